@@ -1,0 +1,5 @@
+workspace(name = "lockstep")
+
+load("//tools/build:dependencies.bzl", "lockstep_dependencies")
+
+lockstep_dependencies()

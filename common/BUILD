@@ -1,0 +1,8 @@
+load("//tools/build:cc.bzl", "lockstep_cc_library")
+
+package(default_visibility = ["//:internal"])
+
+lockstep_cc_library(
+    name = "arch",
+    hdrs = ["arch.h"],
+)

@@ -1,0 +1,14 @@
+load(":flags.bzl", "bool_flag")
+
+package(default_visibility = ["//:internal"])
+
+# Off for consumers, whose newer compiler may know warnings that ours does not.
+bool_flag(
+    name = "warnings_as_errors",
+    build_setting_default = False,
+)
+
+config_setting(
+    name = "strict",
+    flag_values = {":warnings_as_errors": "True"},
+)

@@ -1,0 +1,137 @@
+"""Compiles device code to an AMDGPU code object and embeds it in a C++ library."""
+
+load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
+load(":cc.bzl", "WARNINGS", "lockstep_cc_library")
+
+_DEVICE_FLAGS = [
+    "-x",
+    "hip",
+    "-std=c++20",
+    "-O3",
+    "--offload-device-only",
+    "--no-gpu-bundle-output",
+    "-nogpuinc",
+    "-nogpulib",
+    "-mcode-object-version=5",
+    # The same source gives the same bytes, wherever it is built.
+    "-fuse-cuid=none",
+    # LDS is written as one type and read as another.
+    "-fno-strict-aliasing",
+    # Results must not depend on which multiplies the compiler chooses to fuse.
+    "-ffp-contract=off",
+]
+
+def _compile_impl(ctx):
+    context = cc_common.merge_compilation_contexts(
+        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
+    )
+    output = ctx.outputs.output
+    args = ctx.actions.args()
+    args.add_all(_DEVICE_FLAGS)
+    args.add(ctx.attr.arch, format = "--offload-arch=%s")
+    args.add("-B", LLD_DIRECTORY)
+    args.add("-iquote", ctx.label.workspace_root or ".")
+    args.add_all(context.quote_includes, before_each = "-iquote")
+    args.add_all(context.includes, before_each = "-I")
+    args.add_all(context.system_includes, before_each = "-isystem")
+    args.add_all(context.defines, format_each = "-D%s")
+    args.add_all(ctx.attr.copts)
+    args.add("-c", ctx.file.src)
+    args.add("-o", output)
+    ctx.actions.run(
+        executable = CLANG,
+        arguments = [args],
+        inputs = depset([ctx.file.src], transitive = [context.headers]),
+        outputs = [output],
+        # The version is part of the action's key: a compiler upgraded in place rebuilds kernels.
+        env = {"LOCKSTEP_DEVICE_TOOLCHAIN": VERSION, "PATH": LLD_DIRECTORY},
+        mnemonic = "DeviceCompile",
+        progress_message = "Compiling %{input} for " + ctx.attr.arch,
+    )
+    return [DefaultInfo(files = depset([output]), runfiles = ctx.runfiles([output]))]
+
+_compile = rule(
+    implementation = _compile_impl,
+    attrs = {
+        "arch": attr.string(mandatory = True, values = ["gfx942", "gfx950", "gfx1250"]),
+        "copts": attr.string_list(),
+        "deps": attr.label_list(providers = [CcInfo]),
+        "output": attr.output(mandatory = True),
+        "src": attr.label(mandatory = True, allow_single_file = [".hip"]),
+    },
+)
+
+_HEADER = """#pragma once
+
+#include <string_view>
+
+namespace {namespace} {{
+std::string_view {function}();
+}}
+"""
+
+_SOURCE = """
+{{
+  echo '#include "{header}"'
+  echo 'alignas(64) static const char kBytes[] ='
+  od -An -v -tx1 -w64 "$1" | sed -e 's/ /\\\\x/g' -e 's/.*/"&"/'
+  echo ';'
+  echo 'std::string_view {symbol}() {{ return {{kBytes, sizeof(kBytes) - 1}}; }}'
+}} > "$2"
+"""
+
+def _embed_impl(ctx):
+    namespace, _, function = ctx.attr.symbol.rpartition("::")
+    ctx.actions.write(ctx.outputs.header, _HEADER.format(namespace = namespace, function = function))
+    ctx.actions.run_shell(
+        command = _SOURCE.format(header = ctx.outputs.header.basename, symbol = ctx.attr.symbol),
+        arguments = [ctx.file.src.path, ctx.outputs.source.path],
+        inputs = [ctx.file.src],
+        outputs = [ctx.outputs.source],
+        mnemonic = "EmbedCodeObject",
+        use_default_shell_env = True,
+    )
+
+_embed = rule(
+    implementation = _embed_impl,
+    attrs = {
+        "header": attr.output(mandatory = True),
+        "source": attr.output(mandatory = True),
+        "src": attr.label(mandatory = True, allow_single_file = True),
+        "symbol": attr.string(mandatory = True),
+    },
+)
+
+def code_object(name, src, arch, symbol, deps = [], copts = [], **kwargs):
+    """Compiles `src` for one chip and embeds the result.
+
+    Defines the C++ library `name`, whose header `<name>.h` declares `std::string_view symbol()`,
+    and `<name>_hsaco`, the code object as a file.
+
+    Args:
+      name: Name of the library.
+      src: One .hip file.
+      arch: gfx942, gfx950 or gfx1250.
+      symbol: Qualified name of the function that returns the bytes.
+      deps: Libraries whose headers `src` includes. Nothing of them is linked.
+      copts: Further flags for the device compiler.
+      **kwargs: Common attributes, such as visibility and testonly.
+    """
+    _compile(
+        name = name + "_hsaco",
+        output = name + ".hsaco",
+        src = src,
+        arch = arch,
+        deps = deps,
+        copts = WARNINGS + copts,
+        **kwargs
+    )
+    _embed(
+        name = name + "_embed",
+        src = name + "_hsaco",
+        symbol = symbol,
+        header = name + ".h",
+        source = name + ".cc",
+        **kwargs
+    )
+    lockstep_cc_library(name = name, srcs = [name + ".cc"], hdrs = [name + ".h"], **kwargs)

@@ -1,0 +1,6 @@
+"""Command-line settings, without a dependency on skylib."""
+
+bool_flag = rule(
+    implementation = lambda ctx: [],
+    build_setting = config.bool(flag = True),
+)
