@@ -2,7 +2,89 @@ load("//tools/build:cc.bzl", "lockstep_cc_library")
 
 package(default_visibility = ["//:internal"])
 
+# Types in the public interface.
+
 lockstep_cc_library(
     name = "arch",
     hdrs = ["arch.h"],
+)
+
+lockstep_cc_library(
+    name = "data_type",
+    hdrs = ["data_type.h"],
+)
+
+lockstep_cc_library(
+    name = "gemm",
+    hdrs = [
+        "gemm.h",
+        "operator.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":data_type",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+# Host code.
+
+lockstep_cc_library(
+    name = "device",
+    srcs = ["device.cc"],
+    hdrs = ["device.h"],
+    deps = [
+        ":arch",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "module",
+    srcs = ["module.cc"],
+    hdrs = ["module.h"],
+    deps = [
+        ":device",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "gemm_dispatch",
+    srcs = ["gemm_dispatch.cc"],
+    hdrs = ["gemm_dispatch.h"],
+    deps = [
+        ":arch",
+        ":data_type",
+        ":device",
+        ":gemm",
+        ":gemm_config",
+        ":layout",
+        ":module",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+# Code for both host and device.
+
+lockstep_cc_library(
+    name = "layout",
+    hdrs = ["layout.h"],
+)
+
+lockstep_cc_library(
+    name = "gemm_config",
+    hdrs = ["gemm_config.h"],
+    deps = [":data_type"],
 )

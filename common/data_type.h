@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lockstep {
+
+// Element types of tensors. New types are appended, so the values are stable.
+enum class DataType : uint8_t { kF16, kBf16, kF32, kI8, kI32 };
+
+// Bytes per element, or 0 for a value that names no type.
+constexpr int SizeOf(DataType type) {
+  switch (type) {
+    case DataType::kI8:
+      return 1;
+    case DataType::kF16:
+    case DataType::kBf16:
+      return 2;
+    case DataType::kF32:
+    case DataType::kI32:
+      return 4;
+  }
+  return 0;
+}
+
+constexpr const char* DataTypeName(DataType type) {
+  switch (type) {
+    case DataType::kF16:
+      return "f16";
+    case DataType::kBf16:
+      return "bf16";
+    case DataType::kF32:
+      return "f32";
+    case DataType::kI8:
+      return "i8";
+    case DataType::kI32:
+      return "i32";
+  }
+  return "unknown";
+}
+
+// One matrix instruction multiplies an m by k tile with a k by n tile.
+struct MatrixShape {
+  int m = 0;
+  int n = 0;
+  int k = 0;
+
+  friend constexpr bool operator==(const MatrixShape&, const MatrixShape&) = default;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,67 @@
+#include "common/module.h"
+
+#include <hip/hip_runtime_api.h>
+
+#include <cstdint>
+#include <limits>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "common/device.h"
+
+namespace lockstep {
+
+absl::Status CheckLaunch(const Device& device, const Launch& launch) {
+  if (launch.lds_bytes > device.lds_bytes) {
+    return absl::FailedPreconditionError(absl::StrCat(std::string(launch.kernel), " needs ",
+                                                      launch.lds_bytes, " bytes of LDS, but ",
+                                                      device.name, " offers ", device.lds_bytes));
+  }
+  // The dispatch packet counts threads in 32 bits.
+  const int64_t most = std::numeric_limits<uint32_t>::max() / launch.threads;
+  if (launch.workgroups > most) {
+    return absl::InvalidArgumentError(absl::StrCat("the problem needs ", launch.workgroups,
+                                                   " workgroups; one launch holds at most ", most));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<hipFunction_t> Module::Function(int ordinal, std::string_view kernel) {
+  const std::scoped_lock lock(mutex_);
+  hipFunction_t& function = functions_[{ordinal, kernel}];
+  if (function != nullptr) return function;
+
+  hipModule_t& module = modules_[ordinal];
+  if (module == nullptr) {
+    // Loading enqueues nothing, so a first call may be made while a stream is being captured.
+    hipModule_t loaded = nullptr;
+    const hipError_t error = hipModuleLoadData(&loaded, image_.data());
+    if (error != hipSuccess) return HipStatus(error, "loading kernels");
+    module = loaded;
+  }
+  const std::string name(kernel);
+  hipFunction_t found = nullptr;
+  const hipError_t error = hipModuleGetFunction(&found, module, name.c_str());
+  if (error != hipSuccess) return HipStatus(error, "looking up " + name);
+  function = found;
+  return function;
+}
+
+absl::Status Module::RunWithBytes(const Device& device, const Launch& launch, void* params,
+                                  hipStream_t stream) {
+  if (launch.workgroups == 0) return absl::OkStatus();  // The runtime refuses an empty grid.
+  if (absl::Status status = CheckLaunch(device, launch); !status.ok()) return status;
+  const absl::StatusOr<hipFunction_t> function = Function(device.ordinal, launch.kernel);
+  if (!function.ok()) return function.status();
+  const hipError_t error =
+      hipModuleLaunchKernel(*function, static_cast<unsigned>(launch.workgroups), 1, 1,
+                            launch.threads, 1, 1, /*sharedMemBytes=*/0, stream, &params, nullptr);
+  if (error != hipSuccess) return HipStatus(error, "launching " + std::string(launch.kernel));
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/device.h"
+
+namespace lockstep {
+
+struct Launch {
+  std::string_view kernel;  // Must outlive the module, as a literal does.
+  int64_t workgroups = 0;
+  int threads = 0;
+  int lds_bytes = 0;  // What the kernel declares.
+};
+
+// An embedded code object. Each device loads it on first use and keeps it. Thread-safe.
+class Module {
+ public:
+  explicit Module(std::string_view image) : image_(image) {}
+
+  // Enqueues a kernel whose one argument is `params`. `device` must be the current one.
+  template <typename Params>
+  absl::Status Run(const Device& device, const Launch& launch, Params params, hipStream_t stream) {
+    return RunWithBytes(device, launch, &params, stream);
+  }
+
+ private:
+  absl::Status RunWithBytes(const Device& device, const Launch& launch, void* params,
+                            hipStream_t stream);
+  absl::StatusOr<hipFunction_t> Function(int ordinal, std::string_view kernel);
+
+  std::string_view image_;
+  std::mutex mutex_;
+  std::map<int, hipModule_t> modules_;
+  std::map<std::pair<int, std::string_view>, hipFunction_t> functions_;
+};
+
+// OK if the device can run a launch of that size.
+absl::Status CheckLaunch(const Device& device, const Launch& launch);
+
+}  // namespace lockstep

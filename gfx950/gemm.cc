@@ -1,0 +1,16 @@
+#include "gfx950/gemm.h"
+
+#include "gfx950/gemm_dispatcher.h"
+
+namespace lockstep {
+
+// A qualified definition compiles only if it matches the declaration.
+absl::Status gfx950::Gemm(const GemmArgs& args, hipStream_t stream) {
+  return GetGemmDispatcher().Run(args, stream);
+}
+
+absl::StatusOr<KernelPlan> gfx950::QueryGemm(const GemmArgs& args) {
+  return GetGemmDispatcher().Query(args);
+}
+
+}  // namespace lockstep
