@@ -1,3 +1,5 @@
+exports_files([".clang-tidy"])
+
 # The HIP runtime that the library links: the real one, or //tools/sim.
 label_flag(
     name = "hip_runtime",

@@ -21,26 +21,36 @@ _DEVICE_FLAGS = [
     "-ffp-contract=off",
 ]
 
+DeviceSourceInfo = provider(
+    doc = "How a device source is compiled, for the linter.",
+    fields = ["source", "flags", "headers"],
+)
+
+def include_flags(context):
+    """Returns the flags that give a compiler the headers and defines of a compilation context."""
+    return [
+        flag
+        for option, directories in [
+            ("-iquote", context.quote_includes),
+            ("-I", context.includes),
+            ("-isystem", context.system_includes),
+        ]
+        for directory in directories.to_list()
+        for flag in [option, directory]
+    ] + ["-D" + name for name in context.defines.to_list()]
+
 def _compile_impl(ctx):
     context = cc_common.merge_compilation_contexts(
         compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
     )
     output = ctx.outputs.output
-    args = ctx.actions.args()
-    args.add_all(_DEVICE_FLAGS)
-    args.add(ctx.attr.arch, format = "--offload-arch=%s")
-    args.add("-B", LLD_DIRECTORY)
-    args.add("-iquote", ctx.label.workspace_root or ".")
-    args.add_all(context.quote_includes, before_each = "-iquote")
-    args.add_all(context.includes, before_each = "-I")
-    args.add_all(context.system_includes, before_each = "-isystem")
-    args.add_all(context.defines, format_each = "-D%s")
-    args.add_all(ctx.attr.copts)
-    args.add("-c", ctx.file.src)
-    args.add("-o", output)
+    flags = _DEVICE_FLAGS + ["--offload-arch=" + ctx.attr.arch, "-B", LLD_DIRECTORY]
+    flags += ["-iquote", ctx.label.workspace_root or "."] + include_flags(context) + ctx.attr.copts
+
+    # The sandbox shows the compiler only these inputs, so no header can go untracked.
     ctx.actions.run(
         executable = CLANG,
-        arguments = [args],
+        arguments = flags + ["-c", ctx.file.src.path, "-o", output.path],
         inputs = depset([ctx.file.src], transitive = [context.headers]),
         outputs = [output],
         # The version is part of the action's key: a compiler upgraded in place rebuilds kernels.
@@ -48,7 +58,10 @@ def _compile_impl(ctx):
         mnemonic = "DeviceCompile",
         progress_message = "Compiling %{input} for " + ctx.attr.arch,
     )
-    return [DefaultInfo(files = depset([output]), runfiles = ctx.runfiles([output]))]
+    return [
+        DefaultInfo(files = depset([output]), runfiles = ctx.runfiles([output])),
+        DeviceSourceInfo(source = ctx.file.src, flags = flags, headers = context.headers),
+    ]
 
 _compile = rule(
     implementation = _compile_impl,

@@ -2,11 +2,13 @@
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
 load(":device_toolchain.bzl", "device_toolchain")
-load(":system_libraries.bzl", "native_rules", "system_abseil", "system_googletest", "system_hip", "system_json", "system_llvm")
+load(":system_libraries.bzl", "native_rules", "system_abseil", "system_googletest", "system_hip", "system_json", "system_llvm", "system_rules")
 
+# buildifier: disable=unnamed-macro
 def lockstep_dependencies():
-    maybe(native.local_repository, name = "rules_cc", path = "/usr/share/bazel/rules/cc")
-    maybe(native.local_repository, name = "bazel_skylib", path = "/usr/share/bazel/tools/skylib")
+    """Declares the repositories. Call it from WORKSPACE."""
+    maybe(system_rules, name = "rules_cc", debian_package = "bazel-rules-cc", path = "/usr/share/bazel/rules/cc")
+    maybe(system_rules, name = "bazel_skylib", debian_package = "bazel-skylib", path = "/usr/share/bazel/tools/skylib")
     maybe(native_rules, name = "rules_python", package = "python", rules = ["py_binary", "py_library", "py_test"])
     maybe(system_abseil, name = "com_google_absl")
     maybe(system_googletest, name = "com_google_googletest")

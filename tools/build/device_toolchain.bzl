@@ -1,29 +1,35 @@
 """Finds the compiler and linker for device code."""
 
-def _find(ctx, variable, candidates):
-    chosen = ctx.os.environ.get(variable)
-    for candidate in [chosen] if chosen else candidates:
-        path = ctx.path(candidate) if "/" in candidate else ctx.which(candidate)
-        if path and path.exists:
-            return path
-    fail("Found none of {}. Run Lockstep's tools/bazel once to install it, or set {}.".format(
-        [chosen] if chosen else candidates,
-        variable,
-    ))
+load(":find.bzl", "find_program", "run")
 
 def _impl(ctx):
-    cache = ctx.os.environ.get("HOME", "") + "/.cache/lockstep"
-    clang = _find(ctx, "LOCKSTEP_DEVICE_CLANG", [cache + "/clang-23.1.3/bin/clang-23", "clang-23"])
-    lld = _find(ctx, "LOCKSTEP_LLD", ["/usr/lib/llvm-22/bin/lld"])
+    environ = ctx.os.environ
+    cache = (environ.get("XDG_CACHE_HOME") or environ.get("HOME", "") + "/.cache") + "/lockstep"
+    installed = cache + "/clang-23.1.3"
+    candidates = ["clang-23"]
+    if not ctx.path(installed + ".incomplete").exists:
+        candidates.insert(0, installed + "/bin/clang-23")
+    clang = find_program(ctx, "clang 23, which compiles the kernels", "LOCKSTEP_DEVICE_CLANG", candidates)
+    lld = find_program(ctx, "lld 22 or later, which links the kernels", "LOCKSTEP_LLD", [
+        "/usr/lib/llvm-22/bin/lld",
+        "/usr/lib/llvm-23/bin/lld",
+    ])
+    if lld.basename != "lld":
+        fail("LOCKSTEP_LLD is {}, but clang only runs a linker whose file is named lld.".format(lld))
+    if "amdgcn" not in run(ctx, [clang, "--print-targets"]):
+        fail("{} was built without the AMDGPU target. Set LOCKSTEP_DEVICE_CLANG to another.".format(clang))
+
     ctx.file("BUILD")
     ctx.file("toolchain.bzl", "CLANG = {}\nLLD_DIRECTORY = {}\nVERSION = {}\n".format(
         repr(str(clang)),
         repr(str(lld.dirname)),
-        repr(ctx.execute([clang, "--version"]).stdout.splitlines()[0]),
+        repr(run(ctx, [clang, "--version"]).splitlines()[0]),
     ))
 
 device_toolchain = repository_rule(
     implementation = _impl,
-    environ = ["HOME", "LOCKSTEP_DEVICE_CLANG", "LOCKSTEP_LLD"],
+    environ = ["HOME", "LOCKSTEP_DEVICE_CLANG", "LOCKSTEP_LLD", "XDG_CACHE_HOME"],
     configure = True,
+    # Looks again whenever Bazel starts, so that a compiler upgraded in place is noticed.
+    local = True,
 )
