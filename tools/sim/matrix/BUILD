@@ -1,3 +1,4 @@
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_test")
 load("//tools/sim:sim.bzl", "sim_library")
 
 package(default_visibility = ["//:internal"])
@@ -23,9 +24,61 @@ sim_library(
 
 sim_library(
     name = "matrix",
-    hdrs = ["matrix.h"],
+    srcs = [
+        "gfx942_sums.cc",
+        "gfx942_sums.h",
+        "matrix.cc",
+        "model.cc",
+        "panel.cc",
+        "panel.h",
+        "simd.h",
+    ],
+    hdrs = [
+        "matrix.h",
+        "model.h",
+    ],
     deps = [
+        ":formats",
         ":lane_map",
+        "//common:arch",
+        "//tools/sim:lanes",
+    ],
+)
+
+lockstep_cc_binary(
+    name = "benchmark",
+    srcs = ["benchmark.cc"],
+    deps = [
+        ":matrix",
+        "//common:arch",
+        "//tools/sim:lanes",
+    ],
+)
+
+sim_library(
+    name = "test_operands",
+    testonly = True,
+    srcs = ["test_operands.cc"],
+    hdrs = ["test_operands.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":formats",
+        ":matrix",
+        "//common:arch",
+        "//tools/sim:lanes",
+    ],
+)
+
+lockstep_cc_test(
+    name = "matrix_test",
+    srcs = [
+        "arithmetic_test.cc",
+    ],
+    deps = [
+        ":formats",
+        ":matrix",
+        ":test_operands",
+        "//common:arch",
         "//tools/sim:lanes",
     ],
 )
