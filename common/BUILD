@@ -86,5 +86,31 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "gemm_config",
     hdrs = ["gemm_config.h"],
+    deps = [
+        ":data_type",
+        ":layout",
+    ],
+)
+
+lockstep_cc_library(
+    name = "global_view",
+    hdrs = ["global_view.h"],
+    deps = [":layout"],
+)
+
+lockstep_cc_library(
+    name = "number_formats",
+    hdrs = ["number_formats.h"],
     deps = [":data_type"],
+)
+
+lockstep_cc_library(
+    name = "tile_order",
+    hdrs = ["tile_order.h"],
+    deps = [":layout"],
+)
+
+lockstep_cc_library(
+    name = "bank_conflicts",
+    hdrs = ["bank_conflicts.h"],
 )

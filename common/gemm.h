@@ -14,7 +14,7 @@
 namespace lockstep {
 
 // The largest m, n or k.
-inline constexpr int64_t kMaxGemmExtent = int64_t{1} << 30;
+inline constexpr int64_t kMaxGemmExtent = 1'000'000'000;
 
 // C[m, n] = A[m, k] * B[k, n].
 //

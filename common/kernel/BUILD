@@ -1,0 +1,56 @@
+"""Device code that the chips' kernels call down into."""
+
+load("//tools/build:cc.bzl", "lockstep_cc_library")
+
+package(default_visibility = ["//:internal"])
+
+lockstep_cc_library(
+    name = "builtins",
+    hdrs = ["builtins.h"],
+)
+
+lockstep_cc_library(
+    name = "gfx9",
+    hdrs = ["gfx9.h"],
+    deps = [
+        ":builtins",
+        "//common:global_view",
+        "//common:layout",
+    ],
+)
+
+lockstep_cc_library(
+    name = "interleave",
+    hdrs = ["interleave.h"],
+    deps = [
+        ":builtins",
+        "//common:layout",
+    ],
+)
+
+lockstep_cc_library(
+    name = "unaligned_fetch",
+    hdrs = ["unaligned_fetch.h"],
+    deps = [
+        ":builtins",
+        "//common:global_view",
+        "//common:layout",
+    ],
+)
+
+lockstep_cc_library(
+    name = "gemm",
+    hdrs = [
+        "gemm_epilogue.h",
+        "gemm_tile.h",
+    ],
+    deps = [
+        ":builtins",
+        "//common:data_type",
+        "//common:gemm_config",
+        "//common:global_view",
+        "//common:layout",
+        "//common:number_formats",
+        "//common:tile_order",
+    ],
+)

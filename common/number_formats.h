@@ -1,0 +1,61 @@
+// The 16-bit float formats, defined bit by bit. For host and device.
+#pragma once
+
+#include <cstdint>
+
+#include "common/data_type.h"
+
+namespace lockstep {
+
+// Narrowing rounds to nearest, ties to even. It keeps subnormals, overflows to infinity, and turns
+// a NaN into a quiet NaN.
+constexpr uint16_t Bf16FromFloat(float value) {
+  const auto bits = __builtin_bit_cast(uint32_t, value);
+  const uint32_t rounded = bits + 0x7FFF + (bits >> 16 & 1);
+  return (__builtin_isnan(value) != 0 ? bits | 0x400000 : rounded) >> 16;
+}
+
+constexpr float FloatFromBf16(uint16_t bits) {
+  return __builtin_bit_cast(float, uint32_t{bits} << 16);
+}
+
+constexpr uint16_t F16FromFloat(float value) {
+  const auto bits = __builtin_bit_cast(uint32_t, value);
+  const uint32_t sign = bits >> 16 & 0x8000;
+  const uint32_t magnitude = bits & 0x7FFFFFFF;
+  if (magnitude > 0x7F800000) return sign | 0x7E00 | (magnitude >> 13 & 0x3FF);
+  if (magnitude >= 0x47800000) return sign | 0x7C00;
+  if (magnitude < 0x38800000) {
+    // Floats just above 0.5 are as far apart as f16 subnormals, so the addition rounds for us.
+    return sign |
+           (__builtin_bit_cast(uint32_t, __builtin_bit_cast(float, magnitude) + 0.5F) & 0x7FF);
+  }
+  return sign | (magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+}
+
+constexpr float FloatFromF16(uint16_t bits) {
+  const uint32_t sign = (bits & 0x8000U) << 16;
+  const uint32_t shifted = (bits & 0x7FFFU) << 13;
+  if (shifted >= 0x0F800000) return __builtin_bit_cast(float, sign | 0x7F800000 | shifted);
+  return __builtin_bit_cast(float, sign | shifted) * 0x1p112F;
+}
+
+#ifdef __HIP__
+// Narrows two floats as above, with the best instructions that the chip has. `low` takes the low
+// half. A NaN's payload may differ between chips.
+template <DataType kType>
+__attribute__((device, always_inline)) inline uint32_t NarrowPair(float low, float high) {
+  static_assert(kType == DataType::kF16 || kType == DataType::kBf16);
+  using Floats = float __attribute__((ext_vector_type(2)));
+  using Halves = _Float16 __attribute__((ext_vector_type(2)));
+  using Brains = __bf16 __attribute__((ext_vector_type(2)));
+  const Floats pair = {low, high};
+  if constexpr (kType == DataType::kF16) {
+    return __builtin_bit_cast(uint32_t, __builtin_convertvector(pair, Halves));
+  } else {
+    return __builtin_bit_cast(uint32_t, __builtin_convertvector(pair, Brains));
+  }
+}
+#endif
+
+}  // namespace lockstep

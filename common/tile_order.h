@@ -1,0 +1,35 @@
+// Which output tile a workgroup computes. For host and device.
+#pragma once
+
+#include "common/layout.h"
+
+namespace lockstep {
+
+// Consecutive workgroups go to different XCDs, each of which has its own L2 cache.
+inline constexpr int kXcds = 8;
+
+// Renumbers `count` workgroups so that each XCD gets one contiguous range.
+constexpr unsigned GroupByXcd(unsigned workgroup, unsigned count) {
+  const unsigned xcd = workgroup % kXcds;
+  const unsigned longer_ranges = count % kXcds;
+  return xcd * (count / kXcds) + (xcd < longer_ranges ? xcd : longer_ranges) + workgroup / kXcds;
+}
+
+struct TileIndex {
+  int row = 0;
+  int column = 0;
+};
+
+// Walks bands of four tile rows column by column, so the 32 or so tiles that an XCD has in flight
+// form a compact block and share their operands in its L2.
+constexpr TileIndex TileOfWorkgroup(unsigned workgroup, int rows, int columns) {
+  constexpr int kBandRows = 4;
+  const unsigned index = GroupByXcd(workgroup, rows * columns);
+  const unsigned band_tiles = kBandRows * columns;
+  const int first_row = static_cast<int>(index / band_tiles) * kBandRows;
+  const unsigned height = Min(kBandRows, rows - first_row);
+  const unsigned in_band = index % band_tiles;
+  return {first_row + static_cast<int>(in_band % height), static_cast<int>(in_band / height)};
+}
+
+}  // namespace lockstep
