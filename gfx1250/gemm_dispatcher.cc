@@ -1,12 +1,16 @@
 #include "gfx1250/gemm_dispatcher.h"
 
 #include "common/arch.h"
+#include "common/gemm_config.h"
 #include "common/gemm_dispatch.h"
+#include "gfx1250/gemm_code.h"
+#include "gfx1250/gemm_config.h"
 
 namespace lockstep::gfx1250 {
 
 GemmDispatcher& GetGemmDispatcher() {
-  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx1250, {}, {});
+  static constexpr GemmKernel kKernels[] = {LOCKSTEP_GFX1250_GEMM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)};
+  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx1250, kKernels, GemmCode());
   return *dispatcher;
 }
 

@@ -1,12 +1,16 @@
 #include "gfx942/gemm_dispatcher.h"
 
 #include "common/arch.h"
+#include "common/gemm_config.h"
 #include "common/gemm_dispatch.h"
+#include "gfx942/gemm_code.h"
+#include "gfx942/gemm_config.h"
 
 namespace lockstep::gfx942 {
 
 GemmDispatcher& GetGemmDispatcher() {
-  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx942, {}, {});
+  static constexpr GemmKernel kKernels[] = {LOCKSTEP_GFX942_GEMM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)};
+  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx942, kKernels, GemmCode());
   return *dispatcher;
 }
 

@@ -1,4 +1,5 @@
 load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:code_object.bzl", "code_object")
 
 lockstep_cc_library(
     name = "gfx950",
@@ -26,7 +27,76 @@ lockstep_cc_library(
         "//tools:__subpackages__",
     ],
     deps = [
+        ":gemm_code",
+        ":gemm_config",
         "//common:arch",
+        "//common:gemm_config",
         "//common:gemm_dispatch",
+    ],
+)
+
+code_object(
+    name = "gemm_code",
+    src = "gemm_kernels.hip",
+    arch = "gfx950",
+    symbol = "lockstep::gfx950::GemmCode",
+    deps = [":gemm_kernel"],
+)
+
+# Code for both host and device.
+
+lockstep_cc_library(
+    name = "chip",
+    hdrs = ["chip.h"],
+    deps = ["//common:layout"],
+)
+
+lockstep_cc_library(
+    name = "gemm_config",
+    hdrs = ["gemm_config.h"],
+    deps = [
+        ":chip",
+        "//common:data_type",
+        "//common:gemm_config",
+        "//common:layout",
+    ],
+)
+
+# Device code.
+
+lockstep_cc_library(
+    name = "isa",
+    hdrs = ["isa.h"],
+    deps = [
+        ":chip",
+        "//common:data_type",
+        "//common:layout",
+        "//common/kernel:builtins",
+        "//common/kernel:gfx9",
+    ],
+)
+
+lockstep_cc_library(
+    name = "async_copy",
+    hdrs = ["async_copy.h"],
+    deps = [
+        ":chip",
+        ":isa",
+        "//common:global_view",
+        "//common:layout",
+        "//common/kernel:builtins",
+        "//common/kernel:unaligned_fetch",
+    ],
+)
+
+lockstep_cc_library(
+    name = "gemm_kernel",
+    hdrs = ["gemm_kernel.h"],
+    deps = [
+        ":async_copy",
+        ":gemm_config",
+        ":isa",
+        "//common/kernel:gemm",
+        "//common/kernel:interleave",
     ],
 )

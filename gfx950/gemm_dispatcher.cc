@@ -1,12 +1,16 @@
 #include "gfx950/gemm_dispatcher.h"
 
 #include "common/arch.h"
+#include "common/gemm_config.h"
 #include "common/gemm_dispatch.h"
+#include "gfx950/gemm_code.h"
+#include "gfx950/gemm_config.h"
 
 namespace lockstep::gfx950 {
 
 GemmDispatcher& GetGemmDispatcher() {
-  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx950, {}, {});
+  static constexpr GemmKernel kKernels[] = {LOCKSTEP_GFX950_GEMM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)};
+  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx950, kKernels, GemmCode());
   return *dispatcher;
 }
 

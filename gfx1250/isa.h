@@ -1,0 +1,108 @@
+// Thin wrappers for the gfx1250 instructions that kernels choose by hand.
+#pragma once
+
+#include <type_traits>
+
+#include "common/data_type.h"
+#include "common/kernel/builtins.h"
+#include "common/layout.h"
+#include "gfx1250/chip.h"
+
+namespace lockstep::gfx1250 {
+
+// Tensor DMA, per-lane async loads and LDS accesses are counted apart, and no wait covers another
+// kind. These two wait until at most kPending of this wave's instructions are unfinished.
+template <int kPending>
+LOCKSTEP_DEVICE void WaitTensor() {
+  __builtin_amdgcn_s_wait_tensorcnt(Min(kPending, 63));
+  CompilerFence();
+}
+
+template <int kPending>
+LOCKSTEP_DEVICE void WaitAsync() {
+  __builtin_amdgcn_s_wait_asynccnt(Min(kPending, 63));
+  CompilerFence();
+}
+
+// Waits for all of this wave's LDS reads and writes.
+LOCKSTEP_DEVICE void WaitLds() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local"); }
+
+// The two halves of a barrier, which waits for no memory access. Work may sit between them.
+LOCKSTEP_DEVICE void SignalBarrier() {
+  CompilerFence();
+  __builtin_amdgcn_s_barrier_signal(-1);
+}
+
+LOCKSTEP_DEVICE void WaitBarrier() {
+  __builtin_amdgcn_s_barrier_wait(-1);
+  CompilerFence();
+}
+
+LOCKSTEP_DEVICE void Barrier() {
+  SignalBarrier();
+  WaitBarrier();
+}
+
+// By default a wave issues nothing while its WMMA runs, which leaves the gaps to other waves. A
+// wave that has a SIMD to itself must fill them itself (SCHED_MODE bit 2).
+LOCKSTEP_DEVICE void IssueDuringWmma() {
+  constexpr int kSchedMode = 26;
+  __builtin_amdgcn_s_setreg(kSchedMode | 2 << 6, 1);
+}
+
+// The first two groups of a tensor DMA descriptor, which describe up to two dimensions.
+LOCKSTEP_DEVICE void TensorLoadToLds(Words<16> group0, Words<32> group1) {
+#if __clang_major__ >= 23
+  __builtin_amdgcn_tensor_load_to_lds(group0, BitCast<Vector<int, 8>>(group1), Vector<int, 4>{}, Vector<int, 4>{}, Vector<int, 8>{}, 0);
+#else
+  __builtin_amdgcn_tensor_load_to_lds_d2(BitCast<Vector<int, 4>>(group0), BitCast<Vector<int, 8>>(group1), 0);
+#endif
+}
+
+// Each lane copies kBytes to an LDS address of its own. There is no range check.
+template <int kBytes>
+LOCKSTEP_DEVICE void AsyncLoadToLds(const char* source, LdsAddress destination) {
+  if constexpr (kBytes == 16) {
+    using Chunk = Vector<int, 4>;
+    __builtin_amdgcn_global_load_async_to_lds_b128((InGlobal<Chunk>*)source, LdsPointer<Chunk>(destination), 0, 0);
+  } else {
+    static_assert(kBytes == 4);
+    __builtin_amdgcn_global_load_async_to_lds_b32((InGlobal<int>*)source, LdsPointer<int>(destination), 0, 0);
+  }
+}
+
+// Eight lanes each read a row of eight elements, and each receives a column. For 16-bit elements
+// they are adjacent lanes. For 8-bit ones, lanes 0-3 and 8-11 read for lanes 0-7, and lanes 4-7
+// and 12-15 for lanes 8-15. All lanes must be active.
+template <int kElementBytes>
+LOCKSTEP_DEVICE Words<8 * kElementBytes> ReadLdsTransposed(LdsAddress address) {
+  if constexpr (kElementBytes == 2) {
+    return BitCast<Words<16>>(__builtin_amdgcn_ds_load_tr16_b128_v8i16(LdsPointer<Vector<short, 8>>(address)));
+  } else {
+    return BitCast<Words<8>>(__builtin_amdgcn_ds_load_tr8_b64_v2i32(LdsPointer<Vector<int, 2>>(address)));
+  }
+}
+
+// The 16x16 WMMAs, which take 32 bytes of k from each lane.
+template <DataType kType>
+struct Wmma {
+  static constexpr FragmentLayout kLayout = kWmmaLayout;
+  static constexpr int kOperandBytes = 32;
+  using Sums = Vector<std::conditional_t<kType == DataType::kI8, int, float>, 8>;
+
+  static LOCKSTEP_DEVICE Sums Multiply(Words<32> a, Words<32> b, Sums c) {
+    if constexpr (kType == DataType::kF16) {
+      using In = Vector<_Float16, 16>;
+      return __builtin_amdgcn_wmma_f32_16x16x32_f16(false, BitCast<In>(a), false, BitCast<In>(b), 0, c, false, false);
+    } else if constexpr (kType == DataType::kBf16) {
+      using In = Vector<__bf16, 16>;
+      return __builtin_amdgcn_wmma_f32_16x16x32_bf16(false, BitCast<In>(a), false, BitCast<In>(b), 0, c, false, false);
+    } else {
+      static_assert(kType == DataType::kI8);
+      using In = Vector<int, 8>;
+      return __builtin_amdgcn_wmma_i32_16x16x64_iu8(/*signed=*/true, BitCast<In>(a), /*signed=*/true, BitCast<In>(b), c, false, false);
+    }
+  }
+};
+
+}  // namespace lockstep::gfx1250

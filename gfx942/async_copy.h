@@ -1,0 +1,142 @@
+// Copies tiles from global memory into LDS. Bytes of a tile outside the view become zeros.
+//
+// Every thread of the workgroup takes part in every piece. Before any wave reads the tile, each
+// waits for its own share and then calls Barrier(); before the tile is refilled, each calls
+// WaitLds() and then Barrier().
+//
+// An aligned copy needs a view whose origin, stride and row length are multiples of the plan's
+// lane_bytes, and a tile whose rows span less than 2 GiB.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "common/global_view.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/unaligned_fetch.h"
+#include "common/layout.h"
+#include "gfx942/chip.h"
+#include "gfx942/isa.h"
+
+namespace lockstep::gfx942 {
+
+enum class Alignment : uint8_t { kAligned, kAny };
+
+// The first half of a staged copy: a tile on its way into registers.
+template <auto kPlan, int kSourceRows, Alignment kAlignment>
+class Staging {
+ public:
+  static constexpr bool kAligned = kAlignment == Alignment::kAligned;
+  static constexpr int kFetches = kAligned ? kPlan.Pieces() : 1;
+
+  // Starts a load. The compiler waits for it where a commit needs the data.
+  LOCKSTEP_DEVICE void Fetch(int fetch, const GlobalView& view) {
+    if constexpr (kAligned) {
+      // Spare threads are past the tile's last row, and so out of range.
+      const int offset = view.BufferOffset(kPlan.Source(ThreadId(), fetch));
+      pieces_[fetch] = LoadBuffer<kPlan.lane_bytes>(TileBuffer(view, kSourceRows), offset);
+    } else {
+      pieces_.Fetch(view);
+    }
+  }
+
+  LOCKSTEP_DEVICE void Fetch(const GlobalView& view) {
+    Unroll<kFetches>([&](int fetch) { Fetch(fetch, view); });
+  }
+
+  LOCKSTEP_DEVICE Words<kPlan.lane_bytes> Get(int piece) const {
+    if constexpr (kAligned) {
+      return pieces_[piece];
+    } else {
+      return pieces_.Get(piece);
+    }
+  }
+
+ private:
+  std::conditional_t<kAligned, Words<kPlan.lane_bytes>[kPlan.Pieces()], UnalignedFetch<kPlan>> pieces_;
+};
+
+// Loads into registers now and writes LDS later, so that registers serve as a second buffer.
+// WaitLds() covers the commits.
+template <CopyPlan kPlan, Alignment kAlignment = Alignment::kAligned>
+class StagedCopy : public Staging<kPlan, kPlan.layout.rows, kAlignment> {
+ public:
+  static constexpr int kCommits = kPlan.Pieces();
+
+  LOCKSTEP_DEVICE void Commit(int piece, LdsAddress tile) const { CommitPiece<kPlan>(*this, piece, tile); }
+  LOCKSTEP_DEVICE void Commit(LdsAddress tile) const {
+    Unroll<kCommits>([&](int piece) { Commit(piece, tile); });
+  }
+};
+
+// A staged copy that transposes the tile's elements on the way.
+template <TransposePlan kPlan, Alignment kAlignment = Alignment::kAligned>
+class TransposingCopy : public Staging<kPlan, kPlan.SourceRows(), kAlignment> {
+ public:
+  static_assert(kPlan.IsValid());
+  // A commit builds one dword, which is little enough to hide under a matrix instruction. They
+  // must run in order; every fourth writes a chunk.
+  static constexpr int kCommits = 4 * kPlan.Columns();
+
+  LOCKSTEP_DEVICE void Commit(int commit, LdsAddress tile) {
+    const int column = commit / 4;
+    const int word = commit % 4;
+    chunk_[word] = Gather(column, word);
+    if (word < 3) return;
+    const LdsAddress first = Opaque(tile + kPlan.layout.Offset(kPlan.Destination(ThreadId())));
+    WriteLds(kPlan.layout.Advance(first, {column, 0}), chunk_);
+  }
+  LOCKSTEP_DEVICE void Commit(LdsAddress tile) {
+    Unroll<kCommits>([&](int commit) { Commit(commit, tile); });
+  }
+
+ private:
+  // One dword of a column of the thread's block.
+  LOCKSTEP_DEVICE uint32_t Gather(int column, int word) const {
+    constexpr int kPerWord = 4 / kPlan.element_bytes;
+    const auto row = [&](int i) { return this->Get(word * kPerWord + i)[column / kPerWord]; };
+    const uint32_t halves = column % 2 == 0 ? 0x05040100 : 0x07060302;
+    if constexpr (kPerWord == 2) {
+      return PickBytes(row(0), row(1), halves);
+    } else {
+      // Neighbouring columns share the inner two picks.
+      const uint32_t pairs = column % 4 < 2 ? 0x05010400 : 0x07030602;
+      return PickBytes(PickBytes(row(0), row(1), pairs), PickBytes(row(2), row(3), pairs), halves);
+    }
+  }
+
+  Words<kChunkBytes> chunk_ = {};
+};
+
+// Loads a dword a lane straight into LDS. It needs no registers, but four times the instructions
+// of a staged copy. Lanes land at consecutive addresses, so the swizzle picks each lane's source.
+template <CopyPlan kPlan>
+class DirectCopy {
+ public:
+  static_assert(kPlan.IsValid() && kPlan.threads % kWaveSize == 0);
+  static_assert(kPlan.lane_bytes == 4 && kPlan.layout.pad_bytes == 0);
+  static constexpr int kPieces = kPlan.Pieces();
+
+  // Masked lanes still take part, so a tile counts the same at an edge as anywhere else.
+  LOCKSTEP_DEVICE void Issue(int piece, const GlobalView& view, LdsAddress tile) const {
+    if (!kPlan.IsActive(ThreadId(), piece)) return;
+    LoadDwordToLds(TileBuffer(view, kPlan.layout.rows),
+                   view.BufferOffset(kPlan.Source(ThreadId(), piece)),
+                   tile + kPlan.Destination(first_thread_, piece));
+  }
+  LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {
+    Unroll<kPieces>([&](int piece) { Issue(piece, view, tile); });
+  }
+
+  // Waits for this wave's share of all but the latest kPending tiles. A wave may sit out a partly
+  // filled piece, so only full pieces are counted on.
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    WaitVmem<kPending * kPlan.FullPieces()>();
+  }
+
+ private:
+  int first_thread_ = Uniform(ThreadId());
+};
+
+}  // namespace lockstep::gfx942

@@ -1,0 +1,64 @@
+// Thin wrappers for the gfx942 instructions that kernels choose by hand.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "common/data_type.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/gfx9.h"
+#include "common/layout.h"
+#include "gfx942/chip.h"
+
+namespace lockstep::gfx942 {
+
+using gfx9::Barrier;
+using gfx9::ReserveAllAgprs;
+using gfx9::TileBuffer;
+using gfx9::WaitLds;
+using gfx9::WaitVmem;
+
+// Zeros if the offset is out of range.
+template <int kBytes>
+LOCKSTEP_DEVICE Words<kBytes> LoadBuffer(__amdgpu_buffer_rsrc_t buffer, int offset) {
+  if constexpr (kBytes == 16) {
+    return __builtin_amdgcn_raw_buffer_load_b128(buffer, offset, 0, 0);
+  } else if constexpr (kBytes == 8) {
+    return __builtin_amdgcn_raw_buffer_load_b64(buffer, offset, 0, 0);
+  } else {
+    return BitCast<Words<4>>(__builtin_amdgcn_raw_buffer_load_b32(buffer, offset, 0, 0));
+  }
+}
+
+// Lane l's dword lands at `destination` + 4 * l; zero if its offset is out of range.
+LOCKSTEP_DEVICE void LoadDwordToLds(__amdgpu_buffer_rsrc_t buffer, int offset, LdsAddress destination) {
+  __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, LdsPointer<void>(destination), 4, offset, 0, 0, 0);
+}
+
+// Each byte of `selector` picks a byte: 0 to 3 from `low`, 4 to 7 from `high`.
+LOCKSTEP_DEVICE uint32_t PickBytes(uint32_t low, uint32_t high, uint32_t selector) {
+  return __builtin_amdgcn_perm(high, low, selector);
+}
+
+// The 16x16 MFMAs, which take 8 bytes of k from each lane.
+template <DataType kType>
+struct Mfma {
+  static constexpr FragmentLayout kLayout = kMfmaLayout;
+  static constexpr int kOperandBytes = 8;
+  using Sums = Vector<std::conditional_t<kType == DataType::kI8, int, float>, 4>;
+
+  static LOCKSTEP_DEVICE Sums Multiply(Words<8> a, Words<8> b, Sums c) {
+    if constexpr (kType == DataType::kF16) {
+      using In = Vector<_Float16, 4>;
+      return __builtin_amdgcn_mfma_f32_16x16x16f16(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kBf16) {
+      using In = Vector<short, 4>;
+      return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else {
+      static_assert(kType == DataType::kI8);
+      return __builtin_amdgcn_mfma_i32_16x16x32_i8(BitCast<int64_t>(a), BitCast<int64_t>(b), c, 0, 0, 0);
+    }
+  }
+};
+
+}  // namespace lockstep::gfx942
