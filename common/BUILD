@@ -32,6 +32,15 @@ lockstep_cc_library(
 # Host code.
 
 lockstep_cc_library(
+    name = "status_macros",
+    hdrs = ["status_macros.h"],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
     name = "device",
     srcs = ["device.cc"],
     hdrs = ["device.h"],

@@ -1,0 +1,157 @@
+#include "conformance/tensor.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace lockstep::conformance {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// For exponents of normal doubles.
+double PowerOfTwo(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+}
+
+// A binary format in the manner of IEEE 754.
+struct FloatFormat {
+  int exponent_bits;
+  int fraction_bits;
+
+  int MinExponent() const { return 2 - (1 << (exponent_bits - 1)); }
+  uint32_t SignBit() const { return 1U << (exponent_bits + fraction_bits); }
+  uint32_t Infinity() const { return SignBit() - (1U << fraction_bits); }
+
+  // Subnormals count as the lowest normal exponent.
+  int ExponentOf(double magnitude) const {
+    const auto field = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52 & 0x7FF);
+    return std::clamp(field - 1023, MinExponent(), 1 - MinExponent());
+  }
+
+  uint32_t Encode(double value) const {
+    if (std::isnan(value)) return Infinity() | 1U << (fraction_bits - 1);
+    const int exponent = ExponentOf(value);
+    const double units = std::nearbyint(std::abs(value) * PowerOfTwo(fraction_bits - exponent));
+    // The leading one, and a carry out of the fraction, add to the exponent field.
+    const double code = (exponent - MinExponent()) * PowerOfTwo(fraction_bits) + units;
+    return (std::signbit(value) ? SignBit() : 0) |
+           static_cast<uint32_t>(std::min<double>(code, Infinity()));
+  }
+
+  double Decode(uint32_t bits) const {
+    const uint32_t code = bits & (SignBit() - 1);
+    if (code > Infinity()) return std::numeric_limits<double>::quiet_NaN();
+    const int above_lowest = std::max(static_cast<int>(code >> fraction_bits) - 1, 0);
+    const double magnitude = code == Infinity()
+                                 ? std::numeric_limits<double>::infinity()
+                                 : (code - (above_lowest << fraction_bits)) *
+                                       PowerOfTwo(MinExponent() + above_lowest - fraction_bits);
+    return bits & SignBit() ? -magnitude : magnitude;
+  }
+};
+
+std::optional<FloatFormat> FormatOf(DataType type) {
+  switch (type) {
+    case DataType::kF16:
+      return FloatFormat{5, 10};
+    case DataType::kBf16:
+      return FloatFormat{8, 7};
+    case DataType::kF32:
+      return FloatFormat{8, 23};
+    case DataType::kI8:
+    case DataType::kI32:
+      break;
+  }
+  return std::nullopt;
+}
+
+uint32_t Encode(DataType type, double value) {
+  const std::optional<FloatFormat> format = FormatOf(type);
+  return format ? format->Encode(value) : static_cast<uint32_t>(std::llrint(value));
+}
+
+double Decode(DataType type, uint32_t bits) {
+  if (const std::optional<FloatFormat> format = FormatOf(type)) return format->Decode(bits);
+  const int unused = 32 - 8 * SizeOf(type);
+  return static_cast<int32_t>(bits << unused) >> unused;
+}
+
+}  // namespace
+
+int64_t ElementCount(const Shape& shape) {
+  // The other extents of an empty tensor may be large enough to overflow.
+  if (std::ranges::count(shape, 0) > 0) return 0;
+  int64_t count = 1;
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
+std::string ShapeText(const Shape& shape) {
+  return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");
+}
+
+Shape CoordinateOf(int64_t index, const Shape& shape) {
+  Shape coordinate(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    coordinate[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  return coordinate;
+}
+
+bool IsFloat(DataType type) { return FormatOf(type).has_value(); }
+
+double RoundTo(DataType type, double value) { return Decode(type, Encode(type, value)); }
+
+double UnitInLastPlace(DataType type, double magnitude) {
+  const FloatFormat format = FormatOf(type).value();
+  return PowerOfTwo(format.ExponentOf(magnitude) - format.fraction_bits);
+}
+
+HostTensor::HostTensor(DataType type, Shape shape)
+    : type_(type), shape_(std::move(shape)), bytes_(ElementCount(shape_) * SizeOf(type)) {}
+
+HostTensor::HostTensor(DataType type, Shape shape, std::span<const double> values)
+    : HostTensor(type, std::move(shape)) {
+  for (int64_t i = 0; i < size(); ++i) Set(i, values[i]);
+}
+
+uint32_t HostTensor::Bits(int64_t index) const {
+  uint32_t bits = 0;
+  std::memcpy(&bits, &bytes_[index * SizeOf(type_)], SizeOf(type_));
+  return bits;
+}
+
+double HostTensor::Get(int64_t index) const { return Decode(type_, Bits(index)); }
+
+void HostTensor::Set(int64_t index, double value) {
+  const uint32_t bits = Encode(type_, value);
+  std::memcpy(&bytes_[index * SizeOf(type_)], &bits, SizeOf(type_));
+}
+
+std::vector<double> HostTensor::Values() const {
+  std::vector<double> values(size());
+  for (int64_t i = 0; i < size(); ++i) values[i] = Get(i);
+  return values;
+}
+
+HostTensor HostTensor::Transposed() const {
+  const int64_t rows = shape_.at(0);
+  const int64_t columns = shape_.at(1);
+  const int width = SizeOf(type_);
+  HostTensor result(type_, {columns, rows});
+  for (int64_t i = 0; i < size(); ++i) {
+    std::memcpy(&result.bytes_[(i % columns * rows + i / columns) * width], &bytes_[i * width], width);
+  }
+  return result;
+}
+
+}  // namespace lockstep::conformance

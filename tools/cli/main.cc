@@ -1,0 +1,12 @@
+#include <string>
+#include <vector>
+
+#include "tools/cli/command.h"
+
+int main(int argc, char** argv) {
+  // One row per subcommand. Each is a function that returns its lockstep::cli::Command.
+  const std::vector<lockstep::cli::Command> commands = {
+      //
+  };
+  return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));
+}
