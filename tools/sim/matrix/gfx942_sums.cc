@@ -31,7 +31,8 @@ using simd::Words;
 constexpr int kMaxDepth = 32;
 
 // Between these exponents no float below overflows, or loses a bit that counts to underflow. An
-// output that leaves them is computed again by Dot().
+// output that leaves them is marked by the sign bit of `unsafe`, and computed again by Dot().
+// (Given whole masks, clang emits masked stores, which AMD's CPUs run very slowly.)
 constexpr int kLowest = -94;
 constexpr int kHighest = 120;
 
@@ -98,7 +99,7 @@ AlignedSum SumProducts(Slice a, Slice b, Ints& unsafe) {
   Ints odd = simd::HighHalves(As<Words>(largest));
   if constexpr (kBlock == 8) {
     const Ints top = Max(even, odd);
-    unsafe |= (top < kLowest) & (top > kZeroExponent / 2);
+    unsafe |= (top - kLowest) & ((kZeroExponent / 2) - top);
     const Ints exponent = Max(top, Splat(kLowest));
     return {CutAndAdd<kBlock>(a, b, 0, exponent), exponent};
   } else {
@@ -127,7 +128,7 @@ Floats AddToAccumulator(AlignedSum sum, Floats c, Ints& unsafe) {
   const Ints true_exponent = ExponentField(c) - 127;
   const Ints c_exponent = Max(true_exponent, Splat(kLowest));
   const Ints exponent = Max(sum.exponent, c_exponent);
-  unsafe |= (exponent > kHighest) | ((true_exponent < kLowest) & (c != 0));
+  unsafe |= (kHighest - exponent) | ((true_exponent - kLowest) & (c != 0));
 
   Words c_part = FloorShift(Truncate(c * PowerOfTwo(24 - c_exponent)), exponent - c_exponent);
   if constexpr (kBlock == 16) c_part &= As<Words>(exponent - c_exponent < 26);
@@ -146,7 +147,7 @@ Floats AddToAccumulator(AlignedSum sum, Floats c, Ints& unsafe) {
   std::array<double, kMaxDepth> column = {};
   for (size_t k = 0; k < depth; ++k) row[k] = a.values[k][a.place];
   for (int i = 0; i < kWidth; ++i) {
-    if (unsafe[i] == 0) continue;
+    if (unsafe[i] >= 0) continue;
     for (size_t k = 0; k < depth; ++k) column[k] = b.values[k][b.place + i];
     d[i] = Dot(instruction, std::span(row).first(depth), std::span(column).first(depth), c[i]);
   }
@@ -175,7 +176,7 @@ void AccumulateTile(const MatrixInstruction& instruction, Slice a, Slice b, cons
     for (int v = 0; v < kVectors; ++v) d[v] = AddToAccumulator<kBlock>(sums[v], d[v], unsafe[v]);
   }
   for (int v = 0; v < kVectors; ++v) {
-    if (simd::Any(unsafe[v])) {
+    if (simd::Any(unsafe[v] < 0)) {
       d[v] = Recompute(instruction, row(v), columns(v), Load<Floats>(output(v)), d[v], unsafe[v]);
     }
     Store(output(v), d[v]);
