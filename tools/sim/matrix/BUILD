@@ -73,6 +73,9 @@ lockstep_cc_test(
     name = "matrix_test",
     srcs = [
         "arithmetic_test.cc",
+        "captures_test.cc",
+        "formats_test.cc",
+        "lane_map_test.cc",
     ],
     deps = [
         ":formats",

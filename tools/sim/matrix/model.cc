@@ -101,21 +101,6 @@ uint32_t IntegerDot(Values a, Values b, uint32_t c, bool clamp) {
                                      : sum);
 }
 
-double ValueOf(MatrixType type, bool is_signed, uint32_t bits) {
-  switch (type) {
-    case MatrixType::kF32:
-      return std::bit_cast<float>(bits);
-    case MatrixType::kF16:
-      return HalfToFloat(bits);
-    case MatrixType::kBf16:
-      return Bf16ToFloat(bits);
-    case MatrixType::kInt8:
-      return static_cast<double>(bits) - (is_signed && bits >= 128 ? 256 : 0);
-    default:
-      return Decode(static_cast<SmallFloat>(type), bits);
-  }
-}
-
 // The bits of an operand's elements: A and its scales row by row, the others column by column.
 std::vector<uint32_t> Gather(const MatrixInstruction& instruction, const MatrixOptions& options,
                              MatrixOperand operand, const Lanes* registers) {
@@ -126,12 +111,9 @@ std::vector<uint32_t> Gather(const MatrixInstruction& instruction, const MatrixO
     for (int element = 0; element < shape.ElementsPerLane(); ++element) {
       const auto cell = CellAt(instruction, options, operand, lane, element);
       if (!cell) continue;
-      const int first = element * shape.bits;
-      const uint64_t low = registers[first / 32][lane];
-      const uint64_t high = registers[(first + shape.bits - 1) / 32][lane];
       const int index = by_row ? (cell->row * shape.columns) + cell->column
                                : (cell->column * shape.rows) + cell->row;
-      elements[index] = ((high << 32 | low) >> (first % 32)) & ((uint64_t{1} << shape.bits) - 1);
+      elements[index] = ElementBits(registers, lane, element, shape.bits);
     }
   }
   return elements;
@@ -156,6 +138,28 @@ std::vector<double> InputValues(const MatrixInstruction& instruction, const Matr
 }
 
 }  // namespace
+
+uint32_t ElementBits(const Lanes* registers, int lane, int element, int width) {
+  const int first = element * width;
+  const uint64_t low = registers[first / 32][lane];
+  const uint64_t high = registers[(first + width - 1) / 32][lane];
+  return ((high << 32 | low) >> (first % 32)) & ((uint64_t{1} << width) - 1);
+}
+
+double ValueOf(MatrixType type, bool is_signed, uint32_t bits) {
+  switch (type) {
+    case MatrixType::kF32:
+      return std::bit_cast<float>(bits);
+    case MatrixType::kF16:
+      return HalfToFloat(bits);
+    case MatrixType::kBf16:
+      return Bf16ToFloat(bits);
+    case MatrixType::kInt8:
+      return static_cast<double>(bits) - (is_signed && bits >= 128 ? 256 : 0);
+    default:
+      return Decode(static_cast<SmallFloat>(type), bits);
+  }
+}
 
 float Dot(const MatrixInstruction& instruction, Values a, Values b, float c) {
   if (instruction.type_a == MatrixType::kF32) {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "common/arch.h"
+#include "tools/sim/lanes.h"
 #include "tools/sim/matrix/instructions.h"
 #include "tools/sim/matrix/matrix.h"
 
@@ -29,6 +30,12 @@ constexpr int MinimumExponent(MatrixType type) {
       return -126;
   }
 }
+
+// Elements of `width` bits are packed from the low bits of the first register on.
+uint32_t ElementBits(const Lanes* registers, int lane, int element, int width);
+
+// `is_signed` matters to integers alone.
+double ValueOf(MatrixType type, bool is_signed, uint32_t bits);
 
 // One element of D of a floating-point instruction, from a row of A and a column of B, scaled.
 float Dot(const MatrixInstruction& instruction, std::span<const double> a,

@@ -43,8 +43,9 @@ uint32_t BitsFor(MatrixType type, float value) {
   }
 }
 
-std::optional<std::filesystem::path> FolderFrom(const char* variable) {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
+std::optional<std::filesystem::path> AmdDataFolder() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable.
+  const char* value = std::getenv("LOCKSTEP_AMD_DATA");
   if (value == nullptr) return std::nullopt;
   return value;
 }

@@ -21,8 +21,8 @@ const MatrixInstruction& Named(Arch arch, std::string_view name);
 // The nearest value of the type.
 uint32_t BitsFor(MatrixType type, float value);
 
-// The folder that an environment variable names, if it is set.
-std::optional<std::filesystem::path> FolderFrom(const char* variable);
+// The folder of AMD's tables and captures, if LOCKSTEP_AMD_DATA names one (docs/matrix-units.md).
+std::optional<std::filesystem::path> AmdDataFolder();
 
 // The lines of a file, cut at its commas.
 std::vector<std::vector<std::string>> ReadCsv(const std::filesystem::path& path);
