@@ -8,6 +8,7 @@ lockstep_cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":command",
+        "//tools/layout:command",
     ],
 )
 
