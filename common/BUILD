@@ -123,3 +123,9 @@ lockstep_cc_library(
     name = "bank_conflicts",
     hdrs = ["bank_conflicts.h"],
 )
+
+lockstep_cc_library(
+    name = "timetable",
+    hdrs = ["timetable.h"],
+    deps = [":layout"],
+)

@@ -98,7 +98,7 @@ struct GemmParams {
 #define LOCKSTEP_GEMM_TABLE_ROW(name, ...) \
   {#name, {__VA_ARGS__}, Threads({__VA_ARGS__}), LdsBytes({__VA_ARGS__})},
 
-#define LOCKSTEP_DEFINE_GEMM_KERNEL(name, ...)                              \
+#define LOCKSTEP_DEFINE_GEMM_KERNEL(name, ...)                                \
   LOCKSTEP_KERNEL(Threads(GemmConfig{__VA_ARGS__})) name(GemmParams params) { \
-    GemmWorkgroup<GemmConfig{__VA_ARGS__}>(params);                         \
+    GemmWorkgroup<GemmConfig{__VA_ARGS__}>(params);                           \
   }

@@ -42,8 +42,9 @@ struct Stored {
   uintptr_t Address() const { return reinterpret_cast<uintptr_t>(data); }
   // With no second row the leading dimension means nothing, and must not slow or stop the call.
   int64_t StrideBytes() const {
- if (Empty()) return 0;
- return (rows == 1 ? columns : ld) * element_bytes; }
+    if (Empty()) return 0;
+    return (rows == 1 ? columns : ld) * element_bytes;
+  }
 };
 
 std::array<Stored, 3> Matrices(const GemmArgs& args) {

@@ -10,6 +10,8 @@ namespace lockstep {
 // The part of a matrix from some origin on. A copy takes the tile at that origin, reads nothing
 // outside the view, and fills the rest of the tile with zeros.
 struct GlobalView {
+  static constexpr int kOutOfRange = INT32_MIN;
+
   const char* origin = nullptr;
   int64_t stride = 0;  // Bytes between rows; at least the length of a row.
   // What remains from the origin. Zero or negative past the matrix.
@@ -37,7 +39,9 @@ struct GlobalView {
     return rows > 0 ? static_cast<int>(bytes) : 0;
   }
   constexpr int BufferOffset(Coord at) const {
-    return at.byte < row_bytes ? at.row * static_cast<int>(stride) + at.byte : INT32_MIN;
+    // Branch-free: the difference is negative, and so has the top bit set, past the row's end.
+    return (at.row * static_cast<int>(stride) + at.byte) |
+           ((row_bytes - 1 - at.byte) & kOutOfRange);
   }
 };
 

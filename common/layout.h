@@ -88,12 +88,13 @@ struct TileLayout {
                                    row_bytes % Alignment() == 0 && pad_bytes % Alignment() == 0);
   }
 
-  // The address of `at + step`, given that of `at`. With a swizzle, the two must have no set bit
-  // in common. For a constant step this is at most one XOR and an instruction's offset field, so
-  // a lane keeps one address for all its reads of a tile.
+  // A move by `step` from an address in the tile, split into an XOR and an addition. With a
+  // swizzle, the place and the step must have no set bit in common. The addition fits an
+  // instruction's offset field, so a lane needs one register per distinct XOR for all its reads.
+  constexpr int StepXor(Coord step) const { return Offset(step) & swizzle.Bits(); }
+  constexpr int StepAdd(Coord step) const { return Offset(step) & ~swizzle.Bits(); }
   constexpr int Advance(int address, Coord step) const {
-    const int offset = Offset(step);
-    return (address ^ (offset & swizzle.Bits())) + (offset & ~swizzle.Bits());
+    return (address ^ StepXor(step)) + StepAdd(step);
   }
 };
 
@@ -104,6 +105,7 @@ struct CopyPlan {
   int threads = 0;
   int lane_bytes = kChunkBytes;
 
+  constexpr int SourceRows() const { return layout.rows; }
   constexpr int Units() const { return layout.rows * (layout.row_bytes / lane_bytes); }
   constexpr int Pieces() const { return CeilDiv(Units(), threads); }
   // Pieces in which no thread is spare.

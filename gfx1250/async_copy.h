@@ -29,7 +29,8 @@ class TensorCopy {
                   "Padding is 8 to 512 bytes after a power of two from 16 to 1024 bytes.");
     TensorCopy copy;
     // Elements are bytes, which is code 0.
-    if (kPad != 0) copy.padding_ = 1U << 20 | (__builtin_ctz(kRowBytes) - 3U) << 22 | (kPad / 4 - 1U) << 25;
+    if (kPad != 0)
+      copy.padding_ = 1U << 20 | (__builtin_ctz(kRowBytes) - 3U) << 22 | (kPad / 4 - 1U) << 25;
     copy.rows_ = kLayout.rows;
     copy.row_bytes_ = kRowBytes;
     return copy;
@@ -44,9 +45,10 @@ class TensorCopy {
     // The unit counts the tensor's extent from the tile's origin, as a view does.
     const uint32_t row_bytes = Max(view.row_bytes, 0);
     const uint32_t rows = Max(view.rows, 0);
-    TensorLoadToLds(Words<16>{kOneTile, static_cast<uint32_t>(tile), address[0], address[1] | kImageType},
-                    Words<32>{padding_, row_bytes << 16, row_bytes >> 16 | rows << 16,
-                     rows >> 16 | row_bytes_ << 16, rows_, stride[0], stride[1], 0});
+    TensorLoadToLds(
+        Words<16>{kOneTile, static_cast<uint32_t>(tile), address[0], address[1] | kImageType},
+        Words<32>{padding_, row_bytes << 16, row_bytes >> 16 | rows << 16,
+                  rows >> 16 | row_bytes_ << 16, rows_, stride[0], stride[1], 0});
   }
 
   // Waits for all but this wave's latest kPending tiles.

@@ -7,6 +7,9 @@ namespace lockstep::gfx1250 {
 
 inline constexpr int kWaveSize = 32;
 inline constexpr int kLdsBytes = 320 * 1024;
+// Per WGP. AITER's authors saw the tensor DMA unit deadlock with more than 256 requests of 256
+// bytes queued on either pair of SIMDs.
+inline constexpr int kMaxTensorBytesInFlight = 2 * 256 * 256;
 
 inline constexpr FragmentLayout kWmmaLayout = {.wave_size = kWaveSize, .extent = 16, .run = 8};
 

@@ -9,8 +9,10 @@
 namespace lockstep::gfx1250 {
 
 // Tensor DMA takes any alignment, so there are no separate kernels for unaligned operands.
-inline constexpr GemmTiling kLargeTile = {.m = 256, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 4, .percent_of_peak = 95};
-inline constexpr GemmTiling kSmallTile = {.m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 4, .percent_of_peak = 60};
+inline constexpr GemmTiling kLargeTile = {
+    .m = 256, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 95};
+inline constexpr GemmTiling kSmallTile = {
+    .m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 60};
 
 // An operand lies in LDS as it does in memory, with padded rows. If k runs down its rows, the reads
 // transpose it.
@@ -59,14 +61,20 @@ constexpr int SlotBytes(const GemmConfig& config) {
 }
 constexpr int LdsBytes(const GemmConfig& config) { return config.tile.slots * SlotBytes(config); }
 
+// What all the workgroups that fit on one WGP can have asked the tensor DMA unit for.
+constexpr int BytesInFlight(const GemmConfig& config) {
+  const int step_bytes = (config.tile.m + config.tile.n) * kGemmStepBytes;
+  return kLdsBytes / LdsBytes(config) * (config.tile.slots - 1) * step_bytes;
+}
+
 }  // namespace lockstep::gfx1250
 
-#define LOCKSTEP_GFX1250_GEMM_TILES(X, name, ...)                                \
+#define LOCKSTEP_GFX1250_GEMM_TILES(X, name, ...)                              \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile)
 
 // The kernel table, which drives instantiation, selection and tests.
-#define LOCKSTEP_GFX1250_GEMM_KERNELS(X) \
-  LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32}) \
+#define LOCKSTEP_GFX1250_GEMM_KERNELS(X)                                                           \
+  LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32})   \
   LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_bf16, .input = DataType::kBf16, .instruction = {16, 16, 32}) \
   LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64})

@@ -23,6 +23,7 @@ struct ReadFragment {
     if constexpr (kPlan.operand.k_is_row) {
       return ReadLdsTransposed<kPlan.operand.element_bytes>(address);
     } else {
+      CompilerFence();  // Merged reads have short offset fields, and so need more addresses.
       return ReadLds<kPlan.ReadBytes()>(address);
     }
   }
@@ -43,9 +44,12 @@ struct Stream {
             operand_in_slot + half * kHalf.Bytes()};
   }
 
-  LOCKSTEP_DEVICE void Fill(LdsAddress slot) {
-    copy.Issue(view, slot + in_slot);
+  LOCKSTEP_DEVICE void Fill(LdsAddress slot) const { copy.Issue(view, slot + in_slot); }
+  LOCKSTEP_DEVICE void Advance() {
     view = view.From(step);
+    view.origin = Pinned(view.origin);
+    Precompute(Max(view.rows, 0));
+    Precompute(Max(view.row_bytes, 0));
   }
 };
 
@@ -59,40 +63,42 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   constexpr int kSlotBytes = SlotBytes(kConfig);
   constexpr int kOffsetB = kA.Layout().Bytes();
   static_assert(kConfig.tile.Waves() == 4 && kSlots >= 2 && LdsBytes(kConfig) <= kLdsBytes);
+  static_assert(BytesInFlight(kConfig) <= kMaxTensorBytesInFlight);
   IssueDuringWmma();
 
   const LdsAddress ring = AllocateLds<LdsBytes(kConfig)>();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
   Stream stream = work.wave < 2 ? Stream::OfHalf<kA>(work.wave % 2, work.a, 0)
                                 : Stream::OfHalf<kB>(work.wave % 2, work.b, kOffsetB);
-  Tile tile(work);
-  const auto read = [&](int half, int i, LdsAddress slot) {
-    tile.Read(half, i, slot, slot + kOffsetB);
-  };
+  Tile tile(work, ring, ring + kOffsetB);
 
-  Unroll<kSlots>([&](int slot) { stream.Fill(ring + slot * kSlotBytes); });
-  TensorCopy::Wait<kSlots - 1>();
+  Unroll<kSlots>([&](int slot) {
+    if (slot > 0) stream.Advance();
+    if (slot == kSlots - 1) TensorCopy::Wait<kSlots - 2>();  // Never more in flight than the loop.
+    stream.Fill(ring + slot * kSlotBytes);
+  });
   Barrier();
-  Unroll<Tile::kReads>([&](int i) { read(0, i, ring); });
+  Unroll<Tile::kFragments>([&](int i) { tile.Read(0, i); });
 
   // On entry to a step its first half is in registers, and the later slots are landing.
-  LdsAddress slot = ring;
+  RingPosition<kSlots, kSlotBytes> position;
   int steps = work.steps;
 #pragma nounroll
   do {
-    const LdsAddress next = slot == ring + (kSlots - 1) * kSlotBytes ? ring : slot + kSlotBytes;
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
-        Spread<0, 6, Tile::kReads>([&](int i) { read(1, i, slot); }),
+        Spread<0, 6, Tile::kFragments>([&](int i) { tile.Read(1, i); }),
+        At<2>([&] { stream.Advance(); }), At<4>([&] { position.LookAhead(); }), At<6>([&] {
+          Unroll<Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); });
+        }),
         At<7>([] {  // This wave has read this slot, and its share of the next has landed.
           WaitLds();
           TensorCopy::Wait<kSlots - 2>();
           SignalBarrier();
         }),
         At<8>([] { WaitBarrier(); }),  // Both now hold for every wave.
-        Spread<8, 14, Tile::kReads>([&](int i) { read(0, i, next); }),
-        At<14>([&] { stream.Fill(slot); }));
-    slot = next;
+        Spread<8, 14, Tile::kFragments>([&](int i) { tile.Read(0, i); }),
+        At<9>([&] { stream.Fill(ring + position.offset); }), At<14>([&] { position.Advance(); }));
   } while (--steps > 0);
 
   TensorCopy::Wait<0>();  // The look-ahead must drain before the epilogue reuses LDS.

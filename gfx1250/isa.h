@@ -53,9 +53,11 @@ LOCKSTEP_DEVICE void IssueDuringWmma() {
 // The first two groups of a tensor DMA descriptor, which describe up to two dimensions.
 LOCKSTEP_DEVICE void TensorLoadToLds(Words<16> group0, Words<32> group1) {
 #if __clang_major__ >= 23
-  __builtin_amdgcn_tensor_load_to_lds(group0, BitCast<Vector<int, 8>>(group1), Vector<int, 4>{}, Vector<int, 4>{}, Vector<int, 8>{}, 0);
+  __builtin_amdgcn_tensor_load_to_lds(group0, BitCast<Vector<int, 8>>(group1), Vector<int, 4>{},
+                                      Vector<int, 4>{}, Vector<int, 8>{}, 0);
 #else
-  __builtin_amdgcn_tensor_load_to_lds_d2(BitCast<Vector<int, 4>>(group0), BitCast<Vector<int, 8>>(group1), 0);
+  __builtin_amdgcn_tensor_load_to_lds_d2(BitCast<Vector<int, 4>>(group0),
+                                         BitCast<Vector<int, 8>>(group1), 0);
 #endif
 }
 
@@ -64,10 +66,12 @@ template <int kBytes>
 LOCKSTEP_DEVICE void AsyncLoadToLds(const char* source, LdsAddress destination) {
   if constexpr (kBytes == 16) {
     using Chunk = Vector<int, 4>;
-    __builtin_amdgcn_global_load_async_to_lds_b128((InGlobal<Chunk>*)source, LdsPointer<Chunk>(destination), 0, 0);
+    __builtin_amdgcn_global_load_async_to_lds_b128((InGlobal<Chunk>*)source,
+                                                   LdsPointer<Chunk>(destination), 0, 0);
   } else {
     static_assert(kBytes == 4);
-    __builtin_amdgcn_global_load_async_to_lds_b32((InGlobal<int>*)source, LdsPointer<int>(destination), 0, 0);
+    __builtin_amdgcn_global_load_async_to_lds_b32((InGlobal<int>*)source,
+                                                  LdsPointer<int>(destination), 0, 0);
   }
 }
 
@@ -77,9 +81,11 @@ LOCKSTEP_DEVICE void AsyncLoadToLds(const char* source, LdsAddress destination) 
 template <int kElementBytes>
 LOCKSTEP_DEVICE Words<8 * kElementBytes> ReadLdsTransposed(LdsAddress address) {
   if constexpr (kElementBytes == 2) {
-    return BitCast<Words<16>>(__builtin_amdgcn_ds_load_tr16_b128_v8i16(LdsPointer<Vector<short, 8>>(address)));
+    return BitCast<Words<16>>(
+        __builtin_amdgcn_ds_load_tr16_b128_v8i16(LdsPointer<Vector<short, 8>>(address)));
   } else {
-    return BitCast<Words<8>>(__builtin_amdgcn_ds_load_tr8_b64_v2i32(LdsPointer<Vector<int, 2>>(address)));
+    return BitCast<Words<8>>(
+        __builtin_amdgcn_ds_load_tr8_b64_v2i32(LdsPointer<Vector<int, 2>>(address)));
   }
 }
 
@@ -93,14 +99,17 @@ struct Wmma {
   static LOCKSTEP_DEVICE Sums Multiply(Words<32> a, Words<32> b, Sums c) {
     if constexpr (kType == DataType::kF16) {
       using In = Vector<_Float16, 16>;
-      return __builtin_amdgcn_wmma_f32_16x16x32_f16(false, BitCast<In>(a), false, BitCast<In>(b), 0, c, false, false);
+      return __builtin_amdgcn_wmma_f32_16x16x32_f16(false, BitCast<In>(a), false, BitCast<In>(b), 0,
+                                                    c, false, false);
     } else if constexpr (kType == DataType::kBf16) {
       using In = Vector<__bf16, 16>;
-      return __builtin_amdgcn_wmma_f32_16x16x32_bf16(false, BitCast<In>(a), false, BitCast<In>(b), 0, c, false, false);
+      return __builtin_amdgcn_wmma_f32_16x16x32_bf16(false, BitCast<In>(a), false, BitCast<In>(b),
+                                                     0, c, false, false);
     } else {
       static_assert(kType == DataType::kI8);
       using In = Vector<int, 8>;
-      return __builtin_amdgcn_wmma_i32_16x16x64_iu8(/*signed=*/true, BitCast<In>(a), /*signed=*/true, BitCast<In>(b), c, false, false);
+      return __builtin_amdgcn_wmma_i32_16x16x64_iu8(
+          /*signed=*/true, BitCast<In>(a), /*signed=*/true, BitCast<In>(b), c, false, false);
     }
   }
 };

@@ -13,6 +13,7 @@
 
 #include "common/global_view.h"
 #include "common/kernel/builtins.h"
+#include "common/kernel/gfx9.h"
 #include "common/kernel/unaligned_fetch.h"
 #include "common/layout.h"
 #include "gfx942/chip.h"
@@ -23,18 +24,25 @@ namespace lockstep::gfx942 {
 enum class Alignment : uint8_t { kAligned, kAny };
 
 // The first half of a staged copy: a tile on its way into registers.
-template <auto kPlan, int kSourceRows, Alignment kAlignment>
+template <auto kPlan, Alignment kAlignment>
 class Staging {
+  using Source = gfx9::BufferSource<kPlan>;
+
  public:
   static constexpr bool kAligned = kAlignment == Alignment::kAligned;
   static constexpr int kFetches = kAligned ? kPlan.Pieces() : 1;
+  static constexpr int kPreparations = kAligned ? Source::kDescriptorParts : 0;
+
+  // Optional: builds the descriptor ahead of the first fetch, a part at a time.
+  static LOCKSTEP_DEVICE void Prepare(int part, const GlobalView& view) {
+    Source::Prepare(part, view);
+  }
 
   // Starts a load. The compiler waits for it where a commit needs the data.
   LOCKSTEP_DEVICE void Fetch(int fetch, const GlobalView& view) {
     if constexpr (kAligned) {
-      // Spare threads are past the tile's last row, and so out of range.
-      const int offset = view.BufferOffset(kPlan.Source(ThreadId(), fetch));
-      pieces_[fetch] = LoadBuffer<kPlan.lane_bytes>(TileBuffer(view, kSourceRows), offset);
+      pieces_[fetch] =
+          LoadBuffer<kPlan.lane_bytes>(Source::Descriptor(view), Source::Offset(fetch, view));
     } else {
       pieces_.Fetch(view);
     }
@@ -53,17 +61,20 @@ class Staging {
   }
 
  private:
-  std::conditional_t<kAligned, Words<kPlan.lane_bytes>[kPlan.Pieces()], UnalignedFetch<kPlan>> pieces_;
+  std::conditional_t<kAligned, Words<kPlan.lane_bytes>[kPlan.Pieces()], UnalignedFetch<kPlan>>
+      pieces_;
 };
 
 // Loads into registers now and writes LDS later, so that registers serve as a second buffer.
 // WaitLds() covers the commits.
 template <CopyPlan kPlan, Alignment kAlignment = Alignment::kAligned>
-class StagedCopy : public Staging<kPlan, kPlan.layout.rows, kAlignment> {
+class StagedCopy : public Staging<kPlan, kAlignment> {
  public:
   static constexpr int kCommits = kPlan.Pieces();
 
-  LOCKSTEP_DEVICE void Commit(int piece, LdsAddress tile) const { CommitPiece<kPlan>(*this, piece, tile); }
+  LOCKSTEP_DEVICE void Commit(int piece, LdsAddress tile) const {
+    CommitPiece<kPlan>(*this, piece, tile);
+  }
   LOCKSTEP_DEVICE void Commit(LdsAddress tile) const {
     Unroll<kCommits>([&](int piece) { Commit(piece, tile); });
   }
@@ -71,7 +82,7 @@ class StagedCopy : public Staging<kPlan, kPlan.layout.rows, kAlignment> {
 
 // A staged copy that transposes the tile's elements on the way.
 template <TransposePlan kPlan, Alignment kAlignment = Alignment::kAligned>
-class TransposingCopy : public Staging<kPlan, kPlan.SourceRows(), kAlignment> {
+class TransposingCopy : public Staging<kPlan, kAlignment> {
  public:
   static_assert(kPlan.IsValid());
   // A commit builds one dword, which is little enough to hide under a matrix instruction. They
@@ -109,34 +120,9 @@ class TransposingCopy : public Staging<kPlan, kPlan.SourceRows(), kAlignment> {
 };
 
 // Loads a dword a lane straight into LDS. It needs no registers, but four times the instructions
-// of a staged copy. Lanes land at consecutive addresses, so the swizzle picks each lane's source.
+// of a staged copy. Wait() covers it.
 template <CopyPlan kPlan>
-class DirectCopy {
- public:
-  static_assert(kPlan.IsValid() && kPlan.threads % kWaveSize == 0);
-  static_assert(kPlan.lane_bytes == 4 && kPlan.layout.pad_bytes == 0);
-  static constexpr int kPieces = kPlan.Pieces();
-
-  // Masked lanes still take part, so a tile counts the same at an edge as anywhere else.
-  LOCKSTEP_DEVICE void Issue(int piece, const GlobalView& view, LdsAddress tile) const {
-    if (!kPlan.IsActive(ThreadId(), piece)) return;
-    LoadDwordToLds(TileBuffer(view, kPlan.layout.rows),
-                   view.BufferOffset(kPlan.Source(ThreadId(), piece)),
-                   tile + kPlan.Destination(first_thread_, piece));
-  }
-  LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {
-    Unroll<kPieces>([&](int piece) { Issue(piece, view, tile); });
-  }
-
-  // Waits for this wave's share of all but the latest kPending tiles. A wave may sit out a partly
-  // filled piece, so only full pieces are counted on.
-  template <int kPending>
-  static LOCKSTEP_DEVICE void Wait() {
-    WaitVmem<kPending * kPlan.FullPieces()>();
-  }
-
- private:
-  int first_thread_ = Uniform(ThreadId());
-};
+  requires(kPlan.lane_bytes == 4)
+using DirectCopy = gfx9::DirectCopy<kPlan, LoadDwordToLds>;
 
 }  // namespace lockstep::gfx942

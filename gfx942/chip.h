@@ -33,6 +33,7 @@ struct TransposePlan {
            layout.rows % Columns() == 0;
   }
 
+  static constexpr bool IsActive(int /*thread*/, int /*piece*/) { return true; }
   constexpr Coord Source(int thread, int piece) const {
     return {thread / PerRow() * Pieces() + piece, thread % PerRow() * lane_bytes};
   }

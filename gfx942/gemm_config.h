@@ -8,9 +8,27 @@
 
 namespace lockstep::gfx942 {
 
-inline constexpr GemmTiling kLargeTile = {.m = 256, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 1, .needs_alignment = true, .percent_of_peak = 95};
-inline constexpr GemmTiling kSmallTile = {.m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 1, .needs_alignment = true, .percent_of_peak = 75};
-inline constexpr GemmTiling kUnalignedTile = {.m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 1, .needs_alignment = false, .percent_of_peak = 40};
+inline constexpr GemmTiling kLargeTile = {.m = 256,
+                                          .n = 256,
+                                          .waves_m = 2,
+                                          .waves_n = 2,
+                                          .slots = 1,
+                                          .needs_alignment = true,
+                                          .percent_of_peak = 95};
+inline constexpr GemmTiling kSmallTile = {.m = 128,
+                                          .n = 128,
+                                          .waves_m = 2,
+                                          .waves_n = 2,
+                                          .slots = 1,
+                                          .needs_alignment = true,
+                                          .percent_of_peak = 75};
+inline constexpr GemmTiling kUnalignedTile = {.m = 128,
+                                              .n = 128,
+                                              .waves_m = 2,
+                                              .waves_n = 2,
+                                              .slots = 1,
+                                              .needs_alignment = false,
+                                              .percent_of_peak = 40};
 
 // In LDS, k always runs along the rows: an operand stored the other way is transposed by its copy.
 // A lane reads one chunk per fragment, which feeds two MFMAs.
@@ -51,13 +69,13 @@ constexpr int LdsBytes(const GemmConfig& config) {
 
 }  // namespace lockstep::gfx942
 
-#define LOCKSTEP_GFX942_GEMM_TILES(X, name, ...)                                \
+#define LOCKSTEP_GFX942_GEMM_TILES(X, name, ...)                               \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile) \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_unaligned, __VA_ARGS__, .tile = kUnalignedTile)
 
 // The kernel table, which drives instantiation, selection and tests.
-#define LOCKSTEP_GFX942_GEMM_KERNELS(X) \
-  LOCKSTEP_GFX942_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 16}) \
+#define LOCKSTEP_GFX942_GEMM_KERNELS(X)                                                           \
+  LOCKSTEP_GFX942_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 16})   \
   LOCKSTEP_GFX942_GEMM_TILES(X, gemm_bf16, .input = DataType::kBf16, .instruction = {16, 16, 16}) \
   LOCKSTEP_GFX942_GEMM_TILES(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 32})

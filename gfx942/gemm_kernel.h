@@ -19,14 +19,18 @@
 namespace lockstep::gfx942 {
 
 struct ReadFragment {
-  LOCKSTEP_DEVICE auto operator()(LdsAddress address) const { return ReadLds<kChunkBytes>(address); }
+  LOCKSTEP_DEVICE auto operator()(LdsAddress address) const {
+    return ReadLds<kChunkBytes>(address);
+  }
 };
 
 template <GemmConfig kConfig, OperandPlan kPlan>
 LOCKSTEP_DEVICE auto MakeCopy() {
-  constexpr Alignment kAlignment = kConfig.tile.needs_alignment ? Alignment::kAligned : Alignment::kAny;
+  constexpr Alignment kAlignment =
+      kConfig.tile.needs_alignment ? Alignment::kAligned : Alignment::kAny;
   if constexpr (kPlan.operand.k_is_row) {
-    return TransposingCopy<TransposePlan::Of(kPlan.Layout(), Threads(kConfig), SizeOf(kConfig.input)), kAlignment>();
+    return TransposingCopy<
+        TransposePlan::Of(kPlan.Layout(), Threads(kConfig), SizeOf(kConfig.input)), kAlignment>();
   } else {
     return StagedCopy<CopyPlan{kPlan.Layout(), Threads(kConfig)}, kAlignment>();
   }
@@ -46,7 +50,7 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   GlobalView view_b = work.b;
   auto a = MakeCopy<kConfig, PlanA(kConfig)>();
   auto b = MakeCopy<kConfig, PlanB(kConfig)>();
-  Tile tile(work);
+  Tile tile(work, lds_a, lds_b);
   const auto advance_a = [&] { StepView<kConfig.A().Step()>(view_a); };
   const auto advance_b = [&] { StepView<kConfig.B().Step()>(view_b); };
 
@@ -60,7 +64,7 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   b.Fetch(view_b);
   WaitLds();
   Barrier();
-  Unroll<Tile::kReads>([&](int i) { tile.Read(0, i, lds_a, lds_b); });
+  Unroll<Tile::kFragments>([&](int i) { tile.Read(0, i); });
 
   // On entry to a step it is in LDS, its first half is in registers, and the next step is being
   // fetched. Steps past the end of k are zeros.
@@ -69,13 +73,15 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   do {
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
-        Spread<0, 3, Tile::kReads>([&](int i) { tile.Read(1, i, lds_a, lds_b); }),
-        Spread<3, 4, 2>([&](int i) { i == 0 ? advance_a() : advance_b(); }),
+        Spread<0, 3, Tile::kFragments>([&](int i) { tile.Read(1, i); }),
+        Spread<1, 3, 2>([&](int i) { i == 0 ? advance_a() : advance_b(); }),
         At<4>([] {  // Every wave has read this step, so it may be overwritten.
           WaitLds();
           Barrier();
         }),
+        Spread<3, 4, a.kPreparations>([&](int i) { a.Prepare(i, view_a); }),
         Spread<4, 8, a.kCommits>([&](int i) { a.Commit(i, lds_a); }),
+        Spread<6, 8, b.kPreparations>([&](int i) { b.Prepare(i, view_b); }),
         Spread<8, 12, b.kCommits>([&](int i) { b.Commit(i, lds_b); }),
         Spread<8, 13, a.kFetches>([&](int i) { a.Fetch(i, view_a); }),
         Spread<12, 16, b.kFetches>([&](int i) { b.Fetch(i, view_b); }),
@@ -83,7 +89,7 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
           WaitLds();
           Barrier();
         }),
-        Spread<13, 15, Tile::kReads>([&](int i) { tile.Read(0, i, lds_a, lds_b); }));
+        Spread<13, 15, Tile::kFragments>([&](int i) { tile.Read(0, i); }));
   } while (--steps > 0);
 
   WaitLds();

@@ -14,7 +14,6 @@ namespace lockstep::gfx942 {
 
 using gfx9::Barrier;
 using gfx9::ReserveAllAgprs;
-using gfx9::TileBuffer;
 using gfx9::WaitLds;
 using gfx9::WaitVmem;
 
@@ -31,9 +30,13 @@ LOCKSTEP_DEVICE Words<kBytes> LoadBuffer(__amdgpu_buffer_rsrc_t buffer, int offs
 }
 
 // Lane l's dword lands at `destination` + 4 * l; zero if its offset is out of range.
-LOCKSTEP_DEVICE void LoadDwordToLds(__amdgpu_buffer_rsrc_t buffer, int offset, LdsAddress destination) {
-  __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, LdsPointer<void>(destination), 4, offset, 0, 0, 0);
-}
+struct LoadDwordToLds {
+  LOCKSTEP_DEVICE void operator()(__amdgpu_buffer_rsrc_t buffer, int offset,
+                                  LdsAddress destination) const {
+    __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, LdsPointer<void>(destination), 4, offset, 0, 0,
+                                             0);
+  }
+};
 
 // Each byte of `selector` picks a byte: 0 to 3 from `low`, 4 to 7 from `high`.
 LOCKSTEP_DEVICE uint32_t PickBytes(uint32_t low, uint32_t high, uint32_t selector) {
@@ -56,7 +59,8 @@ struct Mfma {
       return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
     } else {
       static_assert(kType == DataType::kI8);
-      return __builtin_amdgcn_mfma_i32_16x16x32_i8(BitCast<int64_t>(a), BitCast<int64_t>(b), c, 0, 0, 0);
+      return __builtin_amdgcn_mfma_i32_16x16x32_i8(BitCast<int64_t>(a), BitCast<int64_t>(b), c, 0,
+                                                   0, 0);
     }
   }
 };

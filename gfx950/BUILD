@@ -1,3 +1,4 @@
+load("//common/kernel:flags.bzl", "SUMS_IN_AGPRS")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 load("//tools/build:code_object.bzl", "code_object")
 
@@ -39,6 +40,7 @@ code_object(
     name = "gemm_code",
     src = "gemm_kernels.hip",
     arch = "gfx950",
+    copts = SUMS_IN_AGPRS,
     symbol = "lockstep::gfx950::GemmCode",
     deps = [":gemm_kernel"],
 )
@@ -85,6 +87,7 @@ lockstep_cc_library(
         "//common:global_view",
         "//common:layout",
         "//common/kernel:builtins",
+        "//common/kernel:gfx9",
         "//common/kernel:unaligned_fetch",
     ],
 )

@@ -8,9 +8,27 @@
 
 namespace lockstep::gfx950 {
 
-inline constexpr GemmTiling kLargeTile = {.m = 256, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 2, .needs_alignment = true, .percent_of_peak = 95};
-inline constexpr GemmTiling kSmallTile = {.m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 4, .needs_alignment = true, .percent_of_peak = 65};
-inline constexpr GemmTiling kUnalignedTile = {.m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 2, .needs_alignment = false, .percent_of_peak = 30};
+inline constexpr GemmTiling kLargeTile = {.m = 256,
+                                          .n = 256,
+                                          .waves_m = 2,
+                                          .waves_n = 2,
+                                          .slots = 2,
+                                          .needs_alignment = true,
+                                          .percent_of_peak = 95};
+inline constexpr GemmTiling kSmallTile = {.m = 128,
+                                          .n = 128,
+                                          .waves_m = 2,
+                                          .waves_n = 2,
+                                          .slots = 4,
+                                          .needs_alignment = true,
+                                          .percent_of_peak = 65};
+inline constexpr GemmTiling kUnalignedTile = {.m = 128,
+                                              .n = 128,
+                                              .waves_m = 2,
+                                              .waves_n = 2,
+                                              .slots = 2,
+                                              .needs_alignment = false,
+                                              .percent_of_peak = 30};
 
 // An operand lies in LDS as it does in memory. If k runs down its rows, the reads transpose it.
 struct OperandPlan {
@@ -74,15 +92,15 @@ constexpr int LdsBytes(const GemmConfig& config) { return config.tile.slots * Sl
 
 }  // namespace lockstep::gfx950
 
-#define LOCKSTEP_GFX950_GEMM_TILES(X, name, ...)                                \
+#define LOCKSTEP_GFX950_GEMM_TILES(X, name, ...)                               \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile) \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_unaligned, __VA_ARGS__, .tile = kUnalignedTile)
 
 // The kernel table, which drives instantiation, selection and tests. The 16x16 instructions come
 // first, and so are the default, because they draw less power.
-#define LOCKSTEP_GFX950_GEMM_KERNELS(X) \
-  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32}) \
+#define LOCKSTEP_GFX950_GEMM_KERNELS(X)                                                           \
+  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32})   \
   LOCKSTEP_GFX950_GEMM_TILES(X, gemm_bf16, .input = DataType::kBf16, .instruction = {16, 16, 32}) \
-  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64}) \
+  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64})     \
   LOCKSTEP_GFX950_GEMM_TILES(X, gemm_i8_mfma32, .input = DataType::kI8, .instruction = {32, 32, 32})

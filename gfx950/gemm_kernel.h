@@ -34,30 +34,38 @@ template <CopyPlan kPlan, Coord kStep>
 class DirectStream {
  public:
   static constexpr int kPieces = kPlan.Pieces();
+  // The lanes' offsets change only where k runs along the rows.
+  static constexpr int kAdvances =
+      1 + DirectCopy<kPlan>::kDescriptorParts + (kStep.byte != 0 ? kPieces : 0);
 
   LOCKSTEP_DEVICE explicit DirectStream(const GlobalView& view) : view_(view) {}
   LOCKSTEP_DEVICE void Issue(int piece, LdsAddress tile) { copy_.Issue(piece, view_, tile); }
-  LOCKSTEP_DEVICE void Advance() { StepView<kStep>(view_); }
+  // One part of the move to the next step.
+  LOCKSTEP_DEVICE void Advance(int part) {
+    part == 0 ? StepView<kStep>(view_) : DirectCopy<kPlan>::Prepare(part - 1, view_);
+  }
 
  private:
   GlobalView view_;
   DirectCopy<kPlan> copy_;
 };
 
-// The same for any alignment. It fetches one step further ahead, into registers.
+// The same for any alignment. It runs one step further ahead, in registers.
 template <CopyPlan kPlan, Coord kStep>
 class UnalignedStream {
  public:
   static constexpr int kPieces = 1;
+  static constexpr int kAdvances = 0;
 
   LOCKSTEP_DEVICE explicit UnalignedStream(const GlobalView& view) : view_(view) {
     copy_.Fetch(view_);
   }
-  LOCKSTEP_DEVICE void Issue(int /*piece*/, LdsAddress tile) { copy_.Commit(tile); }
-  LOCKSTEP_DEVICE void Advance() {
+  LOCKSTEP_DEVICE void Issue(int /*piece*/, LdsAddress tile) {
+    copy_.Commit(tile);
     view_ = view_.From(kStep);
     copy_.Fetch(view_);
   }
+  static LOCKSTEP_DEVICE void Advance(int /*part*/) {}
 
  private:
   GlobalView view_;
@@ -90,44 +98,44 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
   StreamA a(work.a);
   StreamB b(work.b);
-  Tile tile(work);
+  Tile tile(work, ring, ring + kOffsetB);
   const auto fill = [&](int piece, LdsAddress slot) {
     piece < StreamA::kPieces ? a.Issue(piece, slot)
                              : b.Issue(piece - StreamA::kPieces, slot + kOffsetB);
   };
-  const auto read = [&](int half, int i, LdsAddress slot) {
-    tile.Read(half, i, slot, slot + kOffsetB);
-  };
 
   Unroll<kSlots>([&](int slot) {
-    if (slot > 0) a.Advance(), b.Advance();
+    if (slot > 0) a.Advance(0), b.Advance(0);
     Unroll<kPieces>([&](int piece) { fill(piece, ring + slot * kSlotBytes); });
   });
   kDirect ? WaitVmem<(kSlots - 1) * kPieces>() : WaitLds();
   Barrier();
-  Unroll<Tile::kReads>([&](int i) { read(0, i, ring); });
+  Unroll<Tile::kFragments>([&](int i) { tile.Read(0, i); });
 
   // On entry to a step its first half is in registers, and the later slots are landing.
-  unsigned offset = 0;
+  RingPosition<kSlots, kSlotBytes> position;
   int steps = work.steps;
 #pragma nounroll
   do {
-    const LdsAddress slot = ring + offset;
+    const LdsAddress slot = ring + position.offset;
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
-        Spread<0, 3, Tile::kReads>([&](int i) { read(1, i, slot); }),
-        Spread<3, 4, 2>([&](int i) { i == 0 ? a.Advance() : b.Advance(); }),
+        Spread<0, 3, Tile::kFragments>([&](int i) { tile.Read(1, i); }),
+        Spread<2, 4, StreamA::kAdvances>([&](int i) { a.Advance(i); }),
         At<4>([] {  // Every wave has read this slot, so it may be refilled.
           WaitLds();
           Barrier();
         }),
+        Spread<4, 8, StreamB::kAdvances>([&](int i) { b.Advance(i); }),
         Spread<4, 12, kEarlyPieces>([&](int i) { fill(i, slot); }),
-        At<11>([&] { offset = Pinned((offset + kSlotBytes) % (kSlots * kSlotBytes)); }),
+        At<7>([&] { position.LookAhead(); }),
+        Spread<8, 12, Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); }),
+        At<11>([&] { position.Advance(); }),
         At<12>([] {  // The next slot has landed. Unaligned streams wrote it a step ago.
           if (kDirect) WaitVmem<(kSlots - 2) * kPieces + kEarlyPieces>();
           Barrier();
         }),
-        Spread<12, 15, Tile::kReads>([&](int i) { read(0, i, ring + offset); }),
+        Spread<12, 15, Tile::kFragments>([&](int i) { tile.Read(0, i); }),
         Spread<12, 16, kPieces - kEarlyPieces>([&](int i) { fill(kEarlyPieces + i, slot); }));
   } while (--steps > 0);
 

@@ -13,20 +13,23 @@ namespace lockstep::gfx950 {
 
 using gfx9::Barrier;
 using gfx9::ReserveAllAgprs;
-using gfx9::TileBuffer;
 using gfx9::WaitLds;
 using gfx9::WaitVmem;
 
 // Lane l's bytes land at `destination` + l * kBytes; zeros if its offset is out of range.
 template <int kBytes>
-LOCKSTEP_DEVICE void LoadToLds(__amdgpu_buffer_rsrc_t buffer, int offset, LdsAddress destination) {
-  if constexpr (kBytes == 16) {
-    __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, LdsPointer<void>(destination), 16, offset, 0, 0, 0);
-  } else {
-    static_assert(kBytes == 4);
-    __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, LdsPointer<void>(destination), 4, offset, 0, 0, 0);
+struct LoadToLds {
+  static_assert(kBytes == 4 || kBytes == 16);
+  LOCKSTEP_DEVICE void operator()(__amdgpu_buffer_rsrc_t buffer, int offset,
+                                  LdsAddress destination) const {
+    InLds<void>* const lds = LdsPointer<void>(destination);
+    if constexpr (kBytes == 16) {
+      __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, lds, 16, offset, 0, 0, 0);
+    } else {
+      __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, lds, 4, offset, 0, 0, 0);
+    }
   }
-}
+};
 
 // Restrict serves the same purpose as in ReadWithoutImplicitWait().
 LOCKSTEP_DEVICE Words<8> ReadTransposed16(InLds<Vector<short, 4>>* __restrict block) {

@@ -24,7 +24,7 @@ lockstep_cc_library(
     hdrs = ["interleave.h"],
     deps = [
         ":builtins",
-        "//common:layout",
+        "//common:timetable",
     ],
 )
 

@@ -23,12 +23,17 @@ LOCKSTEP_DEVICE To BitCast(From from) {
   return __builtin_bit_cast(To, from);
 }
 
-// Calls body(kFirst), body(kFirst + 1), ... in straight-line code.
-template <int kCount, int kFirst = 0, typename Body>
-LOCKSTEP_DEVICE void Unroll(const Body& body) {
+// Calls body(kBegin) to body(kEnd - 1) in straight-line code.
+template <int kBegin, int kEnd, typename Body>
+LOCKSTEP_DEVICE void UnrollRange(const Body& body) {
   [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) __attribute__((flatten)) {
-    (body(kFirst + kIndex), ...);
-  }(std::make_integer_sequence<int, kCount>());
+    (body(kBegin + kIndex), ...);
+  }(std::make_integer_sequence<int, kEnd - kBegin>());
+}
+
+template <int kCount, typename Body>
+LOCKSTEP_DEVICE void Unroll(const Body& body) {
+  UnrollRange<0, kCount>(body);
 }
 
 // The `index`th run of kBytes in `whole`.
@@ -50,6 +55,15 @@ LOCKSTEP_DEVICE void SetPart(Whole& whole, int index, Piece part) {
 LOCKSTEP_DEVICE int ThreadId() { return static_cast<int>(__builtin_amdgcn_workitem_id_x()); }
 LOCKSTEP_DEVICE unsigned WorkgroupId() { return __builtin_amdgcn_workgroup_id_x(); }
 
+// Needs no register to have been kept since the kernel's start, as ThreadId() does.
+template <int kWaveSize>
+LOCKSTEP_DEVICE int LaneId() {
+  unsigned lane = __builtin_amdgcn_mbcnt_lo(~0U, 0);
+  if (kWaveSize == 64) lane = __builtin_amdgcn_mbcnt_hi(~0U, lane);
+  __builtin_assume(lane < kWaveSize);
+  return static_cast<int>(lane);
+}
+
 // Moves a value that all lanes share into a scalar register.
 LOCKSTEP_DEVICE int Uniform(int value) { return __builtin_amdgcn_readfirstlane(value); }
 
@@ -62,6 +76,20 @@ LOCKSTEP_DEVICE T Pinned(T scalar) {
   asm volatile("" : "+s"(scalar));
   return scalar;
 }
+
+LOCKSTEP_DEVICE int PinnedPerLane(int value) {
+  asm volatile("" : "+v"(value));
+  return value;
+}
+
+// Has a value computed by now, so that a later use of the same expression finds it in a register.
+// Unlike pinning, this costs nothing if the value is the same in every round of a loop.
+template <typename T>
+LOCKSTEP_DEVICE void Precompute(T scalar) {
+  asm volatile("" ::"s"(scalar));
+}
+
+LOCKSTEP_DEVICE void PrecomputePerLane(int value) { asm volatile("" ::"v"(value)); }
 
 // Hides how a lane's value was computed, so that the compiler builds on it and does not rearrange
 // the sum into a separate register for each use.

@@ -50,12 +50,14 @@ LOCKSTEP_DEVICE void StoreBand(LdsAddress band, const OutputBand& out, int lane)
 
   Words<kChunkBytes> chunks[kStores];
   Unroll<kStores>([&](int i) {
-    chunks[i] = ReadOutputChunk<kOutput>(band + kBand.Offset({row + i * kRowsPerStore, 4 * column}));
+    chunks[i] =
+        ReadOutputChunk<kOutput>(band + kBand.Offset({row + i * kRowsPerStore, 4 * column}));
   });
   char* const first = out.origin + row * out.stride + column * kSize;
   const int rows_left = column + kRun <= out.columns ? out.rows - row : 0;
   Unroll<kStores>([&](int i) {
-    if (i * kRowsPerStore < rows_left) WriteGlobal(first + i * kRowsPerStore * out.stride, chunks[i]);
+    if (i * kRowsPerStore < rows_left)
+      WriteGlobal(first + i * kRowsPerStore * out.stride, chunks[i]);
   });
 
   // Columns that do not fill a chunk: a lane for each row.
@@ -77,14 +79,14 @@ template <GemmConfig kConfig, int kLdsBytes, typename Tile>
 LOCKSTEP_DEVICE void StoreSums(const Tile& tile, const GemmWork& work, const GemmParams& params,
                                LdsAddress lds) {
   static constexpr FragmentLayout kFragment = Tile::kFragment;
-  static constexpr TileLayout kBand = {.rows = kFragment.extent,
-                                       .row_bytes = 4 * kConfig.B().wave_extent,
-                                       .pad_bytes = kChunkBytes};
+  static constexpr TileLayout kBand = {
+      .rows = kFragment.extent, .row_bytes = 4 * kConfig.B().wave_extent, .pad_bytes = kChunkBytes};
   static_assert(kConfig.tile.Waves() * kBand.Bytes() <= kLdsBytes);
   constexpr int kWaveSize = kFragment.wave_size;
+  const int lane = LaneId<kWaveSize>();
   const LdsAddress band = lds + work.wave * kBand.Bytes();
   const LdsAddress mine =
-      band + kBand.Offset({kFragment.Index(work.lane), 4 * kFragment.ResultRow(work.lane, 0)});
+      band + kBand.Offset({kFragment.Index(lane), 4 * kFragment.ResultRow(lane, 0)});
 
   const auto [m, n] = work.in_output;
   const bool narrow = params.output == DataType::kF16 || params.output == DataType::kBf16;
@@ -106,11 +108,11 @@ LOCKSTEP_DEVICE void StoreSums(const Tile& tile, const GemmWork& work, const Gem
     // A wave's LDS accesses run in order, so its lanes need no barrier to exchange data.
     __builtin_amdgcn_wave_barrier();
     if (kConfig.input == DataType::kI8 || !narrow) {
-      StoreBand<DataType::kF32, kBand, kWaveSize>(band, out, work.lane);
+      StoreBand<DataType::kF32, kBand, kWaveSize>(band, out, lane);
     } else if (params.output == DataType::kF16) {
-      StoreBand<DataType::kF16, kBand, kWaveSize>(band, out, work.lane);
+      StoreBand<DataType::kF16, kBand, kWaveSize>(band, out, lane);
     } else {
-      StoreBand<DataType::kBf16, kBand, kWaveSize>(band, out, work.lane);
+      StoreBand<DataType::kBf16, kBand, kWaveSize>(band, out, lane);
     }
     __builtin_amdgcn_wave_barrier();
     CompilerFence();

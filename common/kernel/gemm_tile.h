@@ -55,27 +55,66 @@ LOCKSTEP_DEVICE void StepView(GlobalView& view) {
   if constexpr (kStep.byte != 0) view.row_bytes = Pinned(view.row_bytes);
 }
 
+// The slot of a ring in LDS that holds the current step.
+template <int kSlots, int kSlotBytes>
+struct RingPosition {
+  int offset = 0;
+  int to_next = 0;
+
+  // Finds the distance to the next slot, at this point of the schedule.
+  LOCKSTEP_DEVICE void LookAhead() {
+    constexpr int kLast = (kSlots - 1) * kSlotBytes;
+    to_next = Pinned(offset == kLast ? -kLast : kSlotBytes);
+  }
+  LOCKSTEP_DEVICE void Advance() { offset = Pinned(offset + to_next); }
+};
+
 // A wave's fragments of one operand, for both halves of a step.
 //
 // kPlan is the chip's plan for reading them: `operand`, `fragment`, Layout(), ReadBytes(),
 // LaneOrigin(lane, first) and ReadOrigin(index, half, read). Read is its LDS instruction.
 template <auto kPlan, typename Read>
 class OperandFragments {
+  static constexpr TileLayout kLayout = kPlan.Layout();
+  static_assert(kLayout.IsValid());
+
  public:
   static constexpr int kCount = kPlan.operand.wave_extent / kPlan.fragment.extent;
   static constexpr int kLaneBytes = kGemmHalfBytes / kPlan.fragment.Groups();
   static constexpr int kReadsPerFragment = kLaneBytes / kPlan.ReadBytes();
-  static constexpr int kReads = kCount * kReadsPerFragment;  // Per half.
 
-  // `first` is the wave's first row or column in the tile.
-  LOCKSTEP_DEVICE OperandFragments(int lane, int first)
-      : lane_offset_(kLayout.Offset(kPlan.LaneOrigin(lane, first))) {}
+ private:
+  // The address bits that the swizzle flips between one read and another. Each combination of them
+  // has its address in a register, so that a read is a single instruction.
+  static constexpr int kXorBits = [] {
+    int bits = 0;
+    for (int i = 0; i < 2 * kCount * kReadsPerFragment; ++i) {
+      bits |= kLayout.StepXor(
+          kPlan.ReadOrigin(i / 2 % kCount * kPlan.fragment.extent, i % 2, i / 2 / kCount));
+    }
+    return bits;
+  }();
+  static constexpr int kXorShift = kXorBits == 0 ? 0 : __builtin_ctz(kXorBits);
 
-  LOCKSTEP_DEVICE void ReadOne(int half, int read, LdsAddress tile) {
-    const int index = read / kReadsPerFragment;
-    const int part = read % kReadsPerFragment;
-    const Coord step = kPlan.ReadOrigin(index * kPlan.fragment.extent, half, part);
-    SetPart(fragments_[half][index], part, Read()(kLayout.Advance(Opaque(tile + lane_offset_), step)));
+ public:
+  static constexpr int kAddresses = (kXorBits >> kXorShift) + 1;
+
+  // `first` is the wave's first row or column in the tile at `tile`.
+  LOCKSTEP_DEVICE OperandFragments(int lane, int first, LdsAddress tile) {
+    const LdsAddress origin = tile + kLayout.Offset(kPlan.LaneOrigin(lane, first));
+    Unroll<kAddresses>([&](int i) { addresses_[i] = Opaque(origin ^ i << kXorShift); });
+  }
+
+  LOCKSTEP_DEVICE void MoveAddress(int i, int bytes) {
+    addresses_[i] = PinnedPerLane(addresses_[i] + bytes);
+  }
+
+  LOCKSTEP_DEVICE void ReadFragment(int half, int index) {
+    Unroll<kReadsPerFragment>([&](int read) {
+      const Coord step = kPlan.ReadOrigin(index * kPlan.fragment.extent, half, read);
+      SetPart(fragments_[half][index], read,
+              Read()(addresses_[kLayout.StepXor(step) >> kXorShift] + kLayout.StepAdd(step)));
+    });
   }
 
   LOCKSTEP_DEVICE Words<kLaneBytes> Get(int half, int index) const {
@@ -83,10 +122,7 @@ class OperandFragments {
   }
 
  private:
-  static constexpr TileLayout kLayout = kPlan.Layout();
-  static_assert(kLayout.IsValid());
-
-  int lane_offset_;
+  LdsAddress addresses_[kAddresses];
   Words<kLaneBytes> fragments_[2][kCount];
 };
 
@@ -97,22 +133,24 @@ class WaveTile {
   static constexpr FragmentLayout kFragment = Mma::kLayout;
   static constexpr int kRows = A::kCount;
   static constexpr int kColumns = B::kCount;
-  static constexpr int kReads = A::kReads + B::kReads;  // Per half.
+  static constexpr int kFragments = kRows + kColumns;  // Per half.
+  static constexpr int kAddresses = A::kAddresses + B::kAddresses;
   static constexpr int kSumRegisters = kRows * kColumns * kFragment.ResultRegisters();
   // A fragment may be several instructions deep.
   static constexpr int kDepth = A::kLaneBytes / Mma::kOperandBytes;
   static constexpr int kMultiplies = 2 * kDepth * kRows * kColumns;  // Per step.
 
-  LOCKSTEP_DEVICE explicit WaveTile(const GemmWork& work)
-      : a_(work.lane, work.in_tile.row), b_(work.lane, work.in_tile.column) {}
+  LOCKSTEP_DEVICE WaveTile(const GemmWork& work, LdsAddress tile_a, LdsAddress tile_b)
+      : a_(work.lane, work.in_tile.row, tile_a), b_(work.lane, work.in_tile.column, tile_b) {}
 
-  // One of a half's LDS reads, in the order of first use.
-  LOCKSTEP_DEVICE void Read(int half, int read, LdsAddress tile_a, LdsAddress tile_b) {
-    if (read < B::kReads) {
-      b_.ReadOne(half, read, tile_b);
-    } else {
-      a_.ReadOne(half, read - B::kReads, tile_a);
-    }
+  // Reads one of a half's fragments from LDS, in the order of first use.
+  LOCKSTEP_DEVICE void Read(int half, int i) {
+    i < kColumns ? b_.ReadFragment(half, i) : a_.ReadFragment(half, i - kColumns);
+  }
+
+  // Once all kAddresses have moved, reads take the slot that is `bytes` further on.
+  LOCKSTEP_DEVICE void MoveAddress(int i, int bytes) {
+    i < B::kAddresses ? b_.MoveAddress(i, bytes) : a_.MoveAddress(i - B::kAddresses, bytes);
   }
 
   // One of a step's matrix instructions; the first half of them use the first half of the step.

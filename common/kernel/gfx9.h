@@ -1,5 +1,5 @@
-// Waits, barriers and buffer descriptors of the instruction encoding that has s_waitcnt (GFX9).
-// A chip's isa.h brings them into its own namespace.
+// Waits, barriers and buffer loads of the instruction encoding that has s_waitcnt (GFX9). A chip's
+// package brings them into its own namespace.
 #pragma once
 
 #include "common/global_view.h"
@@ -29,16 +29,66 @@ LOCKSTEP_DEVICE void Barrier() {
   CompilerFence();
 }
 
-// LLVM gives a kernel AGPRs for its sums only if assembly names them. Without that, a kernel with
-// 256 sums a lane keeps moving them between the register files.
+// LLVM lets a kernel have all 256 AGPRs only if assembly names the last. Compiled with
+// SUMS_IN_AGPRS (flags.bzl), it then keeps 256 sums a lane there and never moves one.
 LOCKSTEP_DEVICE void ReserveAllAgprs() { asm volatile("" ::: "a255"); }
 
-// A descriptor for the tile at the view's origin, to be used with view.BufferOffset(). Rebasing it
-// for each tile keeps offsets small however large the matrix is.
-LOCKSTEP_DEVICE __amdgpu_buffer_rsrc_t TileBuffer(const GlobalView& view, int tile_rows) {
-  constexpr int kRawBuffer = 0x00020000;
-  return __builtin_amdgcn_make_buffer_rsrc(const_cast<char*>(view.origin), /*stride=*/0,
-                                           view.BufferBytes(tile_rows), kRawBuffer);
-}
+// The operands of a thread's buffer loads for the tile at a view's origin. The descriptor is
+// rebased for each tile, which keeps offsets small however large the matrix is.
+//
+// kPlan gives SourceRows(), Pieces(), IsActive() and Source(), as a CopyPlan does.
+template <auto kPlan>
+struct BufferSource {
+  static LOCKSTEP_DEVICE __amdgpu_buffer_rsrc_t Descriptor(const GlobalView& view) {
+    constexpr int kRawBuffer = 0x00020000;
+    return __builtin_amdgcn_make_buffer_rsrc(const_cast<char*>(view.origin), /*stride=*/0,
+                                             view.BufferBytes(kPlan.SourceRows()), kRawBuffer);
+  }
+
+  static LOCKSTEP_DEVICE int Offset(int piece, const GlobalView& view) {
+    return kPlan.IsActive(ThreadId(), piece) ? view.BufferOffset(kPlan.Source(ThreadId(), piece))
+                                             : GlobalView::kOutOfRange;
+  }
+
+  // Optional: computes those operands ahead of the loads, in parts that a matrix instruction hides.
+  static constexpr int kDescriptorParts = 2;
+  static constexpr int kParts = kDescriptorParts + kPlan.Pieces();
+  static LOCKSTEP_DEVICE void Prepare(int part, const GlobalView& view) {
+    if (part == 0) Precompute(view.BufferBytes(kPlan.SourceRows()));
+    if (part == 1) Precompute(Descriptor(view));
+    if (part >= kDescriptorParts) PrecomputePerLane(Offset(part - kDescriptorParts, view));
+  }
+};
+
+// Has buffer loads write a tile straight into LDS. They write lanes to consecutive addresses, so
+// the swizzle picks each lane's source. Load is the chip's instruction for kPlan.lane_bytes.
+template <CopyPlan kPlan, typename Load>
+class DirectCopy : public BufferSource<kPlan> {
+ public:
+  static_assert(kPlan.IsValid() && kPlan.threads % 64 == 0);
+  static_assert(kPlan.layout.pad_bytes == 0, "The destination is contiguous; use a swizzle.");
+  static constexpr int kPieces = kPlan.Pieces();
+
+  // Masked lanes still take part, so a tile counts the same at an edge as anywhere else.
+  LOCKSTEP_DEVICE void Issue(int piece, const GlobalView& view, LdsAddress tile) const {
+    if (!kPlan.IsActive(ThreadId(), piece)) return;
+    Load()(this->Descriptor(view), this->Offset(piece, view),
+           tile + wave_offset_ + kPlan.Destination(0, piece));
+  }
+
+  LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {
+    Unroll<kPieces>([&](int piece) { Issue(piece, view, tile); });
+  }
+
+  // Waits for this wave's share of all but the latest kPending tiles. A wave may sit out a partly
+  // filled piece, so only full pieces are counted on.
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    WaitVmem<kPending * kPlan.FullPieces()>();
+  }
+
+ private:
+  int wave_offset_ = Uniform(ThreadId()) * kPlan.lane_bytes;
+};
 
 }  // namespace lockstep::gfx9
