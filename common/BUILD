@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:internal"])
 
@@ -128,4 +128,20 @@ lockstep_cc_library(
     name = "timetable",
     hdrs = ["timetable.h"],
     deps = [":layout"],
+)
+
+lockstep_cc_test(
+    name = "common_test",
+    srcs = [
+        "layout_test.cc",
+        "number_formats_test.cc",
+    ],
+    deps = [
+        ":bank_conflicts",
+        ":global_view",
+        ":layout",
+        ":number_formats",
+        ":tile_order",
+        ":timetable",
+    ],
 )
