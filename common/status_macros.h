@@ -6,8 +6,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-#define LOCKSTEP_RETURN_IF_ERROR(expression)                                  \
-  do {                                                                        \
+#define LOCKSTEP_RETURN_IF_ERROR(expression)                                   \
+  do {                                                                         \
     if (absl::Status failure_ = (expression); !failure_.ok()) return failure_; \
   } while (false)
 

@@ -47,7 +47,8 @@ absl::StatusOr<DeviceTensor> DeviceTensor::Allocate(DataType type, const Shape& 
   tensor.origin_ = placement.offset * SizeOf(type);
   // HIP cannot choose an address, but a buffer that is 4 GiB too long holds the one we want.
   const int64_t slack = placement.straddles_4gib ? kFourGib : 0;
-  LOCKSTEP_ASSIGN_OR_RETURN(tensor.buffer_, DeviceBuffer::Allocate(tensor.origin_ + extent + slack));
+  LOCKSTEP_ASSIGN_OR_RETURN(tensor.buffer_,
+                            DeviceBuffer::Allocate(tensor.origin_ + extent + slack));
   if (placement.straddles_4gib) {
     const uintptr_t middle = reinterpret_cast<uintptr_t>(tensor.data()) + extent / 2;
     tensor.origin_ += -(middle / kAllocationAlignment * kAllocationAlignment) % kFourGib;
@@ -83,7 +84,8 @@ absl::StatusOr<DeviceTensor> DeviceTensor::Poisoned(DataType type, const Shape& 
 
 absl::StatusOr<DeviceTensor> DeviceTensor::CopyOf(const HostTensor& tensor,
                                                   const Placement& placement) {
-  LOCKSTEP_ASSIGN_OR_RETURN(DeviceTensor result, Allocate(tensor.type(), tensor.shape(), placement));
+  LOCKSTEP_ASSIGN_OR_RETURN(DeviceTensor result,
+                            Allocate(tensor.type(), tensor.shape(), placement));
   LOCKSTEP_RETURN_IF_ERROR(result.Write(tensor));
   return result;
 }
@@ -123,9 +125,9 @@ absl::StatusOr<HostTensor> DeviceTensor::Read() const {
     }
     const auto stray = std::ranges::find_if(image, [](uint8_t byte) { return byte != kPoison; });
     if (stray != image.end()) {
-      return absl::DataLossError(
-          absl::StrCat("a byte outside the tensor was written, at offset ",
-                       window.begin + (stray - image.begin()) - origin_, " from its first element"));
+      return absl::DataLossError(absl::StrCat("a byte outside the tensor was written, at offset ",
+                                              window.begin + (stray - image.begin()) - origin_,
+                                              " from its first element"));
     }
   }
   return tensor;

@@ -149,7 +149,8 @@ HostTensor HostTensor::Transposed() const {
   const int width = SizeOf(type_);
   HostTensor result(type_, {columns, rows});
   for (int64_t i = 0; i < size(); ++i) {
-    std::memcpy(&result.bytes_[(i % columns * rows + i / columns) * width], &bytes_[i * width], width);
+    std::memcpy(&result.bytes_[(i % columns * rows + i / columns) * width], &bytes_[i * width],
+                width);
   }
   return result;
 }

@@ -116,7 +116,8 @@ absl::StatusOr<int64_t> Arguments::Integer(const std::string& flag, int64_t fall
   if (!Has(flag)) return fallback;
   int64_t value = 0;
   if (absl::SimpleAtoi(Text(flag), &value) && value >= lowest && value <= highest) return value;
-  return Invalid(flag, " is '", Text(flag), "'; expected an integer from ", lowest, " to ", highest);
+  return Invalid(flag, " is '", Text(flag), "'; expected an integer from ", lowest, " to ",
+                 highest);
 }
 
 absl::StatusOr<std::optional<size_t>> Arguments::Choice(

@@ -95,14 +95,16 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes)
     return CannotRead(path, "it is not a regular file");
   }
   if (info.st_size > max_bytes) {
-    return CannotRead(path, absl::StrCat("it has ", info.st_size, " bytes; the limit is ", max_bytes));
+    return CannotRead(path,
+                      absl::StrCat("it has ", info.st_size, " bytes; the limit is ", max_bytes));
   }
   std::string contents(info.st_size, '\0');
   for (size_t done = 0; done < contents.size();) {
     const ssize_t count = read(descriptor, contents.data() + done, contents.size() - done);
     if (count > 0) done += count;
     if (count == 0) return CannotRead(path, "it shrank while being read");
-    if (count < 0 && errno != EINTR) return CannotRead(path, std::generic_category().message(errno));
+    if (count < 0 && errno != EINTR)
+      return CannotRead(path, std::generic_category().message(errno));
   }
   return contents;
 }
