@@ -1,4 +1,26 @@
+load("//tools/build:cc.bzl", "lockstep_cc_library")
+
 exports_files([".clang-tidy"])
+
+# All three chips, chosen by the current device.
+lockstep_cc_library(
+    name = "lockstep",
+    srcs = ["lockstep.cc"],
+    hdrs = ["lockstep.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":hip_runtime",
+        "//common:device",
+        "//common:gemm",
+        "//common:status_macros",
+        "//gfx1250",
+        "//gfx942",
+        "//gfx950",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
 
 # The HIP runtime that the library links: the real one, or //tools/sim.
 label_flag(

@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:internal"])
 
@@ -50,5 +50,148 @@ lockstep_cc_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "devices",
+    srcs = ["devices.cc"],
+    hdrs = ["devices.h"],
+    deps = [
+        "//:hip_runtime",
+        "//common:arch",
+        "//common:device",
+        "//common:status_macros",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "graph",
+    srcs = ["graph.cc"],
+    hdrs = ["graph.h"],
+    deps = [
+        "//:hip_runtime",
+        "//common:device",
+        "//common:status_macros",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "expectation",
+    srcs = ["expectation.cc"],
+    hdrs = ["expectation.h"],
+    deps = [
+        ":tensor",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+# The suite, which knows no chip. Each operator's reference and cases are a package below this one.
+
+lockstep_cc_library(
+    name = "case",
+    hdrs = [
+        "case.h",
+        "package.h",
+    ],
+    deps = [
+        ":expectation",
+        ":random",
+        "//common:arch",
+        "//common:gemm",
+        "//common:gemm_dispatch",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+lockstep_cc_library(
+    name = "suite",
+    srcs = ["suite.cc"],
+    hdrs = ["suite.h"],
+    deps = [
+        ":case",
+        ":devices",
+        "//common:arch",
+        "//conformance/gemm:cases",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "case_tests",
+    testonly = True,
+    srcs = ["case_tests.cc"],
+    deps = [
+        ":case",
+        ":suite",
+        "//:hip_runtime",
+        "//common:device",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_googletest//:gtest",
+    ],
+    alwayslink = True,
+)
+
+# The chips. A test that depends on ":case_tests" and on one of these runs that chip's share.
+
+CHIPS = [
+    "gfx942",
+    "gfx950",
+    "gfx1250",
+]
+
+[
+    lockstep_cc_library(
+        name = chip,
+        srcs = ["packages/{}.cc".format(chip)],
+        deps = [
+            ":case",
+            "//" + chip,
+            "//{}:gemm_dispatcher".format(chip),
+        ],
+        alwayslink = True,
+    )
+    for chip in CHIPS
+]
+
+lockstep_cc_library(
+    name = "all_chips",
+    deps = [":" + chip for chip in CHIPS],
+)
+
+lockstep_cc_binary(
+    name = "report",
+    srcs = ["report_main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":all_chips",
+        ":case",
+        ":suite",
+        "//common:status_macros",
+        "//conformance/reporting",
+        "//tools/cli:command",
+        "//tools/cli:files",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_test(
+    name = "heavy_test",
+    size = "enormous",
+    args = ["--heavy"],
+    tags = ["heavy"],
+    deps = [
+        ":all_chips",
+        ":case_tests",
     ],
 )

@@ -1,0 +1,19 @@
+#include "conformance/devices.h"
+
+#include <hip/hip_runtime_api.h>
+
+#include "common/status_macros.h"
+
+namespace lockstep::conformance {
+
+absl::StatusOr<const Device*> UseDevice(Arch arch) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, FindDevice(arch));
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipSetDevice(device->ordinal), "selecting " + device->name));
+  return device;
+}
+
+std::string EvidenceOf(const Device& device) {
+  return device.name.starts_with("Simulated ") ? "simulated" : "measured";
+}
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,116 @@
+#include "conformance/expectation.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace lockstep::conformance {
+namespace {
+
+uint32_t ComparedBits(const HostTensor& tensor, int64_t index, Tier tier) {
+  return tier != Tier::kIdentical && std::isnan(tensor.Get(index)) ? ~0U : tensor.Bits(index);
+}
+
+void KeepWorst(std::optional<double>& worst, double value) {
+  worst = std::max(worst.value_or(0), value);
+}
+
+// 0 for the correctly rounded result where that is not finite, and infinite for any other there.
+double ErrorOverBound(const Expectation& expected, const HostTensor& actual, int64_t index) {
+  const double value = actual.Get(index);
+  const double exact = expected.exact[index];
+  if (std::isfinite(value) && std::isfinite(exact)) {
+    return value == exact ? 0 : std::abs(value - exact) / expected.bound[index];
+  }
+  const bool same = std::isnan(exact) ? std::isnan(value) : value == RoundTo(actual.type(), exact);
+  return same ? 0 : std::numeric_limits<double>::infinity();
+}
+
+std::string ValueText(const HostTensor& tensor, int64_t index) {
+  return absl::StrFormat("%.10g (0x%0*x)", tensor.Get(index), 2 * SizeOf(tensor.type()),
+                         tensor.Bits(index));
+}
+
+absl::Status CompareElements(const Expectation& expected, const HostTensor& actual,
+                             Accuracy& accuracy) {
+  const Tier tier = expected.tier;
+  int64_t first = 0;
+  int64_t wrong = 0;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    bool good = false;
+    if (tier == Tier::kBounded) {
+      const double error = ErrorOverBound(expected, actual, i);
+      KeepWorst(accuracy.error_over_bound, error);
+      good = error <= 1;
+    } else {
+      good = ComparedBits(actual, i, tier) == ComparedBits(expected.model, i, tier);
+    }
+    if (!good && wrong++ == 0) first = i;
+  }
+  if (wrong == 0) return absl::OkStatus();
+  const std::string wanted =
+      tier == Tier::kBounded
+          ? absl::StrFormat("%.10g within %.3g", expected.exact[first], expected.bound[first])
+          : ValueText(expected.model, first);
+  return absl::DataLossError(absl::StrCat(expected.name,
+                                          ShapeText(CoordinateOf(first, actual.shape())), " is ",
+                                          ValueText(actual, first), ", expected ", wanted, "; ",
+                                          wrong, " of ", actual.size(), " elements are wrong"));
+}
+
+absl::Status CompareRms(const Expectation& expected, const HostTensor& actual, Accuracy& accuracy) {
+  double actual_squares = 0;
+  double model_squares = 0;
+  int64_t count = 0;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    const double actual_error = actual.Get(i) - expected.exact[i];
+    const double model_error = expected.model.Get(i) - expected.exact[i];
+    if (!std::isfinite(actual_error) || !std::isfinite(model_error)) continue;
+    actual_squares += actual_error * actual_error;
+    model_squares += model_error * model_error;
+    ++count;
+  }
+  if (count < kMinRmsElements) return absl::OkStatus();
+  const double ratio = actual_squares == 0 ? 0 : std::sqrt(actual_squares / model_squares);
+  KeepWorst(accuracy.rms_over_model, ratio);
+  if (ratio <= kMaxRmsRatio) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrFormat("the RMS error of %s is %.3g times the host model's; the limit is %g",
+                      expected.name, ratio, kMaxRmsRatio));
+}
+
+}  // namespace
+
+std::string TierName(Tier tier) {
+  constexpr std::array kNames = {"identical", "exact", "bounded"};
+  return kNames.at(static_cast<size_t>(tier));
+}
+
+absl::Status Compare(const Expectation& expected, const HostTensor& actual, Accuracy& accuracy) {
+  const HostTensor& model = expected.model;
+  if (actual.type() != model.type() || actual.shape() != model.shape()) {
+    return absl::DataLossError(absl::StrCat(expected.name, " is ", DataTypeName(actual.type()),
+                                            ShapeText(actual.shape()), ", expected ",
+                                            DataTypeName(model.type()), ShapeText(model.shape())));
+  }
+  const absl::Status elements = CompareElements(expected, actual, accuracy);
+  if (!elements.ok() || expected.tier != Tier::kBounded) return elements;
+  return CompareRms(expected, actual, accuracy);
+}
+
+void Digest::Add(const HostTensor& tensor, Tier tier) {
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const uint32_t bits = ComparedBits(tensor, i, tier);
+    for (int byte = 0; byte < SizeOf(tensor.type()); ++byte) {
+      state_ = (state_ ^ (bits >> 8 * byte & 0xFF)) * 0x100000001B3;
+    }
+  }
+}
+
+std::string Digest::Hex() const { return absl::StrFormat("%016x", state_); }
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,57 @@
+// The three tiers, as checks of one output tensor. docs/conformance.md states them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "conformance/tensor.h"
+
+namespace lockstep::conformance {
+
+enum class Tier : uint8_t {
+  kIdentical,  // The host model's bits.
+  kExact,      // Likewise, except that any NaN stands for any other.
+  kBounded,    // Each element within its bound, and an RMS error near the host model's.
+};
+
+std::string TierName(Tier tier);
+
+inline constexpr double kMaxRmsRatio = 1.25;
+// With fewer elements, chance alone could take the ratio over its limit.
+inline constexpr int64_t kMinRmsElements = 1024;
+
+// What an operator's reference says about one output.
+struct Expectation {
+  std::string name;
+  Tier tier = Tier::kIdentical;
+  // The result of the documented rounding points on the host. It sets type and shape.
+  HostTensor model;
+  // For the bounded tier: the float64 result, and how far from it each element may lie.
+  std::vector<double> exact;
+  std::vector<double> bound;
+};
+
+// The worst figures of the bounded comparisons so far.
+struct Accuracy {
+  std::optional<double> error_over_bound;
+  std::optional<double> rms_over_model;
+};
+
+// Checks every element. A failure names the first bad coordinate and counts the others.
+absl::Status Compare(const Expectation& expected, const HostTensor& actual, Accuracy& accuracy);
+
+// A 64-bit FNV-1a hash of outputs, by which chips are compared. Outputs that a tier treats as
+// the same bits have the same digest.
+class Digest {
+ public:
+  void Add(const HostTensor& tensor, Tier tier);
+  std::string Hex() const;
+
+ private:
+  uint64_t state_ = 0xCBF29CE484222325;
+};
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,319 @@
+// The GEMM case list. docs/conformance.md says what each family is there to catch.
+#include "conformance/gemm/cases.h"
+
+#include <array>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "common/status_macros.h"
+#include "conformance/gemm/problem.h"
+#include "conformance/gemm/procedures.h"
+
+namespace lockstep::conformance {
+namespace {
+
+using enum DataType;
+using enum Tier;
+using Procedure = std::function<absl::Status(const GemmProblem&, Trial&)>;
+using Problems = std::vector<GemmProblem>;
+using Cases = std::vector<Case>;
+
+constexpr std::array kInputs = {kF16, kBf16, kI8};
+constexpr std::array kFloatOutputs = {kF16, kBf16, kF32};
+
+Case Make(std::string name, Tier tier, Procedure procedure, Problems problems) {
+  return {.name = std::move(name),
+          .tier = tier,
+          .run = [procedure = std::move(procedure), problems = std::move(problems)](Trial& trial) {
+            for (const GemmProblem& problem : problems) {
+              LOCKSTEP_RETURN_IF_ERROR(Within(problem.Describe(), procedure(problem, trial)));
+            }
+            return absl::OkStatus();
+          }};
+}
+
+Case Heavy(Case test_case) {
+  test_case.heavy = true;
+  return test_case;
+}
+
+// The strictest tier that a type can reach.
+Tier BitTier(DataType input) { return IsFloat(input) ? kExact : kIdentical; }
+
+GemmProblem WithInput(GemmProblem problem, DataType input) {
+  problem.input = input;
+  problem.output = IsFloat(input) ? input : kI32;
+  return problem;
+}
+
+GemmProblem WithTransposes(GemmProblem problem, int64_t bits) {
+  problem.trans_a = (bits & 2) != 0;
+  problem.trans_b = (bits & 1) != 0;
+  return problem;
+}
+
+Problems InEveryLayout(const Problems& problems) {
+  Problems all;
+  for (const GemmProblem& problem : problems) {
+    for (int bits = 0; bits < 4; ++bits) all.push_back(WithTransposes(problem, bits));
+  }
+  return all;
+}
+
+// One case per input type, compared bit for bit.
+void AddPerType(Cases& cases, const std::string& family, const Procedure& procedure,
+                Problems problems) {
+  for (const DataType input : kInputs) {
+    for (GemmProblem& problem : problems) problem = WithInput(problem, input);
+    cases.push_back(
+        Make(absl::StrCat(family, "/", DataTypeName(input)), BitTier(input), procedure, problems));
+  }
+}
+
+void Fill(HostTensor& tensor, const std::function<double(int64_t index)>& value) {
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.Set(i, value(i));
+}
+
+auto Constants(double a_value, double b_value) {
+  return [=](HostTensor& a, HostTensor& b) {
+    Fill(a, [=](int64_t) { return a_value; });
+    Fill(b, [=](int64_t) { return b_value; });
+  };
+}
+
+// With B all ones, C holds the sums of A's rows.
+auto RowSums(const std::function<double(int64_t index)>& a_value) {
+  return [=](HostTensor& a, HostTensor& b) {
+    Fill(a, a_value);
+    Fill(b, [](int64_t) { return 1; });
+  };
+}
+
+// Aligned shapes, which every kernel serves. They fill the largest tile, spill into a second, and
+// take more steps than any pipeline has slots, the last step being partial.
+void AddTiles(Cases& cases) {
+  for (const DataType input : kInputs) {
+    for (int bits = 0; bits < 4; ++bits) {
+      const bool tall = bits % 3 == 0;
+      GemmProblem problem = {
+          .m = tall ? 272 : 256, .n = tall ? 256 : 272, .k = 672 / SizeOf(input)};
+      problem = WithTransposes(WithInput(problem, input), bits);
+      const std::string variant = absl::StrCat(DataTypeName(input), "_", problem.Transposes());
+      if (IsFloat(input)) problem.output = kFloatOutputs.at(bits % 3);
+      cases.push_back(Make("tiles/" + variant, BitTier(input), CallEveryKernel, {problem}));
+      if (!IsFloat(input)) continue;
+      problem.m = problem.n = 80;
+      problem.output = kFloatOutputs.at((bits + 2) % 3);
+      cases.push_back(Make("accuracy/" + variant, kBounded, CallEveryKernel, {problem}));
+    }
+  }
+}
+
+void AddShapes(Cases& cases) {
+  AddPerType(cases, "tails", CallEveryKernel,
+             InEveryLayout({{.m = 37, .n = 203, .k = 75}, {.m = 700, .n = 9, .k = 5}}));
+  AddPerType(cases, "edges", CallOnce,
+             {{.m = 1, .n = 1, .k = 1},
+              {.m = 127, .n = 129, .k = 63},
+              {.m = 128, .n = 128, .k = 64},
+              {.m = 129, .n = 127, .k = 129}});
+  AddPerType(cases, "empty", CallEveryKernel,
+             {{.m = 0, .n = 16, .k = 16},
+              {.m = 16, .n = 0, .k = 16},
+              {},
+              {.m = 48, .n = 32, .k = 0},
+              {.m = 5, .n = 3, .k = 0, .trans_a = true, .trans_b = true}});
+
+  // A pipeline's prologue and drain differ with the number of steps.
+  Problems depths;
+  for (int steps = 1; steps <= 6; ++steps) {
+    depths.push_back(WithTransposes({.m = 32, .n = 48, .k = 64 * steps}, steps));
+  }
+  cases.push_back(Make("depths/bf16", kExact, CallEveryKernel, depths));
+
+  // 11 by 7 tiles, of 128 and of 256.
+  cases.push_back(Make("tile_grid/small", kExact, CallOnce, {{.m = 1288, .n = 776, .k = 8}}));
+  cases.push_back(
+      Heavy(Make("tile_grid/large", kExact, CallEveryKernel, {{.m = 2568, .n = 1544, .k = 8}})));
+  cases.push_back(
+      Make("large_output/small", kExact, MultiplyOnes, {{.m = 2001, .n = 330, .k = 16}}));
+  cases.push_back(Heavy(
+      Make("large_output/past_4gib", kExact, MultiplyOnes, {{.m = 70001, .n = 33000, .k = 16}})));
+
+  const auto with_m = [](int64_t m) { return GemmProblem{.m = m, .n = 24, .k = 1792}; };
+  Problems every_m;
+  for (int m = 1; m <= 600; ++m) every_m.push_back(with_m(m));
+  cases.push_back(Make("any_m/query", kExact, QueryEveryM, {with_m(600)}));
+  cases.push_back(Make("any_m/some", kExact, CallOnce, {with_m(1), with_m(131)}));
+  cases.push_back(Heavy(Make("any_m/all", kExact, CallOnce, every_m)));
+}
+
+void AddPlacements(Cases& cases) {
+  const MatrixPlace columns = {.min_ld = 1000, .offset = 40};
+  AddPerType(
+      cases, "views", CallEveryKernel,
+      {{.m = 3, .n = 72, .k = 72, .a = columns, .b = columns, .c = columns},
+       {.m = 1, .n = 72, .k = 72, .trans_b = true, .a = columns, .b = columns, .c = columns}});
+  const MatrixPlace odd = {.pad = 1, .offset = 1};
+  AddPerType(cases, "misaligned", CallOnce,
+             InEveryLayout({{.m = 48, .n = 64, .k = 144, .a = odd, .b = {.offset = 3}, .c = odd}}));
+
+  const MatrixPlace across = {.straddles_4gib = true};
+  cases.push_back(
+      Make("far/across_4gib_line", kExact, CallEveryKernel,
+           InEveryLayout({{.m = 48, .n = 64, .k = 136, .a = across, .b = across, .c = across}})));
+  // Each matrix in turn has many rows, far apart.
+  const auto add_far = [&](const std::string& name, int64_t stride_bytes, int64_t rows) {
+    const MatrixPlace far = {.min_ld = stride_bytes / SizeOf(kBf16)};
+    cases.push_back(Make("far/" + name, kExact, CallEveryKernel,
+                         {{.m = rows, .n = 8, .k = 8, .a = far, .c = far},
+                          {.m = 8, .n = rows, .k = 8, .trans_b = true, .b = far},
+                          {.m = 8, .n = 8, .k = rows, .trans_a = true, .a = far, .b = far}}));
+  };
+  // The first is the longest stride that kernels with 32-bit offsets accept.
+  add_far("stride_under_8mib", (8 << 20) - 16, 520);
+  add_far("stride_16mib", 16 << 20, 300);
+  add_far("stride_over_4gib", (int64_t{1} << 32) + 64, 3);
+}
+
+void AddRounding(Cases& cases) {
+  for (const DataType output : {kF16, kBf16}) {
+    // Halfway between neighbours, upwards and downwards and for both signs, then just past half.
+    const double half = UnitInLastPlace(output, 1) / 2;
+    const std::array addends = {1.0,       3 * half, 1.0,   half, -1.0,
+                                -3 * half, -1.0,     -half, 1.0,  half * 129 / 128};
+    cases.push_back(Make(absl::StrCat("ties/", DataTypeName(output)), kExact, CallEveryKernel,
+                         {{.m = 5,
+                           .n = 1,
+                           .k = 2,
+                           .output = output,
+                           .edit = RowSums([=](int64_t i) { return addends.at(i); }),
+                           .answer = {1 + 4 * half, 1, -1 - 4 * half, -1, 1 + 2 * half}}}));
+  }
+  cases.push_back(Make(
+      "sums/7000_ones", kExact, CallOnce,
+      {{.m = 1, .n = 1, .k = 7000, .output = kF32, .edit = Constants(1, 1), .answer = {7000}}}));
+  // The halves of k sum to 513, which bf16 cannot hold, and to -512.
+  const auto halves = [](int64_t i) { return i < 513 ? 1 : i >= 1536 ? -1 : 0; };
+  cases.push_back(Make("sums/cancelling_halves", kExact, CallOnce,
+                       {{.m = 1, .n = 8, .k = 2048, .edit = RowSums(halves), .answer = {1}}}));
+  const auto integers = [](int64_t k, double value, double answer) {
+    return WithInput({.m = 3, .n = 5, .k = k, .edit = Constants(value, value), .answer = {answer}},
+                     kI8);
+  };
+  cases.push_back(
+      Make("sums/past_24_bits", kIdentical, CallEveryKernel, {integers(1111, 127, 17'919'319)}));
+  cases.push_back(Heavy(Make("sums/wrapping", kIdentical, CallEveryKernel,
+                             {integers(131'073, -128, -2'147'467'264)})));
+  cases.push_back(Make("sums/long", kBounded, CallOnce,
+                       {{.m = 19, .n = 50, .k = 6000},
+                        {.m = 32, .n = 40, .k = 4096, .input = kF16, .output = kF32}}));
+}
+
+void AddSpecialValues(Cases& cases) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  // Each must reach its own row or column of C and no other. Two lie in the tail of k.
+  const auto not_finite = [](HostTensor& a, HostTensor& b) {
+    a.Set(0, std::nan(""));
+    a.Set(a.size() - 1, kInfinity);
+    b.Set(b.size() - 2, -kInfinity);
+    b.Set(b.size() - 3, 0);
+  };
+  const auto subnormal = [](HostTensor& a, HostTensor&) {
+    Fill(a, [&](int64_t i) { return a.Get(i) * 16 * UnitInLastPlace(a.type(), 0); });
+  };
+  for (const DataType input : {kF16, kBf16}) {
+    const auto add = [&](const std::string& name, const auto& edit) {
+      cases.push_back(Make(absl::StrCat("special/", name, "_", DataTypeName(input)), kBounded,
+                           CallEveryKernel,
+                           {WithInput({.m = 40, .n = 48, .k = 72, .edit = edit}, input)}));
+    };
+    add("not_finite", not_finite);
+    add("subnormal", subnormal);
+  }
+  // 65520 is the least value that rounds to infinity.
+  constexpr std::array kAddends = {65504.0, 15.0, 65504.0, 16.0, -65504.0, -16.0};
+  cases.push_back(Make("special/overflow_f16", kExact, CallEveryKernel,
+                       {WithInput({.m = 3,
+                                   .n = 1,
+                                   .k = 2,
+                                   .edit = RowSums([=](int64_t i) { return kAddends.at(i); }),
+                                   .answer = {65504, kInfinity, -kInfinity}},
+                                  kF16)}));
+}
+
+void AddCalls(Cases& cases) {
+  const GemmProblem small = {.m = 32, .n = 48, .k = 80};
+  AddPerType(cases, "options", TryOptions, {small});
+  cases.push_back(Make("bad_arguments/bf16", kExact, TryBadArguments, {small}));
+  const auto repeats = [](int calls) {
+    return Make(absl::StrCat("repeats/", calls), kBounded,
+                [=](const GemmProblem& problem, Trial& trial) {
+                  return CallRepeatedly(problem, trial, calls);
+                },
+                {{.m = 75, .n = 330, .k = 1536, .output = kF32}});
+  };
+  cases.push_back(repeats(3));
+  cases.push_back(Heavy(repeats(400)));
+}
+
+GemmProblem RandomProblem(Random& random, Tier tier) {
+  // Half of the problems keep to 16 elements throughout, and so reach the aligned kernels.
+  const int64_t unit = random.Integer(0, 1) == 0 ? 1 : 16;
+  const auto draw = [&](int64_t lowest, int64_t highest) {
+    return unit * random.Integer((lowest + unit - 1) / unit, highest / unit);
+  };
+  const auto place = [&] { return MatrixPlace{.pad = draw(0, 40), .offset = draw(0, 40)}; };
+  GemmProblem problem = {.m = draw(1, 200),
+                         .n = draw(1, 200),
+                         .k = draw(tier == kBounded ? 64 : 1, 300),
+                         .a = place(),
+                         .b = place(),
+                         .c = place()};
+  problem = WithTransposes(problem, random.Integer(0, 3));
+  if (tier == kIdentical) return WithInput(problem, kI8);
+  problem.input = kInputs.at(random.Integer(0, 1));
+  problem.output = kFloatOutputs.at(random.Integer(0, 2));
+  return problem;
+}
+
+Case RandomMix(const std::string& family, Tier tier, int count) {
+  return {
+      .name = absl::StrCat(family, "/", TierName(tier)), .tier = tier, .run = [=](Trial& trial) {
+        Problems problems(count);
+        for (GemmProblem& problem : problems) problem = RandomProblem(trial.random, tier);
+        return Make("", tier, CallEveryKernel, problems).run(trial);
+      }};
+}
+
+std::vector<std::string> KernelNames(const Package& package) {
+  std::vector<std::string> names;
+  for (const GemmKernel& kernel : package.gemm_dispatcher().kernels())
+    names.emplace_back(kernel.name);
+  return names;
+}
+
+}  // namespace
+
+Operator GemmOperator() {
+  // This comes first so that the captured call is also the one that loads the kernels.
+  Cases cases = {Make("graph/cold_capture", kBounded, ReplayGraph, {{.m = 32, .n = 40, .k = 56}})};
+  AddTiles(cases);
+  AddShapes(cases);
+  AddPlacements(cases);
+  AddRounding(cases);
+  AddSpecialValues(cases);
+  AddCalls(cases);
+  for (const Tier tier : {kIdentical, kExact, kBounded}) {
+    cases.push_back(RandomMix("random", tier, 4));
+    cases.push_back(Heavy(RandomMix("random_many", tier, 100)));
+  }
+  return {.name = "gemm", .cases = std::move(cases), .kernels = KernelNames};
+}
+
+}  // namespace lockstep::conformance

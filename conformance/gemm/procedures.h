@@ -1,0 +1,35 @@
+// The ways in which a case puts a problem to a package.
+#pragma once
+
+#include "absl/status/status.h"
+#include "conformance/case.h"
+#include "conformance/gemm/problem.h"
+
+namespace lockstep::conformance {
+
+// One public call.
+absl::Status CallOnce(const GemmProblem& problem, Trial& trial);
+
+// The public call, then each other kernel of the chip that serves the problem. A small problem
+// would never be given a large tile otherwise.
+absl::Status CallEveryKernel(const GemmProblem& problem, Trial& trial);
+
+// Every call must give the bits of the first.
+absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls);
+
+// Captures the call, then replays it with new data on two streams in turn.
+absl::Status ReplayGraph(const GemmProblem& problem, Trial& trial);
+
+// Each option gives the right answer in the way that it asks for, or is refused as unimplemented.
+absl::Status TryOptions(const GemmProblem& problem, Trial& trial);
+
+// Each bad argument is refused by name, writes nothing, and leaves the next call working.
+absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial);
+
+// The query accepts every m up to the problem's.
+absl::Status QueryEveryM(const GemmProblem& problem, Trial& trial);
+
+// With dense operands of ones, every element is k. C is read in parts, so it may be huge.
+absl::Status MultiplyOnes(const GemmProblem& problem, Trial& trial);
+
+}  // namespace lockstep::conformance

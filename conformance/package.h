@@ -1,0 +1,30 @@
+// The suite's view of a chip's package. A program sees the chips that it links, so one chip's
+// tests build no other.
+#pragma once
+
+#include <map>
+
+#include "common/arch.h"
+#include "common/gemm.h"
+#include "common/gemm_dispatch.h"
+
+namespace lockstep::conformance {
+
+struct Package {
+  Arch arch = Arch::kGfx942;
+  GemmFunction* gemm = nullptr;
+  QueryGemmFunction* query_gemm = nullptr;
+  GemmDispatcher& (*gemm_dispatcher)() = nullptr;
+};
+
+// Filled before main() by the files in packages/.
+inline std::map<Arch, Package>& LinkedPackages() {
+  static std::map<Arch, Package> packages;
+  return packages;
+}
+
+inline bool Link(const Package& package) {
+  return LinkedPackages().emplace(package.arch, package).second;
+}
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,67 @@
+#include "conformance/suite.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "conformance/devices.h"
+#include "conformance/gemm/cases.h"
+
+namespace lockstep::conformance {
+namespace {
+
+std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
+  return absl::StrFormat(
+      "tools/bazel run %s//conformance:report -- --arch %s --op %s --case %s --seed %d%s",
+      row.evidence == "measured" ? "--config=gpu " : "", ArchName(row.arch), row.op, row.name, seed,
+      heavy ? " --heavy" : "");
+}
+
+}  // namespace
+
+const std::vector<Operator>& Operators() {
+  static const std::vector<Operator> kOperators = {GemmOperator()};
+  return kOperators;
+}
+
+Row RunCase(const Operator& op, const Case& test_case, const Package& package, int64_t seed) {
+  const auto start = std::chrono::steady_clock::now();
+  const absl::StatusOr<const Device*> device = UseDevice(package.arch);
+  Trial trial = {.package = package,
+                 .tier = test_case.tier,
+                 .random = Random(seed, absl::StrCat(op.name, "/", test_case.name))};
+  const absl::Status status = device.ok() ? test_case.run(trial) : device.status();
+  Row row = {
+      .arch = package.arch,
+      .op = op.name,
+      .name = test_case.name,
+      .tier = test_case.tier,
+      .evidence = device.ok() ? EvidenceOf(**device) : "",
+      .findings = std::move(trial.findings),
+      .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+  if (!status.ok())
+    row.failure = status.message().empty() ? status.ToString() : std::string(status.message());
+  row.command = CommandOf(row, test_case.heavy, seed);
+  return row;
+}
+
+std::vector<std::string> KernelsNotLaunched(const Operator& op, const Package& package,
+                                            std::span<const Row> rows) {
+  std::vector<std::string> kernels = op.kernels(package);
+  std::erase_if(kernels, [&](const std::string& kernel) {
+    return std::ranges::any_of(rows, [&](const Row& row) {
+      return row.arch == package.arch && row.findings.kernels.contains(kernel);
+    });
+  });
+  return kernels;
+}
+
+bool SameBits(std::span<const Row> rows) {
+  return std::ranges::all_of(rows, [&](const Row& row) {
+    return row.findings.digest.Hex() == rows.front().findings.digest.Hex();
+  });
+}
+
+}  // namespace lockstep::conformance
