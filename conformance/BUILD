@@ -15,6 +15,18 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "attention_reference",
+    srcs = ["attention_reference.cc"],
+    hdrs = ["attention_reference.h"],
+)
+
+lockstep_cc_test(
+    name = "attention_reference_test",
+    srcs = ["attention_reference_test.cc"],
+    deps = [":attention_reference"],
+)
+
+lockstep_cc_library(
     name = "random",
     srcs = ["random.cc"],
     hdrs = ["random.h"],
