@@ -40,6 +40,7 @@ code_object(
     src = "gemm_kernels.hip",
     arch = "gfx1250",
     symbol = "lockstep::gfx1250::GemmCode",
+    visibility = ["//tools:__subpackages__"],
     deps = [":gemm_kernel"],
 )
 

@@ -42,6 +42,7 @@ code_object(
     arch = "gfx942",
     copts = SUMS_IN_AGPRS,
     symbol = "lockstep::gfx942::GemmCode",
+    visibility = ["//tools:__subpackages__"],
     deps = [":gemm_kernel"],
 )
 

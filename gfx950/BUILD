@@ -42,6 +42,7 @@ code_object(
     arch = "gfx950",
     copts = SUMS_IN_AGPRS,
     symbol = "lockstep::gfx950::GemmCode",
+    visibility = ["//tools:__subpackages__"],
     deps = [":gemm_kernel"],
 )
 
