@@ -106,6 +106,7 @@ struct CopyPlan {
   int lane_bytes = kChunkBytes;
 
   constexpr int SourceRows() const { return layout.rows; }
+  constexpr int SourceRowBytes() const { return layout.row_bytes; }
   constexpr int Units() const { return layout.rows * (layout.row_bytes / lane_bytes); }
   constexpr int Pieces() const { return CeilDiv(Units(), threads); }
   // Pieces in which no thread is spare.

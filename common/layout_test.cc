@@ -65,7 +65,8 @@ TEST(TileLayout, AdvancesByAStepWithNoBitInCommon) {
     for (const Coord step : {Coord{0, 64}, Coord{4, 0}, Coord{20, 64}}) {
       for (int i = 0; i < 16; ++i) {
         const Coord at = {i / 4, i % 4 * 16};
-        EXPECT_EQ(layout.Advance(kTile + layout.Offset(at), step), kTile + layout.Offset(at + step));
+        EXPECT_EQ(layout.Advance(kTile + layout.Offset(at), step),
+                  kTile + layout.Offset(at + step));
       }
     }
   }

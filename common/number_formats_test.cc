@@ -22,8 +22,9 @@ struct Format {
     const int bias = Infinity() >> fraction_bits >> 1;
     const int exponent = code >> fraction_bits;
     const int fraction = code & ((1 << fraction_bits) - 1);
-    return exponent == 0 ? std::ldexp(fraction, 1 - bias - fraction_bits)
-                         : std::ldexp(fraction + (1 << fraction_bits), exponent - bias - fraction_bits);
+    return exponent == 0
+               ? std::ldexp(fraction, 1 - bias - fraction_bits)
+               : std::ldexp(fraction + (1 << fraction_bits), exponent - bias - fraction_bits);
   }
 };
 

@@ -60,22 +60,28 @@ class Staging {
     }
   }
 
+ protected:
+  LOCKSTEP_DEVICE void BeforeFirstCommit() {
+    if constexpr (!kAligned) pieces_.MendEdges();
+  }
+
  private:
   std::conditional_t<kAligned, Words<kPlan.lane_bytes>[kPlan.Pieces()], UnalignedFetch<kPlan>>
       pieces_;
 };
 
 // Loads into registers now and writes LDS later, so that registers serve as a second buffer.
-// WaitLds() covers the commits.
+// Commits run in order, and WaitLds() covers them.
 template <CopyPlan kPlan, Alignment kAlignment = Alignment::kAligned>
 class StagedCopy : public Staging<kPlan, kAlignment> {
  public:
   static constexpr int kCommits = kPlan.Pieces();
 
-  LOCKSTEP_DEVICE void Commit(int piece, LdsAddress tile) const {
+  LOCKSTEP_DEVICE void Commit(int piece, LdsAddress tile) {
+    if (piece == 0) this->BeforeFirstCommit();
     CommitPiece<kPlan>(*this, piece, tile);
   }
-  LOCKSTEP_DEVICE void Commit(LdsAddress tile) const {
+  LOCKSTEP_DEVICE void Commit(LdsAddress tile) {
     Unroll<kCommits>([&](int piece) { Commit(piece, tile); });
   }
 };
@@ -90,6 +96,7 @@ class TransposingCopy : public Staging<kPlan, kAlignment> {
   static constexpr int kCommits = 4 * kPlan.Columns();
 
   LOCKSTEP_DEVICE void Commit(int commit, LdsAddress tile) {
+    if (commit == 0) this->BeforeFirstCommit();
     const int column = commit / 4;
     const int word = commit % 4;
     chunk_[word] = Gather(column, word);

@@ -24,6 +24,7 @@ struct TransposePlan {
   }
 
   constexpr int SourceRows() const { return layout.row_bytes / element_bytes; }
+  constexpr int SourceRowBytes() const { return layout.rows * element_bytes; }
   constexpr int Pieces() const { return kChunkBytes / element_bytes; }
   constexpr int Columns() const { return lane_bytes / element_bytes; }
   constexpr bool IsValid() const {

@@ -25,7 +25,8 @@ template <CopyPlan kPlan>
 class UnalignedCopy {
  public:
   LOCKSTEP_DEVICE void Fetch(const GlobalView& view) { fetched_.Fetch(view); }
-  LOCKSTEP_DEVICE void Commit(LdsAddress tile) const {
+  LOCKSTEP_DEVICE void Commit(LdsAddress tile) {
+    fetched_.MendEdges();
     Unroll<kPlan.Pieces()>([&](int piece) { CommitPiece<kPlan>(fetched_, piece, tile); });
   }
 

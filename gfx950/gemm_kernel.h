@@ -34,6 +34,7 @@ template <CopyPlan kPlan, Coord kStep>
 class DirectStream {
  public:
   static constexpr int kPieces = kPlan.Pieces();
+  static_assert(kPieces == kPlan.FullPieces(), "The waits count on every wave issuing each piece.");
   // The lanes' offsets change only where k runs along the rows.
   static constexpr int kAdvances =
       1 + DirectCopy<kPlan>::kDescriptorParts + (kStep.byte != 0 ? kPieces : 0);

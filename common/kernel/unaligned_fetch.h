@@ -7,59 +7,72 @@
 
 namespace lockstep {
 
-// kPlan gives lane_bytes, Pieces() and Source(thread, piece), as a CopyPlan does.
+// kPlan gives lane_bytes, SourceRows(), SourceRowBytes(), Pieces() and Source(), as a CopyPlan
+// does.
 //
-// A lane that would cross the end of its row loads the row's last bytes instead and shifts the
-// surplus out, so edges cost no branch and nothing outside the view is read.
+// A lane that would leave the matrix loads the nearest bytes inside it instead. Only tiles at an
+// edge pay for putting that right afterwards.
 template <auto kPlan>
 class UnalignedFetch {
  public:
   static constexpr int kBytes = kPlan.lane_bytes;
 
-  // Starts the loads of all pieces. The compiler waits for them in Get().
+  // Starts the loads of all pieces. The compiler waits for them where they are used.
   LOCKSTEP_DEVICE void Fetch(const GlobalView& view) {
-    if (view.whole_row_bytes < kBytes) [[unlikely]] {
-      FetchShortRows(view);
+    view_ = view;
+    if (HasShortRows()) [[unlikely]]
       return;
-    }
     Unroll<kPlan.Pieces()>([&](int piece) {
-      const Coord wanted = kPlan.Source(ThreadId(), piece);
+      const Coord wanted = Wanted(piece);
       const Coord taken = {Min(wanted.row, view.rows - 1),
                            Min(wanted.byte, view.row_bytes - kBytes)};
-      raw_[piece] = ReadGlobal<Words<kBytes>>(view.From(taken).origin);
-      surplus_[piece] = wanted.row < view.rows ? wanted.byte - taken.byte : kBytes;
+      pieces_[piece] = ReadGlobal<Words<kBytes>>(view.From(taken).origin);
     });
   }
 
-  LOCKSTEP_DEVICE Words<kBytes> Get(int piece) const {
-    const int surplus = surplus_[piece];
-    return BitCast<Words<kBytes>>(surplus < kBytes ? BitCast<Bits>(raw_[piece]) >> (8 * surplus)
-                                                   : Bits{0});
+  // Call it once, between Fetch() and Get().
+  LOCKSTEP_DEVICE void MendEdges() {
+    if (HasShortRows()) [[unlikely]]
+      GatherShortRows();
+    if (view_.row_bytes < kPlan.SourceRowBytes()) [[unlikely]] {
+      Unroll<kPlan.Pieces()>([&](int piece) {
+        const int surplus = Max(0, Wanted(piece).byte + kBytes - view_.row_bytes);
+        const Bits kept = surplus < kBytes ? BitCast<Bits>(pieces_[piece]) >> (8 * surplus) : 0;
+        pieces_[piece] = BitCast<Words<kBytes>>(kept);
+      });
+    }
+    if (view_.rows < kPlan.SourceRows()) [[unlikely]] {
+      Unroll<kPlan.Pieces()>(
+          [&](int piece) { pieces_[piece] &= Wanted(piece).row < view_.rows ? ~0U : 0U; });
+    }
   }
+
+  LOCKSTEP_DEVICE Words<kBytes> Get(int piece) const { return pieces_[piece]; }
 
  private:
   using Bits = unsigned _BitInt(8 * kBytes);
 
-  // Rows too short for even one load are gathered byte by byte.
-  LOCKSTEP_DEVICE void FetchShortRows(const GlobalView& view) {
+  static LOCKSTEP_DEVICE Coord Wanted(int piece) { return kPlan.Source(ThreadId(), piece); }
+  LOCKSTEP_DEVICE bool HasShortRows() const { return view_.whole_row_bytes < kBytes; }
+
+  // Rows too short for even one load are read byte by byte. Each ends up where a load of a row's
+  // last bytes would have put it.
+  LOCKSTEP_DEVICE void GatherShortRows() {
     Bits bits[kPlan.Pieces()] = {};
 #pragma nounroll
-    for (int byte = Min(view.whole_row_bytes, view.row_bytes) - 1; byte >= 0; --byte) {
-      if (view.rows <= 0) break;
+    for (int byte = 0; byte < view_.row_bytes && view_.rows > 0; ++byte) {
       Unroll<kPlan.Pieces()>([&](int piece) {
-        const int row = Min(kPlan.Source(ThreadId(), piece).row, view.rows - 1);
-        bits[piece] = bits[piece] << 8 | ReadGlobal<uint8_t>(view.From({row, byte}).origin);
+        const Coord at = {Min(Wanted(piece).row, view_.rows - 1), byte};
+        bits[piece] = bits[piece] >> 8 | Bits{ReadGlobal<uint8_t>(view_.From(at).origin)}
+                                             << (8 * kBytes - 8);
       });
     }
-    Unroll<kPlan.Pieces()>([&](int piece) {
-      const Coord wanted = kPlan.Source(ThreadId(), piece);
-      raw_[piece] = BitCast<Words<kBytes>>(bits[piece]);
-      surplus_[piece] = wanted.row < view.rows ? wanted.byte : kBytes;
-    });
+    Unroll<kPlan.Pieces()>(
+        [&](int piece) { pieces_[piece] = BitCast<Words<kBytes>>(bits[piece]); });
   }
 
-  Words<kBytes> raw_[kPlan.Pieces()];
-  int surplus_[kPlan.Pieces()];
+  GlobalView view_;
+  Words<kBytes> pieces_[kPlan.Pieces()];
 };
 
 // Writes one fetched piece to the tile at `tile`. Spare threads write nothing.
