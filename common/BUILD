@@ -78,6 +78,7 @@ lockstep_cc_library(
         ":gemm_config",
         ":layout",
         ":module",
+        ":status_macros",
         "//:hip_runtime",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

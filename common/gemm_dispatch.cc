@@ -22,6 +22,7 @@
 #include "common/layout.h"
 #include "common/module.h"
 #include "common/operator.h"
+#include "common/status_macros.h"
 
 namespace lockstep {
 namespace {
@@ -126,15 +127,12 @@ struct Choice {
 
 absl::StatusOr<Choice> Choose(Arch arch, std::span<const GemmKernel> kernels,
                               const GemmArgs& args) {
-  if (absl::Status status = ValidateGemm(args); !status.ok()) return status;
-  const absl::StatusOr<const Device*> device = RequireCurrentDevice(arch);
-  if (!device.ok()) return device.status();
-  const absl::StatusOr<const GemmKernel*> kernel =
-      SelectGemmKernel(kernels, args, (*device)->compute_units);
-  if (!kernel.ok()) return kernel.status();
-  const Launch launch = LaunchOf(**kernel, args);
-  if (absl::Status status = CheckLaunch(**device, launch); !status.ok()) return status;
-  return Choice{*device, launch};
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
+  LOCKSTEP_ASSIGN_OR_RETURN(const GemmKernel* kernel, SelectGemmKernel(kernels, args, device->compute_units));
+  const Launch launch = LaunchOf(*kernel, args);
+  LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
+  return Choice{device, launch};
 }
 
 }  // namespace
@@ -146,9 +144,9 @@ absl::Status ValidateGemm(const GemmArgs& args) {
       return Invalid(name, " = ", extent, " is above the limit of ", kMaxGemmExtent);
     }
   }
-  if (absl::Status status = ValidateTypes(args); !status.ok()) return status;
+  LOCKSTEP_RETURN_IF_ERROR(ValidateTypes(args));
   for (const Stored& matrix : Matrices(args)) {
-    if (absl::Status status = ValidateMatrix(matrix); !status.ok()) return status;
+    LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(matrix));
   }
   return absl::OkStatus();
 }
@@ -194,10 +192,9 @@ absl::StatusOr<const GemmKernel*> SelectGemmKernel(std::span<const GemmKernel> k
 }
 
 absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
-  const absl::StatusOr<Choice> choice = Choose(arch_, kernels_, args);
-  if (!choice.ok()) return choice.status();
-  if (choice->launch.workgroups == 0) return KernelPlan{};
-  return KernelPlan{.kernel = choice->launch.kernel};
+  LOCKSTEP_ASSIGN_OR_RETURN(const Choice choice, Choose(arch_, kernels_, args));
+  if (choice.launch.workgroups == 0) return KernelPlan{};
+  return KernelPlan{.kernel = choice.launch.kernel};
 }
 
 absl::Status GemmDispatcher::Run(const GemmArgs& args, hipStream_t stream) {
@@ -211,9 +208,8 @@ absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs&
 
 absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
                                        hipStream_t stream) {
-  const absl::StatusOr<Choice> choice = Choose(arch_, candidates, args);
-  if (!choice.ok()) return choice.status();
-  if (choice->launch.workgroups == 0) return absl::OkStatus();
+  LOCKSTEP_ASSIGN_OR_RETURN(const Choice choice, Choose(arch_, candidates, args));
+  if (choice.launch.workgroups == 0) return absl::OkStatus();
   const auto [a, b, c] = Matrices(args);
   for (const Stored& matrix : {a, b, c}) {
     if (matrix.data == nullptr && !matrix.Empty()) return Invalid(matrix.name, " is null");
@@ -228,7 +224,7 @@ absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, c
                              .n = static_cast<int>(args.n),
                              .k = static_cast<int>(args.k),
                              .output = args.output_type};
-  return module_.Run(*choice->device, choice->launch, params, stream);
+  return module_.Run(*choice.device, choice.launch, params, stream);
 }
 
 }  // namespace lockstep

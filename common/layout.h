@@ -28,8 +28,7 @@ struct Coord {
 // It is its own inverse.
 struct Swizzle {
   static constexpr int kRowBits = 6;
-  // An array of the language, since this type is a template argument in device code.
-  int flips[kRowBits] = {};  // NOLINT(modernize-avoid-c-arrays)
+  int flips[kRowBits] = {};
 
   // The row bits chosen by `row_bits`, lowest first, flip `granule`, twice that, and so on. Rows
   // that differ in those bits then put the same granule in different banks.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "common/data_type.h"
 
@@ -47,14 +48,9 @@ template <DataType kType>
 __attribute__((device, always_inline)) inline uint32_t NarrowPair(float low, float high) {
   static_assert(kType == DataType::kF16 || kType == DataType::kBf16);
   using Floats = float __attribute__((ext_vector_type(2)));
-  using Halves = _Float16 __attribute__((ext_vector_type(2)));
-  using Brains = __bf16 __attribute__((ext_vector_type(2)));
-  const Floats pair = {low, high};
-  if constexpr (kType == DataType::kF16) {
-    return __builtin_bit_cast(uint32_t, __builtin_convertvector(pair, Halves));
-  } else {
-    return __builtin_bit_cast(uint32_t, __builtin_convertvector(pair, Brains));
-  }
+  using Narrow = std::conditional_t<kType == DataType::kF16, _Float16, __bf16>;
+  using Narrows = Narrow __attribute__((ext_vector_type(2)));
+  return __builtin_bit_cast(uint32_t, __builtin_convertvector((Floats{low, high}), Narrows));
 }
 #endif
 

@@ -66,11 +66,11 @@ template <int kBytes>
 LOCKSTEP_DEVICE void AsyncLoadToLds(const char* source, LdsAddress destination) {
   if constexpr (kBytes == 16) {
     using Chunk = Vector<int, 4>;
-    __builtin_amdgcn_global_load_async_to_lds_b128((InGlobal<Chunk>*)source,
+    __builtin_amdgcn_global_load_async_to_lds_b128(GlobalPointer<Chunk>(source),
                                                    LdsPointer<Chunk>(destination), 0, 0);
   } else {
     static_assert(kBytes == 4);
-    __builtin_amdgcn_global_load_async_to_lds_b32((InGlobal<int>*)source,
+    __builtin_amdgcn_global_load_async_to_lds_b32(GlobalPointer<int>(source),
                                                   LdsPointer<int>(destination), 0, 0);
   }
 }

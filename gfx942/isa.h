@@ -19,7 +19,7 @@ using gfx9::WaitVmem;
 
 // Zeros if the offset is out of range.
 template <int kBytes>
-LOCKSTEP_DEVICE Words<kBytes> LoadBuffer(__amdgpu_buffer_rsrc_t buffer, int offset) {
+LOCKSTEP_DEVICE Words<kBytes> LoadBuffer(const __amdgpu_buffer_rsrc_t& buffer, int offset) {
   if constexpr (kBytes == 16) {
     return __builtin_amdgcn_raw_buffer_load_b128(buffer, offset, 0, 0);
   } else if constexpr (kBytes == 8) {
@@ -31,7 +31,7 @@ LOCKSTEP_DEVICE Words<kBytes> LoadBuffer(__amdgpu_buffer_rsrc_t buffer, int offs
 
 // Lane l's dword lands at `destination` + 4 * l; zero if its offset is out of range.
 struct LoadDwordToLds {
-  LOCKSTEP_DEVICE void operator()(__amdgpu_buffer_rsrc_t buffer, int offset,
+  LOCKSTEP_DEVICE void operator()(const __amdgpu_buffer_rsrc_t& buffer, int offset,
                                   LdsAddress destination) const {
     __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, LdsPointer<void>(destination), 4, offset, 0, 0,
                                              0);

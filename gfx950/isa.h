@@ -20,7 +20,7 @@ using gfx9::WaitVmem;
 template <int kBytes>
 struct LoadToLds {
   static_assert(kBytes == 4 || kBytes == 16);
-  LOCKSTEP_DEVICE void operator()(__amdgpu_buffer_rsrc_t buffer, int offset,
+  LOCKSTEP_DEVICE void operator()(const __amdgpu_buffer_rsrc_t& buffer, int offset,
                                   LdsAddress destination) const {
     InLds<void>* const lds = LdsPointer<void>(destination);
     if constexpr (kBytes == 16) {

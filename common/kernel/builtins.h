@@ -85,7 +85,7 @@ LOCKSTEP_DEVICE int PinnedPerLane(int value) {
 // Has a value computed by now, so that a later use of the same expression finds it in a register.
 // Unlike pinning, this costs nothing if the value is the same in every round of a loop.
 template <typename T>
-LOCKSTEP_DEVICE void Precompute(T scalar) {
+LOCKSTEP_DEVICE void Precompute(const T& scalar) {
   asm volatile("" ::"s"(scalar));
 }
 
@@ -106,12 +106,22 @@ using InLds = __attribute__((address_space(3))) T;
 template <typename T>
 using InGlobal = __attribute__((address_space(1))) T;
 
+// NOLINTBEGIN(modernize-avoid-c-style-cast): no other cast changes a pointer's address space.
+
+template <typename T>
+LOCKSTEP_DEVICE InGlobal<T>* GlobalPointer(const void* address) {
+  return (InGlobal<T>*)address;
+}
+
 // The workgroup's LDS. Call it once per kernel.
 template <int kBytes>
 LOCKSTEP_DEVICE LdsAddress AllocateLds() {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
   __attribute__((shared, aligned(1024))) static char lds[kBytes];
   return static_cast<LdsAddress>(reinterpret_cast<uintptr_t>((InLds<char>*)lds));
 }
+
+// NOLINTEND(modernize-avoid-c-style-cast)
 
 template <typename T>
 LOCKSTEP_DEVICE InLds<T>* LdsPointer(LdsAddress address) {
@@ -145,12 +155,12 @@ struct __attribute__((packed)) Unaligned {
 
 template <typename T>
 LOCKSTEP_DEVICE T ReadGlobal(const char* address) {
-  return ((const InGlobal<Unaligned<T>>*)address)->value;
+  return GlobalPointer<const Unaligned<T>>(address)->value;
 }
 
 template <typename T>
-LOCKSTEP_DEVICE void WriteGlobal(char* address, T value) {
-  ((InGlobal<Unaligned<T>>*)address)->value = value;
+LOCKSTEP_DEVICE void WriteGlobal(void* address, T value) {
+  GlobalPointer<Unaligned<T>>(address)->value = value;
 }
 
 }  // namespace lockstep

@@ -166,12 +166,12 @@ class WaveTile {
                       Part<Mma::kOperandBytes>(a_.Get(half, row), depth), sums_[row][column]);
   }
 
-  LOCKSTEP_DEVICE typename Mma::Sums Sums(int row, int column) const { return sums_[row][column]; }
+  LOCKSTEP_DEVICE Mma::Sums Sums(int row, int column) const { return sums_[row][column]; }
 
  private:
   A a_;
   B b_;
-  typename Mma::Sums sums_[kRows][kColumns] = {};
+  Mma::Sums sums_[kRows][kColumns] = {};
 };
 
 }  // namespace lockstep
