@@ -1,10 +1,21 @@
-// Early returns for functions that give absl::Status or absl::StatusOr.
+// Passing on the failures of functions that give absl::Status or absl::StatusOr.
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+
+namespace lockstep {
+
+// Puts `context` before a failure's message.
+inline absl::Status Within(const std::string& context, const absl::Status& status) {
+  if (status.ok() || context.empty()) return status;
+  return {status.code(), context + ": " + std::string(status.message())};
+}
+
+}  // namespace lockstep
 
 #define LOCKSTEP_RETURN_IF_ERROR(expression)                                   \
   do {                                                                         \

@@ -29,12 +29,6 @@ struct Trial {
   Findings findings;
 };
 
-// Puts `context` before a failure's message.
-inline absl::Status Within(const std::string& context, const absl::Status& status) {
-  if (status.ok() || context.empty()) return status;
-  return {status.code(), context + ": " + std::string(status.message())};
-}
-
 struct Case {
   std::string name;  // "family/variant"
   Tier tier = Tier::kIdentical;

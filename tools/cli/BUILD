@@ -7,7 +7,9 @@ lockstep_cc_binary(
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
     deps = [
+        ":check",
         ":command",
+        ":run",
         "//tools/layout:command",
     ],
 )
@@ -17,6 +19,7 @@ lockstep_cc_library(
     srcs = ["command.cc"],
     hdrs = ["command.h"],
     deps = [
+        ":errors",
         "//common:arch",
         "//common:status_macros",
         "@com_google_absl//absl/status",
@@ -36,5 +39,103 @@ lockstep_cc_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "errors",
+    hdrs = ["errors.h"],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "strict_json",
+    srcs = ["strict_json.cc"],
+    hdrs = ["strict_json.h"],
+    deps = [
+        ":errors",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@nlohmann_json//:json",
+    ],
+)
+
+lockstep_cc_library(
+    name = "safetensors",
+    srcs = ["safetensors.cc"],
+    hdrs = ["safetensors.h"],
+    deps = [
+        ":errors",
+        ":files",
+        ":strict_json",
+        "//common:data_type",
+        "//common:status_macros",
+        "//conformance:tensor",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "call_file",
+    srcs = ["call_file.cc"],
+    hdrs = ["call_file.h"],
+    deps = [
+        ":errors",
+        ":safetensors",
+        ":strict_json",
+        "//common:status_macros",
+        "//conformance:tensor",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "run",
+    srcs = [
+        "run.cc",
+        "run_gemm.cc",
+        "run_operators.h",
+    ],
+    hdrs = ["run.h"],
+    deps = [
+        ":call_file",
+        ":command",
+        ":errors",
+        ":files",
+        ":safetensors",
+        "//:hip_runtime",
+        "//:lockstep",
+        "//common:data_type",
+        "//common:device",
+        "//common:gemm",
+        "//common:status_macros",
+        "//conformance:device_buffer",
+        "//conformance:devices",
+        "//conformance:tensor",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "check",
+    srcs = ["check.cc"],
+    hdrs = ["check.h"],
+    deps = [
+        ":call_file",
+        ":command",
+        ":errors",
+        ":safetensors",
+        "//common:status_macros",
+        "//conformance:tensor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )

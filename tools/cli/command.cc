@@ -14,14 +14,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/status_macros.h"
+#include "tools/cli/errors.h"
 
 namespace lockstep::cli {
 namespace {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 bool IsHelp(const std::string& word) { return word == "--help" || word == "-h"; }
 
@@ -41,9 +37,13 @@ std::string Usage(const Command& command) {
 std::string Help(const Command& command) {
   std::string text = absl::StrCat(Usage(command), "\n", command.summary, "\n");
   if (!command.flags.empty()) text += "\n";
+  const auto label = [](const Flag& flag) {
+    return (flag.alias.empty() ? "" : flag.alias + ", ") + Spelling(flag);
+  };
+  size_t width = 0;
+  for (const Flag& flag : command.flags) width = std::max(width, label(flag).size());
   for (const Flag& flag : command.flags) {
-    const std::string alias = flag.alias.empty() ? "" : flag.alias + ", ";
-    absl::StrAppendFormat(&text, "  %-24s %s\n", alias + Spelling(flag), flag.help);
+    absl::StrAppendFormat(&text, "  %-*s  %s\n", width, label(flag), flag.help);
   }
   return text;
 }

@@ -1,12 +1,16 @@
 #include <string>
 #include <vector>
 
+#include "tools/cli/check.h"
 #include "tools/cli/command.h"
+#include "tools/cli/run.h"
 #include "tools/layout/command.h"
 
 int main(int argc, char** argv) {
   // One row per subcommand. Each is a function that returns its lockstep::cli::Command.
   const std::vector<lockstep::cli::Command> commands = {
+      lockstep::cli::RunCommand(),
+      lockstep::cli::CheckCommand(),
       lockstep::layout::LayoutCommand(),
   };
   return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));

@@ -1,0 +1,53 @@
+// A safetensors file that holds one call of an operator. docs/cli.md describes the format.
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "conformance/tensor.h"
+#include "tools/cli/errors.h"
+#include "tools/cli/safetensors.h"
+
+namespace lockstep::cli {
+
+// Tensors whose names start so are the known results, not inputs.
+inline constexpr const char* kExpectedPrefix = "expected.";
+
+using Params = std::map<std::string, std::variant<bool, double, std::string>>;
+
+// A metadata entry that is a flat JSON object. Empty if the file has no such entry.
+absl::StatusOr<Params> ParseParams(const Safetensors& file, const std::string& key);
+
+absl::StatusOr<const conformance::HostTensor*> FindTensor(const Safetensors& file,
+                                                          const std::string& name);
+
+struct CallFile {
+  std::string op;
+  Params params;
+  Safetensors file;
+
+  static absl::StatusOr<CallFile> Read(const std::string& path);
+
+  // Refuses any other input or parameter, since ignoring one would give a wrong answer.
+  absl::Status AcceptOnly(const std::vector<std::string>& input_names,
+                          const std::vector<std::string>& param_names) const;
+
+  absl::StatusOr<const conformance::HostTensor*> Input(const std::string& name, size_t rank) const;
+
+  // T is bool, double or std::string.
+  template <typename T>
+  absl::StatusOr<T> Param(const std::string& name) const {
+    if (!params.contains(name)) return Invalid("params has no '", name, "'");
+    if (const T* value = std::get_if<T>(&params.at(name))) return *value;
+    constexpr const char* kKind = std::is_same_v<T, bool>     ? "true or false"
+                                  : std::is_same_v<T, double> ? "a number"
+                                                              : "a string";
+    return Invalid("the parameter '", name, "' must be ", kKind);
+  }
+};
+
+}  // namespace lockstep::cli

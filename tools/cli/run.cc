@@ -1,0 +1,87 @@
+#include "tools/cli/run.h"
+
+#include <cstdio>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/status_macros.h"
+#include "conformance/devices.h"
+#include "tools/cli/call_file.h"
+#include "tools/cli/errors.h"
+#include "tools/cli/files.h"
+#include "tools/cli/run_operators.h"
+#include "tools/cli/safetensors.h"
+
+namespace lockstep::cli {
+namespace {
+
+using Runner = absl::StatusOr<CallResult> (*)(const CallFile&, Numerics);
+
+absl::StatusOr<Runner> FindRunner(const std::string& op) {
+  const std::map<std::string, Runner> runners = {{"gemm", RunGemm}};
+  if (runners.contains(op)) return runners.at(op);
+  const auto name = [](std::string* text, const auto& entry) { *text += entry.first; };
+  return Invalid("op ", Quoted(op), " is not supported; expected ",
+                 absl::StrJoin(runners, ", ", name));
+}
+
+absl::Status Run(const Arguments& arguments) {
+  const std::string& input = arguments.operands[0];
+  const std::string output = arguments.Text("--output");
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
+  // In the order of Numerics.
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto mode,
+                            arguments.Choice("--numerics", {"fast", "reproducible"}));
+  if (std::error_code error; std::filesystem::equivalent(input, output, error)) {
+    return Invalid("the output would replace the input, ", input);
+  }
+  LOCKSTEP_RETURN_IF_ERROR(CheckWritable(output));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CallFile call, CallFile::Read(input));
+  const absl::StatusOr<Runner> runner = FindRunner(call.op);
+  LOCKSTEP_RETURN_IF_ERROR(Within(input, runner.status()));
+
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, conformance::UseDevice(archs[0]));
+  absl::StatusOr<CallResult> result = (*runner)(call, static_cast<Numerics>(mode.value_or(0)));
+  LOCKSTEP_RETURN_IF_ERROR(Within(input, result.status()));
+
+  // The file does not name the chip, so chips that agree write the same bytes.
+  const std::string evidence = conformance::EvidenceOf(*device);
+  const Safetensors file = {.metadata = {{"op", call.op},
+                                         {"numerics", arguments.Text("--numerics", "fast")},
+                                         {"evidence", evidence}},
+                            .tensors = std::move(result->outputs)};
+  LOCKSTEP_RETURN_IF_ERROR(WriteFile(output, SerializeSafetensors(file)));
+  absl::FPrintF(stderr, "Wrote %s: %s on %s, %s\n", output,
+                result->plan.kernel.empty() ? "no work" : result->plan.kernel, device->target,
+                evidence);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command RunCommand() {
+  return {.name = "run",
+          .summary = "Runs the call in a safetensors file on a chip, and writes its outputs.",
+          .operands = {"IN.safetensors"},
+          .flags = {{.name = "--arch",
+                     .value = "ARCH",
+                     .help = "gfx942, gfx950 or gfx1250.",
+                     .required = true},
+                    {.name = "--output",
+                     .value = "OUT.safetensors",
+                     .help = "Written whole or not at all.",
+                     .alias = "-o",
+                     .required = true},
+                    {.name = "--numerics",
+                     .value = "MODE",
+                     .help = "fast (the default) or reproducible."}},
+          .run = Run};
+}
+
+}  // namespace lockstep::cli
