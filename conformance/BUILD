@@ -198,6 +198,44 @@ lockstep_cc_binary(
 )
 
 lockstep_cc_test(
+    name = "suite_test",
+    size = "medium",
+    srcs = [
+        "reference_test.cc",
+        "suite_test.cc",
+    ],
+    tags = ["simulator"],
+    deps = [
+        ":case",
+        ":device_tensor",
+        ":expectation",
+        ":gfx950",
+        ":random",
+        ":suite",
+        ":tensor",
+        "//:hip_runtime",
+        "//conformance/gemm:reference",
+        "//conformance/reporting",
+    ],
+)
+
+# No real machine has all three chips.
+lockstep_cc_test(
+    name = "cross_chip_test",
+    size = "medium",
+    srcs = ["cross_chip_test.cc"],
+    tags = ["simulator"],
+    deps = [
+        ":all_chips",
+        ":case",
+        ":devices",
+        ":suite",
+        "//:lockstep",
+        "//conformance/reporting",
+    ],
+)
+
+lockstep_cc_test(
     name = "heavy_test",
     size = "enormous",
     args = ["--heavy"],

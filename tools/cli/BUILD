@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:internal"])
 
@@ -137,5 +137,27 @@ lockstep_cc_library(
         "//conformance:tensor",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_test(
+    name = "cli_test",
+    size = "medium",
+    srcs = [
+        "parsers_test.cc",
+        "program_test.cc",
+    ],
+    data = [
+        ":lockstep",
+        "//conformance/vectors",
+    ],
+    tags = ["simulator"],
+    deps = [
+        ":command",
+        ":files",
+        ":safetensors",
+        "//common:arch",
+        "//conformance:random",
+        "//conformance:tensor",
     ],
 )

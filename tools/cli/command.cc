@@ -1,6 +1,7 @@
 #include "tools/cli/command.h"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -94,6 +95,8 @@ void ReturnToUsersDirectory() {
 
 absl::Status Run(const Command& command, const Arguments& arguments) {
   ReturnToUsersDirectory();
+  // A write past the size limit must fail, not kill the program and leave its temporary file.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     LOCKSTEP_RETURN_IF_ERROR(command.run(arguments));
   } catch (const std::bad_alloc&) {

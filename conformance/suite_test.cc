@@ -1,0 +1,141 @@
+// Shows that the suite can fail, by putting a faulty host function in front of real kernels.
+#include "conformance/suite.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <hip/hip_runtime_api.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "conformance/device_tensor.h"
+#include "conformance/package.h"
+#include "conformance/reporting/formats.h"
+#include "conformance/reporting/report.h"
+
+namespace lockstep::conformance {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+const Package& Sound() { return LinkedPackages().at(Arch::kGfx950); }
+
+Package With(GemmFunction* gemm) {
+  Package package = Sound();
+  package.gemm = gemm;
+  return package;
+}
+
+template <auto kEdit>
+absl::Status Edited(const GemmArgs& args, hipStream_t stream) {
+  GemmArgs edited = args;
+  kEdit(edited);
+  return Sound().gemm(edited, stream);
+}
+
+Report RunOn(const std::vector<Package>& packages, const std::string& name) {
+  return RunSuite({.name = name, .seed = 5}, packages, [](const Report&, int64_t) {}).value();
+}
+
+std::string FailureOf(GemmFunction* gemm, const std::string& name) {
+  return RunOn({With(gemm)}, name).rows.at(0).failure;
+}
+
+TEST(PlantedFault, LostTailOfK) {
+  constexpr auto kLoseOne = [](GemmArgs& args) { --args.k; };
+  for (const char* name : {"tails/i8", "tails/f16", "sums/long"}) {
+    EXPECT_THAT(FailureOf(Edited<kLoseOne>, name), HasSubstr("elements are wrong")) << name;
+  }
+}
+
+TEST(PlantedFault, UnwrittenRow) {
+  EXPECT_THAT(
+      FailureOf(Edited<[](GemmArgs& args) { --args.m; }>, "tails/bf16"),
+      AllOf(HasSubstr("37x203x75 nn bf16 to bf16: gemm_bf16_"), HasSubstr("c[36, 0] is nan")));
+  EXPECT_THAT(FailureOf(Edited<[](GemmArgs& args) { --args.m; }>, "large_output/small"),
+              HasSubstr("row 2000"));
+}
+
+TEST(PlantedFault, IgnoredStride) {
+  EXPECT_THAT(FailureOf(Edited<[](GemmArgs& args) { args.lda = args.k; }>, "views/f16"),
+              HasSubstr("c[1, 0] is nan"));
+  EXPECT_THAT(FailureOf(Edited<[](GemmArgs& args) { args.ldc = args.n; }>, "views/f16"),
+              HasSubstr("outside the tensor"));
+}
+
+TEST(PlantedFault, StrideCutTo32Bits) {
+  constexpr auto kCut = [](GemmArgs& args) { args.lda = static_cast<uint32_t>(args.lda * 2) / 2; };
+  EXPECT_THAT(FailureOf(Edited<kCut>, "far/stride_over_4gib"), HasSubstr("c[1, 0] is nan"));
+}
+
+TEST(PlantedFault, IgnoredOption) {
+  EXPECT_THAT(FailureOf(Edited<[](GemmArgs& args) { args.instruction.reset(); }>, "options/i8"),
+              HasSubstr("expected UNIMPLEMENTED"));
+}
+
+TEST(PlantedFault, IgnoredStream) {
+  const auto on_default_stream = [](const GemmArgs& args, hipStream_t) {
+    return Sound().gemm(args, nullptr);
+  };
+  EXPECT_THAT(FailureOf(on_default_stream, "graph"), HasSubstr("capture"));
+  static_cast<void>(hipGetLastError());
+}
+
+TEST(Suite, NoticesAKernelThatNoCaseLaunched) {
+  const Report report = RunOn({Sound()}, "ties/bf16");
+  EXPECT_THAT(report.Failures(), IsEmpty());
+  const std::string launched = *report.rows.at(0).findings.kernels.begin();
+  const std::vector<std::string> missed = KernelsNotLaunched(Operators()[0], Sound(), report.rows);
+  EXPECT_THAT(missed, AllOf(Not(IsEmpty()), Not(Contains(launched))));
+  EXPECT_THAT(Report{.coverage = {{.not_launched = missed}}}.Failures(),
+              Contains(HasSubstr(missed[0])));
+}
+
+TEST(Suite, RefusesAnEmptySelection) {
+  EXPECT_THAT(SelectCases({.name = "tail"}).status().ToString(), HasSubstr("no case or family"));
+  EXPECT_THAT(SelectCases({.name = "any_m/all"}).status().ToString(), HasSubstr("add --heavy"));
+}
+
+TEST(Report, ShowsAFailureAsTextWithItsCommand) {
+  const auto broken = [](const GemmArgs&, hipStream_t) {
+    return absl::InternalError("<b>\"&\xFF");
+  };
+  const Report report = RunOn({Sound(), With(broken)}, "ties/f16");
+  const std::string command =
+      "tools/bazel run //conformance:report -- --arch gfx950 --op gemm --case ties/f16 --seed 5";
+  EXPECT_THAT(report.Failures(),
+              testing::ElementsAre(HasSubstr(command), HasSubstr("bits differ")));
+  EXPECT_THAT(ToHtml(report), AllOf(HasSubstr("<b>Failed</b>"), HasSubstr("&lt;b&gt;&quot;&amp;"),
+                                    HasSubstr(command)));
+  EXPECT_THAT(ToJson(report),
+              AllOf(HasSubstr("\"format_version\": 1,\n \"passed\": false"),
+                    HasSubstr(R"("evidence": "simulated")"), HasSubstr(R"(<b>\"&)")));
+}
+
+TEST(DeviceTensor, LiesAcrossAFourGibLineOnRequest) {
+  const HostTensor host = Random(1).Normals(DataType::kF16, {30, 50});
+  const DeviceTensor tensor = DeviceTensor::CopyOf(host, {.straddles_4gib = true}).value();
+  const auto first = reinterpret_cast<uintptr_t>(tensor.data());
+  EXPECT_EQ((first >> 32) + 1, (first + host.bytes().size() - 1) >> 32);
+  EXPECT_EQ(tensor.Read().value(), host);
+}
+
+TEST(DeviceTensor, FollowsPermutedStrides) {
+  const HostTensor host = Random(1).Integers(DataType::kI8, {2, 3, 4}, 0, 100);
+  const DeviceTensor tensor =
+      DeviceTensor::CopyOf(host, {.strides = {5, 1 << 20, 1}, .offset = 3}).value();
+  uint8_t element = 0;
+  ASSERT_EQ(hipMemcpy(&element, static_cast<char*>(tensor.data()) + 5 + (2 << 20) + 3, 1,
+                      hipMemcpyDeviceToHost),
+            hipSuccess);
+  EXPECT_EQ(element, host.Get(23));
+  EXPECT_EQ(tensor.Read().value(), host);
+}
+
+}  // namespace
+}  // namespace lockstep::conformance

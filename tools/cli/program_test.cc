@@ -1,0 +1,230 @@
+// Runs the lockstep program as a user would.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/arch.h"
+#include "conformance/tensor.h"
+#include "tools/cli/files.h"
+#include "tools/cli/safetensors.h"
+
+namespace lockstep::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using conformance::HostTensor;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::UnorderedElementsAre;
+
+HostTensor Tensor(DataType type, const conformance::Shape& shape,
+                  const std::vector<double>& values) {
+  return {type, shape, values};
+}
+
+Safetensors SmallCall() {
+  return {.metadata = {{"op", "gemm"},
+                       {"params", R"({"trans_a": true, "trans_b": false, "out_dtype": "f32"})"}},
+          .tensors = {{"a", Tensor(DataType::kF16, {3, 2}, {1, 4, 2, 5, 3, 6})},
+                      {"b", Tensor(DataType::kF16, {3, 1}, {7, 9, 11})}}};
+}
+
+// Each test works in a directory of its own.
+class Program : public testing::Test {
+ protected:
+  void SetUp() override {
+    const fs::path directory = fs::path(testing::TempDir()) /
+                               testing::UnitTest::GetInstance()->current_test_info()->name();
+    fs::remove_all(directory);
+    fs::create_directories(directory);
+    fs::current_path(directory);
+  }
+  void TearDown() override { fs::current_path(root_); }
+
+  // Returns the exit status, and keeps all that was printed.
+  int Lockstep(const std::string& arguments, const std::string& prelude = "") {
+    const std::string command = prelude + " '" + (root_ / "tools/cli/lockstep").string() + "' " +
+                                arguments + " >../printed 2>&1";
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
+    printed_ = Contents("../printed");
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  // The run must leave the file `out` as it was, and no other behind.
+  void ExpectRefusal(const std::string& arguments, int status, const std::string& message,
+                     const std::string& prelude = "") {
+    ASSERT_TRUE(WriteFile("out", "old").ok());
+    EXPECT_EQ(Lockstep(arguments, prelude), status) << arguments << '\n' << printed_;
+    EXPECT_THAT(printed_, HasSubstr(message));
+    EXPECT_EQ(Contents("out"), "old");
+    EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator("."), {}),
+                UnorderedElementsAre("./in", "./out"));
+  }
+
+  static void Save(const std::string& path, const Safetensors& file) {
+    ASSERT_TRUE(WriteFile(path, SerializeSafetensors(file)).ok());
+  }
+  static std::string Contents(const std::string& path) { return ReadFile(path, 1 << 24).value(); }
+
+  const fs::path root_ = fs::current_path();
+  std::string printed_;
+};
+
+TEST_F(Program, PassesEveryVectorOnEveryChip) {
+  int files = 0;
+  for (const fs::path& path : fs::directory_iterator(root_ / "conformance/vectors")) {
+    SCOPED_TRACE(path);
+    fs::copy_file(path, "in", fs::copy_options::overwrite_existing);
+    for (const Arch arch : kArchs) {
+      ASSERT_EQ(Lockstep("run in -o out --arch " + std::string(ArchName(arch))), 0) << printed_;
+      EXPECT_EQ(Lockstep("check out in"), 0) << ArchName(arch) << ": " << printed_;
+    }
+    fs::remove("in");
+    ++files;
+  }
+  EXPECT_GE(files, 3);
+}
+
+TEST_F(Program, WritesTheProductAndItsEvidence) {
+  Save("in", SmallCall());
+  ASSERT_EQ(Lockstep("run in --arch gfx942 -o first"), 0) << printed_;
+  const Safetensors output = ReadSafetensors("first").value();
+  EXPECT_EQ(output.tensors.at("c"), Tensor(DataType::kF32, {2, 1}, {58, 139}));
+  EXPECT_EQ(output.metadata.at("evidence"), "simulated");
+  ASSERT_EQ(Lockstep("run in --arch gfx1250 -o second"), 0) << printed_;
+  EXPECT_EQ(Contents("first"), Contents("second"));
+}
+
+TEST_F(Program, TakesEmptyOperands) {
+  Safetensors call = SmallCall();
+  call.tensors = {{"a", HostTensor(DataType::kF16, {0, 2})},
+                  {"b", HostTensor(DataType::kF16, {0, 1})}};
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  EXPECT_THAT(ReadSafetensors("out")->tensors.at("c").Values(), ElementsAre(0, 0));
+}
+
+TEST_F(Program, RefusesBadArguments) {
+  Save("in", SmallCall());
+  ExpectRefusal("", 2, "Usage");
+  ExpectRefusal("walk", 2, "unknown command 'walk'");
+  ExpectRefusal("run in -o out", 2, "--arch ARCH is missing");
+  ExpectRefusal("run in -o out --arch gfx90a", 2, "one of gfx942, gfx950, gfx1250");
+  ExpectRefusal("run in -o out --arch gfx950 --numerics exact", 2, "one of fast, reproducible");
+  ExpectRefusal("run in -o out --arch gfx950 --numerics reproducible", 1, "for i8 only");
+  ExpectRefusal("run absent -o out --arch gfx950", 2, "cannot read absent: No such file");
+  ExpectRefusal("run . -o out --arch gfx950", 2, "not a regular file");
+  ExpectRefusal("run in -o ./in --arch gfx950", 2, "would replace the input");
+  ExpectRefusal("run in -o absent/out --arch gfx950", 1, "cannot write absent/out: No such file");
+  ExpectRefusal("run in -o . --arch gfx950", 1, "Is a directory");
+}
+
+TEST_F(Program, RefusesAMissingOrWrongGpu) {
+  Save("in", SmallCall());
+  const std::string run = "run in -o out --arch gfx950";
+  ExpectRefusal(run, 1, "no AMD GPU was found", "LOCKSTEP_SIM_DEVICES=");
+  ExpectRefusal(run, 1, "no gfx950 GPU was found: device 0 is a gfx942",
+                "LOCKSTEP_SIM_DEVICES=MI300X");
+}
+
+TEST_F(Program, RefusesCallsThatItCannotHonour) {
+  using Edit = std::function<void(Safetensors&)>;
+  const auto params = [](const char* json) -> Edit {
+    return [=](Safetensors& call) { call.metadata["params"] = json; };
+  };
+  const auto tensors = [](const std::vector<std::string>& names, const HostTensor& value) -> Edit {
+    return [=](Safetensors& call) {
+      for (const std::string& name : names) call.tensors[name] = value;
+    };
+  };
+  const std::vector<std::pair<Edit, std::string>> edits = {
+      {[](Safetensors& call) { call.metadata.erase("op"); }, "has no 'op'"},
+      {[](Safetensors& call) { call.metadata["op"] = "conv"; }, "op 'conv' is not supported"},
+      {[](Safetensors& call) { call.tensors.erase("b"); }, "no tensor 'b'"},
+      {params("{"), "params is not valid JSON"},
+      {params("{}"), "params has no 'trans_a'"},
+      {params(R"({"trans_a": 1})"), "'trans_a' must be true or false"},
+      {params(R"({"alpha": 2})"), "parameter 'alpha' is not supported"},
+      {params(R"({"trans_a": true, "trans_b": false, "out_dtype": "f64"})"), "out_dtype is 'f64'"},
+      {params(R"({"trans_a": true, "trans_b": false, "out_dtype": "i32"})"),
+       "f16 with output_type i32"},
+      {params(R"({"trans_a": false, "trans_b": false, "out_dtype": "f32"})"), "has K = 2 but b"},
+      {tensors({"residual"}, HostTensor(DataType::kF32, {1})), "input 'residual' is not supported"},
+      {tensors({"a"}, HostTensor(DataType::kF16, {6})), "has 1 dimensions, not 2"},
+      {tensors({"a"}, HostTensor(DataType::kBf16, {3, 2})), "a is bf16 but b is f16"},
+      {tensors({"a", "b"}, HostTensor(DataType::kF16, {0, 900'000'000})), "would pass the limit"},
+  };
+  for (const auto& [edit, message] : edits) {
+    Safetensors call = SmallCall();
+    edit(call);
+    Save("in", call);
+    ExpectRefusal("run in -o out --arch gfx950", 2, message);
+  }
+  Save("in", SmallCall());
+  fs::resize_file("in", fs::file_size("in") - 1);
+  ExpectRefusal("run in -o out --arch gfx950", 2, "in: the file is cut short");
+  fs::resize_file("in", kMaxSafetensorsBytes + 1);
+  ExpectRefusal("run in -o out --arch gfx950", 2, "the limit is 4294967296");
+  fs::remove("in");
+}
+
+TEST_F(Program, KeepsTheOldOutputIfWritingFails) {
+  Safetensors call = SmallCall();
+  call.tensors["b"] = HostTensor(DataType::kF16, {3, 500});
+  Save("in", call);
+  ExpectRefusal("run in -o out --arch gfx950", 1, "cannot write out: File too large",
+                "ulimit -f 1;");
+}
+
+TEST_F(Program, WritesThroughALinkAndKeepsPermissions) {
+  Save("in", SmallCall());
+  ASSERT_TRUE(WriteFile("target", "old").ok());
+  fs::permissions("target", fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink("target", "link");
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o link"), 0) << printed_;
+  EXPECT_TRUE(fs::is_symlink("link"));
+  EXPECT_TRUE(ReadSafetensors("target").ok());
+  EXPECT_EQ(fs::status("target").permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST_F(Program, CheckAppliesEachRule) {
+  using enum DataType;
+  const Safetensors good = {.tensors = {{"c", Tensor(kF32, {2}, {3, 4.06})},
+                                        {"count", Tensor(kI32, {2}, {1 << 30, 7})},
+                                        {"lse", Tensor(kF32, {2}, {-INFINITY, 1.019})}}};
+  Save("in", {.metadata = {{"peer_error", R"({"c": 0.01})"}},
+              .tensors = {{"expected.c", Tensor(kF32, {2}, {3, 4})},
+                          {"expected.count", good.tensors.at("count")},
+                          {"expected.lse", Tensor(kF32, {2}, {-INFINITY, 1})}}});
+  Save("out", good);
+  EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
+  EXPECT_EQ(Lockstep("check in out"), 2);
+
+  const auto expect_failure = [&](const std::string& name, const HostTensor& value,
+                                  const std::string& message) {
+    Safetensors bad = good;
+    bad.tensors[name] = value;
+    Save("out", bad);
+    EXPECT_EQ(Lockstep("check out in"), 1) << message;
+    EXPECT_THAT(printed_, HasSubstr("FAIL " + name + ": " + message));
+  };
+  expect_failure("c", Tensor(kF32, {2}, {3, 4.07}), "relative L2 error 1.400e-02, limit 1.260e-02");
+  expect_failure("c", Tensor(kF32, {2}, {3, NAN}), "element [1] is nan");
+  expect_failure("c", Tensor(kF32, {1, 2}, {3, 4}), "it is f32[1, 2]");
+  expect_failure("count", Tensor(kI32, {2}, {(1 << 30) + 1, 7}), "element [0]");
+  expect_failure("lse", Tensor(kF32, {2}, {-1e30, 1}), "element [0]");
+  expect_failure("lse", Tensor(kF32, {2}, {-INFINITY, 1.021}), "element [1]");
+  Save("out", {});
+  EXPECT_EQ(Lockstep("check out in"), 1);
+}
+
+}  // namespace
+}  // namespace lockstep::cli
