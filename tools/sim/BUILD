@@ -1,6 +1,110 @@
 load("//tools/build:cc.bzl", "lockstep_cc_library")
+load(":sim.bzl", "sim_library")
 
 package(default_visibility = ["//:internal"])
+
+# The HIP runtime API, implemented by the simulator.
+sim_library(
+    name = "sim",
+    srcs = glob(["hip/*_api.cc"]) + [
+        "hip/arguments.cc",
+        "hip/arguments.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":controls",
+        ":machine",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@lockstep_hip//:headers",
+    ],
+)
+
+# Defines no HIP function, so it can be linked beside the real runtime.
+sim_library(
+    name = "controls",
+    srcs = [
+        "hip/controls.cc",
+        "hip/runtime.cc",
+    ],
+    hdrs = [
+        "hip/controls.h",
+        "hip/runtime.h",
+    ],
+    deps = [
+        ":machine",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@lockstep_hip//:headers",
+    ],
+)
+
+# Decodes and runs kernels.
+sim_library(
+    name = "machine",
+    srcs = glob([
+        "checks/*.cc",
+        "isa/*.cc",
+        "ops/*",
+    ]) + [
+        "address_space.cc",
+        "cluster.cc",
+        "entry.cc",
+        "entry.h",
+        "fault.cc",
+        "launch.cc",
+        "program.cc",
+        "wave.cc",
+        "workgroup.cc",
+    ],
+    hdrs = glob([
+        "checks/*.h",
+        "isa/*.h",
+    ]) + [
+        "address_space.h",
+        "barrier.h",
+        "cluster.h",
+        "dispatch.h",
+        "fault.h",
+        "launch.h",
+        "observer.h",
+        "program.h",
+        "wave.h",
+        "workgroup.h",
+    ],
+    linkopts = ["-pthread"],
+    deps = [
+        ":code_object",
+        ":lanes",
+        "//common:arch",
+        "//tools/sim/matrix",
+        "//tools/sim/matrix:formats",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@lockstep_llvm//:llvm",
+    ],
+)
+
+sim_library(
+    name = "code_object",
+    srcs = [
+        "code_object.cc",
+        "device.cc",
+    ],
+    hdrs = [
+        "code_object.h",
+        "device.h",
+    ],
+    deps = [
+        "//common:arch",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@lockstep_llvm//:llvm",
+    ],
+)
 
 lockstep_cc_library(
     name = "lanes",

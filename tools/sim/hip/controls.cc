@@ -1,0 +1,36 @@
+#include "tools/sim/hip/controls.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace lockstep::sim {
+
+absl::StatusOr<void*> AllocateAt(uint64_t address, uint64_t bytes) {
+  const absl::StatusOr<Region> region = LockedRuntime()->memory.AllocateAt(address, bytes);
+  if (!region.ok()) return region.status();
+  return reinterpret_cast<void*>(region->address);
+}
+
+int OrdinalOf(const Device& product) {
+  const LockedRuntime runtime;
+  std::vector<VisibleDevice>& devices = runtime->devices;
+  const auto ordinal =
+      std::ranges::find(devices, &product, &VisibleDevice::product) - devices.begin();
+  if (ordinal == std::ssize(devices)) devices.push_back({.product = &product});
+  return static_cast<int>(ordinal);
+}
+
+absl::Status SetClusterShape(hipFunction_t function, const Dim3& shape) {
+  const LockedRuntime runtime;
+  Function* found = runtime->functions.Find(function);
+  if (found == nullptr) return absl::InvalidArgumentError("no such function");
+  found->cluster = shape;
+  return absl::OkStatus();
+}
+
+ScopedLauncher::ScopedLauncher(Launcher launcher)
+    : previous_(std::exchange(LockedRuntime()->launcher, std::move(launcher))) {}
+
+ScopedLauncher::~ScopedLauncher() { LockedRuntime()->launcher = std::move(previous_); }
+
+}  // namespace lockstep::sim
