@@ -22,8 +22,8 @@ std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
 }  // namespace
 
 const std::vector<Operator>& Operators() {
-  static const std::vector<Operator> kOperators = {GemmOperator()};
-  return kOperators;
+  static const std::vector<Operator> operators = {GemmOperator()};
+  return operators;
 }
 
 Row RunCase(const Operator& op, const Case& test_case, const Package& package, int64_t seed) {
