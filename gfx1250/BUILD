@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load("//tools/build:code_object.bzl", "code_object")
 
 lockstep_cc_library(
@@ -97,5 +97,41 @@ lockstep_cc_library(
         ":isa",
         "//common/kernel:gemm",
         "//common/kernel:interleave",
+    ],
+)
+
+# Tests.
+
+code_object(
+    name = "test_code",
+    testonly = True,
+    src = "test_kernels.hip",
+    arch = "gfx1250",
+    symbol = "lockstep::gfx1250::TestCode",
+    deps = [
+        ":async_copy",
+        "//common/testing:kernels",
+    ],
+)
+
+# The copies, the machine code of each GEMM kernel, and its use of LDS.
+lockstep_cc_test(
+    name = "gfx1250_test",
+    srcs = ["chip_under_test.cc"],
+    deps = [
+        ":gemm_code",
+        ":gemm_config",
+        ":gemm_dispatcher",
+        ":test_code",
+        "//common/testing:chip_tests",
+    ],
+)
+
+lockstep_cc_test(
+    name = "conformance_test",
+    size = "medium",
+    deps = [
+        "//conformance:case_tests",
+        "//conformance:gfx1250",
     ],
 )

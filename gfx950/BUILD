@@ -1,5 +1,5 @@
 load("//common/kernel:flags.bzl", "SUMS_IN_AGPRS")
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load("//tools/build:code_object.bzl", "code_object")
 
 lockstep_cc_library(
@@ -102,5 +102,41 @@ lockstep_cc_library(
         ":isa",
         "//common/kernel:gemm",
         "//common/kernel:interleave",
+    ],
+)
+
+# Tests.
+
+code_object(
+    name = "test_code",
+    testonly = True,
+    src = "test_kernels.hip",
+    arch = "gfx950",
+    symbol = "lockstep::gfx950::TestCode",
+    deps = [
+        ":async_copy",
+        "//common/testing:kernels",
+    ],
+)
+
+# The copies, the machine code of each GEMM kernel, and its use of LDS.
+lockstep_cc_test(
+    name = "gfx950_test",
+    srcs = ["chip_under_test.cc"],
+    deps = [
+        ":gemm_code",
+        ":gemm_config",
+        ":gemm_dispatcher",
+        ":test_code",
+        "//common/testing:chip_tests",
+    ],
+)
+
+lockstep_cc_test(
+    name = "conformance_test",
+    size = "medium",
+    deps = [
+        "//conformance:case_tests",
+        "//conformance:gfx950",
     ],
 )

@@ -1,0 +1,71 @@
+"""Tests that every chip's package runs on its own kernels. None of it is shipped."""
+
+load("//tools/build:cc.bzl", "lockstep_cc_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:internal"],
+)
+
+lockstep_cc_library(
+    name = "copy_shapes",
+    hdrs = ["copy_shapes.h"],
+    deps = [
+        "//common:global_view",
+        "//common:layout",
+    ],
+)
+
+# Device code.
+lockstep_cc_library(
+    name = "kernels",
+    hdrs = [
+        "copy_kernel.h",
+        "narrowing_kernel.h",
+    ],
+    deps = [
+        ":copy_shapes",
+        "//common:number_formats",
+        "//common/kernel:builtins",
+    ],
+)
+
+lockstep_cc_library(
+    name = "disassembly",
+    srcs = ["disassembly.cc"],
+    hdrs = ["disassembly.h"],
+    deps = ["//tools/sim:machine"],
+)
+
+lockstep_cc_library(
+    name = "chip_tests",
+    srcs = [
+        "gemm_table_tests.cc",
+        "kernel_runner.cc",
+        "primitive_tests.cc",
+    ],
+    hdrs = [
+        "chip_under_test.h",
+        "kernel_runner.h",
+    ],
+    # Optimising assertion macros takes longer than running them.
+    copts = ["-O0"],
+    deps = [
+        ":copy_shapes",
+        ":disassembly",
+        "//common:bank_conflicts",
+        "//common:gemm_dispatch",
+        "//common:number_formats",
+        "//common:status_macros",
+        "//conformance:device_buffer",
+        "//conformance:devices",
+        "//conformance:random",
+        "//tools/sim:code_object",
+        "//tools/sim:machine",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_googletest//:gtest",
+    ],
+    alwayslink = True,
+)

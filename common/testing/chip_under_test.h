@@ -1,0 +1,62 @@
+// What the tests in this directory need to know of a chip. Its package defines Chip().
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/arch.h"
+#include "common/bank_conflicts.h"
+#include "common/gemm_config.h"
+#include "common/gemm_dispatch.h"
+#include "common/layout.h"
+
+namespace lockstep::test {
+
+// A way to copy, for which the test code has the kernels of LOCKSTEP_COPY_TEST_KERNELS.
+struct CopyMethod {
+  std::string name;
+  int alignment = 1;        // Of the view's origin, stride and row length.
+  std::string instruction;  // A regular expression.
+};
+
+struct ChipUnderTest {
+  Arch arch;
+  int lds_bytes;
+  // A wave issues one instruction in this many cycles.
+  int issue_cycles;
+  // After a matrix instruction, only scalar ones may issue for this many cycles.
+  int scalar_only_cycles;
+
+  std::string_view test_code;
+  std::vector<CopyMethod> copies;
+
+  std::string_view gemm_code;
+  GemmDispatcher& gemm;
+  // Regular expressions for instructions that a kernel must hold, the matrix instruction first.
+  std::vector<std::string> (*gemm_instructions)(const GemmConfig&);
+  // The cycles that the LDS accesses of one step lose, over all waves.
+  int (*gemm_bank_conflicts)(const GemmConfig&);
+};
+
+const ChipUnderTest& Chip();
+
+// The conflicts of all waves' fragment reads of one operand, given the chip's plan for it.
+template <typename Plan>
+int FragmentReadConflicts(const Plan& plan, const LdsPhases& phases) {
+  const int reads = kGemmHalfBytes / plan.fragment.Groups() / plan.ReadBytes();
+  const TileLayout layout = plan.Layout();
+  int lost = 0;
+  for (int index = 0; index < plan.operand.extent; index += plan.fragment.extent) {
+    const int in_wave = index % plan.operand.wave_extent;
+    for (int i = 0; i < 2 * reads; ++i) {
+      lost += BankConflicts(phases, [&](int lane) {
+        return layout.Advance(layout.Offset(plan.LaneOrigin(lane, index - in_wave)),
+                              plan.ReadOrigin(in_wave, i / reads, i % reads));
+      });
+    }
+  }
+  return lost;
+}
+
+}  // namespace lockstep::test

@@ -1,0 +1,56 @@
+// gfx1250's answers to the tests in common/testing. They restate the hardware's side independently.
+#include "common/testing/chip_under_test.h"
+
+#include <string>
+#include <vector>
+
+#include "common/arch.h"
+#include "common/bank_conflicts.h"
+#include "common/data_type.h"
+#include "common/gemm_config.h"
+#include "common/layout.h"
+#include "gfx1250/gemm_code.h"
+#include "gfx1250/gemm_config.h"
+#include "gfx1250/gemm_dispatcher.h"
+#include "gfx1250/test_code.h"
+
+namespace lockstep::gfx1250 {
+namespace {
+
+std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
+  const bool i8 = config.input == DataType::kI8;
+  std::string wmma = "v_wmma_i32_16x16x64_iu8";
+  if (!i8) wmma = std::string("v_wmma_f32_16x16x32_") + DataTypeName(config.input);
+  const char* const transposing = i8 ? "ds_load_tr8_b64" : "ds_load_tr16_b128";
+  const char* const plain = "ds_load_b(64|128)";
+  return {wmma, config.trans_a ? transposing : plain, config.trans_b ? plain : transposing,
+          "tensor_load_to_lds", "s_barrier_signal"};
+}
+
+// AMD has published no phases for this chip. These assume that each is as many adjacent lanes as
+// fill the 64 banks.
+int Conflicts(const GemmConfig& config) {
+  const int bytes = RunBytes(config);
+  const LdsPhases phases = LdsPhases::Adjacent(32, bytes, 64, 256 / bytes);
+  return test::FragmentReadConflicts(PlanA(config), phases) +
+         test::FragmentReadConflicts(PlanB(config), phases);
+}
+
+}  // namespace
+}  // namespace lockstep::gfx1250
+
+const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
+  static const ChipUnderTest kChip = {.arch = Arch::kGfx1250,
+                                      .lds_bytes = 327680,
+                                      .issue_cycles = 1,
+                                      .scalar_only_cycles = 0,
+                                      .test_code = gfx1250::TestCode(),
+                                      .copies = {{"tensor", 1, "tensor_load_to_lds"},
+                                                 {"lane16", 16, "global_load_async_to_lds_b128"},
+                                                 {"lane4", 4, "global_load_async_to_lds_b32"}},
+                                      .gemm_code = gfx1250::GemmCode(),
+                                      .gemm = gfx1250::GetGemmDispatcher(),
+                                      .gemm_instructions = gfx1250::RequiredInstructions,
+                                      .gemm_bank_conflicts = gfx1250::Conflicts};
+  return kChip;
+}

@@ -1,0 +1,41 @@
+#include "common/global_view.h"
+#include "common/kernel/builtins.h"
+#include "common/layout.h"
+#include "common/testing/copy_kernel.h"
+#include "common/testing/copy_shapes.h"
+#include "common/testing/narrowing_kernel.h"
+#include "gfx1250/async_copy.h"
+#include "gfx1250/chip.h"
+#include "gfx1250/isa.h"
+
+namespace lockstep::gfx1250 {
+
+template <test::CopyShape kShape>
+using Lane16 = LaneCopy<CopyPlan{kShape.layout, kShape.threads}>;
+template <test::CopyShape kShape>
+using Lane4 = LaneCopy<CopyPlan{kShape.layout, kShape.threads, 4}>;
+
+// The second wave copies for all.
+template <test::CopyShape kShape>
+struct Tensor : TensorCopy {
+  LOCKSTEP_DEVICE Tensor() : TensorCopy(Of<kShape.layout>()) {}
+  LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {
+    if (Uniform(ThreadId()) == kWaveSize) TensorCopy::Issue(view, tile);
+  }
+};
+
+// The unit pads where the other copies swizzle.
+constexpr test::CopyShape WithPadding(test::CopyShape shape, int pad_bytes) {
+  shape.layout = {shape.layout.rows, shape.layout.row_bytes, pad_bytes};
+  return shape;
+}
+
+LOCKSTEP_COPY_TEST_KERNELS(lane16, Lane16)
+LOCKSTEP_COPY_TEST_KERNELS(lane4, Lane4)
+LOCKSTEP_COPY_TEST_KERNEL(tensor_four_slots, Tensor, WithPadding(test::kFourSlots, 16))
+LOCKSTEP_COPY_TEST_KERNEL(tensor_three_slots, Tensor, WithPadding(test::kThreeSlots, 0))
+LOCKSTEP_COPY_TEST_KERNEL(tensor_long_row, Tensor, test::kLongRow)
+LOCKSTEP_COPY_TEST_KERNEL(tensor_forty_dwords, Tensor, test::kFortyDwords)
+LOCKSTEP_COPY_TEST_KERNEL(whole_lds, Lane16, test::WholeLds(kLdsBytes))
+
+}  // namespace lockstep::gfx1250
