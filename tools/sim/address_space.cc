@@ -1,7 +1,9 @@
 #include "tools/sim/address_space.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <iterator>
 
 #include "absl/strings/str_cat.h"
@@ -16,7 +18,30 @@ constexpr uint64_t kLastAddress = uint64_t{0x50} << 40;
 constexpr uint64_t kGap = uint64_t{5} << 30;
 constexpr uint64_t kAlignment = 4096;
 
+// Linux allows a process about 65,000 mappings.
+constexpr uint64_t kMostSharedCopies = 8192;
+
 }  // namespace
+
+absl::Status Region::FillRepeating(std::span<const uint8_t> pattern) const {
+  if (pattern.empty()) return absl::InvalidArgumentError("the pattern is empty");
+  const uint64_t copies = std::min(size / pattern.size(), kMostSharedCopies);
+  uint64_t filled = 0;
+  if (copies > 2 && pattern.size() % getpagesize() == 0) {
+    const int file = memfd_create("pattern", MFD_CLOEXEC);
+    bool mapped = write(file, pattern.data(), pattern.size()) == std::ssize(pattern);
+    for (; mapped && filled < copies * pattern.size(); filled += pattern.size()) {
+      mapped = mmap(data + filled, pattern.size(), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) != MAP_FAILED;
+    }
+    close(file);
+    if (!mapped) return absl::ResourceExhaustedError("the host cannot map the pattern");
+  }
+  for (; filled < size; filled += pattern.size()) {
+    std::copy_n(pattern.data(), std::min<uint64_t>(pattern.size(), size - filled), data + filled);
+  }
+  return absl::OkStatus();
+}
 
 AddressSpace::~AddressSpace() {
   for (const auto& [address, region] : regions_) munmap(region.data, region.size);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -18,6 +19,9 @@ struct Region {
     return first - address < size && bytes <= size - (first - address);
   }
   [[nodiscard]] uint8_t* At(uint64_t first) const { return data + (first - address); }
+
+  // The last copy may be cut short. Copies of whole pages share host memory until they are written.
+  absl::Status FillRepeating(std::span<const uint8_t> pattern) const;
 };
 
 // Device memory. Allocations are exact to the byte and far apart, and a page costs host memory

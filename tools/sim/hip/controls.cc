@@ -11,6 +11,13 @@ absl::StatusOr<void*> AllocateAt(uint64_t address, uint64_t bytes) {
   return reinterpret_cast<void*>(region->address);
 }
 
+absl::Status FillRepeating(void* allocation, std::span<const uint8_t> pattern) {
+  const LockedRuntime runtime;
+  const Region* region = runtime->memory.Find(reinterpret_cast<uint64_t>(allocation), 1);
+  if (region == nullptr) return absl::InvalidArgumentError("no such allocation");
+  return region->FillRepeating(pattern);
+}
+
 int OrdinalOf(const Device& product) {
   const LockedRuntime runtime;
   std::vector<VisibleDevice>& devices = runtime->devices;

@@ -4,6 +4,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <cstdint>
+#include <span>
 
 #include "absl/status/statusor.h"
 #include "tools/sim/hip/runtime.h"
@@ -12,6 +13,9 @@ namespace lockstep::sim {
 
 // Like hipMalloc, at a chosen address.
 absl::StatusOr<void*> AllocateAt(uint64_t address, uint64_t bytes);
+
+// Fills a whole allocation with copies of `pattern`, at next to no cost if that is whole pages.
+absl::Status FillRepeating(void* allocation, std::span<const uint8_t> pattern);
 
 // The ordinal of a device of that kind. One is added if none is visible.
 int OrdinalOf(const Device& product);
