@@ -10,6 +10,7 @@ lockstep_cc_binary(
         ":check",
         ":command",
         ":run",
+        "//tools/bench/peers:check_command",
         "//tools/layout:command",
     ],
 )

@@ -1,6 +1,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/bench/peers/check_command.h"
 #include "tools/cli/check.h"
 #include "tools/cli/command.h"
 #include "tools/cli/run.h"
@@ -11,6 +12,7 @@ int main(int argc, char** argv) {
   const std::vector<lockstep::cli::Command> commands = {
       lockstep::cli::RunCommand(),
       lockstep::cli::CheckCommand(),
+      lockstep::bench::PeersCommand(),
       lockstep::layout::LayoutCommand(),
   };
   return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));

@@ -1,0 +1,41 @@
+// The interface between the benchmarks and whatever they run, be it our library or a peer.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tools/bench/job_memory.h"
+#include "tools/bench/output_check.h"
+#include "tools/bench/problem.h"
+
+namespace lockstep::bench {
+
+// A problem whose operands lie on the current device, ready to run.
+struct Job {
+  // The kernel that does the bulk of the work, and the file that has it.
+  std::string kernel;
+  std::string code_object;
+  JobMemory memory;
+  // Enqueues the work on the null stream. May be called again.
+  std::function<absl::Status()> launch;
+  std::function<absl::StatusOr<CheckReport>(const CheckOptions&)> check;
+  // Set if several workgroups add to each output element, so that a sample of them leaves sums
+  // that cannot be checked. This small problem is then run in full and checked instead.
+  std::optional<Problem> stand_in;
+};
+
+// One implementation, with its settings.
+struct Contender {
+  std::string name;
+  std::string caveat;  // Why it is a weak peer, if it is.
+  // Gives kUnimplemented, with the reason, for a problem that it does not serve.
+  std::function<absl::StatusOr<Job>(const Problem&)> prepare;
+};
+
+// Runs every workgroup, and checks that the whole output is written and right.
+absl::StatusOr<CheckReport> RunInFull(const Contender& contender, const Problem& problem);
+
+}  // namespace lockstep::bench

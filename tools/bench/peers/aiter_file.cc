@@ -1,0 +1,80 @@
+#include "tools/bench/peers/aiter_file.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace lockstep::bench {
+namespace {
+
+constexpr int kLargestTile = 4096;
+
+bool IsPlainName(const std::string& part) {
+  return !part.empty() &&
+         std::ranges::all_of(part, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+}
+
+std::vector<std::pair<int, int>> Sizes(const std::vector<std::string>& words) {
+  std::vector<std::pair<int, int>> sizes;
+  for (const std::string& word : words) {
+    const std::pair<std::string, std::string> halves = absl::StrSplit(word, 'x');
+    int first = 0;
+    int second = 0;
+    if (absl::SimpleAtoi(halves.first, &first) && absl::SimpleAtoi(halves.second, &second) &&
+        std::min(first, second) > 0 && std::max(first, second) <= kLargestTile) {
+      sizes.emplace_back(first, second);
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+absl::StatusOr<AiterFile> AiterFile::Parse(const std::string& path) {
+  const absl::Status malformed = absl::InvalidArgumentError(
+      absl::StrCat("'", path, "' is not of the form hsa/ARCH/FAMILY/NAME.co"));
+  if (!absl::EndsWith(path, ".co")) return malformed;
+  const std::vector<std::string> parts = absl::StrSplit(path.substr(0, path.size() - 3), '/');
+  if (parts.size() < 4 || parts[0] != "hsa" || !std::ranges::all_of(parts, IsPlainName)) {
+    return malformed;
+  }
+  const auto* arch = std::ranges::find(kArchs, parts[1], ArchName);
+  if (arch == kArchs.end()) return malformed;
+
+  AiterFile file = {.path = path,
+                    .arch = *arch,
+                    .family = parts[2],
+                    .name = parts.back(),
+                    .words = absl::StrSplit(parts.back(), '_')};
+  const std::vector<std::pair<int, int>> sizes = Sizes(file.words);
+  if (!sizes.empty()) std::tie(file.tile_m, file.tile_n) = sizes[0];
+  if (sizes.size() > 1) std::tie(file.cluster_x, file.cluster_y) = sizes[1];
+  return file;
+}
+
+bool AiterFile::Has(std::string_view word) const {
+  return std::ranges::find(words, word) != words.end();
+}
+
+std::string AiterFile::Symbol() const {
+  const std::string function = words[0] == "fwd" ? "fmha_" + name : name;
+  return absl::StrCat("_ZN5aiter", function.size(), function, "E");
+}
+
+Condition Multiple(const char* name, int64_t value, int64_t of) {
+  return {value % of == 0, absl::StrCat(name, " to be a multiple of ", of)};
+}
+
+absl::Status Require(std::initializer_list<Condition> conditions) {
+  for (const Condition& condition : conditions) {
+    if (!condition.holds) return absl::UnimplementedError("the kernel needs " + condition.needs);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep::bench

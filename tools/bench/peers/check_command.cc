@@ -1,0 +1,92 @@
+#include "tools/bench/peers/check_command.h"
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "common/status_macros.h"
+#include "conformance/devices.h"
+#include "tools/bench/chosen_devices.h"
+#include "tools/bench/job.h"
+#include "tools/bench/peers/aiter.h"
+#include "tools/bench/peers/aiter_trials.h"
+
+namespace lockstep::bench {
+namespace {
+
+absl::StatusOr<std::vector<AiterFile>> ChooseFiles(const AiterCheckout& checkout, Arch arch,
+                                                   const cli::Arguments& arguments) {
+  const bool picks_only = !arguments.Has("--all") && !arguments.Has("--only");
+  std::vector<AiterFile> files = checkout.List(arch);
+  std::erase_if(files, [&](const AiterFile& file) {
+    if (picks_only) return PickName(file).empty();
+    const std::string text = arguments.Text("--only");
+    return TrialsFor(file).empty() ||
+           !(absl::StrContains(file.path, text) || PickName(file) == text);
+  });
+  if (picks_only && std::ssize(files) != PickCount(arch)) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the checkout has %d of the %d picked kernels for %s", files.size(),
+                        PickCount(arch), std::string(ArchName(arch))));
+  }
+  return files;
+}
+
+// Whether all trials passed.
+absl::StatusOr<bool> Try(const AiterCheckout& checkout, const AiterFile& file) {
+  absl::PrintF("%-2s %s\n", std::string(PickName(file)), file.path);
+  bool passed = true;
+  for (const Trial& trial : TrialsFor(file)) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const Contender contender, checkout.Load(file, trial.splits));
+    const absl::StatusOr<CheckReport> report = RunInFull(contender, trial.problem);
+    std::string label = Describe(trial.problem);
+    if (trial.splits > 1) label += absl::StrFormat(", split %d", trial.splits);
+    if (report.ok()) {
+      absl::PrintF("     ok    %-50s worst error %.2f of its bound, RMS %.1e\n", label,
+                   report->worst_error, report->rms_error);
+    } else {
+      absl::PrintF("     FAIL  %s: %s\n", label, report.status().message());
+      passed = false;
+    }
+    std::fflush(stdout);
+  }
+  return passed;
+}
+
+absl::Status Run(const cli::Arguments& arguments) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const AiterCheckout checkout,
+                            AiterCheckout::Open(arguments.operands[0]));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
+  int tried = 0;
+  int right = 0;
+  for (const Device* device : devices) {
+    LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(*device->arch).status());
+    LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<AiterFile> files,
+                              ChooseFiles(checkout, *device->arch, arguments));
+    for (const AiterFile& file : files) {
+      LOCKSTEP_ASSIGN_OR_RETURN(const bool passed, Try(checkout, file));
+      ++tried;
+      right += passed;
+    }
+  }
+  if (tried == 0) return absl::InvalidArgumentError("no kernel of the checkout matches");
+  absl::PrintF("%d of %d kernels gave right answers (%s).\n", right, tried,
+               conformance::EvidenceOf(*devices[0]));
+  return right == tried ? absl::OkStatus() : absl::DataLossError("some kernels failed");
+}
+
+}  // namespace
+
+cli::Command PeersCommand() {
+  return {.name = "peers",
+          .summary = "Run AITER's prebuilt kernels on small problems and check their outputs.",
+          .operands = {"AITER_CHECKOUT"},
+          .flags = {{"--arch", "A", "Only this chip."},
+                    {"--all", "", "Every kernel whose launch is described, not just the picks."},
+                    {"--only", "TEXT", "The pick of that name, or all kernels whose path has it."}},
+          .run = Run};
+}
+
+}  // namespace lockstep::bench

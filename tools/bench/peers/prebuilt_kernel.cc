@@ -1,0 +1,48 @@
+#include "tools/bench/peers/prebuilt_kernel.h"
+
+#include <hip/hip_runtime_api.h>
+
+#include <memory>
+
+#include "common/device.h"
+#include "common/status_macros.h"
+#include "tools/bench/platform.h"
+#include "tools/sim/code_object.h"
+
+namespace lockstep::bench {
+
+size_t KernelArguments::Copy(size_t offset, const void* field, size_t size) {
+  bytes_.resize(std::max(bytes_.size(), offset + size));
+  std::copy_n(static_cast<const uint8_t*>(field), size, &bytes_[offset]);
+  return size;
+}
+
+absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const LaunchShape& shape,
+                                                         const KernelArguments& arguments) {
+  const std::string& image = job.code_object;
+  const std::string& symbol = job.kernel;
+  if (!arguments.fits()) return absl::UnimplementedError("a stride does not fit in 32 bits");
+  // The runtime takes the image without its size, so it would read past the end of a cut file.
+  LOCKSTEP_RETURN_IF_ERROR(sim::ParseCodeObject(image).status());
+  hipModule_t loaded = nullptr;
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipModuleLoadData(&loaded, image.data()), "loading the file"));
+  const std::shared_ptr<std::remove_pointer_t<hipModule_t>> module(loaded, hipModuleUnload);
+  hipFunction_t function = nullptr;
+  LOCKSTEP_RETURN_IF_ERROR(
+      HipStatus(hipModuleGetFunction(&function, loaded, symbol.c_str()), "looking up " + symbol));
+  if (shape.cluster != LaunchShape().cluster) {
+    LOCKSTEP_RETURN_IF_ERROR(SetClusterShape(function, shape.cluster));
+  }
+
+  return [module, function, shape, symbol, bytes = arguments.bytes()]() mutable {
+    size_t size = bytes.size();
+    std::array<void*, 5> extra = {HIP_LAUNCH_PARAM_BUFFER_POINTER, bytes.data(),
+                                  HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    return HipStatus(
+        hipModuleLaunchKernel(function, shape.grid[0], shape.grid[1], shape.grid[2], shape.threads,
+                              1, 1, shape.dynamic_lds_bytes, nullptr, nullptr, extra.data()),
+        "launching " + symbol);
+  };
+}
+
+}  // namespace lockstep::bench

@@ -1,0 +1,29 @@
+// What differs between the simulator and a GPU. The build links one of two implementations.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/device.h"
+#include "conformance/device_buffer.h"
+#include "tools/sim/device.h"
+
+namespace lockstep::bench {
+
+// Fills the buffer with copies of `pattern`, the last of which may be cut short. In the simulator
+// the copies share their memory until they are written.
+absl::Status FillRepeating(const conformance::DeviceBuffer& buffer,
+                           std::span<const uint8_t> pattern);
+
+// Later launches of the function run in clusters of that many workgroups.
+absl::Status SetClusterShape(hipFunction_t function, const std::array<uint32_t, 3>& shape);
+
+// Makes a simulated device of that kind the current one, be it among the default devices or not.
+absl::StatusOr<const Device*> UseSimulated(const sim::Device& product);
+
+}  // namespace lockstep::bench

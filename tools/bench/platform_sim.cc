@@ -1,0 +1,22 @@
+#include "common/status_macros.h"
+#include "tools/bench/platform.h"
+#include "tools/sim/hip/controls.h"
+
+namespace lockstep::bench {
+
+absl::Status FillRepeating(const conformance::DeviceBuffer& buffer,
+                           std::span<const uint8_t> pattern) {
+  return sim::FillRepeating(buffer.data(), pattern);
+}
+
+absl::Status SetClusterShape(hipFunction_t function, const std::array<uint32_t, 3>& shape) {
+  return sim::SetClusterShape(function, shape);
+}
+
+absl::StatusOr<const Device*> UseSimulated(const sim::Device& product) {
+  const int ordinal = sim::OrdinalOf(product);
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipSetDevice(ordinal), "selecting a device"));
+  return DescribeDevice(ordinal);
+}
+
+}  // namespace lockstep::bench

@@ -1,0 +1,86 @@
+#include "tools/bench/problem.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <initializer_list>
+
+#include "absl/strings/str_cat.h"
+
+namespace lockstep::bench {
+namespace {
+
+struct Extent {
+  const char* name;
+  int64_t value;
+  int64_t most;
+};
+
+absl::Status CheckExtents(std::initializer_list<Extent> extents) {
+  for (const auto& [name, value, most] : extents) {
+    if (value < 1 || value > most) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name, " is ", value, "; it must be from 1 to ", most));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLargestTensor(int64_t elements) {
+  return CheckExtents({{"the size of the largest tensor", elements, kMaxTensorElements}});
+}
+
+absl::Status ValidateOne(const GemmProblem& p) {
+  const absl::Status extents =
+      CheckExtents({{"M", p.m, kMaxExtent}, {"N", p.n, kMaxExtent}, {"K", p.k, kMaxExtent}});
+  if (!extents.ok()) return extents;
+  return CheckLargestTensor(std::max({p.m * p.k, p.n * p.k, p.m * p.n}));
+}
+
+absl::Status ValidateOne(const AttentionProblem& p) {
+  const absl::Status extents = CheckExtents({{"the batch", p.batch, kMaxExtent},
+                                             {"the number of heads", p.heads, kMaxHeads},
+                                             {"the number of KV heads", p.kv_heads, kMaxHeads},
+                                             {"the number of queries", p.queries, kMaxExtent},
+                                             {"the number of keys", p.keys, kMaxExtent},
+                                             {"d_qk", p.d_qk, kMaxHeadChannels},
+                                             {"d_v", p.d_v, kMaxHeadChannels}});
+  if (!extents.ok()) return extents;
+  if (p.heads % p.kv_heads != 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(p.heads, " heads cannot share ", p.kv_heads, " KV heads evenly"));
+  }
+  return CheckLargestTensor(p.batch * std::max(p.queries * p.heads, p.keys * p.kv_heads) *
+                            std::max(p.d_qk, p.d_v));
+}
+
+std::string DescribeOne(const GemmProblem& p) {
+  std::string text = absl::StrCat(std::string(GemmTypeName(p.type)), " ", p.m, "x", p.n, "x", p.k);
+  if (p.output == DataType::kF32) text += " to f32";
+  return text;
+}
+
+std::string DescribeOne(const AttentionProblem& p) {
+  return absl::StrCat(p.causal ? "causal " : "full ", p.batch, " x ", p.queries, " on ", p.keys,
+                      ", heads ", p.heads, "/", p.kv_heads, ", d ", p.d_qk, "/", p.d_v);
+}
+
+}  // namespace
+
+std::string_view GemmTypeName(GemmType type) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"f16", "bf16", "int8", "scaled int8", "block-scaled fp8", "mxfp8", "mxfp4"});
+  return kNames.at(static_cast<size_t>(type));
+}
+
+double AttentionProblem::Scale() const { return 1 / std::sqrt(static_cast<double>(d_qk)); }
+
+absl::Status Validate(const Problem& problem) {
+  return std::visit([](const auto& p) { return ValidateOne(p); }, problem);
+}
+
+std::string Describe(const Problem& problem) {
+  return std::visit([](const auto& p) { return DescribeOne(p); }, problem);
+}
+
+}  // namespace lockstep::bench

@@ -1,0 +1,65 @@
+// What is to be computed, apart from who computes it and how the operands are laid out.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "absl/status/status.h"
+#include "common/data_type.h"
+
+namespace lockstep::bench {
+
+// The operands' type and their scales. fp8 is e4m3 in the chip's native format.
+enum class GemmType : uint8_t {
+  kF16,
+  kBf16,
+  kI8,
+  kScaledI8,        // One f32 per row of A and of B.
+  kBlockScaledFp8,  // One f32 per 1x128 block of A and per 128x128 block of B.
+  kMxfp8,           // One e8m0 per 32 elements of a row.
+  kMxfp4,
+};
+
+std::string_view GemmTypeName(GemmType type);
+
+// C[m, n] = A[m, k] * B[n, k] transposed.
+struct GemmProblem {
+  GemmType type = GemmType::kBf16;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  DataType output = DataType::kBf16;
+};
+
+// bf16 attention over sequences of equal length. Tensors are [batch, token, head, channel], the
+// scale is 1 / sqrt(d_qk), and a causal mask is aligned at the last query and key.
+struct AttentionProblem {
+  int64_t batch = 1;
+  int64_t heads = 1;
+  int64_t kv_heads = 1;
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t d_qk = 128;
+  int64_t d_v = 128;
+  bool causal = false;
+  bool lse = false;  // Also gives the natural-log LSE, as f32 [batch, head, query].
+
+  double Scale() const;
+};
+
+using Problem = std::variant<GemmProblem, AttentionProblem>;
+
+inline constexpr int64_t kMaxExtent = int64_t{1} << 20;
+inline constexpr int64_t kMaxHeads = 1024;
+inline constexpr int64_t kMaxHeadChannels = 1024;
+inline constexpr int64_t kMaxTensorElements = int64_t{1} << 33;
+
+// Checks the limits above. Everything else in this package takes a valid problem.
+absl::Status Validate(const Problem& problem);
+
+// Such as "bf16 8192x8192x8192".
+std::string Describe(const Problem& problem);
+
+}  // namespace lockstep::bench
