@@ -28,7 +28,7 @@ std::string Layout(const std::string& line, const std::string& dump = "") {
   const cli::Command command = LayoutCommand();
   testing::internal::CaptureStdout();
   const absl::Status status = command.run(cli::Parse(command, words).value());
-  const std::string output = testing::internal::GetCapturedStdout();
+  std::string output = testing::internal::GetCapturedStdout();
   if (status.ok()) return output;
   EXPECT_EQ(output, "");
   return absl::StrCat("error: ", status.message());

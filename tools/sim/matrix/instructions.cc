@@ -92,10 +92,10 @@ MatrixType Resolve(MatrixType type, int format) {
 
 std::span<const MatrixInstruction> MatrixInstructions(Arch arch) {
   // Never destroyed: a stream's thread may still be running at exit.
-  static const auto* const kTables =
+  static const auto* const tables =
       new std::array{On(Arch::kGfx942, Cdna3(kE4m3Fnuz, kE5m2Fnuz)), On(Arch::kGfx950, Cdna4()),
                      On(Arch::kGfx1250, Cdna5())};
-  return kTables->at(static_cast<int>(arch));
+  return tables->at(static_cast<int>(arch));
 }
 
 const MatrixInstruction* FindMatrixInstruction(Arch arch, std::string_view name) {
