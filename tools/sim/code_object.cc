@@ -108,6 +108,27 @@ llvm::StringRef FindMetadata(const ElfFile& file) {
   return blob;
 }
 
+// LLVM's document class crashes on some other keys.
+void RequireTextKeys(llvm::StringRef blob) {
+  struct Level {
+    uint64_t left;  // Keys and values count apart.
+    bool is_map;
+  };
+  msgpack::Reader reader(blob);
+  for (std::vector<Level> open = {{1, false}}; !open.empty();) {
+    if (open.back().left == 0) {
+      open.pop_back();
+      continue;
+    }
+    const bool is_key = open.back().left-- % 2 == 0 && open.back().is_map;
+    msgpack::Object object;
+    Require(Take(reader.read(object)) && (!is_key || object.Kind == msgpack::Type::String),
+            "its metadata is damaged");
+    if (object.Kind == msgpack::Type::Map) open.push_back({2 * object.Length, true});
+    if (object.Kind == msgpack::Type::Array) open.push_back({object.Length, false});
+  }
+}
+
 // The entry `key` of a metadata map, or null.
 msgpack::DocNode* Field(msgpack::DocNode& map, llvm::StringRef key) {
   Require(!map.isEmpty() && map.isMap(), "its metadata has something else where a map belongs");
@@ -225,8 +246,10 @@ absl::StatusOr<CodeObject> Parse(std::string_view bytes) {
 
   CodeObject object{.arch = *arch, .image = LoadSegments(file)};
   const Symbols symbols = ReadSymbols(file);
+  const llvm::StringRef blob = FindMetadata(file);
+  RequireTextKeys(blob);
   msgpack::Document metadata;
-  Require(metadata.readFromBlob(FindMetadata(file), /*Multi=*/false), "its metadata is damaged");
+  Require(metadata.readFromBlob(blob, /*Multi=*/false), "its metadata is damaged");
   for (msgpack::DocNode& entry : List(metadata.getRoot(), "amdhsa.kernels")) {
     object.kernels.push_back(ReadKernel(entry, symbols, object));
   }
