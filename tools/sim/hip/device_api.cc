@@ -34,6 +34,8 @@ constexpr auto kErrors = std::to_array<ErrorText>({
     ERROR_TEXT(hipErrorLaunchFailure, "launch failure"),
     ERROR_TEXT(hipErrorNotSupported, "not supported"),
     ERROR_TEXT(hipErrorStreamCaptureUnsupported, "not allowed while a stream is being captured"),
+    ERROR_TEXT(hipErrorStreamCaptureMerge, "the wait would join two captures"),
+    ERROR_TEXT(hipErrorStreamCaptureUnmatched, "the capture began on another stream"),
     ERROR_TEXT(hipErrorStreamCaptureInvalidated, "an earlier call has broken the capture"),
     ERROR_TEXT(hipErrorUnknown, "unknown error"),
 });

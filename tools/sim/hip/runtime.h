@@ -56,7 +56,9 @@ struct Function {
 using Command = std::function<absl::Status()>;
 using Graph = std::vector<Command>;
 
+// Shared by the stream that began it and those that wait for its events.
 struct Capture {
+  hipStream_t origin = nullptr;
   Graph commands;
   bool forbids_unsafe_calls = true;
   bool is_invalidated = false;
@@ -64,11 +66,12 @@ struct Capture {
 
 struct Stream {
   int device = 0;
-  std::optional<Capture> capture;
+  std::shared_ptr<Capture> capture;
 };
 
 struct Event {
   int device = 0;
+  std::weak_ptr<Capture> capture;  // In which it was last recorded.
 };
 
 struct VisibleDevice {

@@ -1,4 +1,5 @@
 // HIP's calls about streams, events and graphs.
+#include <memory>
 #include <utility>
 
 #include "tools/sim/hip/runtime.h"
@@ -57,7 +58,8 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   lockstep::sim::Event* found = runtime->events.Find(event);
   const std::optional<int> ordinal = runtime->DeviceOf(stream);
   if (found == nullptr || !ordinal) return Found(false);
-  found->device = *ordinal;
+  const lockstep::sim::Stream* recorder = runtime->streams.Find(stream);
+  *found = {.device = *ordinal, .capture = recorder == nullptr ? nullptr : recorder->capture};
   return hipSuccess;
 }
 
@@ -69,7 +71,15 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int /*flags*/) {
   const LockedRuntime runtime;
-  return Found(runtime->DeviceOf(stream) && runtime->events.Find(event) != nullptr);
+  const lockstep::sim::Event* found = runtime->events.Find(event);
+  if (found == nullptr || !runtime->DeviceOf(stream)) return Found(false);
+  const auto capture = found->capture.lock();
+  if (!capture) return hipSuccess;
+  lockstep::sim::Stream* waiter = runtime->streams.Find(stream);
+  if (waiter == nullptr) return Fail(hipErrorStreamCaptureUnsupported);
+  if (waiter->capture && waiter->capture != capture) return Fail(hipErrorStreamCaptureMerge);
+  waiter->capture = capture;
+  return hipSuccess;
 }
 
 // The host's clock would pass the simulator's speed off as a measurement.
@@ -89,7 +99,8 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) 
   lockstep::sim::Stream* found = runtime->streams.Find(stream);
   if (found == nullptr) return Found(false);
   if (found->capture) return Fail(hipErrorIllegalState);
-  found->capture = {.forbids_unsafe_calls = mode != hipStreamCaptureModeRelaxed};
+  found->capture = std::make_shared<lockstep::sim::Capture>(lockstep::sim::Capture{
+      .origin = stream, .forbids_unsafe_calls = mode != hipStreamCaptureModeRelaxed});
   return hipSuccess;
 }
 
@@ -109,9 +120,13 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   const LockedRuntime runtime;
   lockstep::sim::Stream* found = runtime->streams.Find(stream);
   if (found == nullptr || !found->capture) return Fail(hipErrorIllegalState);
-  lockstep::sim::Capture capture = *std::exchange(found->capture, std::nullopt);
-  if (capture.is_invalidated) return Fail(hipErrorStreamCaptureInvalidated);
-  *graph = runtime->graphs.Add(std::move(capture.commands));
+  const auto capture = found->capture;
+  if (capture->origin != stream) return Fail(hipErrorStreamCaptureUnmatched);
+  for (auto& [handle, member] : runtime->streams.All()) {
+    if (member.capture == capture) member.capture = nullptr;
+  }
+  if (capture->is_invalidated) return Fail(hipErrorStreamCaptureInvalidated);
+  *graph = runtime->graphs.Add(std::move(capture->commands));
   return hipSuccess;
 }
 
