@@ -1,6 +1,7 @@
 #include "tools/sim/checks/lds_order.h"
 
 #include <bit>
+#include <iterator>
 #include <utility>
 
 #include "tools/sim/fault.h"
@@ -72,6 +73,9 @@ void LdsOrder::SplitCellsIfNeeded(uint32_t address, uint32_t bytes) {
   Quadruple(writers_);
   Quadruple(reading_planes_);
   for (std::vector<Tag>& plane : readers_) Quadruple(plane);
+  for (const auto& [cell, writer] : std::exchange(equal_writers_, {})) {
+    for (uint32_t byte = 0; byte < 4; ++byte) equal_writers_.emplace((4 * cell) + byte, writer);
+  }
 }
 
 void LdsOrder::Read(int lane, uint32_t address, uint32_t bytes) {
@@ -97,10 +101,18 @@ void LdsOrder::Read(int lane, uint32_t address, uint32_t bytes) {
 void LdsOrder::Write(int lane, uint32_t address, uint32_t bytes, bool changes_value) {
   SplitCellsIfNeeded(address, bytes);
   const uint32_t end = (address + bytes) >> cell_shift_;
+  for (auto entry = equal_writers_.lower_bound(address >> cell_shift_);
+       entry != equal_writers_.end() && entry->first < end;) {
+    const auto [cell, writer] = *entry;
+    const bool is_ordered = IsOrdered(writer);
+    if (!is_ordered && changes_value) RaiseUnordered(lane, cell, writer, "overwritten", "writing");
+    entry = is_ordered ? equal_writers_.erase(entry) : std::next(entry);
+  }
   for (uint32_t cell = address >> cell_shift_; cell < end; ++cell) {
     const Tag writer = std::exchange(writers_[cell], tag_);
-    if (changes_value && writer != 0 && !IsOrdered(writer)) {
-      RaiseUnordered(lane, cell, writer, "overwritten", "writing");
+    if (writer != 0 && !IsOrdered(writer)) {
+      if (changes_value) RaiseUnordered(lane, cell, writer, "overwritten", "writing");
+      equal_writers_.emplace(cell, writer);
     }
     for (uint64_t planes = std::exchange(reading_planes_[cell], 0); planes != 0;
          planes &= planes - 1) {

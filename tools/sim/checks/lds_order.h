@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,6 +53,8 @@ class LdsOrder {
   // A cell is a dword until something smaller is accessed, and then a byte.
   int cell_shift_ = 2;
   std::vector<Tag> writers_;
+  // By cell, earlier writes of the same value, which may still land after the last.
+  std::multimap<uint32_t, Tag> equal_writers_;
   // Reads since the last write. Each wave has a plane for LDS instructions and one for copies.
   std::vector<uint64_t> reading_planes_;
   std::vector<std::vector<Tag>> readers_;
