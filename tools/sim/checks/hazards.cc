@@ -15,7 +15,14 @@ constexpr int kBufferOffsetOperand = 3;
 Unit UnitOf(const Instruction& instruction) { return instruction.opcode->unit; }
 const Traits& TraitsOf(const Instruction& instruction) { return instruction.opcode->traits; }
 int Passes(const Instruction& mfma) { return mfma.matrix_cycles / 4; }
-int CoexecutionSlots(const Instruction& wmma) { return wmma.matrix_cycles / 2; }
+
+// 8-bit f8f6f4 keeps the spacing that clang gives it, which is that of the slower A0 stepping.
+int CoexecutionSlots(const Instruction& wmma) {
+  const auto [a, b] = wmma.modifiers.format;
+  constexpr int kFirstNarrowFormat = 2;
+  if (std::min(a, b) < kFirstNarrowFormat && wmma.mnemonic.ends_with("f8f6f4")) return 8;
+  return wmma.matrix_cycles / 2;
+}
 
 // One operand of `user`, which names a register that `writer` wrote.
 struct Dependence {

@@ -12,6 +12,7 @@ namespace lockstep::sim {
 namespace {
 
 constexpr int kMostRegisters = 16;
+constexpr int kSourceC = 2;
 
 bool Bit(int mask, int index) { return ((mask >> index) & 1) != 0; }
 
@@ -34,11 +35,13 @@ MatrixOptions OptionsOf(const MatrixInstruction& matrix, const Modifiers& modifi
 void Prepare(const MatrixInstruction& matrix, Instruction& instruction) {
   const Modifiers& modifiers = instruction.modifiers;
   const MatrixOptions options = OptionsOf(matrix, modifiers);
-  const int allowed_negations = matrix.type_a == MatrixType::kInt8 ? 3 : 0;
+  const bool is_integer = matrix.type_a == MatrixType::kInt8;
+  const int of_c = is_integer ? 0 : 1 << kSourceC;
+  const int allowed_negations = is_integer ? 3 : of_c;
   if (matrix.type_a != MatrixType::kByFormat && modifiers.format != std::array{0, 0}) {
     instruction.problem = "a matrix instruction that broadcasts blocks or lanes";
-  } else if ((modifiers.neg_lo & ~allowed_negations) != 0 || modifiers.neg_hi != 0) {
-    instruction.problem = "a matrix instruction that negates an operand";
+  } else if ((modifiers.neg_lo & ~allowed_negations) != 0 || (modifiers.neg_hi & ~of_c) != 0) {
+    instruction.problem = "a matrix instruction that negates A or B";
   } else if (!ValidOptions(matrix, options)) {
     instruction.problem = "a matrix instruction with an unknown format";
   } else if (!instruction.operands[1].IsVector() || !instruction.operands[2].IsVector()) {
@@ -62,6 +65,24 @@ const Lanes* Scale(Wave& wave, const Operand& operand, Lanes& storage) {
   return &storage;
 }
 
+// On a WMMA, neg_hi takes the magnitude of C, and neg_lo then negates it.
+const Lanes* Accumulator(Wave& wave, const Instruction& in, std::span<Lanes> storage) {
+  constexpr u32 kSign = 1U << 31;
+  const Operand& c = in.operands[3];
+  const u32 cleared = Bit(in.modifiers.neg_hi, kSourceC) ? kSign : 0;
+  const u32 flipped = Bit(in.modifiers.neg_lo, kSourceC) ? kSign : 0;
+  if (c.IsVector() && (cleared | flipped) == 0) return wave.Vector(c);
+  for (int r = 0; Lanes& lanes : storage) {
+    if (c.IsVector()) {
+      lanes = wave.Vector(c)[r++];
+    } else {
+      lanes.fill(wave.ReadScalar(c));
+    }
+    for (u32& value : lanes) value = (value & ~cleared) ^ flipped;
+  }
+  return storage.data();
+}
+
 void Execute(const MatrixInstruction& matrix, Wave& wave, const Instruction& in) {
   if (IsWmma(matrix) && wave.Exec() != wave.AllLanes()) {
     Raise(Rule::kUndefined, "a WMMA needs every lane active");
@@ -70,15 +91,8 @@ void Execute(const MatrixInstruction& matrix, Wave& wave, const Instruction& in)
   MatrixRegisters registers = {.a = wave.Vector(in.operands[1]),
                                .b = wave.Vector(in.operands[2]),
                                .d = wave.Vector(in.operands[0])};
-  std::array<Lanes, kMostRegisters> constant;
-  if (in.operands[3].IsVector()) {
-    registers.c = wave.Vector(in.operands[3]);
-  } else {
-    for (Lanes& lanes : std::span(constant).first(in.operands[0].count)) {
-      lanes.fill(wave.ReadScalar(in.operands[3]));
-    }
-    registers.c = constant.data();
-  }
+  std::array<Lanes, kMostRegisters> storage;
+  registers.c = Accumulator(wave, in, std::span(storage).first(in.operands[0].count));
   std::array<Lanes, 2> scales;
   if (matrix.scaled) {
     registers.scale_a = Scale(wave, in.operands[4], scales[0]);
