@@ -1,0 +1,82 @@
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:code_object.bzl", "code_object")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//:internal"],
+)
+
+_ARCHS = [
+    "gfx942",
+    "gfx950",
+    "gfx1250",
+]
+
+[code_object(
+    name = "blank_" + arch,
+    src = "blank.hip",
+    arch = arch,
+    symbol = "lockstep::sim::Blank" + arch.capitalize(),
+) for arch in _ARCHS]
+
+lockstep_cc_library(
+    name = "assembler",
+    srcs = ["assembler.cc"],
+    hdrs = ["assembler.h"],
+    deps = [
+        "//common:arch",
+        "@lockstep_llvm//:llvm",
+    ] + [":blank_" + arch for arch in _ARCHS],
+)
+
+lockstep_cc_library(
+    name = "hip_objects",
+    srcs = ["hip_objects.cc"],
+    hdrs = ["hip_objects.h"],
+    deps = [
+        ":assembler",
+        "//common:arch",
+        "//tools/sim",
+    ],
+)
+
+lockstep_cc_test(
+    name = "sim_test",
+    size = "medium",
+    srcs = [
+        "case_kernel.cc",
+        "case_kernel.h",
+        "case_table.cc",
+        "case_table.h",
+        "runtime_test.cc",
+        "streams_test.cc",
+        "tables_test.cc",
+    ],
+    data = glob([
+        "rules/*.txt",
+        "semantics/*.txt",
+    ]),
+    deps = [
+        ":assembler",
+        ":hip_objects",
+        "//common:arch",
+        "//tools/sim",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_binary(
+    name = "benchmark",
+    srcs = ["benchmark.cc"],
+    deps = [
+        ":hip_objects",
+        "//:lockstep",
+        "//common:arch",
+        "//common:status_macros",
+        "//tools/cli:command",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)

@@ -1,0 +1,167 @@
+// Streams, events and graphs, as HIP documents them.
+#include <gtest/gtest.h>
+#include <hip/hip_runtime_api.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "common/arch.h"
+#include "tools/sim/tests/hip_objects.h"
+
+namespace lockstep::sim {
+namespace {
+
+// Appends a decimal digit to a dword, which so records what ran and in which order.
+std::string AppendDigit(int digit) {
+  return "s_load_dwordx2 s[8:9], s[0:1], 0; s_waitcnt 0; global_load_dword v1, v0, s[8:9];"
+         "s_waitcnt 0; v_mad_u32_u24 v1, v1, 10, " +
+         std::to_string(digit) + "; global_store_dword v0, v1, s[8:9]";
+}
+
+class StreamsTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_TRUE(UseDevice(Arch::kGfx942));
+    for (const int digit : {1, 2, 3}) kernels_.emplace_back(Arch::kGfx942, AppendDigit(digit));
+    for (hipStream_t& stream : streams) Must(hipStreamCreate(&stream));
+    Must(hipEventCreate(&event));
+    log_.emplace(4).Write({0});
+  }
+
+  void TearDown() override {
+    for (hipStream_t stream : streams) EXPECT_EQ(hipStreamDestroy(stream), hipSuccess);
+    EXPECT_EQ(hipEventDestroy(event), hipSuccess);
+    if (graph != nullptr) EXPECT_EQ(hipGraphDestroy(graph), hipSuccess);
+    if (executable != nullptr) EXPECT_EQ(hipGraphExecDestroy(executable), hipSuccess);
+  }
+
+  void Append(int digit, hipStream_t stream, void* log = nullptr) {
+    Must(kernels_.at(digit - 1).Launch({.threads = 1, .stream = stream},
+                                       log != nullptr ? log : LogPointer()));
+  }
+
+  void Join(hipStream_t from, hipStream_t to) const {
+    Must(hipEventRecord(event, from));
+    Must(hipStreamWaitEvent(to, event, 0));
+  }
+
+  void Instantiate(hipStream_t stream) {
+    Must(hipStreamEndCapture(stream, &graph));
+    Must(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  }
+
+  void* LogPointer() { return log_.value().Get(); }
+
+  uint32_t Log() {
+    Must(hipDeviceSynchronize());
+    return log_.value().Read().front();
+  }
+
+  std::array<hipStream_t, 2> streams = {};
+  hipEvent_t event = nullptr;
+  hipGraph_t graph = nullptr;
+  hipGraphExec_t executable = nullptr;
+
+ private:
+  std::vector<LoadedKernel> kernels_;
+  std::optional<Buffer> log_;
+};
+
+TEST_F(StreamsTest, EventsOrderTwoStreams) {
+  Append(1, streams[0]);
+  Append(2, streams[0]);
+  Join(streams[0], streams[1]);
+  Append(3, streams[1]);
+  uint32_t copy = 0;
+  Must(hipMemcpyAsync(&copy, LogPointer(), 4, hipMemcpyDeviceToHost, streams[1]));
+  Must(hipStreamSynchronize(streams[1]));
+  EXPECT_EQ(copy, 123);
+  EXPECT_EQ(hipEventSynchronize(event), hipSuccess);
+}
+
+TEST_F(StreamsTest, AFaultSurfacesAtItsStream) {
+  const Buffer small(3);
+  Append(1, streams[0], small.Get());
+  EXPECT_EQ(hipStreamSynchronize(streams[0]), hipErrorLaunchFailure);
+}
+
+TEST_F(StreamsTest, ThreadsLaunchAtOnce) {
+  const Buffer other(4);
+  other.Write({0});
+  std::thread helper([&] {
+    for (int i = 0; i < 7; ++i) Append(2, streams[1], other.Get());
+  });
+  for (int i = 0; i < 7; ++i) Append(1, streams[0]);
+  helper.join();
+  EXPECT_EQ(Log(), 1111111);
+  EXPECT_EQ(other.Read().front(), 2222222);
+}
+
+TEST_F(StreamsTest, CapturedWorkRunsOnlyOnReplay) {
+  Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
+  Append(1, streams[0]);
+  Append(2, streams[0]);
+  hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+  Must(hipStreamIsCapturing(streams[0], &status));
+  EXPECT_EQ(status, hipStreamCaptureStatusActive);
+  Instantiate(streams[0]);
+  EXPECT_EQ(Log(), 0);
+  Must(hipGraphLaunch(executable, streams[0]));
+  Append(3, streams[0]);
+  Join(streams[0], streams[1]);
+  Must(hipGraphLaunch(executable, streams[1]));
+  EXPECT_EQ(Log(), 12312);
+}
+
+TEST_F(StreamsTest, CaptureFollowsEventsAndHoldsCopies) {
+  const Buffer source(4);
+  Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
+  Must(hipMemcpyAsync(LogPointer(), source.Get(), 4, hipMemcpyDeviceToDevice, streams[0]));
+  Must(hipMemsetAsync(source.Get(), 7, 1, streams[0]));
+  Join(streams[0], streams[1]);
+  Append(1, streams[1]);
+  Join(streams[1], streams[0]);
+  Append(2, streams[0]);
+  Instantiate(streams[0]);
+  EXPECT_EQ(Log(), 0);
+  source.Write({9});
+  for (const uint32_t expected : {912, 712}) {
+    Must(hipGraphLaunch(executable, streams[1]));
+    EXPECT_EQ(Log(), expected);
+  }
+}
+
+// This is what lets a test show that an operator neither allocates nor synchronises.
+TEST_F(StreamsTest, AllocatingOrWaitingSpoilsACapture) {
+  void* memory = nullptr;
+  uint32_t word = 0;
+  for (int call = 0; call < 4; ++call) {
+    SCOPED_TRACE(call);
+    Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
+    if (call == 0) EXPECT_NE(hipMalloc(&memory, 4), hipSuccess);
+    if (call == 1) EXPECT_NE(hipStreamSynchronize(streams[0]), hipSuccess);
+    if (call == 2) EXPECT_NE(hipDeviceSynchronize(), hipSuccess);
+    if (call == 3) EXPECT_NE(hipMemcpy(&word, LogPointer(), 4, hipMemcpyDeviceToHost), hipSuccess);
+    EXPECT_EQ(hipStreamEndCapture(streams[0], &graph), hipErrorStreamCaptureInvalidated);
+  }
+  Append(1, streams[0]);
+  EXPECT_EQ(Log(), 1);
+}
+
+TEST_F(StreamsTest, RefusesCapturesThatDoNotPair) {
+  EXPECT_NE(hipStreamBeginCapture(nullptr, hipStreamCaptureModeGlobal), hipSuccess);
+  EXPECT_NE(hipStreamEndCapture(streams[0], &graph), hipSuccess);
+  Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
+  EXPECT_NE(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal), hipSuccess);
+  Join(streams[0], streams[1]);
+  EXPECT_EQ(hipStreamEndCapture(streams[1], &graph), hipErrorStreamCaptureUnmatched);
+  Join(streams[1], streams[0]);
+  Instantiate(streams[0]);
+}
+
+}  // namespace
+}  // namespace lockstep::sim
