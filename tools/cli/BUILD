@@ -11,6 +11,7 @@ lockstep_cc_binary(
         ":command",
         ":run",
         "//tools/bench/peers:check_command",
+        "//tools/inspect:command",
         "//tools/layout:command",
     ],
 )

@@ -5,6 +5,7 @@
 #include "tools/cli/check.h"
 #include "tools/cli/command.h"
 #include "tools/cli/run.h"
+#include "tools/inspect/command.h"
 #include "tools/layout/command.h"
 
 int main(int argc, char** argv) {
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
       lockstep::cli::CheckCommand(),
       lockstep::bench::PeersCommand(),
       lockstep::layout::LayoutCommand(),
+      lockstep::inspect::InspectCommand(),
   };
   return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));
 }

@@ -81,8 +81,7 @@ void FillAdversarially(const MatrixInstruction& instruction, TestOperands& opera
   const bool specials = random.Between(0, 5) == 0;
   const auto value = [&](int low, int high, int bits) {
     if (specials && random.Between(0, 99) == 0) {
-      return std::array{kInfinity, -kInfinity, NAN, 0x1p-133F, 0x1p127F}.at(
-          random.Between(0, 4));
+      return std::array{kInfinity, -kInfinity, NAN, 0x1p-133F, 0x1p127F}.at(random.Between(0, 4));
     }
     if (random.Between(0, 99) < zeros) return random.Between(0, 1) == 0 ? 0.0F : -0.0F;
     return random.Near(random.Between(low, high), random.Between(1, bits));
