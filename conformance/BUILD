@@ -129,6 +129,7 @@ lockstep_cc_library(
     deps = [
         ":case",
         ":devices",
+        "//:hip_runtime",
         "//common:arch",
         "//conformance/gemm:cases",
         "@com_google_absl//absl/strings",

@@ -1,5 +1,7 @@
 #include "conformance/suite.h"
 
+#include <hip/hip_runtime_api.h>
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
@@ -12,9 +14,11 @@
 namespace lockstep::conformance {
 namespace {
 
+// It writes to a directory of its own, so as not to replace the report that it comes from.
 std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
   return absl::StrFormat(
-      "tools/bazel run %s//conformance:report -- --arch %s --op %s --case %s --seed %d%s",
+      "tools/bazel run %s//conformance:report -- --arch %s --op %s --case %s --seed %d%s "
+      "--out conformance-report/repeat",
       row.evidence == "measured" ? "--config=gpu " : "", ArchName(row.arch), row.op, row.name, seed,
       heavy ? " --heavy" : "");
 }
@@ -29,6 +33,8 @@ const std::vector<Operator>& Operators() {
 Row RunCase(const Operator& op, const Case& test_case, const Package& package, int64_t seed) {
   const auto start = std::chrono::steady_clock::now();
   const absl::StatusOr<const Device*> device = UseDevice(package.arch);
+  // An error that an earlier case left behind is not this one's.
+  static_cast<void>(hipGetLastError());
   Trial trial = {.package = package,
                  .tier = test_case.tier,
                  .random = Random(seed, absl::StrCat(op.name, "/", test_case.name))};

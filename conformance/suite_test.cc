@@ -61,6 +61,12 @@ TEST(PlantedFault, UnwrittenRow) {
               HasSubstr("row 2000"));
 }
 
+TEST(PlantedFault, AccessPastTheEndFailsOnlyItsOwnCase) {
+  EXPECT_THAT(FailureOf(Edited<[](GemmArgs& args) { ++args.m; }>, "ties/f16"),
+              HasSubstr("running the kernel"));
+  EXPECT_EQ(FailureOf(Sound().gemm, "ties/f16"), "");
+}
+
 TEST(PlantedFault, IgnoredStride) {
   EXPECT_THAT(FailureOf(Edited<[](GemmArgs& args) { args.lda = args.k; }>, "views/f16"),
               HasSubstr("c[1, 0] is nan"));
@@ -83,7 +89,6 @@ TEST(PlantedFault, IgnoredStream) {
     return Sound().gemm(args, nullptr);
   };
   EXPECT_THAT(FailureOf(on_default_stream, "graph"), HasSubstr("capture"));
-  static_cast<void>(hipGetLastError());
 }
 
 TEST(Suite, NoticesAKernelThatNoCaseLaunched) {

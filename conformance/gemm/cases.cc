@@ -269,9 +269,11 @@ GemmProblem RandomProblem(Random& random, Tier tier) {
     return unit * random.Integer((lowest + unit - 1) / unit, highest / unit);
   };
   const auto place = [&] { return MatrixPlace{.pad = draw(0, 40), .offset = draw(0, 40)}; };
+  // Short bf16 sums are mostly exact in f32, which leaves too few errors for a steady RMS.
+  const int64_t least_k = tier == kBounded ? 64 : 1;
   GemmProblem problem = {.m = draw(1, 200),
                          .n = draw(1, 200),
-                         .k = draw(tier == kBounded ? 64 : 1, 300),
+                         .k = draw(least_k, 300),
                          .a = place(),
                          .b = place(),
                          .c = place()};

@@ -112,7 +112,7 @@ std::string CaseTable(const Report& report) {
 std::string ToHtml(const Report& report) {
   const std::vector<std::string> failures = report.Failures();
   std::string page = absl::StrCat(kHead, "<p><b>", failures.empty() ? "Passed" : "Failed",
-                                  "</b> with seed ", report.seed, ".");
+                                  "</b> with seed ", report.selection.seed, ".");
   if (std::ranges::count(report.chips, "simulated", &Report::Chip::evidence) > 0) {
     page += " Simulated results come from running the shipped machine code on a CPU, not a GPU.";
   }

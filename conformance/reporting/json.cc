@@ -13,6 +13,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 
 Json OrNull(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json RowJson(const Row& row) {
   return {{"arch", ArchName(row.arch)},
@@ -21,7 +22,7 @@ Json RowJson(const Row& row) {
           {"tier", TierName(row.tier)},
           {"evidence", row.evidence},
           {"passed", row.Passed()},
-          {"failure", row.Passed() ? Json() : Json(row.failure)},
+          {"failure", OrNull(row.failure)},
           {"error_over_bound", OrNull(row.findings.accuracy.error_over_bound)},
           {"rms_over_model", OrNull(row.findings.accuracy.rms_over_model)},
           {"digest", row.Passed() ? Json(row.findings.digest.Hex()) : Json()},
@@ -33,9 +34,14 @@ Json RowJson(const Row& row) {
 }  // namespace
 
 std::string ToJson(const Report& report) {
+  const Selection& selection = report.selection;
   Json json = {{"format_version", kFormatVersion},
                {"passed", report.Failures().empty()},
-               {"seed", report.seed}};
+               {"seed", selection.seed},
+               {"selection",
+                {{"op", OrNull(selection.op)},
+                 {"case", OrNull(selection.name)},
+                 {"heavy", selection.heavy}}}};
   for (const char* list : {"chips", "skipped", "rows", "agreements", "coverage"})
     json[list] = Json::array();
   for (const Report::Chip& chip : report.chips) {

@@ -57,10 +57,12 @@ std::vector<std::string> Report::Failures() const {
 
 std::vector<std::string> Report::Summary() const {
   std::vector<std::string> lines;
+  if (!selection.op.empty()) lines.push_back("Only the operator " + selection.op);
+  if (!selection.name.empty()) lines.push_back("Only the cases named " + selection.name);
   for (const Chip& chip : chips) {
     const auto passed = std::ranges::count_if(
         rows, [&](const Row& row) { return row.arch == chip.arch && row.Passed(); });
-    lines.push_back(absl::StrFormat("%s: %d of %d cases hold, %s (%s)", ArchName(chip.arch), passed,
+    lines.push_back(absl::StrFormat("%s: %d of %d cases pass, %s (%s)", ArchName(chip.arch), passed,
                                     rows.size() / chips.size(), chip.evidence, chip.device));
   }
   for (const Skipped& chip : skipped) {
@@ -104,7 +106,7 @@ absl::StatusOr<std::vector<Operator>> SelectCases(const Selection& selection) {
 
 absl::StatusOr<Report> RunSuite(const Selection& selection, const std::vector<Package>& packages,
                                 const Progress& progress) {
-  Report report = {.seed = selection.seed};
+  Report report = {.selection = selection};
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Operator> operators, SelectCases(selection));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Package> present, FindChips(packages, report));
   int64_t total_rows = 0;

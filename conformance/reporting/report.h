@@ -46,7 +46,7 @@ struct Report {
     bool same_bits;
   };
 
-  int64_t seed = kDefaultSeed;
+  Selection selection;
   std::vector<Chip> chips;
   std::vector<Skipped> skipped;
   std::vector<Row> rows;  // Case by case, and within a case in the order of `chips`.
@@ -55,7 +55,7 @@ struct Report {
 
   // One sentence for each thing that went wrong.
   std::vector<std::string> Failures() const;
-  // Counts of the rows, the agreements and the kernels, a line each.
+  // What was run, and counts of the rows, the agreements and the kernels, a line each.
   std::vector<std::string> Summary() const;
 };
 
