@@ -3,18 +3,20 @@
 #include <algorithm>
 
 namespace lockstep::sim {
+namespace {
 
-Cluster::Cluster(const Dispatch& dispatch, const RunOptions& options, uint64_t index,
+int Members(const Dispatch& dispatch, const RunOptions& options) {
+  return options.is_sample ? 1 : static_cast<int>(Volume(dispatch.cluster));
+}
+
+}  // namespace
+
+Cluster::Cluster(const Dispatch& dispatch, const RunOptions& options, uint64_t first,
                  const ObserverSource& observers)
-    : index_(index), barrier_(static_cast<int>(Volume(dispatch.cluster))) {
-  const Dim3& size = dispatch.cluster;
-  const Dim3 origin = Unflatten(
-      index, {dispatch.grid[0] / size[0], dispatch.grid[1] / size[1], dispatch.grid[2] / size[2]});
-  for (int member = 0; member < static_cast<int>(Volume(size)); ++member) {
-    Dim3 id = Unflatten(member, size);
-    for (size_t axis = 0; axis < id.size(); ++axis) id[axis] += origin[axis] * size[axis];
-    workgroups_.emplace_back(dispatch, options, id, barrier_,
-                             observers ? observers(index, member) : nullptr);
+    : first_(first), barrier_(Members(dispatch, options)) {
+  for (uint64_t number = first; number < first + Members(dispatch, options); ++number) {
+    workgroups_.emplace_back(dispatch, options, dispatch.WorkgroupId(number), barrier_,
+                             observers ? observers(number) : nullptr);
   }
 }
 

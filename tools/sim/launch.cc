@@ -72,9 +72,9 @@ class Scheduler {
       return cluster.Run();
     } catch (const Diagnosis& diagnosis) {
       const std::scoped_lock lock(mutex_);
-      if (!failure_ || cluster.Index() < failed_cluster_) {
+      if (!failure_ || cluster.First() < failed_cluster_) {
         failure_ = diagnosis;
-        failed_cluster_ = cluster.Index();
+        failed_cluster_ = cluster.First();
       }
       return true;
     }
@@ -82,7 +82,7 @@ class Scheduler {
 
   void ResumeUntilOneEnds() {
     constexpr int kPatience = 20000;
-    polling_.sort([](const auto& a, const auto& b) { return a->Index() < b->Index(); });
+    polling_.sort([](const auto& a, const auto& b) { return a->First() < b->First(); });
     for (int round = 0; !polling_.empty(); ++round) {
       const size_t ended = polling_.remove_if([&](auto& cluster) { return Advance(*cluster); });
       resident_ -= ended;
@@ -116,14 +116,17 @@ int Occupancy(const Dispatch& dispatch) {
                          dispatch.kernel->vector_registers, dispatch.lds_bytes);
 }
 
-absl::Status RunGrid(const Dispatch& dispatch, const RunOptions& options) {
-  return Scheduler(dispatch, options, dispatch.Clusters(), std::identity(), nullptr).Run();
+absl::Status RunGrid(const Dispatch& dispatch, const RunOptions& options,
+                     const ObserverSource& observers) {
+  const auto cluster_at = [&](uint64_t i) { return i * Volume(dispatch.cluster); };
+  return Scheduler(dispatch, options, dispatch.Clusters(), cluster_at, observers).Run();
 }
 
-absl::Status RunClusters(const Dispatch& dispatch, const RunOptions& options,
-                         std::span<const uint64_t> clusters, const ObserverSource& observers) {
-  const auto cluster_at = [clusters](uint64_t i) { return clusters[i]; };
-  return Scheduler(dispatch, options, clusters.size(), cluster_at, observers).Run();
+absl::Status RunSample(const Dispatch& dispatch, RunOptions options,
+                       std::span<const uint64_t> workgroups, const ObserverSource& observers) {
+  options.is_sample = true;
+  const auto cluster_at = [workgroups](uint64_t i) { return workgroups[i]; };
+  return Scheduler(dispatch, options, workgroups.size(), cluster_at, observers).Run();
 }
 
 }  // namespace lockstep::sim

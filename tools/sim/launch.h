@@ -14,10 +14,11 @@ int Occupancy(const Dispatch& dispatch);
 
 // Runs the whole grid on all cores. A broken rule gives kAborted with its diagnosis, from the first
 // workgroup that breaks one.
-absl::Status RunGrid(const Dispatch& dispatch, const RunOptions& options = {});
+absl::Status RunGrid(const Dispatch& dispatch, const RunOptions& options = {},
+                     const ObserverSource& observers = nullptr);
 
-// Runs only some clusters, given by their places in the grid.
-absl::Status RunClusters(const Dispatch& dispatch, const RunOptions& options,
-                         std::span<const uint64_t> clusters, const ObserverSource& observers);
+// Runs only the workgroups with these numbers, each on its own.
+absl::Status RunSample(const Dispatch& dispatch, RunOptions options,
+                       std::span<const uint64_t> workgroups, const ObserverSource& observers);
 
 }  // namespace lockstep::sim

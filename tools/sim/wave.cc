@@ -27,15 +27,21 @@ bool Wave::Run() {
   if (state_ == State::kEnded) return false;
   if (state_ == State::kAtBarrier && !workgroup_.Pass(awaited_, index_)) return false;
   state_ = State::kReady;
-  const Instruction* const end = std::to_address(dispatch_.program->Instructions().end());
+  const std::span<const Instruction> program = dispatch_.program->Instructions();
   while (state_ == State::kReady) {
-    if (next_ == end) Raise(Rule::kUndefined, "the wave runs past the end of the kernel");
+    const size_t index = next_ - program.data();
+    if (index == program.size())
+      Raise(Rule::kUndefined, "the wave runs past the end of the kernel");
     if (++instructions_run_ > options_.instruction_limit) {
-      Raise(Rule::kDeadlock, "the wave has not ended after ", options_.instruction_limit,
-            " instructions");
+      if (!options_.addresses_only) {
+        Raise(Rule::kDeadlock, "the wave has not ended after ", options_.instruction_limit,
+              " instructions");
+      }
+      End();
+      break;
     }
     current_ = next_++;
-    Step(*current_);
+    if (options_.skipped.empty() || options_.skipped[index] == 0) Step(*current_);
   }
   return true;
 }
@@ -131,7 +137,11 @@ void Wave::Jump(uint64_t address) {
           ", where no instruction of this kernel starts");
   }
   if (next_ > current_) return;
-  if (polled_ && !worked_) state_ = State::kPolling;
+  if (polled_ && !worked_ && options_.is_sample) {
+    next_ = current_ + 1;
+  } else if (polled_ && !worked_) {
+    state_ = State::kPolling;
+  }
   polled_ = worked_ = false;
 }
 

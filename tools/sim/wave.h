@@ -44,6 +44,7 @@ class Wave {
 
   [[nodiscard]] State GetState() const { return state_; }
   [[nodiscard]] const Instruction& Current() const { return *current_; }
+  [[nodiscard]] uint64_t InstructionsRun() const { return instructions_run_; }
   [[nodiscard]] int Index() const { return index_; }
   [[nodiscard]] int LaneCount() const { return lanes_; }
   [[nodiscard]] uint64_t AllLanes() const { return ~uint64_t{0} >> (kMaxLanes - lanes_); }

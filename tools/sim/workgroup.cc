@@ -13,7 +13,7 @@ Workgroup::Workgroup(const Dispatch& dispatch, const RunOptions& options, const 
       options_(options),
       id_(id),
       observer_(observer),
-      running_waves_(dispatch.WavesPerWorkgroup()),
+      running_waves_(options.first_wave_only ? 1 : dispatch.WavesPerWorkgroup()),
       barrier_(running_waves_),
       cluster_barrier_(cluster_barrier),
       progress_(running_waves_, {.published = std::vector<Tickets>(running_waves_)}),
@@ -70,6 +70,7 @@ void Workgroup::Signal(BarrierScope scope, int wave, const Tickets& done) {
 bool Workgroup::Pass(BarrierScope scope, int wave) {
   BarrierProgress& progress = progress_[wave];
   const bool is_cluster = scope == BarrierScope::kCluster;
+  if (is_cluster && options_.is_sample) return true;
   uint64_t& passed = is_cluster ? progress.cluster_passed : progress.passed;
   const uint64_t completions = (is_cluster ? cluster_barrier_ : barrier_).Completions();
   if (passed == completions) return false;
@@ -79,7 +80,7 @@ bool Workgroup::Pass(BarrierScope scope, int wave) {
 }
 
 void Workgroup::Leave(int wave, const Tickets& done) {
-  if (progress_[wave].signalled > progress_[wave].passed) {
+  if (progress_[wave].signalled > progress_[wave].passed && !options_.addresses_only) {
     Raise(Rule::kUndefined, "the wave ends between a barrier's signal and its wait");
   }
   arriving_[wave] = done;
