@@ -97,6 +97,7 @@ sim_library(
     hdrs = [
         "code_object.h",
         "device.h",
+        "waivers.h",
     ],
     deps = [
         "//common:arch",

@@ -7,6 +7,7 @@
 #include "tools/sim/code_object.h"
 #include "tools/sim/device.h"
 #include "tools/sim/program.h"
+#include "tools/sim/waivers.h"
 
 namespace lockstep::sim {
 
@@ -29,6 +30,7 @@ struct Dispatch {
   Dim3 block = {1, 1, 1};
   Dim3 cluster = {1, 1, 1};  // In workgroups.
   uint32_t lds_bytes = 0;    // Static and dynamic.
+  Waivers waivers;
 
   [[nodiscard]] int WavesPerWorkgroup() const {
     const int wave_size = LimitsOf(device->arch).wave_size;

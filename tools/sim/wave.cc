@@ -28,7 +28,9 @@ bool Wave::Run() {
   if (state_ == State::kAtBarrier && !workgroup_.Pass(awaited_, index_)) return false;
   state_ = State::kReady;
   const std::span<const Instruction> program = dispatch_.program->Instructions();
-  while (state_ == State::kReady) {
+  constexpr uint64_t kSideBySideTurn = 8;
+  uint64_t turn = dispatch_.waivers.lds_races ? kSideBySideTurn : ~uint64_t{0};
+  for (; state_ == State::kReady && turn > 0; --turn) {
     const size_t index = next_ - program.data();
     if (index == program.size())
       Raise(Rule::kUndefined, "the wave runs past the end of the kernel");
@@ -56,7 +58,7 @@ void Wave::CheckOperands(const Instruction& instruction) const {
     }
     if (!options_.addresses_only) counters_.CheckUse(instruction, operand, first);
   }
-  if (!options_.addresses_only) hazards_.Check(instruction, registers.slot_offsets);
+  if (ChecksSpacing()) hazards_.Check(instruction, registers.slot_offsets);
 }
 
 void Wave::Step(const Instruction& instruction) {
@@ -64,7 +66,7 @@ void Wave::Step(const Instruction& instruction) {
   const Instruction* partner = instruction.partner.get();
   CheckOperands(instruction);
   if (partner != nullptr) CheckOperands(*partner);
-  if (!options_.addresses_only) {
+  if (ChecksSpacing()) {
     hazards_.Record(instruction, registers.slot_offsets);
     if (partner != nullptr) hazards_.Record(*partner, registers.slot_offsets);
     hazards_.Pass(instruction);

@@ -31,8 +31,8 @@ void ForEachLane(uint64_t lanes, Visit visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
 }
 
-// A wave runs until it ends, blocks or polls, and can be resumed from there. The rest of its
-// interface is what instructions are written in.
+// A wave runs until it ends, blocks, polls or has had its turn, and can be resumed from there. The
+// rest of its interface is what instructions are written in.
 class Wave {
  public:
   enum class State : uint8_t { kReady, kAtBarrier, kPolling, kEnded };
@@ -92,6 +92,9 @@ class Wave {
   void ObserveLds(const Lanes& addresses, uint32_t bytes, bool is_write) const;
 
  private:
+  [[nodiscard]] bool ChecksSpacing() const {
+    return !options_.addresses_only && !dispatch_.waivers.wait_states;
+  }
   void Step(const Instruction& instruction);
   void CheckOperands(const Instruction& instruction) const;
   void Execute(const Instruction& instruction);

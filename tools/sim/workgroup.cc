@@ -27,12 +27,15 @@ Workgroup::Workgroup(const Dispatch& dispatch, const RunOptions& options, const 
 
 bool Workgroup::Run() {
   bool progressed = false;
-  for (size_t turn = 0; turn < waves_.size(); ++turn) {
-    Wave& wave = waves_[options_.reverse_waves ? waves_.size() - 1 - turn : turn];
-    try {
-      progressed |= wave.Run();
-    } catch (const Fault& fault) {
-      throw Diagnose(wave, fault);
+  for (bool is_first = true; is_first || FindWave(Wave::State::kReady); is_first = false) {
+    for (size_t turn = 0; turn < waves_.size(); ++turn) {
+      Wave& wave = waves_[options_.reverse_waves ? waves_.size() - 1 - turn : turn];
+      if (!is_first && wave.GetState() == Wave::State::kPolling) continue;
+      try {
+        progressed |= wave.Run();
+      } catch (const Fault& fault) {
+        throw Diagnose(wave, fault);
+      }
     }
   }
   return progressed;
@@ -95,7 +98,8 @@ void Workgroup::BeginLdsAccess(const Instruction& instruction, int wave, const C
   lds_order_->Begin({.instruction = &instruction,
                      .wave = wave,
                      .counters = &counters,
-                     .published = progress_[wave].published});
+                     .published = progress_[wave].published,
+                     .may_race = dispatch_.waivers.lds_races});
 }
 
 void Workgroup::CheckLdsBounds(int lane, uint32_t address, uint32_t bytes) const {

@@ -44,7 +44,7 @@ void LdsOrder::Begin(const LdsAccessor& accessor) {
 bool LdsOrder::IsOrdered(Tag earlier) const {
   const uint32_t queue = QueueOf(earlier);
   if (WaveOf(earlier) != WaveOf(tag_)) {
-    return accessor_.published[WaveOf(earlier)][queue] >= TicketOf(earlier);
+    return accessor_.may_race || accessor_.published[WaveOf(earlier)][queue] >= TicketOf(earlier);
   }
   // Async loads are counted in order, but may write LDS in any.
   const bool is_in_order = queue == QueueOf(tag_) && static_cast<Queue>(queue) != Queue::kAsyncLoad;

@@ -35,6 +35,14 @@ absl::Status SetClusterShape(hipFunction_t function, const Dim3& shape) {
   return absl::OkStatus();
 }
 
+absl::Status Waive(hipFunction_t function, const Waivers& waivers) {
+  const LockedRuntime runtime;
+  Function* found = runtime->functions.Find(function);
+  if (found == nullptr) return absl::InvalidArgumentError("no such function");
+  found->waivers = waivers;
+  return absl::OkStatus();
+}
+
 ScopedLauncher::ScopedLauncher(Launcher launcher)
     : previous_(std::exchange(LockedRuntime()->launcher, std::move(launcher))) {}
 

@@ -23,6 +23,9 @@ int OrdinalOf(const Device& product);
 // Later launches of the function run in clusters of that many workgroups.
 absl::Status SetClusterShape(hipFunction_t function, const Dim3& shape);
 
+// Later launches of the function may break those rules.
+absl::Status Waive(hipFunction_t function, const Waivers& waivers);
+
 // While it lives, launches are carried out by `launcher` rather than by RunGrid.
 class ScopedLauncher {
  public:

@@ -191,6 +191,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned int grid_x, unsi
       .block = {block_x, block_y, block_z},
       .cluster = function->cluster,
       .lds_bytes = function->kernel->lds_bytes + dynamic_lds,
+      .waivers = function->waivers,
   };
   if (const hipError_t error = sim::CheckShape(dispatch); error != hipSuccess) return error;
   if (const hipError_t error = sim::CheckBudgets(dispatch, dynamic_lds); error != hipSuccess)

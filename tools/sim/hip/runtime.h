@@ -50,6 +50,7 @@ struct Function {
   const Kernel* kernel = nullptr;
   std::shared_ptr<const Program> program;  // Decoded at the first launch.
   Dim3 cluster = {1, 1, 1};
+  Waivers waivers;
 };
 
 // Something that a stream does. A failure is reported by the next call that synchronises.

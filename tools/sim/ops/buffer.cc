@@ -73,7 +73,7 @@ class Buffer {
   // the sum wraps. AMD's emulator, matched to gfx950 silicon, tests where it ends, with that
   // offset.
   void CheckUndisputed(int lane, u64 offset) const {
-    if (static_cast<u32>(offset) >= size_) return;
+    if (static_cast<u32>(offset) >= size_ || wave_.GetDispatch().waivers.buffer_range) return;
     RaiseAtLane(Rule::kDisputed, lane, "sources differ on whether offset ", offset,
                 " with scalar offset ", scalar_offset_, " is within a buffer of ", size_, " bytes");
   }
@@ -141,8 +141,9 @@ void AddBuffer(OpcodeTable& table) {
   for (const TransferFormat& format : LoadFormats()) {
     add(Mnemonics("buffer_load_", format), {.roles = "w", .queue = Queue::kVectorLoad}, format,
         Load);
-    add(absl::StrCat("buffer_load_", format.old_name, "+lds"),
-        {.queue = Queue::kVectorLoad, .traits = {.reads_m0 = true}}, format, LoadToLds);
+    // The manuals ask for a wait state after a write of m0 only for global and scratch loads.
+    add(absl::StrCat("buffer_load_", format.old_name, "+lds"), {.queue = Queue::kVectorLoad},
+        format, LoadToLds);
   }
   for (const TransferFormat& format : StoreFormats()) {
     add(Mnemonics("buffer_store_", format),

@@ -49,7 +49,6 @@ struct Descriptor {
 
 Descriptor ReadDescriptor(const Wave& wave, const Instruction& in) {
   const std::array<Group, 4> g = {{{wave, in, 0}, {wave, in, 1}, {wave, in, 2}, {wave, in, 3}}};
-  if (g[0](127, 126) != 2) Raise(Rule::kUndefined, "the tensor descriptor's type is not 2");
   if (g[1](18, 18) != 0) Raise(Rule::kUnsupported, "a tensor copy that arrives at an LDS barrier");
   Descriptor descriptor = {
       .lds_address = static_cast<u32>(g[0](63, 32)),
@@ -135,7 +134,8 @@ void StoreRow(Wave& wave, const Descriptor& descriptor, const Row& row, u32 posi
 
 template <auto kCopyRow>
 void Copy(Wave& wave, const Instruction& in) {
-  if (Group(wave, in, 0)(1, 0) == 0) return;
+  // Nothing happens with a count of 0, or with a resource whose type is not "image".
+  if (const Group first(wave, in, 0); first(1, 0) == 0 || first(127, 126) != 2) return;
   Descriptor descriptor = ReadDescriptor(wave, in);
   const u64 row_bytes = descriptor.tile[0] * descriptor.element_bytes;
   u64 rows = 1;

@@ -133,7 +133,9 @@ void AddBitwise(OpcodeTable& table) {
   add("v_mov_b32 v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32",
       [](u32 a) { return a; });
   add("v_mov_b64", [](u64 a) { return a; });
-  add("v_cndmask_b32", [](u32 a, u32 b, bool takes_b) { return takes_b ? b : a; });
+  // The mask arrives as a carry does.
+  const VectorAdder select{table, {.roles = "w", .traits = {.takes_carry = true}}};
+  select("v_cndmask_b32", [](u32 a, u32 b, bool takes_b) { return takes_b ? b : a; });
   add("v_not_b32", [](u32 a) { return ~a; });
   add("v_and_b32", [](u32 a, u32 b) { return a & b; });
   add("v_or_b32", [](u32 a, u32 b) { return a | b; });

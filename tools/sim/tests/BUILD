@@ -61,6 +61,7 @@ lockstep_cc_test(
         ":hip_objects",
         "//common:arch",
         "//tools/sim",
+        "//tools/sim:controls",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],

@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/arch.h"
+#include "tools/sim/hip/controls.h"
 #include "tools/sim/tests/case_kernel.h"
 #include "tools/sim/tests/case_table.h"
 #include "tools/sim/tests/hip_objects.h"
@@ -62,7 +63,10 @@ std::string Problems(const Case& test) {
                                             {"lds", 4096},
                                             {"bytes", 4096},
                                             {"registers", 128},
-                                            {"scratch", 0}};
+                                            {"scratch", 0},
+                                            {"waive_spacing", 0},
+                                            {"waive_races", 0},
+                                            {"waive_range", 0}};
   std::vector<Value> inputs;
   for (const Value& value : test.setup) {
     if (launch.contains(value.name)) {
@@ -86,6 +90,11 @@ std::string Problems(const Case& test) {
   const LoadedKernel kernel(
       test.arch, CaseKernel(test.arch, inputs, test.code, outputs, threads, launch["bytes"]),
       {static_cast<int>(launch["registers"]), launch["lds"], launch["scratch"]});
+  const absl::Status waived =
+      Waive(kernel.Function(), {.wait_states = launch["waive_spacing"] != 0,
+                                .lds_races = launch["waive_races"] != 0,
+                                .buffer_range = launch["waive_range"] != 0});
+  if (!waived.ok()) return waived.ToString();
   Must(kernel.Launch({.groups = launch["groups"], .threads = threads}, data.Get(), results.Get()));
   const hipError_t error = hipDeviceSynchronize();
   if (error != hipSuccess || !test.diagnosis.empty()) return CheckDiagnosis(test, error);
