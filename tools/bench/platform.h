@@ -12,6 +12,7 @@
 #include "common/device.h"
 #include "conformance/device_buffer.h"
 #include "tools/sim/device.h"
+#include "tools/sim/waivers.h"
 
 namespace lockstep::bench {
 
@@ -22,6 +23,9 @@ absl::Status FillRepeating(const conformance::DeviceBuffer& buffer,
 
 // Later launches of the function run in clusters of that many workgroups.
 absl::Status SetClusterShape(hipFunction_t function, const std::array<uint32_t, 3>& shape);
+
+// Later launches of the function may break those of the simulator's rules.
+absl::Status Waive(hipFunction_t function, const sim::Waivers& waivers);
 
 // Makes a simulated device of that kind the current one, be it among the default devices or not.
 absl::StatusOr<const Device*> UseSimulated(const sim::Device& product);

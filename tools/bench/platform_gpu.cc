@@ -18,6 +18,10 @@ absl::Status SetClusterShape(hipFunction_t /*function*/, const std::array<uint32
   return absl::UnimplementedError("launching clusters on a GPU is not supported");
 }
 
+absl::Status Waive(hipFunction_t /*function*/, const sim::Waivers& /*waivers*/) {
+  return absl::OkStatus();
+}
+
 absl::StatusOr<const Device*> UseSimulated(const sim::Device& /*product*/) {
   return absl::FailedPreconditionError("this build has no simulator");
 }

@@ -24,6 +24,7 @@ lockstep_cc_library(
     hdrs = ["aiter_file.h"],
     deps = [
         "//common:arch",
+        "//tools/sim:code_object",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

@@ -128,7 +128,8 @@ absl::StatusOr<Job> PrepareAiterAttention(const AiterFile& file, const Attention
                                       ? DescribeGfx1250(problem, tensors, job.memory)
                                       : DescribeGfx9(file, problem, tensors, job.memory);
   LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(job.launch, BindKernel(job, description.shape, description.arguments));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      job.launch, BindKernel(job, description.shape, description.arguments, file.waivers));
   const Rounding rounding = file.Has("rtz") ? Rounding::kTowardZero : Rounding::kNearest;
   job.check = [data, outputs = tensors.outputs, rounding](const CheckOptions& options) {
     return data->Check(outputs, rounding, options);

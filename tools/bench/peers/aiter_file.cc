@@ -33,6 +33,19 @@ std::vector<std::pair<int, int>> Sizes(const std::vector<std::string>& words) {
   return sizes;
 }
 
+// What a family relies on beyond the manuals. docs/peers.md has the evidence for each entry.
+sim::Waivers WaiversOf(const AiterFile& file) {
+  if (file.family == "i8gemm") return {.lds_races = true};
+  if (file.family == "fp8gemm_blockscale") return {.wait_states = true};
+  if (file.family == "fmha_v3_fwd") {
+    return {.wait_states = true, .lds_races = file.arch == Arch::kGfx950, .buffer_range = true};
+  }
+  if (file.arch == Arch::kGfx1250) {
+    return {.wait_states = true, .lds_races = file.family != "mxfp8fp4gemm"};
+  }
+  return {};
+}
+
 }  // namespace
 
 absl::StatusOr<AiterFile> AiterFile::Parse(const std::string& path) {
@@ -54,6 +67,7 @@ absl::StatusOr<AiterFile> AiterFile::Parse(const std::string& path) {
   const std::vector<std::pair<int, int>> sizes = Sizes(file.words);
   if (!sizes.empty()) std::tie(file.tile_m, file.tile_n) = sizes[0];
   if (sizes.size() > 1) std::tie(file.cluster_x, file.cluster_y) = sizes[1];
+  file.waivers = WaiversOf(file);
   return file;
 }
 

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/arch.h"
+#include "tools/sim/waivers.h"
 
 namespace lockstep::bench {
 
@@ -31,6 +32,7 @@ struct AiterFile {
   int64_t tile_n = 0;
   uint32_t cluster_x = 1;
   uint32_t cluster_y = 1;
+  sim::Waivers waivers;
 
   std::string image;  // The file's contents, once read.
 };

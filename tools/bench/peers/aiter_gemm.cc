@@ -119,7 +119,8 @@ Description DescribeEightBit(const Request& r, const GemmData& data, JobMemory& 
           .arguments = arguments,
           .shape = {{r.splits * r.TilesN(), r.TilesM(), 1}, kGfx9Threads},
           .split_depth = r.SplitDepth(128),
-          .host_clears_output = true};
+          .host_clears_output = true,
+          .rounding = Rounding::kTowardZero};
 }
 
 // MXFP4 on gfx950.
@@ -127,7 +128,7 @@ Description DescribeEightBit(const Request& r, const GemmData& data, JobMemory& 
 absl::Status CheckMxfp4(const Request& r) {
   const bool can_split = r.file.Has("BpreShuffle") && r.file.tile_m * r.file.tile_n == 256 * 256 &&
                          r.file.tile_m >= 128;
-  return Require({Multiple("N", r.problem.n, r.file.Has("128x512") ? 512 : 16),
+  return Require({Multiple("N", r.problem.n, can_split ? r.file.tile_n : 32),
                   Multiple("K", r.problem.k, 256),
                   {r.splits == 1 || can_split, "K in one part"},
                   {std::has_single_bit<unsigned>(r.splits), "a power of two of splits"},
@@ -161,6 +162,7 @@ absl::Status CheckPersistent(const Request& r) {
                   Multiple("M", r.problem.m, file.cluster_y > 1 ? file.tile_m * file.cluster_y : 2),
                   Multiple("N", r.problem.n, file.tile_n * file.cluster_x),
                   Multiple("K", r.problem.k, 128),
+                  {r.problem.k >= 512, "K to fill its four stages"},
                   {r.splits == 1, "K in one part"}});
 }
 
@@ -239,7 +241,8 @@ absl::StatusOr<Job> PrepareAiterGemm(const AiterFile& file, int splits,
   const Description description =
       FindFamily(file.arch, problem.type)->describe({file, splits, problem}, *data, job.memory);
   LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(job.launch, BindKernel(job, description.shape, description.arguments));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      job.launch, BindKernel(job, description.shape, description.arguments, file.waivers));
 
   const Output c = description.c;
   GemmRounding rounding = {.rounding = description.rounding};

@@ -41,7 +41,7 @@ void AddGemmTrials(const AiterFile& file, GemmType type, std::vector<Trial>& tri
     trials.push_back({GemmProblem{type, m / 4 + 2, n, 512}});
     // One more tile than there are persistent workgroups for.
     const int64_t clusters = 256 / (file.cluster_x * file.cluster_y);
-    trials.push_back({GemmProblem{type, m, (clusters + 1) * n, 256}});
+    trials.push_back({GemmProblem{type, m, (clusters + 1) * n, 512}});
     return;
   }
   for (const int splits : {1, 2, 3}) {
@@ -49,7 +49,7 @@ void AddGemmTrials(const AiterFile& file, GemmType type, std::vector<Trial>& tri
     trials.push_back({GemmProblem{type, 1, n, 512, DataType::kF32}, splits});
   }
   trials.push_back({GemmProblem{type, m, n, 256}});
-  trials.push_back({GemmProblem{type, 5, n + 48, 768}});
+  trials.push_back({GemmProblem{type, 5, n + 32, 768}});
 }
 
 void AddAttentionTrials(int64_t d_qk, bool causal, std::vector<Trial>& trials) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "common/status_macros.h"
 #include "conformance/devices.h"
 #include "tools/bench/chosen_devices.h"
@@ -34,9 +35,17 @@ absl::StatusOr<std::vector<AiterFile>> ChooseFiles(const AiterCheckout& checkout
   return files;
 }
 
+std::string WaiverNote(const sim::Waivers& waivers) {
+  std::vector<std::string> names;
+  if (waivers.wait_states) names.emplace_back("wait states");
+  if (waivers.lds_races) names.emplace_back("LDS races");
+  if (waivers.buffer_range) names.emplace_back("buffer range");
+  return names.empty() ? "" : " (waived: " + absl::StrJoin(names, ", ") + ")";
+}
+
 // Whether all trials passed.
 absl::StatusOr<bool> Try(const AiterCheckout& checkout, const AiterFile& file) {
-  absl::PrintF("%-2s %s\n", std::string(PickName(file)), file.path);
+  absl::PrintF("%-2s %s%s\n", std::string(PickName(file)), file.path, WaiverNote(file.waivers));
   bool passed = true;
   for (const Trial& trial : TrialsFor(file)) {
     LOCKSTEP_ASSIGN_OR_RETURN(const Contender contender, checkout.Load(file, trial.splits));
@@ -63,9 +72,10 @@ absl::Status Run(const cli::Arguments& arguments) {
   int right = 0;
   for (const Device* device : devices) {
     LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(*device->arch).status());
-    LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<AiterFile> files,
+    LOCKSTEP_ASSIGN_OR_RETURN(std::vector<AiterFile> files,
                               ChooseFiles(checkout, *device->arch, arguments));
-    for (const AiterFile& file : files) {
+    for (AiterFile& file : files) {
+      if (arguments.Has("--strict")) file.waivers = {};
       LOCKSTEP_ASSIGN_OR_RETURN(const bool passed, Try(checkout, file));
       ++tried;
       right += passed;
@@ -80,13 +90,15 @@ absl::Status Run(const cli::Arguments& arguments) {
 }  // namespace
 
 cli::Command PeersCommand() {
-  return {.name = "peers",
-          .summary = "Run AITER's prebuilt kernels on small problems and check their outputs.",
-          .operands = {"AITER_CHECKOUT"},
-          .flags = {{"--arch", "A", "Only this chip."},
-                    {"--all", "", "Every kernel whose launch is described, not just the picks."},
-                    {"--only", "TEXT", "The pick of that name, or all kernels whose path has it."}},
-          .run = Run};
+  return {
+      .name = "peers",
+      .summary = "Run AITER's prebuilt kernels on small problems and check their outputs.",
+      .operands = {"AITER_CHECKOUT"},
+      .flags = {{"--arch", "A", "Only this chip."},
+                {"--all", "", "Every kernel whose launch is described, not just the picks."},
+                {"--only", "TEXT", "The pick of that name, or all kernels whose path has it."},
+                {"--strict", "", "Stop where a kernel relies on more than the manuals promise."}},
+      .run = Run};
 }
 
 }  // namespace lockstep::bench

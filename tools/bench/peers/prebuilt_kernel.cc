@@ -18,7 +18,8 @@ size_t KernelArguments::Copy(size_t offset, const void* field, size_t size) {
 }
 
 absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const LaunchShape& shape,
-                                                         const KernelArguments& arguments) {
+                                                         const KernelArguments& arguments,
+                                                         const sim::Waivers& waivers) {
   const std::string& image = job.code_object;
   const std::string& symbol = job.kernel;
   if (!arguments.fits()) return absl::UnimplementedError("a stride does not fit in 32 bits");
@@ -30,6 +31,7 @@ absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const L
   hipFunction_t function = nullptr;
   LOCKSTEP_RETURN_IF_ERROR(
       HipStatus(hipModuleGetFunction(&function, loaded, symbol.c_str()), "looking up " + symbol));
+  LOCKSTEP_RETURN_IF_ERROR(bench::Waive(function, waivers));
   if (shape.cluster != LaunchShape().cluster) {
     LOCKSTEP_RETURN_IF_ERROR(SetClusterShape(function, shape.cluster));
   }

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "tools/bench/job.h"
+#include "tools/sim/waivers.h"
 
 namespace lockstep::bench {
 
@@ -60,6 +61,7 @@ struct LaunchShape {
 // Loads the job's code object on the current device. The result launches the job's kernel on the
 // null stream, and keeps it loaded.
 absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const LaunchShape& shape,
-                                                         const KernelArguments& arguments);
+                                                         const KernelArguments& arguments,
+                                                         const sim::Waivers& waivers);
 
 }  // namespace lockstep::bench
