@@ -11,6 +11,8 @@ namespace lockstep::gfx1250 {
 // Tensor DMA takes any alignment, so there are no separate kernels for unaligned operands.
 inline constexpr GemmTiling kLargeTile = {
     .m = 256, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 95};
+inline constexpr GemmTiling kWideTile = {
+    .m = 128, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 80};
 inline constexpr GemmTiling kSmallTile = {
     .m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 60};
 
@@ -69,8 +71,10 @@ constexpr int BytesInFlight(const GemmConfig& config) {
 
 }  // namespace lockstep::gfx1250
 
+// The wide tile is built only for the layout of inference: activations [m, k] and weights [n, k].
 #define LOCKSTEP_GFX1250_GEMM_TILES(X, name, ...)                              \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
+  X(name##_128x256_nt, .trans_b = true, __VA_ARGS__, .tile = kWideTile)        \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile)
 
 // The kernel table, which drives instantiation, selection and tests.

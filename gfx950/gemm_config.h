@@ -15,6 +15,13 @@ inline constexpr GemmTiling kLargeTile = {.m = 256,
                                           .slots = 2,
                                           .needs_alignment = true,
                                           .percent_of_peak = 95};
+inline constexpr GemmTiling kWideTile = {.m = 128,
+                                         .n = 256,
+                                         .waves_m = 2,
+                                         .waves_n = 2,
+                                         .slots = 3,
+                                         .needs_alignment = true,
+                                         .percent_of_peak = 85};
 inline constexpr GemmTiling kSmallTile = {.m = 128,
                                           .n = 128,
                                           .waves_m = 2,
@@ -92,8 +99,10 @@ constexpr int LdsBytes(const GemmConfig& config) { return config.tile.slots * Sl
 
 }  // namespace lockstep::gfx950
 
+// The wide tile is built only for the layout of inference: activations [m, k] and weights [n, k].
 #define LOCKSTEP_GFX950_GEMM_TILES(X, name, ...)                               \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
+  X(name##_128x256_nt, .trans_b = true, __VA_ARGS__, .tile = kWideTile)        \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile) \
   LOCKSTEP_GEMM_TRANSPOSES(X, name##_unaligned, __VA_ARGS__, .tile = kUnalignedTile)
 

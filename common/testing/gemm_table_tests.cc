@@ -99,6 +99,14 @@ int SelectedTile(const GemmConfig& like, int64_t extent, int64_t ld) {
   return kernel.ok() ? (*kernel)->config.tile.m : 0;
 }
 
+TEST(GemmTable, WideTileFillsTheChipWhereTheLargeOneWouldNot) {
+  const GemmArgs args = {
+      .m = 1024, .n = 6144, .k = 4096, .lda = 4096, .ldb = 4096, .trans_b = true, .ldc = 6144};
+  const auto kernel = SelectGemmKernel(Chip().gemm.kernels(), args, /*compute_units=*/256);
+  ASSERT_TRUE(kernel.ok()) << kernel.status();
+  EXPECT_STREQ((*kernel)->name, "gemm_bf16_128x256_nt");
+}
+
 TEST(GemmTable, SelectionSuitsTheSizeAndHasNoGaps) {
   for (const GemmKernel& kernel : Chip().gemm.kernels()) {
     SCOPED_TRACE(kernel.name);
