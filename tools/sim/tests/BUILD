@@ -40,14 +40,29 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "cases",
+    srcs = [
+        "case_kernel.cc",
+        "case_table.cc",
+    ],
+    hdrs = [
+        "case_kernel.h",
+        "case_table.h",
+    ],
+    deps = [
+        ":assembler",
+        ":hip_objects",
+        "//common:arch",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
 lockstep_cc_test(
     name = "sim_test",
     size = "medium",
     srcs = [
-        "case_kernel.cc",
-        "case_kernel.h",
-        "case_table.cc",
-        "case_table.h",
         "runtime_test.cc",
         "streams_test.cc",
         "tables_test.cc",
@@ -58,6 +73,7 @@ lockstep_cc_test(
     ]),
     deps = [
         ":assembler",
+        ":cases",
         ":hip_objects",
         "//common:arch",
         "//tools/sim",

@@ -1,3 +1,4 @@
+load("//tools/build:cc.bzl", "lockstep_cc_test")
 load("//tools/sim:sim.bzl", "sim_library")
 
 package(default_visibility = ["//:internal"])
@@ -21,5 +22,18 @@ sim_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_test(
+    name = "timing_test",
+    srcs = ["timing_test.cc"],
+    tags = ["simulator"],
+    deps = [
+        ":timing",
+        "//tools/sim/tests:cases",
+        "//tools/sim/tests:hip_objects",
+        "@com_google_absl//absl/strings",
+        "@nlohmann_json//:json",
     ],
 )

@@ -1,0 +1,253 @@
+// Each test holds the model to a figure that follows from the published rules, on a loop written
+// to isolate that rule.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "tools/sim/tests/case_kernel.h"
+#include "tools/sim/tests/hip_objects.h"
+#include "tools/sim/timing/lds_banks.h"
+#include "tools/sim/timing/model.h"
+
+namespace lockstep::sim {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr Arch kGfx942 = Arch::kGfx942;
+constexpr Arch kGfx950 = Arch::kGfx950;
+constexpr Arch kGfx1250 = Arch::kGfx1250;
+constexpr unsigned kDataBytes = 1U << 30;
+
+struct Loop {
+  Arch arch;
+  std::string body;
+  std::string setup;  // May change the number of rounds, in s20.
+  unsigned waves = 1;
+  unsigned groups = 1;
+  unsigned lds_bytes = 64 << 10;
+  TimingOptions options;
+};
+
+absl::StatusOr<std::vector<LaunchTiming>> TryModel(const Loop& loop, int rounds) {
+  EXPECT_TRUE(UseDevice(loop.arch));
+  const unsigned threads = loop.waves * WaveSize(loop.arch);
+  const std::string code =
+      absl::StrCat("s_mov_b32 s20, ", rounds, ";", loop.setup, "; 1:;", loop.body,
+                   "; s_sub_u32 s20, s20, 1; s_cmp_lg_u32 s20, 0; s_cbranch_scc1 1b");
+  const LoadedKernel kernel(loop.arch, CaseKernel(loop.arch, {}, code, {}, threads, kDataBytes),
+                            {.lds_bytes = loop.lds_bytes});
+  const Buffer data(kDataBytes);
+  return ModelLaunches(loop.options, [&] {
+    Must(kernel.Launch({.groups = loop.groups, .threads = threads}, data.Get()));
+    return absl::OkStatus();
+  });
+}
+
+LaunchTiming Model(const Loop& loop, int rounds) { return TryModel(loop, rounds).value().at(0); }
+
+double CyclesPerRound(const Loop& loop) {
+  return (Model(loop, 300).cycles - Model(loop, 100).cycles) / 200;
+}
+
+std::string Times(int count, const std::string& code) {
+  return absl::StrCat(".rept ", count, ";", code, "; .endr;");
+}
+
+// The loop's own three instructions.
+constexpr int kLoopCycles = 12;
+constexpr const char* kMfma942 = "v_mfma_f32_32x32x8_bf16 a[0:15], v[4:5], v[6:7], a[0:15];";
+constexpr const char* kMfma950 = "v_mfma_f32_32x32x16_bf16 a[0:15], v[4:7], v[8:11], a[0:15];";
+constexpr const char* kWmma = "v_wmma_f32_16x16x32_bf16 v[24:31], v[8:15], v[16:23], v[24:31];";
+constexpr const char* kAdd = "v_add_f32 v2, v3, v3";
+constexpr const char* kExp = "v_exp_f32 v2, v3";
+constexpr const char* kPacked = "v_pk_add_f32 v[12:13], v[14:15], v[14:15]";
+
+// One MFMA and what follows it, in a loop that ends with an MFMA to hide its own instructions.
+double CyclesPerMfma(Arch arch, const std::string& filler, const Switches& switches = {}) {
+  const std::string mfma = arch == kGfx942 ? kMfma942 : kMfma950;
+  const Loop loop = {
+      .arch = arch, .body = Times(4, mfma + filler) + mfma, .options = {.switches = switches}};
+  return (CyclesPerRound(loop) - 32) / 4;
+}
+
+TEST(Issue, AWaveIssuesEveryFourthCycle) {
+  EXPECT_EQ(CyclesPerRound({kGfx942, Times(10, kAdd)}), 40 + kLoopCycles);
+  EXPECT_EQ(CyclesPerRound({kGfx942, "s_nop 7"}), 32 + kLoopCycles);
+}
+
+TEST(Issue, WavesOfASimdShareTheValuButOverlapOtherKinds) {
+  EXPECT_NEAR(CyclesPerRound({.arch = kGfx942, .body = Times(10, kAdd), .waves = 4}),
+              40 + kLoopCycles, 1);
+  EXPECT_NEAR(CyclesPerRound({.arch = kGfx942, .body = Times(10, kAdd), .waves = 16}), 4 * 40, 15);
+}
+
+TEST(Issue, AnMfmaHidesSevenValuInstructionsOnGfx942AndSixOnGfx950) {
+  EXPECT_EQ(CyclesPerMfma(kGfx942, Times(7, kAdd)), 32);
+  EXPECT_EQ(CyclesPerMfma(kGfx942, Times(8, kAdd)), 36);
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(6, kAdd)), 32);
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(7, kAdd)), 36);
+}
+
+TEST(Switches, DecideWhetherExponentialsHideUnderAnMfma) {
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(3, kExp)), 32);
+  Switches switches;
+  ASSERT_TRUE(switches.Flip("transcendental_overlap").ok());
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(3, kExp), switches), 32 + 24);
+}
+
+TEST(Switches, DecideWhatPackedF32Costs) {
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(2, kPacked)), 32 + 8);
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(2, kPacked), {.slow_packed_f32 = true}), 32 + 16);
+}
+
+TEST(Switches, DecideWhichBitLetsAWaveIssueUnderItsWmma) {
+  Loop loop = {kGfx1250, Times(8, kWmma + Times(4, "s_add_co_u32 s21, s21, 1"))};
+  EXPECT_EQ(CyclesPerRound(loop), (8 * 12) + 3);
+  loop.setup = "s_setreg_imm32_b32 hwreg(26, 2, 1), 1";
+  EXPECT_EQ(CyclesPerRound(loop), 8 * 8);
+  loop.options.switches.overlap_on_bit_4 = true;
+  EXPECT_EQ(CyclesPerRound(loop), (8 * 12) + 3);
+}
+
+TEST(Switches, AnUnknownOneIsRefusedWithTheList) {
+  EXPECT_THAT(std::string(Switches().Flip("fast").message()), HasSubstr("slow_packed_f32"));
+}
+
+TEST(Issue, DependentInstructionsWaitOnGfx1250) {
+  EXPECT_EQ(CyclesPerRound({kGfx1250, Times(10, kAdd)}), 10 + 3);
+  EXPECT_EQ(CyclesPerRound({kGfx1250, Times(10, "v_add_f32 v2, v2, v2")}), 50);
+}
+
+TEST(Issue, ABarrierWaitsForTheSlowestWave) {
+  const std::string uneven = "if_wave 0; pad 64; end_if; barrier; if_wave 1; pad 64; end_if;";
+  EXPECT_GT(CyclesPerRound({.arch = kGfx950, .body = uneven + "barrier", .waves = 2}), 2 * 256);
+  EXPECT_LT(CyclesPerRound({.arch = kGfx950, .body = uneven, .waves = 2}), 1.25 * 256);
+}
+
+LdsCycles Strided(Arch arch, uint32_t stride, uint32_t bytes, bool is_write,
+                  const Switches& switches = {}) {
+  Lanes addresses;
+  for (int lane = 0; lane < kMaxLanes; ++lane) addresses[lane] = lane * stride;
+  const uint64_t lanes = ~uint64_t{0} >> (kMaxLanes - WaveSize(arch));
+  return LdsAccessCycles(arch, switches, addresses, lanes, bytes, is_write);
+}
+
+TEST(Lds, DenseAccessesRunAtTheFullRate) {
+  EXPECT_EQ(Strided(kGfx942, 16, 16, false).total, 1024 / 128);
+  EXPECT_EQ(Strided(kGfx950, 16, 16, false).total, 1024 / 256);
+  EXPECT_EQ(Strided(kGfx950, 16, 16, true).total, 1024 / 128);
+  EXPECT_EQ(Strided(kGfx1250, 16, 16, false).total, 512 / 256);
+  EXPECT_EQ(Strided(kGfx950, 4, 4, false).total, 1);
+  EXPECT_EQ(Strided(kGfx950, 4, 4, false, {.narrow_dword_reads = true}).total, 2);
+}
+
+TEST(Lds, OnlyDifferentDwordsOfABankConflict) {
+  EXPECT_EQ(Strided(kGfx942, 0, 4, false).conflicts, 0);
+  EXPECT_EQ(Strided(kGfx942, 128, 4, false).conflicts, 2 * 31);
+  EXPECT_EQ(Strided(kGfx950, 64, 16, false).total, 4 * 4);
+}
+
+TEST(Lds, FourSimdsShareItsBandwidth) {
+  const auto reads = [](int shift) {
+    return Loop{kGfx950, Times(16, "ds_read_b128 v[8:11], v2"),
+                absl::StrCat("v_lshlrev_b32 v2, ", shift, ", v0; ds_write_b128 v2, v[4:7]"), 4};
+  };
+  EXPECT_NEAR(CyclesPerRound(reads(4)), 16 * 16, 2);
+  EXPECT_NEAR(CyclesPerRound(reads(6)), 16 * 64, 2);
+}
+
+// Each of four waves loads 1 KiB per round. Workgroups start `apart` bytes from each other.
+Loop Stream(unsigned groups, unsigned apart, const std::string& after_load = "") {
+  return {
+      kGfx950,
+      "buffer_load_dwordx4 v[8:11], v2, s[12:15], 0 offen; v_add_u32 v2, 4096, v2;" + after_load,
+      absl::StrCat("s_mul_i32 s21, s18, ", apart, "; v_lshl_add_u32 v2, v0, 4, s21"),
+      4,
+      groups,
+      160 << 10};
+}
+
+TEST(Memory, OneUnitIsHeldToItsBytesInFlightPerRoundTrip) {
+  const Device& device = DefaultDevice(kGfx950);
+  const double round_trip = MemoryTimingOf(device).l2_miss_ns * device.peak_mhz / 1000;
+  EXPECT_NEAR(CyclesPerRound(Stream(1, 0, "wait_loads 0")), round_trip, 0.05 * round_trip);
+  const double expected = round_trip * 4096 / CoreTimingOf(kGfx950).bytes_in_flight;
+  EXPECT_NEAR(CyclesPerRound(Stream(1, 0)), expected, 0.05 * expected);
+}
+
+TEST(Memory, AllUnitsTogetherAreHeldToHbm) {
+  const LaunchTiming timing = Model(Stream(256, 4 << 20), 1024);
+  EXPECT_NEAR(timing.bytes_moved, kDataBytes, 0.01 * kDataBytes);
+  const double rate = timing.bytes_moved / timing.microseconds / 1000;
+  EXPECT_NEAR(rate, MemoryTimingOf(DefaultDevice(kGfx950)).hbm_bytes_per_ns, 0.03 * rate);
+  EXPECT_EQ(timing.kind, WorkKind::kLight);
+}
+
+TEST(Memory, EachXcdFetchesSharedDataOnce) {
+  const LaunchTiming timing = Model(Stream(256, 0), 1024);
+  EXPECT_NEAR(timing.l2_hit_share, 31.0 / 32, 0.001);
+  EXPECT_NEAR(timing.bytes_moved, 8 * (4 << 20), 1 << 16);
+}
+
+double WorkCycles(const Loop& loop) {
+  const LaunchTiming timing = Model(loop, 1000);
+  return timing.cycles - timing.launch_cycles;
+}
+
+TEST(Chip, APartlyFilledRoundTakesAWholeOne) {
+  Loop loop = {.arch = kGfx942, .body = kMfma942, .waves = 4, .groups = 304};
+  const double round = WorkCycles(loop);
+  EXPECT_NEAR(round, 32000, 1500);
+  loop.groups = 305;
+  EXPECT_NEAR(WorkCycles(loop), 2 * round, 1);
+}
+
+TEST(Chip, ResidentWorkgroupsFillEachOthersGaps) {
+  Loop loop = {.arch = kGfx942, .body = "pad 16", .waves = 4, .groups = 608};
+  const double one_at_a_time = WorkCycles(loop);
+  loop.lds_bytes = 32 << 10;
+  EXPECT_NEAR(WorkCycles(loop), one_at_a_time / 2, 0.03 * one_at_a_time);
+}
+
+TEST(Chip, FindsTheOneLongWorkgroup) {
+  const Loop loop = {kGfx942, kMfma942, "s_cmp_eq_u32 s18, 77; s_cselect_b32 s20, s20, 1", 4, 200};
+  EXPECT_NEAR(WorkCycles(loop), 32000, 1500);
+  EXPECT_EQ(Model(loop, 1000).sampled_workgroups, 3);
+}
+
+TEST(Chip, TheClockFollowsTheKindOfWorkOrTheCaller) {
+  Loop loop = {.arch = kGfx950, .body = kMfma950, .waves = 4, .groups = 256};
+  EXPECT_EQ(Model(loop, 10).kind, WorkKind::kLight);
+  EXPECT_EQ(Model(loop, 20000).kind, WorkKind::kGemm16);
+  loop.body += kExp;
+  EXPECT_EQ(Model(loop, 20000).kind, WorkKind::kAttention);
+  loop.options.megahertz = 1000;
+  const LaunchTiming timing = Model(loop, 10);
+  EXPECT_DOUBLE_EQ(timing.microseconds, timing.cycles / 1000);
+}
+
+TEST(Model, ReportsABrokenRuleOfASampledWorkgroup) {
+  const auto timings = TryModel({kGfx950, "ds_read_b32 v2, v1"}, 1);
+  EXPECT_THAT(std::string(timings.status().message()), HasSubstr("unwritten LDS"));
+}
+
+TEST(Model, TheProfileAndTheTimelineShowAStall) {
+  Loop loop = Stream(1, 0, "wait_loads 0");
+  loop.options = {.profile = true, .trace = true};
+  const LaunchTiming timing = Model(loop, 50);
+  EXPECT_THAT(timing.profile,
+              ::testing::ContainsRegex("9[0-9].[0-9]+%.* memory wait +s_waitcnt vmcnt"));
+  const nlohmann::json timeline = nlohmann::json::parse(timing.trace);
+  int stalls = 0;
+  for (const nlohmann::json& event : timeline["traceEvents"]) {
+    stalls += event["name"] == "stall: memory wait" ? 1 : 0;
+  }
+  EXPECT_EQ(stalls, 4 * 50);
+}
+
+}  // namespace
+}  // namespace lockstep::sim
