@@ -139,6 +139,74 @@ lockstep_cc_library(
 # Timing.
 
 lockstep_cc_library(
+    name = "limit",
+    srcs = ["limit.cc"],
+    hdrs = ["limit.h"],
+    deps = [
+        ":gemm_data",
+        ":problem",
+        "//common:arch",
+        "//common:device",
+        "//common:layout",
+        "//tools/sim:code_object",
+        "//tools/sim/matrix:lane_map",
+        "//tools/sim/timing",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "timer",
+    srcs = select({
+        ":simulated": ["timer_sim.cc"],
+        "//conditions:default": ["timer_gpu.cc"],
+    }),
+    hdrs = ["timer.h"],
+    deps = [
+        ":job",
+        "//common:device",
+        "//tools/sim/timing",
+        "@com_google_absl//absl/status:statusor",
+    ] + select({
+        ":simulated": ["//common:status_macros"],
+        "//conditions:default": [
+            "//:hip_runtime",
+            "//common:status_macros",
+        ],
+    }),
+)
+
+lockstep_cc_library(
+    name = "timer_flags",
+    srcs = ["timer_flags.cc"],
+    hdrs = ["timer_flags.h"],
+    deps = [
+        ":timer",
+        "//common:status_macros",
+        "//tools/cli:command",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "timed_run",
+    srcs = ["timed_run.cc"],
+    hdrs = ["timed_run.h"],
+    deps = [
+        ":job",
+        ":output_check",
+        ":problem",
+        ":timer",
+        "//common:device",
+        "//common:status_macros",
+        "//tools/inspect:main_loop",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
     name = "chosen_devices",
     srcs = ["chosen_devices.cc"],
     hdrs = ["chosen_devices.h"],
@@ -150,14 +218,167 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "json_values",
+    hdrs = ["json_values.h"],
+    deps = [
+        "//tools/sim/timing",
+        "@nlohmann_json//:json",
+    ],
+)
+
+# lockstep bench.
+
+lockstep_cc_library(
+    name = "bench_case",
+    hdrs = ["bench_case.h"],
+    deps = [
+        ":job",
+        ":problem",
+        "//common:arch",
+    ],
+)
+
+lockstep_cc_library(
+    name = "gemm_cases",
+    srcs = ["gemm_cases.cc"],
+    hdrs = ["gemm_cases.h"],
+    deps = [
+        ":bench_case",
+        ":gemm_data",
+        "//common:gemm",
+        "//common:status_macros",
+        "//gfx1250:gemm",
+        "//gfx1250:gemm_code",
+        "//gfx942:gemm",
+        "//gfx942:gemm_code",
+        "//gfx950:gemm",
+        "//gfx950:gemm_code",
+    ],
+)
+
+lockstep_cc_library(
+    name = "bench_report",
+    srcs = ["bench_report.cc"],
+    hdrs = ["bench_report.h"],
+    deps = [
+        ":json_values",
+        ":timed_run",
+        "//common:arch",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "bench_command",
+    srcs = ["bench_command.cc"],
+    hdrs = ["bench_command.h"],
+    deps = [
+        ":bench_case",
+        ":bench_report",
+        ":chosen_devices",
+        ":gemm_cases",
+        ":limit",
+        ":timed_run",
+        ":timer_flags",
+        "//common:status_macros",
+        "//conformance:devices",
+        "//tools/bench/peers:aiter",
+        "//tools/cli:command",
+        "//tools/cli:files",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+# lockstep calibrate.
+
+lockstep_cc_library(
+    name = "csv",
+    srcs = ["csv.cc"],
+    hdrs = ["csv.h"],
+    deps = [
+        "//common:status_macros",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "measured_times",
+    srcs = ["measured_times.cc"],
+    hdrs = ["measured_times.h"],
+    deps = [
+        ":csv",
+        ":problem",
+        "//common:status_macros",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "calibration",
+    srcs = ["calibration.cc"],
+    hdrs = ["calibration.h"],
+    deps = [
+        ":json_values",
+        ":measured_times",
+        ":timed_run",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "calibration_plot",
+    srcs = ["calibration_plot.cc"],
+    hdrs = ["calibration_plot.h"],
+    deps = [
+        ":calibration",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "calibrate_command",
+    srcs = ["calibrate_command.cc"],
+    hdrs = ["calibrate_command.h"],
+    deps = [
+        ":calibration",
+        ":calibration_plot",
+        ":measured_times",
+        ":platform",
+        ":timed_run",
+        ":timer_flags",
+        "//common:status_macros",
+        "//tools/bench/peers:aiter",
+        "//tools/bench/peers:aiter_history",
+        "//tools/cli:command",
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
 lockstep_cc_test(
     name = "bench_test",
     size = "medium",
-    srcs = ["check_test.cc"],
+    srcs = [
+        "calibrate_test.cc",
+        "check_test.cc",
+    ],
     deps = [
         ":attention_data",
+        ":calibration",
+        ":calibration_plot",
+        ":csv",
         ":gemm_data",
         ":job_memory",
+        ":measured_times",
         ":random_matrix",
         "//:hip_runtime",
         "//conformance:tensor",

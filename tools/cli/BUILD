@@ -10,6 +10,8 @@ lockstep_cc_binary(
         ":check",
         ":command",
         ":run",
+        "//tools/bench:bench_command",
+        "//tools/bench:calibrate_command",
         "//tools/bench/peers:check_command",
         "//tools/inspect:command",
         "//tools/layout:command",

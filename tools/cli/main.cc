@@ -1,6 +1,8 @@
 #include <string>
 #include <vector>
 
+#include "tools/bench/bench_command.h"
+#include "tools/bench/calibrate_command.h"
 #include "tools/bench/peers/check_command.h"
 #include "tools/cli/check.h"
 #include "tools/cli/command.h"
@@ -13,6 +15,8 @@ int main(int argc, char** argv) {
   const std::vector<lockstep::cli::Command> commands = {
       lockstep::cli::RunCommand(),
       lockstep::cli::CheckCommand(),
+      lockstep::bench::BenchCommand(),
+      lockstep::bench::CalibrateCommand(),
       lockstep::bench::PeersCommand(),
       lockstep::layout::LayoutCommand(),
       lockstep::inspect::InspectCommand(),

@@ -1,0 +1,28 @@
+// What an operator contributes to `lockstep bench`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/arch.h"
+#include "tools/bench/job.h"
+#include "tools/bench/problem.h"
+
+namespace lockstep::bench {
+
+struct BenchCase {
+  Problem problem;
+  bool is_default = false;
+  // If peers solve only a neighbouring problem: that one, and how it differs.
+  std::optional<Problem> peer_problem;
+  std::string peer_difference;
+};
+
+struct BenchOperator {
+  std::string name;
+  std::vector<BenchCase> cases;
+  Contender (*library)(Arch arch) = nullptr;
+};
+
+}  // namespace lockstep::bench

@@ -1,0 +1,206 @@
+#include "tools/bench/bench_command.h"
+
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/status_macros.h"
+#include "conformance/devices.h"
+#include "tools/bench/bench_case.h"
+#include "tools/bench/bench_report.h"
+#include "tools/bench/chosen_devices.h"
+#include "tools/bench/gemm_cases.h"
+#include "tools/bench/limit.h"
+#include "tools/bench/peers/aiter.h"
+#include "tools/bench/timed_run.h"
+#include "tools/bench/timer_flags.h"
+#include "tools/cli/files.h"
+
+namespace lockstep::bench {
+namespace {
+
+constexpr int64_t kCheckBudget = int64_t{1} << 32;
+
+// One row per operator.
+std::vector<BenchOperator> Operators() { return {GemmCases()}; }
+
+struct Task {
+  const Device* device;
+  const BenchOperator* op;
+  const BenchCase* bench_case;
+
+  std::string Label() const {
+    return absl::StrCat(device->target, " ", op->name, " ", Describe(bench_case->problem));
+  }
+};
+
+// The places that peers come from.
+struct PeerSources {
+  std::optional<AiterCheckout> aiter;
+
+  absl::StatusOr<std::vector<Contender>> For(const Problem& problem, const Device& device) const {
+    if (!aiter) return std::vector<Contender>();
+    return aiter->Shortlist(problem, *device.arch, device.compute_units);
+  }
+};
+
+absl::StatusOr<std::vector<Task>> ChooseTasks(const cli::Arguments& arguments,
+                                              const std::vector<BenchOperator>& operators) {
+  std::vector<std::string> names;
+  names.reserve(operators.size());
+  for (const BenchOperator& op : operators) names.push_back(op.name);
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::optional<size_t> only_op, arguments.Choice("--op", names));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
+  std::vector<Task> tasks;
+  for (const Device* device : devices) {
+    for (const BenchOperator& op : operators) {
+      if (only_op && op.name != names[*only_op]) continue;
+      for (const BenchCase& bench_case : op.cases) {
+        if ((bench_case.is_default || arguments.Has("--all")) &&
+            absl::StrContains(Describe(bench_case.problem), arguments.Text("--case"))) {
+          tasks.push_back({device, &op, &bench_case});
+        }
+      }
+    }
+  }
+  if (tasks.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("no case has '", arguments.Text("--case"),
+                                                   "' in its name; --all --list shows them all"));
+  }
+  return tasks;
+}
+
+absl::Status About(const std::string& subject, const absl::Status& status) {
+  return {status.code(), absl::StrCat(subject, ": ", status.message())};
+}
+
+absl::StatusOr<std::optional<TimedRun>> FastestPeer(const Task& task, const PeerSources& sources,
+                                                    const TimerOptions& options) {
+  const Problem problem = task.bench_case->peer_problem.value_or(task.bench_case->problem);
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Contender> peers, sources.For(problem, *task.device));
+  std::optional<TimedRun> fastest;
+  for (const Contender& peer : peers) {
+    absl::FPrintF(stderr, "    %s\n", peer.name);
+    absl::StatusOr<TimedRun> run = TimeAndCheck(peer, problem, *task.device, options, kCheckBudget);
+    if (absl::IsUnimplemented(run.status())) {
+      absl::FPrintF(stderr, "      left out: %s\n", run.status().message());
+      continue;
+    }
+    if (!run.ok()) return About(peer.name, run.status());
+    if (!fastest || run->timing.cycles < fastest->timing.cycles) fastest = *std::move(run);
+  }
+  if (const std::string& difference = task.bench_case->peer_difference;
+      fastest && !difference.empty()) {
+    absl::StrAppend(&fastest->caveat, fastest->caveat.empty() ? "" : "; ", difference);
+  }
+  return fastest;
+}
+
+absl::StatusOr<BenchRow> RunTask(const Task& task, const PeerSources& sources,
+                                 const TimerOptions& for_ours, TimerOptions for_peers) {
+  const Device& device = *task.device;
+  const Problem& problem = task.bench_case->problem;
+  LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(*device.arch).status());
+  const Work work = WorkOf(problem, *device.arch);
+  BenchRow row = {.arch = *device.arch,
+                  .device = device.name,
+                  .op = task.op->name,
+                  .name = Describe(problem),
+                  .evidence = TimeEvidence(),
+                  .multiplications = work.multiplications};
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      row.ours, TimeAndCheck(task.op->library(row.arch), problem, device, for_ours, kCheckBudget));
+  row.limit_cycles = LimitCycles(work, device, row.ours.timing.Megahertz());
+  for_peers.megahertz = row.ours.timing.Megahertz();
+  LOCKSTEP_ASSIGN_OR_RETURN(row.peer, FastestPeer(task, sources, for_peers));
+  return row;
+}
+
+absl::Status CheckRequest(const cli::Arguments& arguments, size_t task_count) {
+  const bool inspects = arguments.Has("--profile") || arguments.Has("--trace");
+  if (inspects && task_count > 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--profile and --trace show one launch, but ", task_count,
+                     " cases are chosen; narrow them with --arch and --case"));
+  }
+  if (arguments.Has("--of-peer") && !(inspects && arguments.Has("--peers"))) {
+    return absl::InvalidArgumentError("--of-peer needs --peers, and --profile or --trace");
+  }
+  for (const char* flag : {"--json", "--trace"}) {
+    if (arguments.Has(flag)) LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(arguments.Text(flag)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Report(const cli::Arguments& arguments, const std::vector<BenchRow>& rows) {
+  absl::PrintF("%s", BenchText(rows));
+  if (arguments.Has("--of-peer") && !rows[0].peer) {
+    return absl::NotFoundError("this case has no peer to profile");
+  }
+  const Timing& shown = (arguments.Has("--of-peer") ? *rows[0].peer : rows[0].ours).timing;
+  if (arguments.Has("--profile")) absl::PrintF("\n%s", shown.longest->profile);
+  const std::string json = BenchJson(rows);
+  std::vector<cli::OutputFile> files;
+  if (arguments.Has("--json")) files.push_back({arguments.Text("--json"), json});
+  if (arguments.Has("--trace")) files.push_back({arguments.Text("--trace"), shown.longest->trace});
+  return cli::WriteFiles(files);
+}
+
+absl::Status Run(const cli::Arguments& arguments) {
+  PeerSources sources;
+  if (arguments.Has("--peers")) {
+    LOCKSTEP_ASSIGN_OR_RETURN(sources.aiter, AiterCheckout::Open(arguments.Text("--peers")));
+  }
+  const std::vector<BenchOperator> operators = Operators();
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Task> tasks, ChooseTasks(arguments, operators));
+  if (arguments.Has("--list")) {
+    for (const Task& task : tasks) absl::PrintF("%s\n", task.Label());
+    return absl::OkStatus();
+  }
+  LOCKSTEP_RETURN_IF_ERROR(CheckRequest(arguments, tasks.size()));
+  LOCKSTEP_ASSIGN_OR_RETURN(TimerOptions for_ours, TimerOptionsFrom(arguments));
+  TimerOptions for_peers = {.switches = for_ours.switches};
+  if (arguments.Has("--of-peer")) std::swap(for_ours, for_peers);
+
+  // A case that fails does not cost the results of the others.
+  std::vector<BenchRow> rows;
+  absl::Status first_failure;
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    absl::FPrintF(stderr, "[%d/%d] %s\n", i + 1, tasks.size(), tasks[i].Label());
+    absl::StatusOr<BenchRow> row = RunTask(tasks[i], sources, for_ours, for_peers);
+    if (row.ok()) {
+      rows.push_back(*std::move(row));
+    } else {
+      absl::FPrintF(stderr, "    FAILED: %s\n", row.status().message());
+      first_failure.Update(About(tasks[i].Label(), row.status()));
+    }
+  }
+  if (!rows.empty()) LOCKSTEP_RETURN_IF_ERROR(Report(arguments, rows));
+  return first_failure;
+}
+
+}  // namespace
+
+cli::Command BenchCommand() {
+  return {.name = "bench",
+          .summary = "Time the library's kernels beside the fastest peer and the limit.",
+          .flags = {{"--arch", "A", "Only this chip."},
+                    {"--op", "OP", "Only this operator."},
+                    {"--all", "", "Add the shapes of real models to the default cases."},
+                    {"--case", "TEXT", "Only the cases whose name has this text."},
+                    {"--list", "", "Print the chosen cases instead of running them."},
+                    {"--peers", "AITER_CHECKOUT", "Where AITER's prebuilt kernels are."},
+                    {"--json", "FILE", "Also write the results there."},
+                    {"--profile", "", "Print where the cycles of one case went."},
+                    {"--trace", "FILE", "Write one case's timeline, for Perfetto."},
+                    {"--of-peer", "", "Profile or trace the fastest peer rather than our kernel."},
+                    FlipFlag()},
+          .run = Run};
+}
+
+}  // namespace lockstep::bench

@@ -1,0 +1,29 @@
+// The results of `lockstep bench`, as text and as JSON.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "common/arch.h"
+#include "tools/bench/timed_run.h"
+
+namespace lockstep::bench {
+
+struct BenchRow {
+  Arch arch = Arch::kGfx942;
+  std::string device;
+  std::string op;
+  std::string name;
+  std::string evidence;
+  double multiplications = 0;
+  double limit_cycles = 0;
+  TimedRun ours;
+  std::optional<TimedRun> peer;  // The fastest.
+};
+
+// Rows of one device must be adjacent.
+std::string BenchText(std::span<const BenchRow> rows);
+std::string BenchJson(std::span<const BenchRow> rows);
+
+}  // namespace lockstep::bench

@@ -1,0 +1,88 @@
+#include "tools/bench/limit.h"
+
+#include <algorithm>
+#include <string>
+#include <variant>
+
+#include "absl/strings/match.h"
+#include "common/layout.h"
+#include "tools/bench/gemm_data.h"
+#include "tools/sim/device.h"
+#include "tools/sim/matrix/instructions.h"
+#include "tools/sim/timing/constants.h"
+
+namespace lockstep::bench {
+namespace {
+
+sim::MatrixType MatrixTypeOf(Element element, Arch arch) {
+  switch (element) {
+    case Element::kF16:
+      return sim::MatrixType::kF16;
+    case Element::kI8:
+      return sim::MatrixType::kInt8;
+    case Element::kE4m3:
+      return sim::MatrixType::kE4m3;
+    case Element::kE4m3Fnuz:
+      return sim::MatrixType::kE4m3Fnuz;
+    case Element::kE2m1:  // gfx942 has to widen it.
+      return arch == Arch::kGfx942 ? sim::MatrixType::kE4m3Fnuz : sim::MatrixType::kE2m1;
+    default:
+      return sim::MatrixType::kBf16;
+  }
+}
+
+double PeakRate(Element element, Arch arch) {
+  double best = 0;
+  for (const sim::MatrixInstruction& instruction : sim::MatrixInstructions(arch)) {
+    const bool has_formats = instruction.type_a == sim::MatrixType::kByFormat;
+    for (int format = 0; format < (has_formats ? sim::kMatrixFormats : 1); ++format) {
+      const sim::MatrixOptions options = {.format_a = format, .format_b = format};
+      if (sim::TypeOfA(instruction, options) != MatrixTypeOf(element, arch)) continue;
+      const double products = instruction.m * instruction.n * instruction.k;
+      best = std::max(best, products / sim::BusyCycles(instruction, options));
+    }
+  }
+  return best * sim::kSimdsPerCu;
+}
+
+Work WorkOfOne(const GemmProblem& p, Arch arch) {
+  const GemmFormat format = FormatOf(p, arch);
+  double bits = (p.m + p.n) * p.k * BitsOf(format.operand) + 8.0 * p.m * p.n * SizeOf(p.output);
+  if (format.scale_depth > 0) {
+    bits += (p.m + CeilDiv(p.n, format.b_scale_rows)) * CeilDiv(p.k, format.scale_depth) *
+            BitsOf(format.scale);
+  }
+  return {static_cast<double>(p.m) * p.n * p.k, bits / 8, PeakRate(format.operand, arch)};
+}
+
+Work WorkOfOne(const AttentionProblem& p, Arch arch) {
+  const double seeing = std::min(p.queries, p.keys);
+  const double pairs = p.causal ? seeing * (p.keys - (seeing - 1) / 2) : p.queries * p.keys;
+  const double channels = p.d_qk + p.d_v;
+  const double bytes = 2 * channels * (p.queries * p.heads + p.keys * p.kv_heads) +
+                       (p.lse ? 4 * p.queries * p.heads : 0);
+  return {p.batch * p.heads * pairs * channels, p.batch * bytes, PeakRate(Element::kBf16, arch)};
+}
+
+const sim::Device& ProductOf(const Device& device) {
+  for (const sim::Device& product : sim::Devices()) {
+    if (absl::StrContains(device.name, std::string(product.name))) return product;
+  }
+  return sim::DefaultDevice(*device.arch);
+}
+
+}  // namespace
+
+Work WorkOf(const Problem& problem, Arch arch) {
+  return std::visit([arch](const auto& p) { return WorkOfOne(p, arch); }, problem);
+}
+
+double LimitCycles(const Work& work, const Device& device, double megahertz) {
+  const sim::MemoryTiming memory = sim::MemoryTimingOf(ProductOf(device));
+  const double cycles_per_ns = megahertz / 1000;
+  return memory.launch_ns * cycles_per_ns +
+         std::max(work.multiplications / work.multiplications_per_cu_cycle / device.compute_units,
+                  work.compulsory_bytes / memory.hbm_bytes_per_ns * cycles_per_ns);
+}
+
+}  // namespace lockstep::bench

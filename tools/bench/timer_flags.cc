@@ -1,0 +1,28 @@
+#include "tools/bench/timer_flags.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "common/status_macros.h"
+
+namespace lockstep::bench {
+
+cli::Flag FlipFlag() {
+  return {"--flip", "SWITCH,...", "Take the other side of these disputed timings of the model."};
+}
+
+absl::StatusOr<TimerOptions> TimerOptionsFrom(const cli::Arguments& arguments) {
+  for (const std::string flag : {"--flip", "--profile", "--trace"}) {
+    if (arguments.Has(flag) && TimeEvidence() != "modelled") {
+      return absl::InvalidArgumentError(flag + " needs the simulator's timing model");
+    }
+  }
+  TimerOptions options = {.profile = arguments.Has("--profile"), .trace = arguments.Has("--trace")};
+  if (!arguments.Has("--flip")) return options;
+  const std::vector<std::string> names = absl::StrSplit(arguments.Text("--flip"), ',');
+  for (const std::string& name : names) LOCKSTEP_RETURN_IF_ERROR(options.switches.Flip(name));
+  return options;
+}
+
+}  // namespace lockstep::bench
