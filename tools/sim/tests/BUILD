@@ -78,6 +78,7 @@ lockstep_cc_test(
         "//common:arch",
         "//tools/sim",
         "//tools/sim:controls",
+        "//tools/sim:machine",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],

@@ -112,6 +112,11 @@ std::string AssembleKernel(Arch arch, const std::string& assembly,
   std::string file(std::array{BlankGfx942, BlankGfx950, BlankGfx1250}.at(static_cast<int>(arch))());
   std::ranges::copy(code, Section(file, ".text").begin());
   SetResources(arch, resources, Section(file, ".rodata"));
+  // In the metadata, this key is followed by a type byte and a big-endian 16-bit number.
+  constexpr std::string_view kKey = ".max_flat_workgroup_size";
+  const size_t number = file.find(kKey) + kKey.size() + 1;
+  file[number] = static_cast<char>(resources.max_threads >> 8);
+  file[number + 1] = static_cast<char>(resources.max_threads);
   return file;
 }
 

@@ -12,6 +12,7 @@ struct KernelResources {
   int registers = 128;  // On gfx942 and gfx950, the upper half are the accumulation registers.
   uint32_t lds_bytes = 0;
   uint32_t scratch_bytes = 0;
+  int max_threads = 1024;
 };
 
 // A code object with one kernel, `snippet(void*, void*)`, whose hidden arguments follow at byte 16.

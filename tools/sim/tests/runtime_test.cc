@@ -1,10 +1,12 @@
 // Devices, memory, modules and launches. The error codes are those seen from AMD's runtime 6.3.3.
+#include <elf.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <hip/hip_runtime_api.h>
 #include <sys/resource.h>
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -12,6 +14,9 @@
 #include <vector>
 
 #include "common/arch.h"
+#include "tools/sim/dispatch.h"
+#include "tools/sim/hip/controls.h"
+#include "tools/sim/launch.h"
 #include "tools/sim/tests/assembler.h"
 #include "tools/sim/tests/case_kernel.h"
 #include "tools/sim/tests/hip_objects.h"
@@ -117,6 +122,44 @@ TEST_P(RuntimeTest, RefusesForeignModulesAndUnknownNames) {
   EXPECT_EQ(hipGetLastError(), hipSuccess);
 }
 
+// As clang-offload-bundler writes it, without compression.
+std::string BundleOf(const std::vector<Arch>& archs) {
+  constexpr size_t kHeaderBytes = 1024;
+  std::string header = "__CLANG_OFFLOAD_BUNDLE__";
+  std::string files;
+  const auto append = [&](uint64_t number) {
+    header.append(std::bit_cast<std::array<char, 8>>(number).data(), 8);
+  };
+  append(archs.size());
+  for (const Arch arch : archs) {
+    const std::string file = AssembleKernel(arch, "");
+    const std::string target = "hipv4-amdgcn-amd-amdhsa--" + std::string(ArchName(arch));
+    for (const size_t number : {kHeaderBytes + files.size(), file.size(), target.size()})
+      append(number);
+    header += target;
+    files += file;
+  }
+  header.resize(kHeaderBytes);
+  return header + files;
+}
+
+TEST_P(RuntimeTest, LoadsBundlesAndVersionsFourToSix) {
+  const auto load = [](const std::string& image) {
+    hipModule_t module = nullptr;
+    const hipError_t error = hipModuleLoadData(&module, image.data());
+    return error == hipSuccess ? hipModuleUnload(module) : error;
+  };
+  std::vector<Arch> archs(kArchs.begin(), kArchs.end());
+  EXPECT_EQ(load(BundleOf(archs)), hipSuccess);
+  std::erase(archs, GetParam());
+  EXPECT_EQ(load(BundleOf(archs)), hipErrorNoBinaryForGpu);
+  std::string file = AssembleKernel(GetParam(), "");
+  for (int version = 3; version <= 7; ++version) {
+    file[EI_ABIVERSION] = static_cast<char>(version - 2);
+    EXPECT_EQ(load(file) == hipSuccess, version >= 4 && version <= 6) << version;
+  }
+}
+
 TEST_P(RuntimeTest, TakesArgumentsEitherWayAndFillsHiddenOnes) {
   const LoadedKernel kernel = Load(kStoreArguments);
   const Buffer buffer(32);
@@ -147,6 +190,8 @@ TEST_P(RuntimeTest, RefusesEmptyAndOversizedLaunches) {
   EXPECT_EQ(kernel.Launch({.threads = 0}), hipErrorInvalidConfiguration);
   EXPECT_EQ(kernel.Launch({.threads = 1024}), hipSuccess);
   EXPECT_NE(kernel.Launch({.threads = 1025}), hipSuccess);
+  EXPECT_EQ(Load("", {.max_threads = 256}).Launch({.threads = 256}), hipSuccess);
+  EXPECT_EQ(Load("", {.max_threads = 256}).Launch({.threads = 257}), hipErrorLaunchFailure);
   EXPECT_EQ(hipDeviceSynchronize(), hipSuccess);
 }
 
@@ -183,6 +228,25 @@ TEST_P(RuntimeTest, ReportsAFaultAtTheNextCopyAndRecovers) {
   EXPECT_THAT(hipGetErrorString(hipErrorLaunchFailure), HasSubstr("global access out of bounds"));
   EXPECT_EQ(kernel.Launch({}, buffer.Get()), hipSuccess);
   EXPECT_EQ(hipDeviceSynchronize(), hipSuccess);
+}
+
+TEST_P(RuntimeTest, AddressesCarryAcrossFourGib) {
+  void* const memory = AllocateAt((uint64_t{5} << 32) - 16, 32).value();
+  Must(Load(kStoreArguments).Launch({.groups = 3}, memory));
+  std::array<uint32_t, 8> words = {};
+  Must(hipMemcpy(words.data(), memory, sizeof(words), hipMemcpyDeviceToHost));
+  EXPECT_THAT(words, ElementsAre(0xFFFFFFF0, 4, 0, 0, 3, 1, 1, 0x10040));
+  Must(hipFree(memory));
+}
+
+TEST_P(RuntimeTest, StopsAnEndlessLoop) {
+  // The usual limit takes seconds to reach.
+  const ScopedLauncher impatient(
+      [](const Dispatch& dispatch) { return RunGrid(dispatch, {.instruction_limit = 1000}); });
+  Must(Load("s_branch 0").Launch({}));
+  EXPECT_EQ(hipDeviceSynchronize(), hipSuccess);
+  Must(Load("s_branch -1").Launch({}));
+  EXPECT_THAT(hipGetErrorString(hipDeviceSynchronize()), HasSubstr("deadlock"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, RuntimeTest, testing::ValuesIn(kArchs),

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -66,7 +67,8 @@ std::string Problems(const Case& test) {
                                             {"scratch", 0},
                                             {"waive_spacing", 0},
                                             {"waive_races", 0},
-                                            {"waive_range", 0}};
+                                            {"waive_range", 0},
+                                            {"cluster", 1}};
   std::vector<Value> inputs;
   for (const Value& value : test.setup) {
     if (launch.contains(value.name)) {
@@ -95,6 +97,7 @@ std::string Problems(const Case& test) {
                                 .lds_races = launch["waive_races"] != 0,
                                 .buffer_range = launch["waive_range"] != 0});
   if (!waived.ok()) return waived.ToString();
+  if (!SetClusterShape(kernel.Function(), {launch["cluster"], 1, 1}).ok()) return "bad cluster";
   Must(kernel.Launch({.groups = launch["groups"], .threads = threads}, data.Get(), results.Get()));
   const hipError_t error = hipDeviceSynchronize();
   if (error != hipSuccess || !test.diagnosis.empty()) return CheckDiagnosis(test, error);
@@ -106,6 +109,22 @@ std::string Problems(const Case& test) {
     if (value.name == "mem") problems += Mismatch(value, byte, words.at(byte / 4));
   }
   return problems;
+}
+
+TEST(TableHarnessTest, NoticesEveryKindOfWrongExpectation) {
+  std::istringstream table(R"(@ all
+| v_min_u32 v2, 30, v0; v_xor_b32 v2, v2, v0 | v2=0
+| s_nop 0 | v0[3]=4
+s20=1 | s_add_u32 s30, s20, s20 | <s30=3/scc=1/mem[4]=5>
+| s_nop 0 | ! deadlock
+| ds_read_b32 v2, v1 | <v0[0]=0/! deadlock/! unwritten LDS ... lane 1>
+)");
+  const std::vector<Case> cases = ReadCases(table);
+  EXPECT_EQ(cases.size(), 9 * kArchs.size());
+  for (const Case& test : cases) {
+    ASSERT_TRUE(UseDevice(test.arch));
+    EXPECT_NE(Problems(test), "") << test.code;
+  }
 }
 
 class TableTest : public testing::TestWithParam<std::filesystem::path> {};
