@@ -70,7 +70,7 @@ TEST(InspectTest, ShowsResourcesAndTheMix) {
                           {.registers = 160, .lds_bytes = 40960, .scratch_bytes = 12});
   const std::string text = Inspect(file, {"--threads", "256", "--listing"});
   for (const char* part :
-       {"snippet (gfx950)", "160 vector (80 VGPR + 80 AGPR)", "40960 of 163840", "12 bytes a lane",
+       {"Snippet (gfx950)", "160 vector (80 VGPR + 80 AGPR)", "40960 of 163840", "12 bytes a lane",
         "workgroups per CU 3, waves per SIMD 3; limited by registers\n",
         "10 instructions, 1 matrix (10.00 to 1)", "1  buffer_load_dwordx4 lds 1\n",
         "vector             2  v_mov_b32 2\n", "transcendental     1", "scratch            1",

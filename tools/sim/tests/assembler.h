@@ -15,7 +15,7 @@ struct KernelResources {
   int max_threads = 1024;
 };
 
-// A code object with one kernel, `snippet(void*, void*)`, whose hidden arguments follow at byte 16.
+// A code object with one kernel, `Snippet(void*, void*)`, whose hidden arguments follow at byte 16.
 // s[0:1] points to the arguments. Instructions are separated by newlines or semicolons, and may
 // take up to 3 KiB. Throws std::runtime_error with the assembler's message.
 std::string AssembleKernel(Arch arch, const std::string& assembly,

@@ -1,7 +1,7 @@
 // Room for a snippet, which overwrites the code. What is used here decides which registers the
 // hardware fills at entry, and which arguments the metadata lists.
 extern "C" [[gnu::visibility("default")]]
-__attribute__((global, amdgpu_flat_work_group_size(1, 1024))) void snippet(void* data,
+__attribute__((global, amdgpu_flat_work_group_size(1, 1024))) void Snippet(void* data,
                                                                            void* results) {
   asm volatile(".fill 768, 4, 0xBF800000"  // s_nop 0
                :

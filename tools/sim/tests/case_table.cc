@@ -26,16 +26,19 @@ void Require(bool condition, const std::string& otherwise) {
 
 // The text once for each alternative between the brackets.
 Strings Variants(const std::string& text, char open, const std::string& separator, char close) {
-  const size_t start = text.find(open);
-  if (start == std::string::npos) return {text};
-  const size_t end = text.find(close, start);
-  Require(end != std::string::npos, "an unclosed bracket");
-  Strings variants = absl::StrSplit(text.substr(start + 1, end - start - 1), separator);
-  const Strings rest = Variants(text.substr(end + 1), open, separator, close);
-  Require(rest.size() == 1 || rest.size() == variants.size(), "lists of unequal length");
-  for (size_t i = 0; i < variants.size(); ++i) {
-    variants[i] = text.substr(0, start) + variants[i] + rest[i % rest.size()];
+  Strings variants = {""};
+  size_t done = 0;
+  for (size_t start = text.find(open); start != std::string::npos; start = text.find(open, done)) {
+    const size_t end = text.find(close, start);
+    Require(end != std::string::npos, "an unclosed bracket");
+    const Strings choices = absl::StrSplit(text.substr(start + 1, end - start - 1), separator);
+    if (done == 0) variants.resize(choices.size());
+    Require(choices.size() == variants.size(), "lists of unequal length");
+    for (size_t i = 0; i < choices.size(); ++i)
+      variants[i] += text.substr(done, start - done) + choices[i];
+    done = end + 1;
   }
+  for (std::string& variant : variants) variant += text.substr(done);
   return variants;
 }
 

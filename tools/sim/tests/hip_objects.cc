@@ -54,7 +54,7 @@ LoadedKernel::LoadedKernel(Arch arch, const std::string& assembly,
   hipModule_t module = nullptr;
   Must(hipModuleLoadData(&module, AssembleKernel(arch, assembly, resources).data()));
   module_.reset(module);
-  Must(hipModuleGetFunction(&function_, module, "snippet"));
+  Must(hipModuleGetFunction(&function_, module, "Snippet"));
 }
 
 hipError_t LoadedKernel::Launch(const LaunchShape& shape, void* first, void* second) const {

@@ -27,16 +27,16 @@ class StreamsTest : public testing::Test {
   void SetUp() override {
     ASSERT_TRUE(UseDevice(Arch::kGfx942));
     for (const int digit : {1, 2, 3}) kernels_.emplace_back(Arch::kGfx942, AppendDigit(digit));
-    for (hipStream_t& stream : streams) Must(hipStreamCreate(&stream));
-    Must(hipEventCreate(&event));
+    for (hipStream_t& stream : streams_) Must(hipStreamCreate(&stream));
+    Must(hipEventCreate(&event_));
     log_.emplace(4).Write({0});
   }
 
   void TearDown() override {
-    for (hipStream_t stream : streams) EXPECT_EQ(hipStreamDestroy(stream), hipSuccess);
-    EXPECT_EQ(hipEventDestroy(event), hipSuccess);
-    if (graph != nullptr) EXPECT_EQ(hipGraphDestroy(graph), hipSuccess);
-    if (executable != nullptr) EXPECT_EQ(hipGraphExecDestroy(executable), hipSuccess);
+    for (hipStream_t stream : streams_) EXPECT_EQ(hipStreamDestroy(stream), hipSuccess);
+    EXPECT_EQ(hipEventDestroy(event_), hipSuccess);
+    if (graph_ != nullptr) EXPECT_EQ(hipGraphDestroy(graph_), hipSuccess);
+    if (executable_ != nullptr) EXPECT_EQ(hipGraphExecDestroy(executable_), hipSuccess);
   }
 
   void Append(int digit, hipStream_t stream, void* log = nullptr) {
@@ -45,13 +45,13 @@ class StreamsTest : public testing::Test {
   }
 
   void Join(hipStream_t from, hipStream_t to) const {
-    Must(hipEventRecord(event, from));
-    Must(hipStreamWaitEvent(to, event, 0));
+    Must(hipEventRecord(event_, from));
+    Must(hipStreamWaitEvent(to, event_, 0));
   }
 
   void Instantiate(hipStream_t stream) {
-    Must(hipStreamEndCapture(stream, &graph));
-    Must(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+    Must(hipStreamEndCapture(stream, &graph_));
+    Must(hipGraphInstantiate(&executable_, graph_, nullptr, nullptr, 0));
   }
 
   void* LogPointer() { return log_.value().Get(); }
@@ -61,10 +61,10 @@ class StreamsTest : public testing::Test {
     return log_.value().Read().front();
   }
 
-  std::array<hipStream_t, 2> streams = {};
-  hipEvent_t event = nullptr;
-  hipGraph_t graph = nullptr;
-  hipGraphExec_t executable = nullptr;
+  std::array<hipStream_t, 2> streams_ = {};
+  hipEvent_t event_ = nullptr;
+  hipGraph_t graph_ = nullptr;
+  hipGraphExec_t executable_ = nullptr;
 
  private:
   std::vector<LoadedKernel> kernels_;
@@ -72,65 +72,65 @@ class StreamsTest : public testing::Test {
 };
 
 TEST_F(StreamsTest, EventsOrderTwoStreams) {
-  Append(1, streams[0]);
-  Append(2, streams[0]);
-  Join(streams[0], streams[1]);
-  Append(3, streams[1]);
+  Append(1, streams_[0]);
+  Append(2, streams_[0]);
+  Join(streams_[0], streams_[1]);
+  Append(3, streams_[1]);
   uint32_t copy = 0;
-  Must(hipMemcpyAsync(&copy, LogPointer(), 4, hipMemcpyDeviceToHost, streams[1]));
-  Must(hipStreamSynchronize(streams[1]));
+  Must(hipMemcpyAsync(&copy, LogPointer(), 4, hipMemcpyDeviceToHost, streams_[1]));
+  Must(hipStreamSynchronize(streams_[1]));
   EXPECT_EQ(copy, 123);
-  EXPECT_EQ(hipEventSynchronize(event), hipSuccess);
+  EXPECT_EQ(hipEventSynchronize(event_), hipSuccess);
 }
 
 TEST_F(StreamsTest, AFaultSurfacesAtItsStream) {
   const Buffer small(3);
-  Append(1, streams[0], small.Get());
-  EXPECT_EQ(hipStreamSynchronize(streams[0]), hipErrorLaunchFailure);
+  Append(1, streams_[0], small.Get());
+  EXPECT_EQ(hipStreamSynchronize(streams_[0]), hipErrorLaunchFailure);
 }
 
 TEST_F(StreamsTest, ThreadsLaunchAtOnce) {
   const Buffer other(4);
   other.Write({0});
   std::thread helper([&] {
-    for (int i = 0; i < 7; ++i) Append(2, streams[1], other.Get());
+    for (int i = 0; i < 7; ++i) Append(2, streams_[1], other.Get());
   });
-  for (int i = 0; i < 7; ++i) Append(1, streams[0]);
+  for (int i = 0; i < 7; ++i) Append(1, streams_[0]);
   helper.join();
   EXPECT_EQ(Log(), 1111111);
   EXPECT_EQ(other.Read().front(), 2222222);
 }
 
 TEST_F(StreamsTest, CapturedWorkRunsOnlyOnReplay) {
-  Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
-  Append(1, streams[0]);
-  Append(2, streams[0]);
+  Must(hipStreamBeginCapture(streams_[0], hipStreamCaptureModeGlobal));
+  Append(1, streams_[0]);
+  Append(2, streams_[0]);
   hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
-  Must(hipStreamIsCapturing(streams[0], &status));
+  Must(hipStreamIsCapturing(streams_[0], &status));
   EXPECT_EQ(status, hipStreamCaptureStatusActive);
-  Instantiate(streams[0]);
+  Instantiate(streams_[0]);
   EXPECT_EQ(Log(), 0);
-  Must(hipGraphLaunch(executable, streams[0]));
-  Append(3, streams[0]);
-  Join(streams[0], streams[1]);
-  Must(hipGraphLaunch(executable, streams[1]));
+  Must(hipGraphLaunch(executable_, streams_[0]));
+  Append(3, streams_[0]);
+  Join(streams_[0], streams_[1]);
+  Must(hipGraphLaunch(executable_, streams_[1]));
   EXPECT_EQ(Log(), 12312);
 }
 
 TEST_F(StreamsTest, CaptureFollowsEventsAndHoldsCopies) {
   const Buffer source(4);
-  Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
-  Must(hipMemcpyAsync(LogPointer(), source.Get(), 4, hipMemcpyDeviceToDevice, streams[0]));
-  Must(hipMemsetAsync(source.Get(), 7, 1, streams[0]));
-  Join(streams[0], streams[1]);
-  Append(1, streams[1]);
-  Join(streams[1], streams[0]);
-  Append(2, streams[0]);
-  Instantiate(streams[0]);
+  Must(hipStreamBeginCapture(streams_[0], hipStreamCaptureModeGlobal));
+  Must(hipMemcpyAsync(LogPointer(), source.Get(), 4, hipMemcpyDeviceToDevice, streams_[0]));
+  Must(hipMemsetAsync(source.Get(), 7, 1, streams_[0]));
+  Join(streams_[0], streams_[1]);
+  Append(1, streams_[1]);
+  Join(streams_[1], streams_[0]);
+  Append(2, streams_[0]);
+  Instantiate(streams_[0]);
   EXPECT_EQ(Log(), 0);
   source.Write({9});
   for (const uint32_t expected : {912, 712}) {
-    Must(hipGraphLaunch(executable, streams[1]));
+    Must(hipGraphLaunch(executable_, streams_[1]));
     EXPECT_EQ(Log(), expected);
   }
 }
@@ -141,26 +141,26 @@ TEST_F(StreamsTest, AllocatingOrWaitingSpoilsACapture) {
   uint32_t word = 0;
   for (int call = 0; call < 4; ++call) {
     SCOPED_TRACE(call);
-    Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
+    Must(hipStreamBeginCapture(streams_[0], hipStreamCaptureModeGlobal));
     if (call == 0) EXPECT_NE(hipMalloc(&memory, 4), hipSuccess);
-    if (call == 1) EXPECT_NE(hipStreamSynchronize(streams[0]), hipSuccess);
+    if (call == 1) EXPECT_NE(hipStreamSynchronize(streams_[0]), hipSuccess);
     if (call == 2) EXPECT_NE(hipDeviceSynchronize(), hipSuccess);
     if (call == 3) EXPECT_NE(hipMemcpy(&word, LogPointer(), 4, hipMemcpyDeviceToHost), hipSuccess);
-    EXPECT_EQ(hipStreamEndCapture(streams[0], &graph), hipErrorStreamCaptureInvalidated);
+    EXPECT_EQ(hipStreamEndCapture(streams_[0], &graph_), hipErrorStreamCaptureInvalidated);
   }
-  Append(1, streams[0]);
+  Append(1, streams_[0]);
   EXPECT_EQ(Log(), 1);
 }
 
 TEST_F(StreamsTest, RefusesCapturesThatDoNotPair) {
   EXPECT_NE(hipStreamBeginCapture(nullptr, hipStreamCaptureModeGlobal), hipSuccess);
-  EXPECT_NE(hipStreamEndCapture(streams[0], &graph), hipSuccess);
-  Must(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
-  EXPECT_NE(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal), hipSuccess);
-  Join(streams[0], streams[1]);
-  EXPECT_EQ(hipStreamEndCapture(streams[1], &graph), hipErrorStreamCaptureUnmatched);
-  Join(streams[1], streams[0]);
-  Instantiate(streams[0]);
+  EXPECT_NE(hipStreamEndCapture(streams_[0], &graph_), hipSuccess);
+  Must(hipStreamBeginCapture(streams_[0], hipStreamCaptureModeGlobal));
+  EXPECT_NE(hipStreamBeginCapture(streams_[0], hipStreamCaptureModeGlobal), hipSuccess);
+  Join(streams_[0], streams_[1]);
+  EXPECT_EQ(hipStreamEndCapture(streams_[1], &graph_), hipErrorStreamCaptureUnmatched);
+  Join(streams_[1], streams_[0]);
+  Instantiate(streams_[0]);
 }
 
 }  // namespace
