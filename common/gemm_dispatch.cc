@@ -129,7 +129,8 @@ absl::StatusOr<Choice> Choose(Arch arch, std::span<const GemmKernel> kernels,
                               const GemmArgs& args) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
-  LOCKSTEP_ASSIGN_OR_RETURN(const GemmKernel* kernel, SelectGemmKernel(kernels, args, device->compute_units));
+  LOCKSTEP_ASSIGN_OR_RETURN(const GemmKernel* kernel,
+                            SelectGemmKernel(kernels, args, device->compute_units));
   const Launch launch = LaunchOf(*kernel, args);
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
   return Choice{device, launch};

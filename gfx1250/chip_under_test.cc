@@ -40,17 +40,17 @@ int Conflicts(const GemmConfig& config) {
 }  // namespace lockstep::gfx1250
 
 const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
-  static const ChipUnderTest kChip = {.arch = Arch::kGfx1250,
-                                      .lds_bytes = 327680,
-                                      .issue_cycles = 1,
-                                      .scalar_only_cycles = 0,
-                                      .test_code = gfx1250::TestCode(),
-                                      .copies = {{"tensor", 1, "tensor_load_to_lds"},
-                                                 {"lane16", 16, "global_load_async_to_lds_b128"},
-                                                 {"lane4", 4, "global_load_async_to_lds_b32"}},
-                                      .gemm_code = gfx1250::GemmCode(),
-                                      .gemm = gfx1250::GetGemmDispatcher(),
-                                      .gemm_instructions = gfx1250::RequiredInstructions,
-                                      .gemm_bank_conflicts = gfx1250::Conflicts};
-  return kChip;
+  static const ChipUnderTest chip = {.arch = Arch::kGfx1250,
+                                     .lds_bytes = 327680,
+                                     .issue_cycles = 1,
+                                     .scalar_only_cycles = 0,
+                                     .test_code = gfx1250::TestCode(),
+                                     .copies = {{"tensor", 1, "tensor_load_to_lds"},
+                                                {"lane16", 16, "global_load_async_to_lds_b128"},
+                                                {"lane4", 4, "global_load_async_to_lds_b32"}},
+                                     .gemm_code = gfx1250::GemmCode(),
+                                     .gemm = gfx1250::GetGemmDispatcher(),
+                                     .gemm_instructions = gfx1250::RequiredInstructions,
+                                     .gemm_bank_conflicts = gfx1250::Conflicts};
+  return chip;
 }

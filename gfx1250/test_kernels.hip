@@ -9,6 +9,7 @@
 #include "gfx1250/isa.h"
 
 namespace lockstep::gfx1250 {
+namespace {
 
 template <test::CopyShape kShape>
 using Lane16 = LaneCopy<CopyPlan{kShape.layout, kShape.threads}>;
@@ -17,10 +18,13 @@ using Lane4 = LaneCopy<CopyPlan{kShape.layout, kShape.threads, 4}>;
 
 // The second wave copies for all.
 template <test::CopyShape kShape>
-struct Tensor : TensorCopy {
-  LOCKSTEP_DEVICE Tensor() : TensorCopy(Of<kShape.layout>()) {}
-  LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {
-    if (Uniform(ThreadId()) == kWaveSize) TensorCopy::Issue(view, tile);
+struct Tensor {
+  static LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) {
+    if (Uniform(ThreadId()) == kWaveSize) TensorCopy::Of<kShape.layout>().Issue(view, tile);
+  }
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    TensorCopy::Wait<kPending>();
   }
 };
 
@@ -29,6 +33,8 @@ constexpr test::CopyShape WithPadding(test::CopyShape shape, int pad_bytes) {
   shape.layout = {shape.layout.rows, shape.layout.row_bytes, pad_bytes};
   return shape;
 }
+
+}  // namespace
 
 LOCKSTEP_COPY_TEST_KERNELS(lane16, Lane16)
 LOCKSTEP_COPY_TEST_KERNELS(lane4, Lane4)

@@ -67,18 +67,18 @@ TEST_F(TransposingCopy, TransposesAndFillsEdgesWithZeros) {
 }  // namespace lockstep::gfx942
 
 const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
-  static const ChipUnderTest kChip = {.arch = Arch::kGfx942,
-                                      .lds_bytes = 65536,
-                                      .issue_cycles = 4,
-                                      .scalar_only_cycles = 0,
-                                      .test_code = gfx942::TestCode(),
-                                      .copies = {{"staged", 16, "buffer_load_dwordx4"},
-                                                 {"unaligned", 1, "global_load_dwordx4"},
-                                                 {"direct", 4, "buffer_load_dword .* lds"}},
+  static const ChipUnderTest chip = {.arch = Arch::kGfx942,
+                                     .lds_bytes = 65536,
+                                     .issue_cycles = 4,
+                                     .scalar_only_cycles = 0,
+                                     .test_code = gfx942::TestCode(),
+                                     .copies = {{"staged", 16, "buffer_load_dwordx4"},
+                                                {"unaligned", 1, "global_load_dwordx4"},
+                                                {"direct", 4, "buffer_load_dword .* lds"}},
 
-                                      .gemm_code = gfx942::GemmCode(),
-                                      .gemm = gfx942::GetGemmDispatcher(),
-                                      .gemm_instructions = gfx942::RequiredInstructions,
-                                      .gemm_bank_conflicts = gfx942::Conflicts};
-  return kChip;
+                                     .gemm_code = gfx942::GemmCode(),
+                                     .gemm = gfx942::GetGemmDispatcher(),
+                                     .gemm_instructions = gfx942::RequiredInstructions,
+                                     .gemm_bank_conflicts = gfx942::Conflicts};
+  return chip;
 }

@@ -41,17 +41,17 @@ int Conflicts(const GemmConfig& config) {
 }  // namespace lockstep::gfx950
 
 const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
-  static const ChipUnderTest kChip = {.arch = Arch::kGfx950,
-                                      .lds_bytes = 163840,
-                                      .issue_cycles = 4,
-                                      .scalar_only_cycles = 8,
-                                      .test_code = gfx950::TestCode(),
-                                      .copies = {{"direct16", 16, "buffer_load_dwordx4 .* lds"},
-                                                 {"direct4", 4, "buffer_load_dword .* lds"},
-                                                 {"unaligned", 1, "global_load_dwordx4"}},
-                                      .gemm_code = gfx950::GemmCode(),
-                                      .gemm = gfx950::GetGemmDispatcher(),
-                                      .gemm_instructions = gfx950::RequiredInstructions,
-                                      .gemm_bank_conflicts = gfx950::Conflicts};
-  return kChip;
+  static const ChipUnderTest chip = {.arch = Arch::kGfx950,
+                                     .lds_bytes = 163840,
+                                     .issue_cycles = 4,
+                                     .scalar_only_cycles = 8,
+                                     .test_code = gfx950::TestCode(),
+                                     .copies = {{"direct16", 16, "buffer_load_dwordx4 .* lds"},
+                                                {"direct4", 4, "buffer_load_dword .* lds"},
+                                                {"unaligned", 1, "global_load_dwordx4"}},
+                                     .gemm_code = gfx950::GemmCode(),
+                                     .gemm = gfx950::GetGemmDispatcher(),
+                                     .gemm_instructions = gfx950::RequiredInstructions,
+                                     .gemm_bank_conflicts = gfx950::Conflicts};
+  return chip;
 }

@@ -75,15 +75,17 @@ struct ThroughRegisters {
 }  // namespace lockstep::test
 
 // For use in a chip's namespace. Copy is a template over a CopyShape.
-#define LOCKSTEP_COPY_TEST_KERNEL(name, Copy, shape)               \
-  LOCKSTEP_KERNEL((shape).threads) name(test::CopyParams params) { \
-    test::StreamTiles<shape, Copy<shape>>(params, [] {             \
-      WaitLds();                                                   \
-      Barrier();                                                   \
-    });                                                            \
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name takes none.
+#define LOCKSTEP_COPY_TEST_KERNEL(name, Copy, shape)                      \
+  LOCKSTEP_KERNEL((shape).threads) copy_##name(test::CopyParams params) { \
+    test::StreamTiles<shape, Copy<shape>>(params, [] {                    \
+      WaitLds();                                                          \
+      Barrier();                                                          \
+    });                                                                   \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
-// The kernels that async_copy_tests.cc expects of each way to copy.
+// The kernels that primitive_tests.cc expects of each way to copy.
 #define LOCKSTEP_COPY_TEST_KERNELS(name, Copy)                           \
   LOCKSTEP_COPY_TEST_KERNEL(name##_four_slots, Copy, test::kFourSlots)   \
   LOCKSTEP_COPY_TEST_KERNEL(name##_three_slots, Copy, test::kThreeSlots) \

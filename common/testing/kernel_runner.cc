@@ -74,7 +74,7 @@ absl::Status CheckCopy(const std::string& kernel, const CopyShape& shape, const 
   const char* const origin = reinterpret_cast<const char*>(input.data()) + source.gap;
   const CopyParams params = {GlobalView::Of(origin, source.Stride(), source.rows, source.row_bytes),
                              reinterpret_cast<char*>(output.data()), tiles};
-  LOCKSTEP_RETURN_IF_ERROR(RunTestKernel(kernel, 1, shape.threads, params));
+  LOCKSTEP_RETURN_IF_ERROR(RunTestKernel("copy_" + kernel, 1, shape.threads, params));
   Bytes actual(expected.size());
   LOCKSTEP_RETURN_IF_ERROR(output.Read(actual));
 
@@ -90,7 +90,8 @@ absl::StatusOr<std::vector<uint16_t>> NarrowOnDevice(const std::vector<float>& v
   LOCKSTEP_ASSIGN_OR_RETURN(
       const DeviceBuffer buffer,
       DeviceBuffer::CopyOf({reinterpret_cast<const uint8_t*>(values.data()), bytes}));
-  LOCKSTEP_RETURN_IF_ERROR(RunTestKernel("narrow", values.size() / 128, 64, buffer.data()));
+  LOCKSTEP_RETURN_IF_ERROR(
+      RunTestKernel("narrow", values.size() / 128, 64, reinterpret_cast<uintptr_t>(buffer.data())));
   std::vector<uint16_t> codes(2 * values.size());
   LOCKSTEP_RETURN_IF_ERROR(buffer.Read({reinterpret_cast<uint8_t*>(codes.data()), bytes}));
   return codes;

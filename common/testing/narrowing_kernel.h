@@ -9,7 +9,8 @@
 namespace lockstep::test {
 
 // Replaces each pair of floats with its f16 pair and its bf16 pair.
-LOCKSTEP_KERNEL(64) narrow(Words<8>* pairs) {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(misc-definitions-in-headers,readability-identifier-naming): one per code object.
+LOCKSTEP_KERNEL(64) narrow(Words<8>* pairs) {
   Words<8>& pair = pairs[WorkgroupId() * 64 + ThreadId()];
   const auto floats = BitCast<Vector<float, 2>>(pair);
   pair = Words<8>{NarrowPair<DataType::kF16>(floats[0], floats[1]),

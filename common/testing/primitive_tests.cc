@@ -86,7 +86,7 @@ TEST(AsyncCopyCode, HoldsTheRequiredInstructions) {
   const absl::StatusOr<sim::CodeObject> object = sim::ParseCodeObject(Chip().test_code);
   ASSERT_TRUE(object.ok()) << object.status();
   for (const CopyMethod& method : Chip().copies) {
-    const sim::Kernel* kernel = object->Find(method.name + "_four_slots");
+    const sim::Kernel* kernel = object->Find("copy_" + method.name + "_four_slots");
     ASSERT_NE(kernel, nullptr) << method.name;
     EXPECT_GT(CountMatches(sim::Program(*object, *kernel).Instructions(), method.instruction), 0)
         << method.name;
