@@ -46,6 +46,8 @@ bool LdsOrder::IsOrdered(Tag earlier) const {
   if (WaveOf(earlier) != WaveOf(tag_)) {
     return accessor_.may_race || accessor_.published[WaveOf(earlier)][queue] >= TicketOf(earlier);
   }
+  // A copy takes longer to reach LDS than an LDS instruction that was issued before it.
+  if (accessor_.may_race && static_cast<Queue>(queue) == Queue::kLds) return true;
   // Async loads are counted in order, but may write LDS in any.
   const bool is_in_order = queue == QueueOf(tag_) && static_cast<Queue>(queue) != Queue::kAsyncLoad;
   return is_in_order || earlier == tag_ ||
