@@ -43,6 +43,7 @@ sim::Waivers WaiversOf(const AiterFile& file) {
   if (file.arch == Arch::kGfx1250) {
     return {.wait_states = true, .lds_races = file.family != "mxfp8fp4gemm"};
   }
+  if (file.family == "f4gemm") return {.lds_races = file.tile_m < 256};
   return {};
 }
 

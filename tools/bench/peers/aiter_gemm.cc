@@ -126,11 +126,12 @@ Description DescribeEightBit(const Request& r, const GemmData& data, JobMemory& 
 // MXFP4 on gfx950.
 
 absl::Status CheckMxfp4(const Request& r) {
-  const bool can_split = r.file.Has("BpreShuffle") && r.file.tile_m * r.file.tile_n == 256 * 256 &&
-                         r.file.tile_m >= 128;
-  return Require({Multiple("N", r.problem.n, can_split ? r.file.tile_n : 32),
+  // The two largest tiles can split k, and do not mask columns.
+  const bool is_largest = r.file.Has("256x256") || r.file.Has("128x512");
+  return Require({{r.file.Has("BpreShuffle"), "a launch that is not described"},
+                  Multiple("N", r.problem.n, is_largest ? r.file.tile_n : 32),
                   Multiple("K", r.problem.k, 256),
-                  {r.splits == 1 || can_split, "K in one part"},
+                  {r.splits == 1 || is_largest, "K in one part"},
                   {std::has_single_bit<unsigned>(r.splits), "a power of two of splits"},
                   r.FillsSplits(256)});
 }
@@ -140,7 +141,7 @@ Description DescribeMxfp4(const Request& r, const GemmData& data, JobMemory& mem
   const Output c = memory.Poisoned(p.output, p.m, p.n, /*spare_rows=*/-p.m & 31);
   KernelArguments arguments(384);
   arguments.Set(0x00, kSlot, c.data, 0, memory.Upload(data.a),
-                memory.Upload(data.b, r.file.Has("BpreShuffle") ? kShuffledWeights : Layout()),
+                memory.Upload(data.b, kShuffledWeights),
                 /*alpha=*/1.0);
   arguments.Set(0x80, 2 * kSlot, p.n, p.k, p.k);
   arguments.Set(0xe0, kSlot, p.m, p.n, p.k, memory.Upload(data.a_scale, kGfx950Scales),

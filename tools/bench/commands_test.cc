@@ -1,0 +1,158 @@
+// The commands, without AITER: a checkout is made of files that only have the right names.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "common/device.h"
+#include "tools/bench/bench_command.h"
+#include "tools/bench/calibrate_command.h"
+#include "tools/bench/json_values.h"
+#include "tools/bench/limit.h"
+#include "tools/bench/peers/aiter.h"
+#include "tools/bench/peers/check_command.h"
+#include "tools/bench/timer.h"
+#include "tools/cli/command.h"
+
+namespace lockstep::bench {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+fs::path Scratch(const std::string& name) { return fs::path(testing::TempDir()) / name; }
+
+std::string Put(const std::string& name, const std::string& contents) {
+  fs::create_directories(Scratch(name).parent_path());
+  std::ofstream(Scratch(name)) << contents;
+  return Scratch(name);
+}
+
+std::string Checkout() {
+  for (const std::string file : {"gfx942/i8gemm/I8gemm_bf16_perTokenI8_BpreShuffle_112x256",
+                                 "gfx942/i8gemm/I8gemm_bf16_perTokenI8_BpreShuffle_16x128",
+                                 "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtna",
+                                 "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtne",
+                                 "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_rtne",
+                                 "gfx942/fmha_v3_fwd/MI308/fwd_hd128_bf16_causal_rtne"}) {
+    Put("checkout/hsa/" + file + ".co", "not a code object");
+  }
+  return Scratch("checkout");
+}
+
+// The command's error; empty if there is none.
+std::string Invoke(const cli::Command& command, const std::vector<std::string>& words) {
+  const absl::StatusOr<cli::Arguments> arguments = cli::Parse(command, words);
+  return std::string((arguments.ok() ? command.run(*arguments) : arguments.status()).message());
+}
+
+std::vector<std::string> Shortlist(const Problem& problem) {
+  std::vector<std::string> names;
+  const auto peers = AiterCheckout::Open(Checkout())->Shortlist(problem, Arch::kGfx942, 304);
+  for (const Contender& peer : *peers) names.push_back(peer.name);
+  return names;
+}
+
+TEST(AiterFile, ReadsItsName) {
+  const auto gemm = AiterFile::Parse("hsa/gfx1250/f4gemm/f4gemm_per1x32Fp4_64x512_4x1_ps.co");
+  ASSERT_TRUE(gemm.ok());
+  EXPECT_THAT((std::vector<int64_t>{gemm->tile_m, gemm->tile_n, gemm->cluster_x, gemm->cluster_y}),
+              ElementsAre(64, 512, 4, 1));
+  EXPECT_EQ(AiterFile::Parse("hsa/gfx950/fmha_v3_fwd/fwd_hd128_bf16.co")->Symbol(),
+            "_ZN5aiter19fmha_fwd_hd128_bf16E");
+  for (const std::string path : {"hsa/gfx942/../../x.co", "/hsa/gfx942/a/b.co", "hsa/gfx90a/a/b.co",
+                                 "hsa/gfx942/a/b", "hsa/gfx942/a/.co"}) {
+    EXPECT_FALSE(AiterFile::Parse(path).ok()) << path;
+  }
+}
+
+TEST(AiterCheckout, ShortlistsWhatSuitsTheProblem) {
+  EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 8192, 8192, 8192}),
+              ElementsAre(HasSubstr("112x256")));
+  EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 16, 1024, 8192}),
+              ElementsAre(HasSubstr("16x128 split")));
+  EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 16, 1000, 8192}), ElementsAre());
+  EXPECT_THAT(Shortlist(AttentionProblem{.queries = 4096, .keys = 4096, .causal = true}),
+              ElementsAre("fwd_hd128_bf16_causal_rtne"));
+}
+
+TEST(Limit, MatchesThePublishedPeaks) {
+  const auto teraflops = [](GemmType type, Arch arch, int compute_units, double gigahertz) {
+    return 2e-3 * WorkOf(GemmProblem{type, 1, 1, 1}, arch).multiplications_per_cu_cycle *
+           compute_units * gigahertz;
+  };
+  EXPECT_NEAR(teraflops(GemmType::kBf16, Arch::kGfx942, 304, 2.1), 1307, 1);
+  EXPECT_NEAR(teraflops(GemmType::kBlockScaledFp8, Arch::kGfx942, 304, 2.1), 2615, 1);
+  EXPECT_NEAR(teraflops(GemmType::kI8, Arch::kGfx950, 256, 2.4), 5033, 1);
+  EXPECT_NEAR(teraflops(GemmType::kMxfp4, Arch::kGfx950, 256, 2.4), 10066, 1);
+  EXPECT_NEAR(teraflops(GemmType::kMxfp8, Arch::kGfx1250, 256, 2.4), 20133, 1);
+}
+
+TEST(Limit, CountsOnlyTheWorkThatIsNeeded) {
+  const auto pairs = [](int queries, int keys) {
+    const AttentionProblem causal = {.queries = queries, .keys = keys, .causal = true};
+    return WorkOf(causal, Arch::kGfx950).multiplications / 256;
+  };
+  EXPECT_EQ(pairs(3, 5), 3 + 4 + 5);
+  EXPECT_EQ(pairs(7, 3), 1 + 2 + 3);
+  EXPECT_EQ(WorkOf(GemmProblem{GemmType::kMxfp4, 2, 3, 64}, Arch::kGfx950).compulsory_bytes,
+            5 * (32 + 2) + 6 * 2);
+}
+
+TEST(Bench, WritesItsRowAndTrace) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "A trace needs the timing model.";
+  ASSERT_EQ(Invoke(BenchCommand(), {"--arch=gfx1250", "--all", "--case", "bf16 128x8192x1024",
+                                    "--json", Scratch("b.json"), "--trace", Scratch("t.json")}),
+            "");
+  const Json row = Json::parse(std::ifstream(Scratch("b.json")))["rows"][0];
+  EXPECT_EQ(row["evidence"], "modelled");
+  EXPECT_EQ(row["uncalibrated"], true);
+  EXPECT_GT(row["cycles"], row["limit_cycles"]);
+  EXPECT_TRUE(row["peer_cycles"].is_null());
+  EXPECT_GT(row["details"]["elements_compared"], 0);
+  EXPECT_TRUE(Json::accept(std::ifstream(Scratch("t.json"))));
+}
+
+TEST(Bench, RefusesBadRequestsAtOnce) {
+  EXPECT_THAT(Invoke(BenchCommand(), {"--op", "conv"}), HasSubstr("gemm"));
+  EXPECT_THAT(Invoke(BenchCommand(), {"--case", "7x7"}), HasSubstr("no case has '7x7'"));
+  EXPECT_THAT(Invoke(BenchCommand(), {"--profile"}), HasSubstr("one launch"));
+  EXPECT_THAT(Invoke(BenchCommand(), {"--peers", Scratch("none")}), HasSubstr("no folder hsa"));
+  EXPECT_THAT(Invoke(BenchCommand(), {"--json", Scratch("none/b.json")}),
+              HasSubstr("cannot write"));
+}
+
+TEST(Calibrate, GivesAReasonForEachRowThatCannotRun) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "Calibration needs the timing model.";
+  const std::string kernel = "hsa/gfx942/i8gemm/I8gemm_bf16_perTokenI8_BpreShuffle_";
+  const auto row = [&](const std::string& device, const std::string& tile, const std::string& n) {
+    return "gfx942," + device + ",304,gemm_int8," + kernel + tile + ".co,16," + n + ",128,bf16,5\n";
+  };
+  const std::string times =
+      Put("times.csv", "arch,device,cu_num,op,kernel,M,N,K,out_dtype,measured_us\n" +
+                           row("MI308X", "16x128", "128") + row("MI325X", "17x128", "128") +
+                           row("MI325X", "16x128", "100") + row("MI325X", "16x128", "128"));
+  EXPECT_EQ(Invoke(CalibrateCommand(), {times, "--peers", Checkout(), "--json", Scratch("c.json")}),
+            "no row could run");
+  std::vector<std::string> reasons;
+  const Json results = Json::parse(std::ifstream(Scratch("c.json")));
+  for (const Json& result : results["rows"]) {
+    EXPECT_TRUE(result["modelled_us"].is_null());
+    reasons.push_back(result["reason"]);
+  }
+  EXPECT_THAT(reasons, ElementsAre(HasSubstr("MI308X with 304 CUs"), HasSubstr("cannot read"),
+                                   HasSubstr("N to be a multiple of 128"), HasSubstr("ELF")));
+}
+
+TEST(Peers, FailsOnAnIncompleteOrDamagedCheckout) {
+  if (!FindDevice(Arch::kGfx942).ok()) GTEST_SKIP() << "There is no gfx942 device.";
+  EXPECT_THAT(Invoke(PeersCommand(), {Checkout()}), HasSubstr("2 of the 6 picked kernels"));
+  EXPECT_EQ(Invoke(PeersCommand(), {Checkout(), "--only", "A1"}), "some kernels failed");
+}
+
+}  // namespace
+}  // namespace lockstep::bench
