@@ -11,7 +11,7 @@ WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"] + select({
 _COPTS = ["-std=c++20", "-ffp-contract=off"] + WARNINGS
 
 def lockstep_cc_library(name, copts = [], **kwargs):
-    cc_library(name = name, copts = _COPTS + copts, linkstatic = True, **kwargs)
+    cc_library(name = name, copts = _COPTS + copts, **kwargs)
 
 def lockstep_cc_binary(name, copts = [], **kwargs):
     cc_binary(name = name, copts = _COPTS + copts, **kwargs)
