@@ -97,7 +97,7 @@ absl::Status Compare(const Expectation& expected, const HostTensor& actual, Accu
                                             ShapeText(actual.shape()), ", expected ",
                                             DataTypeName(model.type()), ShapeText(model.shape())));
   }
-  const absl::Status elements = CompareElements(expected, actual, accuracy);
+  absl::Status elements = CompareElements(expected, actual, accuracy);
   if (!elements.ok() || expected.tier != Tier::kBounded) return elements;
   return CompareRms(expected, actual, accuracy);
 }

@@ -12,6 +12,7 @@
 
 int main(int argc, char** argv) {
   // One row per subcommand. Each is a function that returns its lockstep::cli::Command.
+  // clang-format off
   const std::vector<lockstep::cli::Command> commands = {
       lockstep::cli::RunCommand(),
       lockstep::cli::CheckCommand(),
@@ -21,5 +22,6 @@ int main(int argc, char** argv) {
       lockstep::layout::LayoutCommand(),
       lockstep::inspect::InspectCommand(),
   };
+  // clang-format on
   return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));
 }
