@@ -19,9 +19,8 @@ Counters::Counters(Arch arch, int vector_registers)
 uint32_t Counters::Issue(Queue queue) {
   const uint32_t ticket = ++issued_[static_cast<size_t>(queue)];
   if (ticket > kMaxTicket) Raise(Rule::kUnsupported, "over 2^24 memory instructions in one wave");
-  // A full counter stalls issue.
-  constexpr uint32_t kLargestCount = 63;
-  if (arch_ == Arch::kGfx1250) Wait(queue, kLargestCount);
+  // A full counter stalls issue. lgkmcnt has four bits, and the others six.
+  Wait(queue, arch_ != Arch::kGfx1250 && queue == Queue::kLds ? 15 : 63);
   return ticket;
 }
 
