@@ -392,5 +392,6 @@ lockstep_cc_test(
         "//tools/bench/peers:aiter",
         "//tools/bench/peers:check_command",
         "//tools/cli:command",
+        "@com_google_absl//absl/strings",
     ],
 )

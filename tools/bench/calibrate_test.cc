@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "tools/bench/calibration.h"
 #include "tools/bench/calibration_plot.h"
 #include "tools/bench/csv.h"
@@ -70,7 +71,7 @@ TEST(MeasuredTimes, ReadsColumnsByName) {
 TEST(MeasuredTimes, RefusesBadCells) {
   const std::string start = "gemm_bf16,gfx950,MI355X,256,k.co,";
   for (const std::string time : {"", "0", "-1", "nan", "inf", "5us", " 5", "1e999"}) {
-    EXPECT_THAT(TableError(start + "1,2,3,bf16,1," + time + ",,"),
+    EXPECT_THAT(TableError(absl::StrCat(start, "1,2,3,bf16,1,", time, ",,")),
                 HasSubstr("line 2: measured_us is '" + time + "'"));
   }
   EXPECT_THAT(TableError(start + "1.5,2,3,bf16,1,5,,"), HasSubstr("M is '1.5'"));

@@ -74,7 +74,7 @@ TEST(AiterCheckout, ShortlistsWhatSuitsTheProblem) {
   EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 8192, 8192, 8192}),
               ElementsAre(HasSubstr("112x256")));
   EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 16, 1024, 8192}),
-              ElementsAre(HasSubstr("16x128 split")));
+              ElementsAre(HasSubstr("16x128 split"), HasSubstr("112x256")));
   EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 16, 1000, 8192}), ElementsAre());
   EXPECT_THAT(Shortlist(AttentionProblem{.queries = 4096, .keys = 4096, .causal = true}),
               ElementsAre("fwd_hd128_bf16_causal_rtne"));

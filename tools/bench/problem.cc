@@ -31,20 +31,20 @@ absl::Status CheckLargestTensor(int64_t elements) {
 }
 
 absl::Status ValidateOne(const GemmProblem& p) {
-  const absl::Status extents =
+  absl::Status extents =
       CheckExtents({{"M", p.m, kMaxExtent}, {"N", p.n, kMaxExtent}, {"K", p.k, kMaxExtent}});
   if (!extents.ok()) return extents;
   return CheckLargestTensor(std::max({p.m * p.k, p.n * p.k, p.m * p.n}));
 }
 
 absl::Status ValidateOne(const AttentionProblem& p) {
-  const absl::Status extents = CheckExtents({{"the batch", p.batch, kMaxExtent},
-                                             {"the number of heads", p.heads, kMaxHeads},
-                                             {"the number of KV heads", p.kv_heads, kMaxHeads},
-                                             {"the number of queries", p.queries, kMaxExtent},
-                                             {"the number of keys", p.keys, kMaxExtent},
-                                             {"d_qk", p.d_qk, kMaxHeadChannels},
-                                             {"d_v", p.d_v, kMaxHeadChannels}});
+  absl::Status extents = CheckExtents({{"the batch", p.batch, kMaxExtent},
+                                       {"the number of heads", p.heads, kMaxHeads},
+                                       {"the number of KV heads", p.kv_heads, kMaxHeads},
+                                       {"the number of queries", p.queries, kMaxExtent},
+                                       {"the number of keys", p.keys, kMaxExtent},
+                                       {"d_qk", p.d_qk, kMaxHeadChannels},
+                                       {"d_v", p.d_v, kMaxHeadChannels}});
   if (!extents.ok()) return extents;
   if (p.heads % p.kv_heads != 0) {
     return absl::InvalidArgumentError(

@@ -65,8 +65,10 @@ std::optional<Candidate> Consider(const AiterFile& file, const Problem& problem,
 }
 
 // Why beating this kernel says little.
-std::string Caveat(const AiterFile& file) {
-  if (file.family == "bf16gemm" && file.tile_n == 64) return "its tiles are meant for small M";
+std::string Caveat(const AiterFile& file, const Problem& problem) {
+  if (file.family == "bf16gemm" && file.tile_n == 64 && std::get<GemmProblem>(problem).m > 256) {
+    return "its tiles are meant for small M";
+  }
   if (file.arch == Arch::kGfx950 && (file.family == "i8gemm" || file.Has("blockscale"))) {
     return "it uses gfx942's matrix instructions, at half of this chip's rate";
   }
@@ -85,7 +87,6 @@ absl::Status CheckAiter(const AiterFile& file, int splits, const Problem& proble
 
 Contender AiterContender(AiterFile file, int splits) {
   return {.name = absl::StrCat(file.name, splits > 1 ? absl::StrCat(" split ", splits) : ""),
-          .caveat = Caveat(file),
           .prepare = [file = std::move(file), splits](const Problem& problem) {
             const auto* gemm = std::get_if<GemmProblem>(&problem);
             return gemm != nullptr
@@ -133,8 +134,11 @@ absl::StatusOr<std::vector<Contender>> AiterCheckout::Shortlist(const Problem& p
                     [](const Candidate& c) { return std::tie(c.cost, c.file.path); });
   std::vector<Contender> contenders;
   for (const Candidate& candidate : candidates) {
-    if (contenders.size() == kShortlistLength || candidate.cost > 1.5 * candidates[0].cost) break;
+    const bool is_promising =
+        contenders.size() < kShortlistLength && candidate.cost <= 1.5 * candidates[0].cost;
+    if (!is_promising && PickName(candidate.file).empty()) continue;
     LOCKSTEP_ASSIGN_OR_RETURN(contenders.emplace_back(), Load(candidate.file, candidate.splits));
+    contenders.back().caveat = Caveat(candidate.file, problem);
   }
   return contenders;
 }

@@ -28,7 +28,8 @@ class AiterCheckout {
 
   absl::StatusOr<Contender> Load(AiterFile file, int splits) const;
 
-  // The few kernels, each with its split of k, that may be the fastest for the problem.
+  // The few kernels, each with its split of k, that may be the fastest for the problem, and
+  // every pick that serves it.
   absl::StatusOr<std::vector<Contender>> Shortlist(const Problem& problem, Arch arch,
                                                    int compute_units) const;
 

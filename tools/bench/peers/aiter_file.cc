@@ -1,6 +1,7 @@
 #include "tools/bench/peers/aiter_file.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,31 @@ namespace lockstep::bench {
 namespace {
 
 constexpr int kLargestTile = 4096;
+
+struct Pick {
+  std::string_view id;
+  Arch arch;
+  std::string_view file;
+};
+
+constexpr auto kPicks = std::to_array<Pick>({
+    {"A1", Arch::kGfx942, "/I8gemm_bf16_perTokenI8_BpreShuffle_112x256.co"},
+    {"A2", Arch::kGfx942, "/fp8gemm_bf16_blockscale_BpreShuffle_128x128.co"},
+    {"A3", Arch::kGfx942, "/bf16gemm_fp32bf16_tn_64x64_splitk_clean.co"},
+    {"A4", Arch::kGfx942, "/MI300/fwd_hd128_bf16_rtna.co"},
+    {"A5", Arch::kGfx942, "/MI300/fwd_hd128_bf16_causal_rtna.co"},
+    {"A6", Arch::kGfx942, "/MI300/fwd_hd192x128_bf16_causal_rtna.co"},
+    {"B1", Arch::kGfx950, "/bf16gemm_bf16_tn_256x256.co"},
+    {"B2", Arch::kGfx950, "/f4gemm_bf16_per1x32Fp4_BpreShuffle_256x256.co"},
+    {"B3", Arch::kGfx950, "/fp8gemm_bf16_blockscale_BpreShuffle_128x128.co"},
+    {"B4", Arch::kGfx950, "/fwd_hd128_bf16.co"},
+    {"B5", Arch::kGfx950, "/fwd_hd128_bf16_causal.co"},
+    {"B6", Arch::kGfx950, "/fwd_hd192_hd128_bf16_causal.co"},
+    {"C1", Arch::kGfx1250, "/f8gemm_bf16_mxfp8fp8_ABpreShuffle_256x256_4x4_ps.co"},
+    {"C2", Arch::kGfx1250, "/f4gemm_bf16_mxfp4_ABpreShuffle_256x256_4x4_ps.co"},
+    {"C3", Arch::kGfx1250, "/fmha_bf16_pertokenBf16_hd128_128x256.co"},
+    {"C4", Arch::kGfx1250, "/fmha_bf16_pertokenBf16_hd128_128x256_mask.co"},
+});
 
 bool IsPlainName(const std::string& part) {
   return !part.empty() &&
@@ -50,7 +76,7 @@ sim::Waivers WaiversOf(const AiterFile& file) {
 }  // namespace
 
 absl::StatusOr<AiterFile> AiterFile::Parse(const std::string& path) {
-  const absl::Status malformed = absl::InvalidArgumentError(
+  absl::Status malformed = absl::InvalidArgumentError(
       absl::StrCat("'", path, "' is not of the form hsa/ARCH/FAMILY/NAME.co"));
   if (!absl::EndsWith(path, ".co")) return malformed;
   const std::vector<std::string> parts = absl::StrSplit(path.substr(0, path.size() - 3), '/');
@@ -80,6 +106,15 @@ std::string AiterFile::Symbol() const {
   const std::string function = words[0] == "fwd" ? "fmha_" + name : name;
   return absl::StrCat("_ZN5aiter", function.size(), function, "E");
 }
+
+std::string_view PickName(const AiterFile& file) {
+  for (const Pick& pick : kPicks) {
+    if (pick.arch == file.arch && file.path.ends_with(pick.file)) return pick.id;
+  }
+  return {};
+}
+
+int PickCount(Arch arch) { return static_cast<int>(std::ranges::count(kPicks, arch, &Pick::arch)); }
 
 Condition Multiple(const char* name, int64_t value, int64_t of) {
   return {value % of == 0, absl::StrCat(name, " to be a multiple of ", of)};

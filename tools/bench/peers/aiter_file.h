@@ -37,6 +37,11 @@ struct AiterFile {
   std::string image;  // The file's contents, once read.
 };
 
+// The short name of one of the sixteen kernels that stand for the rest; otherwise empty.
+std::string_view PickName(const AiterFile& file);
+// How many there are for that chip.
+int PickCount(Arch arch);
+
 struct Condition {
   bool holds;
   std::string needs;

@@ -126,12 +126,12 @@ Description DescribeEightBit(const Request& r, const GemmData& data, JobMemory& 
 // MXFP4 on gfx950.
 
 absl::Status CheckMxfp4(const Request& r) {
-  // The two largest tiles can split k, and do not mask columns.
-  const bool is_largest = r.file.Has("256x256") || r.file.Has("128x512");
+  const bool can_split = r.file.Has("256x256") || r.file.Has("128x512");
+  const bool masks_columns = !can_split && !r.file.Has("192x256") && !r.file.Has("224x256");
   return Require({{r.file.Has("BpreShuffle"), "a launch that is not described"},
-                  Multiple("N", r.problem.n, is_largest ? r.file.tile_n : 32),
+                  Multiple("N", r.problem.n, masks_columns ? 32 : r.file.tile_n),
                   Multiple("K", r.problem.k, 256),
-                  {r.splits == 1 || is_largest, "K in one part"},
+                  {r.splits == 1 || can_split, "K in one part"},
                   {std::has_single_bit<unsigned>(r.splits), "a power of two of splits"},
                   r.FillsSplits(256)});
 }

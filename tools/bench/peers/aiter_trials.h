@@ -1,18 +1,12 @@
 // Small problems on which to run AITER's kernels in full.
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "tools/bench/peers/aiter_file.h"
 #include "tools/bench/problem.h"
 
 namespace lockstep::bench {
-
-// The short name of one of the sixteen kernels that stand for the rest; otherwise empty.
-std::string_view PickName(const AiterFile& file);
-// How many there are for that chip.
-int PickCount(Arch arch);
 
 struct Trial {
   Problem problem;
