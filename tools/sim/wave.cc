@@ -5,6 +5,7 @@
 
 #include "tools/sim/entry.h"
 #include "tools/sim/fault.h"
+#include "tools/sim/ops/dropped_writes.h"
 #include "tools/sim/workgroup.h"
 
 namespace lockstep::sim {
@@ -201,7 +202,9 @@ uint8_t* Wave::Scratch(int lane, uint32_t address, uint32_t bytes) {
 void Wave::BeginLdsAccess() { workgroup_.BeginLdsAccess(*current_, index_, counters_); }
 
 void Wave::ObserveLds(const Lanes& addresses, uint32_t bytes, bool is_write) const {
-  if (observer_ != nullptr) observer_->OnLdsAccess(addresses, Exec(), bytes, is_write);
+  if (observer_ == nullptr) return;
+  const uint64_t lanes = is_write ? LanesThatWriteLds(*this, addresses) : Exec();
+  observer_->OnLdsAccess(addresses, lanes, bytes, is_write);
 }
 
 }  // namespace lockstep::sim

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "tools/sim/ops/dropped_writes.h"
 #include "tools/sim/ops/opcodes.h"
 #include "tools/sim/ops/transfer.h"
 #include "tools/sim/ops/values.h"
@@ -78,7 +79,8 @@ void CopyAsync(const TransferFormat& format, Wave& wave, const Instruction& in) 
   wave.BeginLdsAccess();
   wave.ObserveLds(lds, format.bytes, /*is_write=*/kIsLoad);
   Workgroup& workgroup = wave.GetWorkgroup();
-  ForEachLane(wave.Exec(), [&](int lane) {
+  // A load whose write is dropped does not fetch either.
+  ForEachLane(kIsLoad ? LanesThatWriteLds(wave, lds) : wave.Exec(), [&](int lane) {
     if (kIsLoad) {
       workgroup.WriteLds(lane, lds[lane], format.bytes,
                          wave.ReadGlobal(lane, global[lane], format.bytes));

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "tools/sim/ops/dropped_writes.h"
 #include "tools/sim/ops/opcodes.h"
 #include "tools/sim/ops/transfer.h"
 #include "tools/sim/ops/values.h"
@@ -27,7 +28,7 @@ void Load(Wave& wave, const TransferFormat& format, const Lanes& addresses, Lane
 void Store(Wave& wave, const TransferFormat& format, const Lanes& addresses, const Operand& data) {
   wave.BeginLdsAccess();
   wave.ObserveLds(addresses, format.bytes, /*is_write=*/true);
-  ForEachLane(wave.Exec(), [&](int lane) {
+  ForEachLane(LanesThatWriteLds(wave, addresses), [&](int lane) {
     wave.GetWorkgroup().WriteLds(lane, addresses[lane], format.bytes,
                                  FromRegisters(format, wave.Vector(data), lane).data());
   });

@@ -173,11 +173,12 @@ void AddBitwise(OpcodeTable& table) {
 }
 
 void AddExecUpdates(OpcodeTable& table) {
-  const auto add = [&](std::string_view names, u64 (*combine)(u64 source, u64 exec)) {
-    const auto execute = [combine](Wave& wave, const Instruction& instruction) {
+  const auto add = [&](std::string_view names, u64 (*combine)(u64 source, u64 exec),
+                       bool saves_old = true) {
+    const auto execute = [combine, saves_old](Wave& wave, const Instruction& instruction) {
       const u64 old = wave.Exec();
       wave.SetExec(combine(wave.ReadScalar(instruction.operands[1]), old));
-      wave.WriteScalar(instruction.operands[0], old);
+      wave.WriteScalar(instruction.operands[0], saves_old ? old : wave.Exec());
       wave.registers.scc = wave.Exec() != 0;
     };
     table.Add(names, {.roles = "w", .execute = execute});
@@ -188,6 +189,8 @@ void AddExecUpdates(OpcodeTable& table) {
   add("s_and_not1_saveexec_b32 s_andn2_saveexec_b64", [](u64 s, u64 exec) { return s & ~exec; });
   add("s_or_not1_saveexec_b32 s_orn2_saveexec_b64", [](u64 s, u64 exec) { return s | ~exec; });
   add("s_and_not0_saveexec_b32 s_andn1_saveexec_b64", [](u64 s, u64 exec) { return ~s & exec; });
+  add("s_and_not0_wrexec_b32 s_andn1_wrexec_b64", [](u64 s, u64 exec) { return ~s & exec; }, false);
+  add("s_and_not1_wrexec_b32 s_andn2_wrexec_b64", [](u64 s, u64 exec) { return s & ~exec; }, false);
 }
 
 // `Second` differs from `T` where the instruction holds a 16-bit constant.
