@@ -26,6 +26,22 @@ lockstep_cc_test(
     deps = [":attention_reference"],
 )
 
+lockstep_cc_test(
+    name = "gdn_reference_test",
+    srcs = ["gdn_reference_test.cc"],
+    deps = [
+        ":gdn_reference",
+        ":random",
+        ":tensor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "gdn_reference",
+    srcs = ["gdn_reference.cc"],
+    hdrs = ["gdn_reference.h"],
+)
+
 lockstep_cc_library(
     name = "random",
     srcs = ["random.cc"],
