@@ -15,6 +15,8 @@ lockstep_cc_library(
     hdrs = ["problem.h"],
     deps = [
         "//common:data_type",
+        "//common:layout",
+        "//conformance:gdn_reference",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
     ],
@@ -117,6 +119,26 @@ lockstep_cc_library(
         "//common:status_macros",
         "//conformance:attention_reference",
         "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "gdn_scan_data",
+    srcs = ["gdn_scan_data.cc"],
+    hdrs = ["gdn_scan_data.h"],
+    deps = [
+        ":job_memory",
+        ":output_check",
+        ":problem",
+        "//:hip_runtime",
+        "//common:device",
+        "//common:layout",
+        "//common:status_macros",
+        "//conformance:gdn_reference",
+        "//conformance:random",
+        "//conformance:tensor",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
     ],
 )
 
@@ -285,6 +307,7 @@ lockstep_cc_library(
         "//common:status_macros",
         "//conformance:devices",
         "//tools/bench/peers:aiter",
+        "//tools/bench/peers:triton",
         "//tools/cli:command",
         "//tools/cli:files",
         "@com_google_absl//absl/strings",
@@ -371,6 +394,7 @@ lockstep_cc_test(
         "calibrate_test.cc",
         "check_test.cc",
         "commands_test.cc",
+        "triton_test.cc",
     ],
     deps = [
         ":attention_data",
@@ -379,6 +403,7 @@ lockstep_cc_test(
         ":calibration",
         ":calibration_plot",
         ":csv",
+        ":gdn_scan_data",
         ":gemm_data",
         ":job_memory",
         ":json_values",
@@ -388,9 +413,12 @@ lockstep_cc_test(
         ":timer",
         "//:hip_runtime",
         "//common:device",
+        "//conformance:gdn_reference",
         "//conformance:tensor",
         "//tools/bench/peers:aiter",
         "//tools/bench/peers:check_command",
+        "//tools/bench/peers:triton_launch",
+        "//tools/bench/peers:triton_manifest",
         "//tools/cli:command",
         "@com_google_absl//absl/strings",
     ],

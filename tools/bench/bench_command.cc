@@ -17,6 +17,7 @@
 #include "tools/bench/gemm_cases.h"
 #include "tools/bench/limit.h"
 #include "tools/bench/peers/aiter.h"
+#include "tools/bench/peers/triton.h"
 #include "tools/bench/timed_run.h"
 #include "tools/bench/timer_flags.h"
 #include "tools/cli/files.h"
@@ -42,10 +43,19 @@ struct Task {
 // The places that peers come from.
 struct PeerSources {
   std::optional<AiterCheckout> aiter;
+  std::optional<TritonSet> triton;
 
   absl::StatusOr<std::vector<Contender>> For(const Problem& problem, const Device& device) const {
-    if (!aiter) return std::vector<Contender>();
-    return aiter->Shortlist(problem, *device.arch, device.compute_units);
+    std::vector<Contender> peers;
+    if (aiter) {
+      LOCKSTEP_ASSIGN_OR_RETURN(peers,
+                                aiter->Shortlist(problem, *device.arch, device.compute_units));
+    }
+    if (triton) {
+      LOCKSTEP_ASSIGN_OR_RETURN(const auto sweep, triton->Shortlist(problem, *device.arch));
+      peers.insert(peers.end(), sweep.begin(), sweep.end());
+    }
+    return peers;
   }
 };
 
@@ -128,8 +138,10 @@ absl::Status CheckRequest(const cli::Arguments& arguments, size_t task_count) {
         absl::StrCat("--profile and --trace show one launch, but ", task_count,
                      " cases are chosen; narrow them with --arch and --case"));
   }
-  if (arguments.Has("--of-peer") && !(inspects && arguments.Has("--peers"))) {
-    return absl::InvalidArgumentError("--of-peer needs --peers, and --profile or --trace");
+  const bool has_peers = arguments.Has("--peers") || arguments.Has("--triton");
+  if (arguments.Has("--of-peer") && !(inspects && has_peers)) {
+    return absl::InvalidArgumentError(
+        "--of-peer needs --peers or --triton, and --profile or --trace");
   }
   for (const char* flag : {"--json", "--trace"}) {
     if (arguments.Has(flag)) LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(arguments.Text(flag)));
@@ -155,6 +167,9 @@ absl::Status Run(const cli::Arguments& arguments) {
   PeerSources sources;
   if (arguments.Has("--peers")) {
     LOCKSTEP_ASSIGN_OR_RETURN(sources.aiter, AiterCheckout::Open(arguments.Text("--peers")));
+  }
+  if (arguments.Has("--triton")) {
+    LOCKSTEP_ASSIGN_OR_RETURN(sources.triton, TritonSet::OpenSweep(arguments.Text("--triton")));
   }
   const std::vector<BenchOperator> operators = Operators();
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Task> tasks, ChooseTasks(arguments, operators));
@@ -195,6 +210,7 @@ cli::Command BenchCommand() {
                     {"--case", "TEXT", "Only the cases whose name has this text."},
                     {"--list", "", "Print the chosen cases instead of running them."},
                     {"--peers", "AITER_CHECKOUT", "Where AITER's prebuilt kernels are."},
+                    {"--triton", "DIRECTORY", "What tools/triton/compile.sh --sweep wrote."},
                     {"--json", "FILE", "Also write the results there."},
                     {"--profile", "", "Print where the cycles of one case went."},
                     {"--trace", "FILE", "Write one case's timeline, for Perfetto."},

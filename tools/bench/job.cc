@@ -7,11 +7,15 @@
 
 namespace lockstep::bench {
 
+absl::StatusOr<CheckReport> RunInFull(const Job& job) {
+  LOCKSTEP_RETURN_IF_ERROR(job.launch());
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running " + job.kernel));
+  return job.check({});
+}
+
 absl::StatusOr<CheckReport> RunInFull(const Contender& contender, const Problem& problem) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Job job, contender.prepare(problem));
-  LOCKSTEP_RETURN_IF_ERROR(job.launch());
-  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running " + contender.name));
-  return job.check({});
+  return RunInFull(job);
 }
 
 }  // namespace lockstep::bench

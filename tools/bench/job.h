@@ -36,6 +36,7 @@ struct Contender {
 };
 
 // Runs every workgroup, and checks that the whole output is written and right.
+absl::StatusOr<CheckReport> RunInFull(const Job& job);
 absl::StatusOr<CheckReport> RunInFull(const Contender& contender, const Problem& problem);
 
 }  // namespace lockstep::bench

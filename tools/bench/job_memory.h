@@ -42,10 +42,10 @@ class JobMemory {
   void* Zeros(int64_t bytes);
   // Every element starts as poison, which tells a check what was written. `spare_rows` follow.
   Output Poisoned(DataType type, int64_t rows, int64_t columns, int64_t spare_rows = 0);
-
- private:
+  // Copies of `pattern`, the last of which may be cut short.
   uint8_t* Repeat(std::span<const uint8_t> pattern, int64_t bytes);
 
+ private:
   std::vector<conformance::DeviceBuffer> buffers_;
   absl::Status status_;
 };

@@ -64,6 +64,14 @@ Work WorkOfOne(const AttentionProblem& p, Arch arch) {
   return {p.batch * p.heads * pairs * channels, p.batch * bytes, PeakRate(Element::kBf16, arch)};
 }
 
+Work WorkOfOne(const GdnScanProblem& p, Arch arch) {
+  const double state = p.heads * p.d_k * p.d_v;
+  const double token_bytes = 2 * (p.key_heads * p.d_k + p.heads * (p.d_k + 2 * p.d_v + 2));
+  return {2 * state * p.Tokens(),
+          token_bytes * p.Tokens() + state * (2 * p.Chunks() + 8 * std::ssize(p.lengths)),
+          PeakRate(Element::kBf16, arch)};
+}
+
 const sim::Device& ProductOf(const Device& device) {
   for (const sim::Device& product : sim::Devices()) {
     if (absl::StrContains(device.name, std::string(product.name))) return product;

@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <initializer_list>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/layout.h"
+#include "conformance/gdn_reference.h"
 
 namespace lockstep::bench {
 namespace {
@@ -54,6 +59,27 @@ absl::Status ValidateOne(const AttentionProblem& p) {
                             std::max(p.d_qk, p.d_v));
 }
 
+absl::Status ValidateOne(const GdnScanProblem& p) {
+  if (std::ranges::any_of(p.lengths, [](int64_t n) { return n < 0 || n > kMaxExtent; })) {
+    return absl::InvalidArgumentError(absl::StrCat("each length must be from 0 to ", kMaxExtent));
+  }
+  const absl::Status extents =
+      CheckExtents({{"the number of sequences", std::ssize(p.lengths), kMaxExtent},
+                    {"the number of tokens", p.Tokens(), kMaxExtent},
+                    {"the number of heads", p.heads, kMaxHeads},
+                    {"the number of key heads", p.key_heads, kMaxHeads},
+                    {"d_k", p.d_k, kMaxHeadChannels},
+                    {"d_v", p.d_v, kMaxHeadChannels}});
+  if (!extents.ok()) return extents;
+  if (p.heads % p.key_heads != 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(p.heads, " heads cannot share ", p.key_heads, " key heads evenly"));
+  }
+  const int64_t states = std::max(p.Chunks(), std::ssize(p.lengths));
+  return CheckLargestTensor(p.heads *
+                            std::max(states * p.d_k * p.d_v, p.Tokens() * std::max(p.d_k, p.d_v)));
+}
+
 std::string DescribeOne(const GemmProblem& p) {
   std::string text = absl::StrCat(std::string(GemmTypeName(p.type)), " ", p.m, "x", p.n, "x", p.k);
   if (p.output == DataType::kF32) text += " to f32";
@@ -65,6 +91,14 @@ std::string DescribeOne(const AttentionProblem& p) {
                       ", heads ", p.heads, "/", p.kv_heads, ", d ", p.d_qk, "/", p.d_v);
 }
 
+std::string DescribeOne(const GdnScanProblem& p) {
+  const bool even = std::ranges::adjacent_find(p.lengths, std::not_equal_to()) == p.lengths.end();
+  return absl::StrCat(even && !p.lengths.empty()
+                          ? absl::StrCat(p.lengths.size(), " x ", p.lengths[0])
+                          : absl::StrJoin(p.lengths, "+"),
+                      ", heads ", p.heads, "/", p.key_heads, ", d ", p.d_k, "/", p.d_v);
+}
+
 }  // namespace
 
 std::string_view GemmTypeName(GemmType type) {
@@ -74,6 +108,14 @@ std::string_view GemmTypeName(GemmType type) {
 }
 
 double AttentionProblem::Scale() const { return 1 / std::sqrt(static_cast<double>(d_qk)); }
+
+int64_t GdnScanProblem::Tokens() const { return std::reduce(lengths.begin(), lengths.end()); }
+
+int64_t GdnScanProblem::Chunks() const {
+  int64_t chunks = 0;
+  for (const int64_t length : lengths) chunks += CeilDiv(length, conformance::kGdnChunk);
+  return chunks;
+}
 
 absl::Status Validate(const Problem& problem) {
   return std::visit([](const auto& p) { return ValidateOne(p); }, problem);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "common/data_type.h"
@@ -49,7 +50,20 @@ struct AttentionProblem {
   double Scale() const;
 };
 
-using Problem = std::variant<GemmProblem, AttentionProblem>;
+// The gated delta rule's scan over chunks, in bf16 with a gate g and an f32 state in and out. The
+// sequences lie end to end, and tensors are [token, head, channel].
+struct GdnScanProblem {
+  std::vector<int64_t> lengths;
+  int64_t heads = 1;
+  int64_t key_heads = 1;
+  int64_t d_k = 128;
+  int64_t d_v = 128;
+
+  int64_t Tokens() const;
+  int64_t Chunks() const;
+};
+
+using Problem = std::variant<GemmProblem, AttentionProblem, GdnScanProblem>;
 
 inline constexpr int64_t kMaxExtent = int64_t{1} << 20;
 inline constexpr int64_t kMaxHeads = 1024;

@@ -13,6 +13,7 @@ lockstep_cc_binary(
         "//tools/bench:bench_command",
         "//tools/bench:calibrate_command",
         "//tools/bench/peers:check_command",
+        "//tools/bench/peers:triton_command",
         "//tools/inspect:command",
         "//tools/layout:command",
     ],

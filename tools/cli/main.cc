@@ -4,6 +4,7 @@
 #include "tools/bench/bench_command.h"
 #include "tools/bench/calibrate_command.h"
 #include "tools/bench/peers/check_command.h"
+#include "tools/bench/peers/triton_command.h"
 #include "tools/cli/check.h"
 #include "tools/cli/command.h"
 #include "tools/cli/run.h"
@@ -14,13 +15,10 @@ int main(int argc, char** argv) {
   // One row per subcommand. Each is a function that returns its lockstep::cli::Command.
   // clang-format off
   const std::vector<lockstep::cli::Command> commands = {
-      lockstep::cli::RunCommand(),
-      lockstep::cli::CheckCommand(),
-      lockstep::bench::BenchCommand(),
-      lockstep::bench::CalibrateCommand(),
-      lockstep::bench::PeersCommand(),
-      lockstep::layout::LayoutCommand(),
-      lockstep::inspect::InspectCommand(),
+      lockstep::cli::RunCommand(),       lockstep::cli::CheckCommand(),
+      lockstep::bench::BenchCommand(),   lockstep::bench::CalibrateCommand(),
+      lockstep::bench::PeersCommand(),   lockstep::bench::TritonCommand(),
+      lockstep::layout::LayoutCommand(), lockstep::inspect::InspectCommand(),
   };
   // clang-format on
   return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));

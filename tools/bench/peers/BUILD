@@ -117,6 +117,7 @@ lockstep_cc_library(
     deps = [
         ":aiter",
         ":aiter_trials",
+        ":trial_report",
         "//common:status_macros",
         "//conformance:devices",
         "//tools/bench:chosen_devices",
@@ -124,5 +125,107 @@ lockstep_cc_library(
         "//tools/cli:command",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "trial_report",
+    srcs = ["trial_report.cc"],
+    hdrs = ["trial_report.h"],
+    deps = [
+        "//tools/bench:output_check",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "triton_manifest",
+    srcs = ["triton_manifest.cc"],
+    hdrs = ["triton_manifest.h"],
+    deps = [
+        "//common:arch",
+        "//tools/bench:problem",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@nlohmann_json//:json",
+    ],
+)
+
+lockstep_cc_library(
+    name = "triton_launch",
+    srcs = ["triton_launch.cc"],
+    hdrs = ["triton_launch.h"],
+    deps = [
+        ":prebuilt_kernel",
+        ":triton_manifest",
+        "//:hip_runtime",
+        "//common:device",
+        "//common:layout",
+        "//common:status_macros",
+        "//conformance:gdn_reference",
+        "//tools/bench:attention_data",
+        "//tools/bench:gdn_scan_data",
+        "//tools/bench:gemm_data",
+        "//tools/bench:job",
+        "//tools/bench:problem",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "triton",
+    srcs = ["triton.cc"],
+    hdrs = ["triton.h"],
+    deps = [
+        ":triton_launch",
+        ":triton_manifest",
+        "//common:arch",
+        "//common:status_macros",
+        "//tools/bench:job",
+        "//tools/bench:problem",
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "triton_command",
+    srcs = ["triton_command.cc"],
+    hdrs = ["triton_command.h"],
+    deps = [
+        ":trial_report",
+        ":triton",
+        ":triton_trials",
+        "//common:status_macros",
+        "//conformance:devices",
+        "//tools/bench:chosen_devices",
+        "//tools/cli:command",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "triton_trials",
+    srcs = ["triton_trials.cc"],
+    hdrs = ["triton_trials.h"],
+    deps = [
+        ":triton_launch",
+        ":triton_manifest",
+        "//common:layout",
+        "//common:status_macros",
+        "//tools/bench:job",
+        "//tools/bench:output_check",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
     ],
 )

@@ -81,7 +81,9 @@ absl::Status CheckAiter(const AiterFile& file, int splits, const Problem& proble
   if (const auto* gemm = std::get_if<GemmProblem>(&problem)) {
     return CheckAiterGemm(file, splits, *gemm);
   }
-  LOCKSTEP_RETURN_IF_ERROR(Require({{splits == 1, "its keys in one part"}}));
+  LOCKSTEP_RETURN_IF_ERROR(
+      Require({{std::holds_alternative<AttentionProblem>(problem), "another kind of problem"},
+               {splits == 1, "its keys in one part"}}));
   return CheckAiterAttention(file, std::get<AttentionProblem>(problem));
 }
 
@@ -117,9 +119,12 @@ std::vector<AiterFile> AiterCheckout::List(Arch arch) const {
   return files;
 }
 
+absl::StatusOr<std::string> AiterCheckout::ReadImage(const AiterFile& file) const {
+  return cli::ReadFile(fs::path(directory_) / file.path, sim::kMaxCodeObjectBytes);
+}
+
 absl::StatusOr<Contender> AiterCheckout::Load(AiterFile file, int splits) const {
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      file.image, cli::ReadFile(fs::path(directory_) / file.path, sim::kMaxCodeObjectBytes));
+  LOCKSTEP_ASSIGN_OR_RETURN(file.image, ReadImage(file));
   return AiterContender(std::move(file), splits);
 }
 

@@ -26,6 +26,7 @@ class AiterCheckout {
   // The code objects of one chip, by name and without their images.
   std::vector<AiterFile> List(Arch arch) const;
 
+  absl::StatusOr<std::string> ReadImage(const AiterFile& file) const;
   absl::StatusOr<Contender> Load(AiterFile file, int splits) const;
 
   // The few kernels, each with its split of k, that may be the fastest for the problem, and

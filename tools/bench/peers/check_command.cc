@@ -1,18 +1,17 @@
 #include "tools/bench/peers/check_command.h"
 
-#include <cstdio>
 #include <string>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "common/status_macros.h"
 #include "conformance/devices.h"
 #include "tools/bench/chosen_devices.h"
 #include "tools/bench/job.h"
 #include "tools/bench/peers/aiter.h"
 #include "tools/bench/peers/aiter_trials.h"
+#include "tools/bench/peers/trial_report.h"
 
 namespace lockstep::bench {
 namespace {
@@ -35,14 +34,6 @@ absl::StatusOr<std::vector<AiterFile>> ChooseFiles(const AiterCheckout& checkout
   return files;
 }
 
-std::string WaiverNote(const sim::Waivers& waivers) {
-  std::vector<std::string> names;
-  if (waivers.wait_states) names.emplace_back("wait states");
-  if (waivers.lds_races) names.emplace_back("LDS races");
-  if (waivers.buffer_range) names.emplace_back("buffer range");
-  return names.empty() ? "" : " (waived: " + absl::StrJoin(names, ", ") + ")";
-}
-
 // Whether all trials passed.
 absl::StatusOr<bool> Try(const AiterCheckout& checkout, const AiterFile& file) {
   absl::PrintF("%-2s %s%s\n", std::string(PickName(file)), file.path, WaiverNote(file.waivers));
@@ -52,14 +43,7 @@ absl::StatusOr<bool> Try(const AiterCheckout& checkout, const AiterFile& file) {
     const absl::StatusOr<CheckReport> report = RunInFull(contender, trial.problem);
     std::string label = Describe(trial.problem);
     if (trial.splits > 1) label += absl::StrFormat(", split %d", trial.splits);
-    if (report.ok()) {
-      absl::PrintF("     ok    %-50s worst error %.2f of its bound, RMS %.1e\n", label,
-                   report->worst_error, report->rms_error);
-    } else {
-      absl::PrintF("     FAIL  %s: %s\n", label, report.status().message());
-      passed = false;
-    }
-    std::fflush(stdout);
+    passed &= PrintTrial(label, report);
   }
   return passed;
 }
@@ -82,9 +66,7 @@ absl::Status Run(const cli::Arguments& arguments) {
     }
   }
   if (tried == 0) return absl::InvalidArgumentError("no kernel of the checkout matches");
-  absl::PrintF("%d of %d kernels gave right answers (%s).\n", right, tried,
-               conformance::EvidenceOf(*devices[0]));
-  return right == tried ? absl::OkStatus() : absl::DataLossError("some kernels failed");
+  return PrintVerdict(right, tried, conformance::EvidenceOf(*devices[0]));
 }
 
 }  // namespace

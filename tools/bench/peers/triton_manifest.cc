@@ -1,0 +1,115 @@
+#include "tools/bench/peers/triton_manifest.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+
+namespace lockstep::bench {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kMostThreads = 1024;
+constexpr int kLargestValue = 1 << 20;
+
+int Integer(const json& value, const std::string& name, int lowest, int highest) {
+  if (!value.is_number_integer() || value < lowest || value > highest) {
+    throw std::invalid_argument(
+        absl::StrCat(name, " must be an integer from ", lowest, " to ", highest));
+  }
+  return value;
+}
+
+Arch ArchNamed(const std::string& name) {
+  for (const Arch arch : kArchs) {
+    if (ArchName(arch) == name) return arch;
+  }
+  throw std::invalid_argument("arch names no chip of ours");
+}
+
+TritonKernel ParseKernel(const json& entry) {
+  TritonKernel kernel = {.op = entry.at("op"),
+                         .name = entry.at("name"),
+                         .arch = ArchNamed(entry.at("arch")),
+                         .in_sweep = entry.at("in_sweep"),
+                         .symbol = entry.at("symbol"),
+                         .threads = Integer(entry.at("threads"), "threads", 1, kMostThreads),
+                         .lds_bytes = Integer(entry.at("lds_bytes"), "lds_bytes", 0, kLargestValue),
+                         .inputs = entry.at("inputs"),
+                         .expected = entry.at("expected")};
+  if (!std::ranges::all_of(kernel.name,
+                           [](char c) { return absl::ascii_isalnum(c) || c == '_'; })) {
+    throw std::invalid_argument("name may have only letters, digits and underscores");
+  }
+  for (const json& argument : entry.at("arguments")) {
+    kernel.arguments.push_back(
+        {argument.at("name"), argument.at("type"),
+         Integer(argument.at("multiple_of"), "multiple_of", 1, kLargestValue)});
+  }
+  for (const auto& [name, value] : entry.at("constants").items()) {
+    if (value.is_string()) {
+      kernel.labels[name] = value;
+    } else {
+      kernel.constants[name] = Integer(value, name, 0, kLargestValue);
+    }
+  }
+  // LLVM counts a tensor copy among the instructions that must follow a WMMA; the manual does not.
+  kernel.waivers.wait_states = kernel.Constant("descriptors") != 0;
+  return kernel;
+}
+
+}  // namespace
+
+std::string TritonKernel::File() const {
+  return absl::StrCat(std::string(ArchName(arch)), "/", name, ".hsaco");
+}
+
+int64_t TritonKernel::Constant(const std::string& key) const {
+  const auto found = constants.find(key);
+  return found == constants.end() ? 0 : found->second;
+}
+
+int64_t TritonKernel::Extent(const std::string& key) const {
+  return std::max<int64_t>(1, Constant(key));
+}
+
+const TritonArgument* TritonKernel::FindArgument(const std::string& key) const {
+  const auto found = std::ranges::find(arguments, key, &TritonArgument::name);
+  return found == arguments.end() ? nullptr : &*found;
+}
+
+absl::StatusOr<GemmProblem> TritonKernel::GemmTypes() const {
+  static const std::map<std::string, DataType> kOutputs = {{"*bf16", DataType::kBf16},
+                                                           {"*fp16", DataType::kF16},
+                                                           {"*fp32", DataType::kF32},
+                                                           {"*i32", DataType::kI32}};
+  const TritonArgument* c = FindArgument("c");
+  if (c != nullptr && kOutputs.contains(c->type) && labels.contains("type")) {
+    for (int i = 0; i <= static_cast<int>(GemmType::kMxfp4); ++i) {
+      const auto type = static_cast<GemmType>(i);
+      if (GemmTypeName(type) != labels.at("type")) continue;
+      return GemmProblem{.type = type, .output = kOutputs.at(c->type)};
+    }
+  }
+  return absl::InvalidArgumentError("the manifest does not give the types of " + name);
+}
+
+absl::StatusOr<std::vector<TritonKernel>> ParseTritonManifest(std::string_view text) {
+  std::vector<TritonKernel> kernels;
+  std::string place;
+  try {
+    const json manifest = json::parse(text);
+    for (const json& entry : manifest.at("kernels")) {
+      place = absl::StrCat("kernel ", kernels.size() + 1, ": ");
+      kernels.push_back(ParseKernel(entry));
+    }
+  } catch (const std::exception& error) {
+    return absl::InvalidArgumentError(place + error.what());
+  }
+  return kernels;
+}
+
+}  // namespace lockstep::bench

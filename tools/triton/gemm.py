@@ -1,0 +1,211 @@
+"""C[m, n] = A[m, k] * B[n, k] transposed, and the configurations to try."""
+
+from typing import NamedTuple
+
+import triton
+import triton.language as tl
+
+from tools.triton.variant import ALIGNED_INT, INT, Variant, pointer
+
+XCDS = tl.constexpr(8)
+
+
+@triton.jit
+def _tile_of(rows: tl.tensor, columns: tl.tensor, group_m: tl.constexpr) -> tl.tuple:
+    """Consecutive workgroups land on different XCDs; this gives each XCD a compact patch."""
+    tiles = rows * columns
+    xcd = tl.program_id(0) % XCDS
+    tile = xcd * (tiles // XCDS) + min(xcd, tiles % XCDS) + tl.program_id(0) // XCDS
+    first_row = tile // (group_m * columns) * group_m
+    height = min(rows - first_row, group_m)
+    in_group = tile % (group_m * columns)
+    return first_row + in_group % height, in_group // height
+
+
+@triton.jit
+def gemm(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    m: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    block_m: tl.constexpr,
+    block_n: tl.constexpr,
+    block_k: tl.constexpr,
+    group_m: tl.constexpr,
+    even_k: tl.constexpr,
+    b_by_k: tl.constexpr,
+    descriptors: tl.constexpr,
+) -> None:
+    tile_m, tile_n = _tile_of(tl.cdiv(m, block_m), tl.cdiv(n, block_n), group_m)
+    tl.assume(tile_m >= 0)
+    tl.assume(tile_n >= 0)
+    tl.assume(n > 0)
+    tl.assume(k > 0)
+    rows = tile_m * block_m + tl.arange(0, block_m)
+    columns = tile_n * block_n + tl.arange(0, block_n)
+    sum_type: tl.constexpr = tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32
+    total = tl.zeros((block_m, block_n), sum_type)
+
+    if descriptors:
+        tl.static_assert(not b_by_k)
+        a_tiles = tl.make_tensor_descriptor(a, [m, k], [k, 1], [block_m, block_k])
+        b_tiles = tl.make_tensor_descriptor(b, [n, k], [k, 1], [block_n, block_k])
+        for step in range(tl.cdiv(k, block_k)):
+            a_tile = a_tiles.load([tile_m * block_m, step * block_k])
+            b_tile = b_tiles.load([tile_n * block_n, step * block_k])
+            total = tl.dot(a_tile, b_tile.T, total, out_dtype=sum_type)
+    else:
+        # Rows past the edge wrap round, so that only the store needs their mask.
+        depths = tl.arange(0, block_k)
+        a_at = a + (rows % m)[:, None] * k + depths[None, :]
+        if b_by_k:
+            b_at = b + depths[:, None] * n + (columns % n)[None, :]
+        else:
+            b_at = b + (columns % n)[None, :] * k + depths[:, None]
+        for step in range(tl.cdiv(k, block_k)):
+            if even_k:
+                a_tile = tl.load(a_at)
+                b_tile = tl.load(b_at)
+            else:
+                inside = depths < k - step * block_k
+                a_tile = tl.load(a_at, mask=inside[None, :], other=0)
+                b_tile = tl.load(b_at, mask=inside[:, None], other=0)
+            total = tl.dot(a_tile, b_tile, total, out_dtype=sum_type)
+            a_at += block_k
+            b_at += block_k * n if b_by_k else block_k
+
+    tl.store(
+        c + rows[:, None] * n + columns[None, :],
+        total.to(c.dtype.element_ty),
+        mask=(rows < m)[:, None] & (columns < n)[None, :],
+    )
+
+
+class Config(NamedTuple):
+    block_m: int
+    block_n: int
+    row_bytes: int  # Of one step along k.
+    warps: int
+    stages: int = 2
+    descriptors: bool = False  # Tiles come by tensor DMA.
+    instruction_rows: int = 16
+
+
+class Types(NamedTuple):
+    name: str  # As `lockstep bench` prints it.
+    operand: str
+    operand_bytes: int
+    output: str
+
+
+BF16 = Types("bf16", "bf16", 2, "bf16")
+F16 = Types("f16", "fp16", 2, "fp16")
+INT8 = Types("int8", "i8", 1, "i32")
+
+# The first of each is that of the quick set.
+CONFIGS = {
+    "gfx942": [
+        Config(128, 128, 128, 4),
+        Config(256, 256, 128, 8),
+        Config(256, 128, 128, 8),
+        Config(128, 128, 256, 8),
+        Config(16, 64, 512, 4),
+        Config(16, 128, 256, 4),
+        Config(16, 32, 1024, 2),
+    ],
+    "gfx950": [
+        Config(128, 128, 128, 4),
+        Config(256, 256, 128, 8),
+        Config(256, 128, 128, 8, 3),
+        Config(16, 64, 512, 4, 3),
+        Config(16, 128, 256, 4, 3),
+    ],
+    "gfx1250": [
+        Config(128, 128, 256, 4, 2, descriptors=True),
+        Config(256, 256, 256, 4, 2, descriptors=True),
+        Config(256, 256, 128, 8, 3, descriptors=True),
+        Config(256, 128, 256, 4, 3, descriptors=True),
+        Config(256, 256, 128, 8, 3),
+        Config(16, 128, 512, 4, 3, descriptors=True),
+        Config(16, 64, 512, 4, 4, descriptors=True),
+    ],
+}
+
+
+def _load_kernel() -> triton.JITFunction:
+    return gemm
+
+
+class Access(NamedTuple):
+    """What is known about the operands. The default is the fastest."""
+
+    even_k: bool = True
+    aligned: bool = True
+    buffers: bool = True
+    b_by_k: bool = False  # B is stored as [k, n].
+
+    def suffix(self) -> str:
+        marks = {
+            "_tail": not self.even_k,
+            "_unaligned": not self.aligned,
+            "_global": not self.buffers,
+            "_kn": self.b_by_k,
+        }
+        return "".join(mark for mark, applies in marks.items() if applies)
+
+
+def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant:
+    block_k = config.row_bytes // types.operand_bytes
+    extent = ALIGNED_INT if access.aligned else INT
+    return Variant(
+        op="gemm",
+        name=(
+            f"gemm_{types.name}_{config.block_m}x{config.block_n}x{block_k}_w{config.warps}"
+            f"_s{config.stages}{'_dma' if config.descriptors else ''}{access.suffix()}"
+        ),
+        arch=arch,
+        load_kernel=_load_kernel,
+        arguments={
+            "a": pointer(types.operand, buffer=access.buffers),
+            "b": pointer(types.operand, buffer=access.buffers),
+            "c": pointer(types.output, buffer=access.buffers),
+            "m": INT,
+            "n": extent,
+            "k": extent,
+        },
+        constants={
+            "type": types.name,
+            "block_m": config.block_m,
+            "block_n": config.block_n,
+            "block_k": block_k,
+            "group_m": 4,
+            "even_k": access.even_k,
+            "b_by_k": access.b_by_k,
+            "descriptors": config.descriptors,
+        },
+        options={
+            "num_warps": config.warps,
+            "num_stages": config.stages,
+            "matrix_instr_nonkdim": config.instruction_rows,
+            "kpack": 2 if arch == "gfx942" else 1,
+        },
+    )
+
+
+def quick_set(arch: str) -> list[Variant]:
+    """Each takes another way to memory, so that few kernels meet many instructions."""
+    small = Config(16, 32, 64, 2)
+    deep = Config(64, 64, 128, 4, instruction_rows=16 if arch == "gfx1250" else 32)
+    unaligned = Access(even_k=False, aligned=False, buffers=False)
+    return [
+        _variant(arch, BF16, CONFIGS[arch][0], Access(even_k=False)),
+        _variant(arch, F16, small, unaligned),
+        _variant(arch, INT8, small, unaligned),
+        _variant(arch, INT8, deep, Access(buffers=False, b_by_k=True)),
+    ]
+
+
+def sweep(arch: str) -> list[Variant]:
+    return [_variant(arch, BF16, config, Access()) for config in CONFIGS[arch]]

@@ -1,0 +1,273 @@
+"""Small integer kernels that lead the compiler to instructions which the large ones lack.
+
+The compiler picks the instructions, and Python's integers give the expected results. Each probe
+turns a row of x and a row of y into several rows of 32-bit words.
+"""
+
+import functools
+import random
+from collections.abc import Callable
+
+import triton
+import triton.language as tl
+from triton.language import core
+
+from tools.triton.variant import WAVE_SIZES, Variant, pointer
+
+WIDTH = tl.constexpr(128)
+WORD = 1 << 32
+
+
+def _signed(value: int, bits: int = 32) -> int:
+    half = 1 << (bits - 1)
+    return (value + half) % (2 * half) - half
+
+
+@triton.jit
+def _store_rows(at: tl.tensor, rows: tl.tuple) -> None:
+    for row in tl.static_range(len(rows)):
+        tl.store(at + row * WIDTH, rows[row].to(tl.uint32))
+
+
+@triton.jit
+def _arithmetic(x: tl.tensor, y: tl.tensor) -> tl.tuple:
+    sx, sy = x.to(tl.int32), y.to(tl.int32)
+    x24, y24 = x & 0xFFFFFF, y & 0xFFFFFF
+    pair = x.to(tl.uint64) << 32 | y
+    return (
+        tl.minimum(x, y),
+        tl.maximum(x, y),
+        tl.minimum(sx, sy),
+        tl.maximum(sx, sy),
+        sx >> (sy & 31),
+        ~x,
+        (x >> 5) & 0x7FF,
+        x >> 7 | y << 25,
+        x24 * y24,
+        (x >> 8) * (y >> 8) + x,
+        (sx >> 8) * (sy >> 8),
+        (sx >> 9) * (sy >> 9) + sy,
+        (x * 1234) ^ y,
+        pair >> (x & 63),
+        (x.to(tl.uint64) * y + pair) >> 32,
+        (pair * (pair >> 3)) >> 32,
+        tl.where(x < y, x - y, 7),
+        tl.where(x > 5000, x, y),
+        tl.where(x < 5000, x, y),
+        tl.where(sx > -9, x, y),
+        tl.where(sx < 77, x, y),
+        tl.where(x == 5000, x, y),
+        tl.where((x < 9) | (sy < -3), x, 3),
+        tl.where(~((x < 9000) | (sy < sx)), y, 3),
+        tl.where((x < 900) ^ (sy < 5), x, 3),
+        (x & 0xFFF) * 37 + y,
+        (pair * (y.to(tl.uint64) << 33 | x)) >> 29,
+        (pair - 77777) >> 17,
+        (sx >= sy).to(tl.uint32) << (x & 7),
+        (x >= y).to(tl.uint32) << (y & 7),
+        (sx ^ sy) * -321,
+        ((x | y) * 777) ^ x,
+        tl.where(x < 32, y, x - 32),
+        tl.where(y == 0x8000, x, 5),
+    )
+
+
+def _arithmetic_model(x: int, y: int) -> list[int]:
+    sx, sy = _signed(x), _signed(y)
+    pair = x * WORD + y
+    return [
+        min(x, y),
+        max(x, y),
+        min(sx, sy),
+        max(sx, sy),
+        sx // 2 ** (y % 32),
+        -1 - x,
+        x // 2**5 % 2**11,
+        x // 2**7 + y * 2**25,
+        (x % 2**24) * (y % 2**24),
+        (x // 2**8) * (y // 2**8) + x,
+        (sx // 2**8) * (sy // 2**8),
+        (sx // 2**9) * (sy // 2**9) + sy,
+        (x * 1234) ^ y,
+        pair // 2 ** (x % 64),
+        (x * y + pair) // WORD,
+        pair * (pair // 8) // WORD,
+        x - y if x < y else 7,
+        x if x > 5000 else y,
+        x if x < 5000 else y,
+        x if sx > -9 else y,
+        x if sx < 77 else y,
+        x if x == 5000 else y,
+        x if x < 9 or sy < -3 else 3,
+        3 if x < 9000 or sy < sx else y,
+        x if (x < 900) != (sy < 5) else 3,
+        x % 2**12 * 37 + y,
+        pair * (y * 2**33 + x) // 2**29,
+        (pair - 77777) // 2**17,
+        (sx >= sy) * 2 ** (x % 8),
+        (x >= y) * 2 ** (y % 8),
+        (x ^ y) * -321,
+        ((x | y) * 777) ^ x,
+        y if x < 32 else x - 32,
+        x if y == 0x8000 else 5,
+    ]
+
+
+@triton.jit
+def vector_arithmetic(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    i = tl.arange(0, WIDTH)
+    _store_rows(outputs + i, _arithmetic(tl.load(inputs + i), tl.load(inputs + WIDTH + i)))
+
+
+@triton.jit
+def scalar_arithmetic(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    i = tl.program_id(0)
+    _store_rows(outputs + i, _arithmetic(tl.load(inputs + i), tl.load(inputs + WIDTH + i)))
+
+
+@triton.jit
+def _steps(x: tl.tensor, y: tl.tensor) -> tl.tensor:
+    total = y
+    pair = x.to(tl.uint64) << 32 | y
+    while pair > (y.to(tl.uint64) << 20):
+        pair //= 7
+        total += pair.to(tl.uint32)
+    if pair * 3 < x.to(tl.uint64) * y:
+        total //= x | 1
+    if x < y:
+        while x > 5000:
+            x = x // 3
+            total += x
+    elif y.to(tl.int32) > 40:
+        while y >= x % 64 + 1:
+            y = y // 5
+            total ^= y
+    return total
+
+
+def _steps_model(x: int, y: int) -> list[int]:
+    total = y
+    pair = x * WORD + y
+    while pair > y * 2**20:
+        pair //= 7
+        total = (total + pair) % WORD
+    if pair * 3 < x * y:
+        total //= x | 1
+    if x < y:
+        while x > 5000:
+            x //= 3
+            total += x
+    elif _signed(y) > 40:
+        while y > x % 64:
+            y //= 5
+            total ^= y
+    return [total]
+
+
+@triton.jit
+def divergent_branches(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    i = tl.arange(0, WIDTH)
+    x, y = tl.load(inputs + i), tl.load(inputs + WIDTH + i)
+    tl.store(outputs + i, tl.map_elementwise(_steps, x, y))
+
+
+@triton.jit
+def uniform_branches(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    i = tl.program_id(0)
+    tl.store(outputs + i, _steps(tl.load(inputs + i), tl.load(inputs + WIDTH + i)))
+
+
+@triton.jit
+def _unknown_zero(inputs: tl.tensor) -> tl.tensor:
+    """The first x is 0. Times a lane's index, it rules out buffer instructions."""
+    return tl.load(inputs).to(tl.int32).to(tl.int64) * 16
+
+
+@core.extern
+def _lane(_semantic: object = None) -> tl.tensor:
+    return core.extern_elementwise(
+        "", "", [], {(): ("__ockl_lane_u32", tl.uint32)}, is_pure=True, _semantic=_semantic
+    )
+
+
+@triton.jit
+def lanes_and_halves(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    i = tl.arange(0, WIDTH)
+    x, y = tl.load(inputs + i), tl.load(inputs + WIDTH + i)
+    tl.store(outputs + i, x + _lane())
+    halves = (outputs + WIDTH).to(tl.pointer_type(tl.uint16)) + _unknown_zero(inputs) * i
+    tl.store(halves + 2 * i, ((x + y) >> 16).to(tl.uint16))
+    tl.debug_barrier()  # Keeps the two stores from merging.
+    tl.store(halves + 2 * i + 1, y.to(tl.uint16))
+    tl.store(outputs + 2 * WIDTH + i, x)
+    tl.debug_barrier()
+    keeps_x = (x < y) | (y < 5000) | (x == 1)
+    tl.store(outputs + _unknown_zero(inputs) + 2 * WIDTH + i, y, mask=~keeps_x)
+
+
+def _lanes_and_halves_model(wave_size: int, i: int, x: int, y: int) -> list[int]:
+    halves = (x + y) % WORD // 2**16 + y * 2**16
+    return [x + i % wave_size, halves, x if x < y or y < 5000 or x == 1 else y]
+
+
+@triton.jit
+def wide_words(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    """Reverses the 64-bit words of the inputs, which takes them through LDS."""
+    i = tl.arange(0, WIDTH)
+    words = tl.load(inputs.to(tl.pointer_type(tl.uint64)) + _unknown_zero(inputs) * i + i)
+    moved = tl.gather(words, WIDTH - 1 - i, 0)
+    _store_rows(outputs + i, (moved, moved >> 32))
+
+
+def _wide_words_model(i: int, _x: int, _y: int) -> list[int]:
+    xs, ys = _inputs()
+    first = 2 * (len(xs) - 1 - i)
+    return (xs + ys)[first : first + 2]
+
+
+def _inputs() -> tuple[list[int], list[int]]:
+    """Every pair of some edge values, then random words."""
+    edges = [0, 1, 4999, 5000, 5001, 0x8000, 1 << 23, WORD // 2 - 1, WORD // 2, WORD - 1]
+    pairs = [(x, y) for x in edges for y in edges]
+    words = random.Random(1)
+    while len(pairs) < WIDTH.value:
+        pairs.append((words.getrandbits(32), words.getrandbits(32)))
+    return [x for x, _ in pairs], [y for _, y in pairs]
+
+
+def _load_kernel(name: str) -> triton.JITFunction:
+    return globals()[name]
+
+
+def _variant(arch: str, name: str, model: Callable[[int, int, int], list[int]]) -> Variant:
+    xs, ys = _inputs()
+    columns = [model(i, x, y) for i, (x, y) in enumerate(zip(xs, ys, strict=True))]
+    is_uniform = name in ("scalar_arithmetic", "uniform_branches")
+    return Variant(
+        op="probe",
+        name=f"probe_{name}",
+        arch=arch,
+        load_kernel=functools.partial(_load_kernel, name),
+        arguments=dict.fromkeys(["inputs", "outputs"], pointer("u32", buffer=False)),
+        constants={"workgroups": len(xs) if is_uniform else 1},
+        options={"num_warps": 1 if is_uniform else len(xs) // WAVE_SIZES[arch]},
+        inputs=([_signed(x) for x in xs], [_signed(y) for y in ys]),
+        expected=tuple([_signed(word) for word in row] for row in zip(*columns, strict=True)),
+    )
+
+
+def quick_set(arch: str) -> list[Variant]:
+    return [
+        _variant(arch, "vector_arithmetic", lambda _, x, y: _arithmetic_model(x, y)),
+        _variant(arch, "scalar_arithmetic", lambda _, x, y: _arithmetic_model(x, y)),
+        _variant(arch, "divergent_branches", lambda _, x, y: _steps_model(x, y)),
+        _variant(arch, "uniform_branches", lambda _, x, y: _steps_model(x, y)),
+        _variant(arch, "wide_words", _wide_words_model),
+        _variant(
+            arch, "lanes_and_halves", functools.partial(_lanes_and_halves_model, WAVE_SIZES[arch])
+        ),
+    ]
+
+
+def sweep(_arch: str) -> list[Variant]:
+    return []
