@@ -46,6 +46,13 @@ struct Stored {
     if (Empty()) return 0;
     return (rows == 1 ? columns : ld) * element_bytes;
   }
+  // Whether `other` begins on one of these elements, and not merely between two rows.
+  bool HoldsStartOf(const Stored& other) const {
+    if (Empty() || other.Empty() || other.Address() < Address()) return false;
+    const uintptr_t offset = other.Address() - Address();
+    return std::cmp_less(offset / StrideBytes(), rows) &&
+           std::cmp_less(offset % StrideBytes(), columns * element_bytes);
+  }
 };
 
 std::array<Stored, 3> Matrices(const GemmArgs& args) {
@@ -214,6 +221,10 @@ absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, c
   const auto [a, b, c] = Matrices(args);
   for (const Stored& matrix : {a, b, c}) {
     if (matrix.data == nullptr && !matrix.Empty()) return Invalid(matrix.name, " is null");
+  }
+  // This finds every overlap of dense matrices, and lets views interleave.
+  for (const Stored& input : {a, b}) {
+    if (input.HoldsStartOf(c) || c.HoldsStartOf(input)) return Invalid("c overlaps ", input.name);
   }
   const GemmParams params = {.a = static_cast<const char*>(args.a),
                              .b = static_cast<const char*>(args.b),

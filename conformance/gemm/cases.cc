@@ -159,6 +159,8 @@ void AddPlacements(Cases& cases) {
       cases, "views", CallEveryKernel,
       {{.m = 3, .n = 72, .k = 72, .a = columns, .b = columns, .c = columns},
        {.m = 1, .n = 72, .k = 72, .trans_b = true, .a = columns, .b = columns, .c = columns}});
+  cases.push_back(
+      Make("views/interleaved", kExact, InterleaveWithInputs, {{.m = 24, .n = 24, .k = 24}}));
   const MatrixPlace odd = {.pad = 1, .offset = 1};
   AddPerType(cases, "misaligned", CallOnce,
              InEveryLayout({{.m = 48, .n = 64, .k = 144, .a = odd, .b = {.offset = 3}, .c = odd}}));

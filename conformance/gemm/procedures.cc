@@ -46,7 +46,7 @@ absl::Status ExpectSameBits(const HostTensor& first, const HostTensor& again) {
   return Compare({.name = "c", .tier = Tier::kIdentical, .model = first}, again, unused);
 }
 
-// The call must fail in this way, and so must its query, which however takes null pointers.
+// The call must fail in this way, and so must its query, which ignores where pointers lead.
 absl::Status ExpectRefusal(const DeviceGemm& gemm, const GemmArgs& args, const Package& package,
                            absl::StatusCode code, const std::string& naming) {
   const absl::Status status = package.gemm(args, nullptr);
@@ -54,8 +54,8 @@ absl::Status ExpectRefusal(const DeviceGemm& gemm, const GemmArgs& args, const P
     return absl::InternalError(absl::StrCat("expected ", absl::StatusCodeToString(code), " with '",
                                             naming, "', got ", status.ToString()));
   }
-  const bool has_null = args.a == nullptr || args.b == nullptr || args.c == nullptr;
-  if (!has_null && package.query_gemm(args).status() != status) {
+  const bool about_pointers = naming.ends_with("is null") || naming.starts_with("c overlaps");
+  if (!about_pointers && package.query_gemm(args).status() != status) {
     return absl::InternalError(absl::StrCat("the query does not say: ", status.message()));
   }
   return gemm.ExpectUntouched();
@@ -171,6 +171,9 @@ absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial) {
       {"a is null", [](GemmArgs& args) { args.a = nullptr; }},
       {"b is null", [](GemmArgs& args) { args.b = nullptr; }},
       {"c is null", [](GemmArgs& args) { args.c = nullptr; }},
+      {"c overlaps a", [](GemmArgs& args) { args.a = args.c; }},
+      {"c overlaps b", [](GemmArgs& args) { args.b = static_cast<char*>(args.c) + 200; }},
+      {"c overlaps b", [](GemmArgs& args) { args.b = static_cast<char*>(args.c) - 200; }},
       {"not aligned", [](GemmArgs& args) { args.c = static_cast<char*>(args.c) + 1; }},
       {"input_type f32", [](GemmArgs& args) { args.input_type = DataType::kF32; }},
       {"output_type i8", [](GemmArgs& args) { args.output_type = DataType::kI8; }},
@@ -183,6 +186,36 @@ absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial) {
         ExpectRefusal(gemm, args, trial.package, absl::StatusCode::kInvalidArgument, naming));
   }
   return PlainCall(gemm, trial).status();
+}
+
+absl::Status InterleaveWithInputs(const GemmProblem& problem, Trial& trial) {
+  // Each row of one buffer holds a row of A, of B and of C.
+  const int64_t side = problem.m;
+  const int64_t row_bytes = side * SizeOf(problem.input);
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer all, Ones(problem.input, 3 * side * side));
+  const GemmArgs args = {.m = side,
+                         .n = side,
+                         .k = side,
+                         .input_type = problem.input,
+                         .output_type = problem.input,
+                         .a = all.data(),
+                         .lda = 3 * side,
+                         .b = all.data() + 2 * row_bytes,
+                         .ldb = 3 * side,
+                         .c = all.data() + row_bytes,
+                         .ldc = 3 * side};
+  LOCKSTEP_RETURN_IF_ERROR(NoteKernel(args, trial).status());
+  LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
+
+  Expectation expected = {
+      .name = "[a c b]", .tier = trial.tier, .model = {problem.input, {side, 3 * side}}};
+  HostTensor actual = expected.model;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    expected.model.Set(i, i / side % 3 == 1 ? static_cast<double>(side) : 1);
+  }
+  LOCKSTEP_RETURN_IF_ERROR(all.Read(actual.bytes()));
+  trial.findings.digest.Add(actual, trial.tier);
+  return Compare(expected, actual, trial.findings.accuracy);
 }
 
 absl::Status QueryEveryM(const GemmProblem& problem, Trial& trial) {

@@ -26,6 +26,9 @@ absl::Status TryOptions(const GemmProblem& problem, Trial& trial);
 // Each bad argument is refused by name, writes nothing, and leaves the next call working.
 absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial);
 
+// A, B and C are squares of side m, and the three blocks of columns of one matrix.
+absl::Status InterleaveWithInputs(const GemmProblem& problem, Trial& trial);
+
 // The query accepts every m up to the problem's.
 absl::Status QueryEveryM(const GemmProblem& problem, Trial& trial);
 
