@@ -53,11 +53,10 @@ absl::StatusOr<const HostTensor*> FindTensor(const Safetensors& file, const std:
 }
 
 absl::StatusOr<CallFile> CallFile::Read(const std::string& path) {
-  LOCKSTEP_ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(path));
-  if (!file.metadata.contains("op")) return Invalid(path, ": __metadata__ has no 'op'");
+  LOCKSTEP_ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(path, "op"));
   const absl::StatusOr<Params> params = ParseParams(file, "params");
   LOCKSTEP_RETURN_IF_ERROR(Within(path, params.status()));
-  return CallFile{.op = file.metadata.at("op"), .params = *params, .file = std::move(file)};
+  return CallFile{.op = file.metadata["op"], .params = *params, .file = std::move(file)};
 }
 
 absl::Status CallFile::AcceptOnly(const std::vector<std::string>& input_names,

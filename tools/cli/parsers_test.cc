@@ -90,12 +90,13 @@ Safetensors Sample() {
 }
 
 TEST(Safetensors, ReadsLittleEndianValuesAndNotesOtherTypes) {
-  const absl::StatusOr<Safetensors> file = ParseSafetensors(File(
-      "{" + Entry("y", "F8_E4M3", "[1]", "[4,5]") + "," + Entry("x", "F16", "[2]", "[0,4]") + "}  ",
-      std::string("\x00\x3C\x00\xC1\x40", 5)));
+  const absl::StatusOr<Safetensors> file =
+      ParseSafetensors(File("{" + Entry("y", "F8_E4M3FNUZ", "[1]", "[4,5]") + "," +
+                                Entry("x", "F16", "[2]", "[0,4]") + "}  ",
+                            std::string("\x00\x3C\x00\xC1\x40", 5)));
   ASSERT_TRUE(file.ok()) << file.status();
   EXPECT_THAT(file->tensors.at("x").Values(), ElementsAre(1, -2.5));
-  EXPECT_THAT(file->other_tensors, ElementsAre(Pair("y", "F8_E4M3")));
+  EXPECT_THAT(file->other_tensors, ElementsAre(Pair("y", "F8_E4M3FNUZ")));
 }
 
 TEST(Safetensors, ReadsBackWhatItWrote) {

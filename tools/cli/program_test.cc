@@ -176,6 +176,23 @@ TEST_F(Program, RefusesCallsThatItCannotHonour) {
   fs::remove("in");
 }
 
+TEST_F(Program, RefusesAHugeWrongFileFromItsHeader) {
+  const auto expect_refusal = [&](const std::string& start, const std::string& message) {
+    ASSERT_TRUE(WriteFile("in", start).ok());
+    fs::resize_file("in", start.size() + 4'000'000'000);
+    // Too little memory to hold the file.
+    ExpectRefusal("run in -o out --arch gfx950", 2, message, "ulimit -d 1000000;");
+    fs::remove("in");
+  };
+  expect_refusal("GGUF", "not a safetensors file");
+  expect_refusal(SerializeSafetensors(SmallCall()), "4000000000 bytes follow the last tensor");
+  const std::string weights =
+      R"({"w":{"dtype":"I8","shape":[4000000000],"data_offsets":[0,4000000000]}})";
+  std::string length(8, '\0');
+  length[0] = static_cast<char>(weights.size());
+  expect_refusal(length + weights, "has no 'op'");
+}
+
 TEST_F(Program, KeepsTheOldOutputIfWritingFails) {
   Safetensors call = SmallCall();
   call.tensors["b"] = HostTensor(DataType::kF16, {3, 500});

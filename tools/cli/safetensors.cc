@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <optional>
+#include <system_error>
 #include <tuple>
 #include <vector>
 
@@ -50,6 +53,8 @@ constexpr auto kDtypes = std::to_array<Dtype>({
     {"F6_E3M2", 6},
     {"F8_E4M3", 8},
     {"F8_E5M2", 8},
+    {"F8_E4M3FNUZ", 8},
+    {"F8_E5M2FNUZ", 8},
     {"F8_E8M0", 8},
 });
 
@@ -135,28 +140,51 @@ absl::StatusOr<std::string_view> HeaderText(std::string_view bytes) {
   return bytes.substr(kLengthBytes, length);
 }
 
-}  // namespace
-
-absl::StatusOr<Safetensors> ParseSafetensors(std::string_view bytes) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string_view text, HeaderText(bytes));
-  LOCKSTEP_ASSIGN_OR_RETURN(const Json header, ParseJsonObject(text, "the header"));
-  const std::string_view data = bytes.substr(kLengthBytes + text.size());
-
-  Safetensors file;
+struct Header {
+  std::map<std::string, std::string> metadata;
   std::vector<Entry> entries;
-  for (const auto& [name, fields] : header.items()) {
+  int64_t data_offset = 0;
+};
+
+// `start` is the beginning of a file of `file_bytes`, and need not reach its data.
+absl::StatusOr<Header> ParseHeader(std::string_view start, int64_t file_bytes) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string_view text, HeaderText(start));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Json json, ParseJsonObject(text, "the header"));
+  Header header = {.data_offset = static_cast<int64_t>(kLengthBytes + text.size())};
+  for (const auto& [name, fields] : json.items()) {
     if (name != kMetadataKey) {
-      Entry& entry = entries.emplace_back(Entry{.name = name});
+      Entry& entry = header.entries.emplace_back(Entry{.name = name});
       LOCKSTEP_RETURN_IF_ERROR(Within("tensor " + Quoted(name), ParseEntry(fields, entry)));
     } else if (fields.is_object() && std::ranges::all_of(fields, &Json::is_string)) {
-      fields.get_to(file.metadata);
+      fields.get_to(header.metadata);
     } else {
       return Invalid(kMetadataKey, " is not an object of strings");
     }
   }
   // Only after this is it safe to allocate: the tensors are no larger than the file.
-  LOCKSTEP_RETURN_IF_ERROR(CheckCoverage(entries, std::ssize(data)));
-  for (const Entry& entry : entries) {
+  LOCKSTEP_RETURN_IF_ERROR(CheckCoverage(header.entries, file_bytes - header.data_offset));
+  return header;
+}
+
+// Refuses the wrong file without reading gigabytes of it. ReadFile() explains an unreadable one.
+absl::Status CheckHeaderOf(const std::string& path, const std::string& required_key) {
+  std::error_code error;
+  const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(path, error));
+  if (error || file_bytes > kMaxSafetensorsBytes) return absl::OkStatus();
+  std::string start(std::min<int64_t>(file_bytes, kLengthBytes + kMaxHeaderBytes), '\0');
+  if (!std::ifstream(path).read(start.data(), std::ssize(start))) return absl::OkStatus();
+  LOCKSTEP_ASSIGN_OR_RETURN(const Header header, ParseHeader(start, file_bytes));
+  if (required_key.empty() || header.metadata.contains(required_key)) return absl::OkStatus();
+  return Invalid(kMetadataKey, " has no ", Quoted(required_key));
+}
+
+}  // namespace
+
+absl::StatusOr<Safetensors> ParseSafetensors(std::string_view bytes) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const Header header, ParseHeader(bytes, std::ssize(bytes)));
+  const std::string_view data = bytes.substr(header.data_offset);
+  Safetensors file = {.metadata = header.metadata};
+  for (const Entry& entry : header.entries) {
     if (entry.dtype.type) {
       HostTensor& tensor = file.tensors[entry.name] = HostTensor(*entry.dtype.type, entry.shape);
       std::ranges::copy(data.substr(entry.begin, entry.end - entry.begin), tensor.bytes().begin());
@@ -167,7 +195,9 @@ absl::StatusOr<Safetensors> ParseSafetensors(std::string_view bytes) {
   return file;
 }
 
-absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path) {
+absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path,
+                                            const std::string& required_key) {
+  LOCKSTEP_RETURN_IF_ERROR(Within(path, CheckHeaderOf(path, required_key)));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSafetensorsBytes));
   absl::StatusOr<Safetensors> file = ParseSafetensors(bytes);
   LOCKSTEP_RETURN_IF_ERROR(Within(path, file.status()));

@@ -23,7 +23,9 @@ struct Safetensors {
 
 // Strict: the tensors must cover the data exactly, without gaps, overlaps or bytes left over.
 absl::StatusOr<Safetensors> ParseSafetensors(std::string_view bytes);
-absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path);
+// A bad header, or metadata without `required_key`, is refused before any data is read.
+absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path,
+                                            const std::string& required_key = "");
 
 // Equal contents give equal bytes. `other_tensors` are left out.
 std::string SerializeSafetensors(const Safetensors& file);
