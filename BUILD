@@ -1,6 +1,9 @@
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 
-exports_files([".clang-tidy"])
+exports_files(
+    [".clang-tidy"],
+    visibility = [":internal"],
+)
 
 # All three chips, chosen by the current device.
 lockstep_cc_library(

@@ -4,8 +4,12 @@ load("//tools/build:code_object.bzl", "code_object")
 
 lockstep_cc_library(
     name = "gfx950",
+    hdrs = ["gemm.h"],
     visibility = ["//visibility:public"],
-    deps = [":gemm"],
+    deps = [
+        ":gemm",
+        "//common:gemm",
+    ],
 )
 
 lockstep_cc_library(

@@ -1,5 +1,7 @@
 """Flags for the device compiler that only some kernels want."""
 
+visibility("//...")
+
 # By default LLVM puts an MFMA's sums in VGPRs. With 256 sums a lane it then shuttles values between
 # the two register files in the main loop, and spills. For gfx942 and gfx950.
 SUMS_IN_AGPRS = ["-mllvm", "-amdgpu-mfma-vgpr-form=0"]

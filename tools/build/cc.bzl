@@ -2,6 +2,8 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
+visibility("//...")
+
 WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"] + select({
     Label("//tools/build:strict"): ["-Werror"],
     "//conditions:default": [],

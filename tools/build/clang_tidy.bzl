@@ -5,6 +5,8 @@ The output group `clang_tidy` checks all sources of a target, and `clang_tidy/<p
 
 load(":code_object.bzl", "DeviceSourceInfo", "include_flags")
 
+visibility("private")
+
 def _check(ctx, source, flags, headers):
     stamp = ctx.actions.declare_file("_clang_tidy/{}/{}.ok".format(ctx.label.name, source.short_path))
     ctx.actions.run_shell(

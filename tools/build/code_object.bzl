@@ -3,6 +3,8 @@
 load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
 load(":cc.bzl", "WARNINGS", "lockstep_cc_library")
 
+visibility("//...")
+
 _DEVICE_FLAGS = [
     "-x",
     "hip",

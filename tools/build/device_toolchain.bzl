@@ -2,6 +2,8 @@
 
 load(":find.bzl", "find_program", "run")
 
+visibility("private")
+
 def _impl(ctx):
     environ = ctx.os.environ
     cache = (environ.get("XDG_CACHE_HOME") or environ.get("HOME", "") + "/.cache") + "/lockstep"

@@ -1,5 +1,7 @@
 """Looks for things on the machine, and says what to do when they are absent."""
 
+visibility("private")
+
 def fail_missing(what, remedy):
     fail("\nLockstep cannot find {}.\nRun Lockstep's tools/bazel once to install it, or {}.".format(what, remedy))
 

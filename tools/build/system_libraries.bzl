@@ -6,6 +6,8 @@ nor GoogleTest nor the JSON library.
 
 load(":find.bzl", "fail_missing", "find_program", "run")
 
+visibility("private")
+
 def _library(name, **attributes):
     fields = "".join(["{} = {}, ".format(key, value) for key, value in attributes.items()])
     return 'cc_library(name = "{}", {}visibility = ["//visibility:public"])\n'.format(name, fields)
