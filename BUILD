@@ -1,7 +1,10 @@
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 
 exports_files(
-    [".clang-tidy"],
+    [
+        ".clang-tidy",
+        "docs/instruction-coverage.md",
+    ],
     visibility = [":internal"],
 )
 

@@ -212,17 +212,32 @@ def _lanes_and_halves_model(wave_size: int, i: int, x: int, y: int) -> list[int]
 
 @triton.jit
 def wide_words(inputs: tl.tensor, outputs: tl.tensor) -> None:
-    """Reverses the 64-bit words of the inputs, which takes them through LDS."""
+    """Loads of 8, 16 and 32 bytes. Reversing the 64-bit words takes them through LDS."""
     i = tl.arange(0, WIDTH)
-    words = tl.load(inputs.to(tl.pointer_type(tl.uint64)) + _unknown_zero(inputs) * i + i)
-    moved = tl.gather(words, WIDTH - 1 - i, 0)
-    _store_rows(outputs + i, (moved, moved >> 32))
+    hidden = _unknown_zero(inputs) * i
+    pairs = inputs.to(tl.pointer_type(tl.uint64)) + i
+    moved = tl.gather(tl.load(pairs + hidden), WIDTH - 1 - i, 0)
+    plain = tl.load(pairs)
+    four = tl.arange(0, 4)[None, :]
+    quads = tl.load(inputs + (hidden + i // 2 * 4)[:, None] + four)
+    uniform = tl.zeros((WIDTH,), tl.uint32)
+    for j in tl.static_range(8):
+        uniform = uniform * 3 + tl.load(inputs + WIDTH + j)
+    weighted = tl.sum(quads * (2 * four + 1).to(tl.uint32), 1)
+    _store_rows(outputs + i, (moved, moved >> 32, plain ^ (plain >> 32) * 3, weighted, uniform))
 
 
 def _wide_words_model(i: int, _x: int, _y: int) -> list[int]:
     xs, ys = _inputs()
-    first = 2 * (len(xs) - 1 - i)
-    return (xs + ys)[first : first + 2]
+    words = xs + ys
+    mirror = 2 * (len(xs) - 1 - i)
+    return [
+        words[mirror],
+        words[mirror + 1],
+        words[2 * i] ^ words[2 * i + 1] * 3,
+        sum(words[i // 2 * 4 + j] * (2 * j + 1) for j in range(4)),
+        sum(ys[j] * 3 ** (7 - j) for j in range(8)),
+    ]
 
 
 def _inputs() -> tuple[list[int], list[int]]:

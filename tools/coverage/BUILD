@@ -1,0 +1,67 @@
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
+load(":shipped.bzl", "code_objects_of")
+
+code_objects_of(
+    name = "shipped",
+    library = "//:lockstep",
+)
+
+lockstep_cc_library(
+    name = "instructions",
+    srcs = ["instructions.cc"],
+    hdrs = ["instructions.h"],
+    deps = [
+        "//:hip_runtime",
+        "//common:arch",
+        "//common:status_macros",
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "//tools/sim:controls",
+        "//tools/sim:machine",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "page",
+    srcs = ["page.cc"],
+    hdrs = ["page.h"],
+    deps = [
+        ":instructions",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_binary(
+    name = "coverage",
+    srcs = ["main.cc"],
+    data = [":shipped"],
+    deps = [
+        ":instructions",
+        ":page",
+        "//common:status_macros",
+        "//conformance:devices",
+        "//tools/bench:job",
+        "//tools/bench/peers:aiter",
+        "//tools/bench/peers:aiter_trials",
+        "//tools/bench/peers:triton",
+        "//tools/bench/peers:triton_trials",
+        "//tools/cli:command",
+        "//tools/cli:files",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_test(
+    name = "coverage_test",
+    srcs = ["coverage_test.cc"],
+    data = [
+        ":shipped",
+        "//:docs/instruction-coverage.md",
+    ],
+    deps = [
+        ":instructions",
+        ":page",
+        "//tools/cli:files",
+    ],
+)
