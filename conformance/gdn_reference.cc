@@ -123,44 +123,45 @@ class Scanner {
 
 }  // namespace
 
-GdnOutput RecurGdn(const GdnTokens& in) {
-  GdnOutput out = {.final_state = StateOrZeros(in.initial_state, in.d_k, in.d_v)};
-  for (int64_t t = 0; t < in.length; ++t) {
-    const double decay = std::exp(in.log_decay[t]);
-    const double* k = &in.k[t * in.d_k];
-    for (int64_t v = 0; v < in.d_v; ++v) {
-      const auto state = [&](int64_t c) -> double& { return out.final_state[c * in.d_v + v]; };
+GdnOutput RecurGdn(const GdnTokens& tokens) {
+  GdnOutput out = {.final_state = StateOrZeros(tokens.initial_state, tokens.d_k, tokens.d_v)};
+  for (int64_t t = 0; t < tokens.length; ++t) {
+    const double decay = std::exp(tokens.log_decay[t]);
+    const double* k = &tokens.k[t * tokens.d_k];
+    for (int64_t v = 0; v < tokens.d_v; ++v) {
+      const auto state = [&](int64_t c) -> double& { return out.final_state[c * tokens.d_v + v]; };
       double recalled = 0;
-      for (int64_t c = 0; c < in.d_k; ++c) recalled += decay * state(c) * k[c];
-      const double delta = in.beta[t] * (in.v[t * in.d_v + v] - recalled);
+      for (int64_t c = 0; c < tokens.d_k; ++c) recalled += decay * state(c) * k[c];
+      const double delta = tokens.beta[t] * (tokens.v[t * tokens.d_v + v] - recalled);
       double o = 0;
-      for (int64_t c = 0; c < in.d_k; ++c) {
+      for (int64_t c = 0; c < tokens.d_k; ++c) {
         state(c) = decay * state(c) + delta * k[c];
-        o += state(c) * in.q[t * in.d_k + c];
+        o += state(c) * tokens.q[t * tokens.d_k + c];
       }
-      out.o.push_back(in.scale * o);
+      out.o.push_back(tokens.scale * o);
     }
   }
   return out;
 }
 
-GdnScanInput PrepareGdnScan(const GdnTokens& in) {
-  GdnScanInput out = {in.length, in.d_k, in.d_v, in.k, in.k, in.v, in.log_decay};
-  out.initial_state = in.initial_state;
-  for (int64_t i = 0; i < in.length; ++i) {
+GdnScanInput PrepareGdnScan(const GdnTokens& tokens) {
+  GdnScanInput out = {tokens.length, tokens.d_k, tokens.d_v,      tokens.k,
+                      tokens.k,      tokens.v,   tokens.log_decay};
+  out.initial_state = tokens.initial_state;
+  for (int64_t i = 0; i < tokens.length; ++i) {
     const int64_t first = i - i % kGdnChunk;
     if (i > first) out.g[i] += out.g[i - 1];
-    const std::span<double> w(&out.w[i * in.d_k], in.d_k);
-    const std::span<double> u(&out.u[i * in.d_v], in.d_v);
-    for (double& x : w) x *= in.beta[i] * std::exp(out.g[i]);
-    for (double& x : u) x *= in.beta[i];
+    const std::span<double> w(&out.w[i * tokens.d_k], tokens.d_k);
+    const std::span<double> u(&out.u[i * tokens.d_v], tokens.d_v);
+    for (double& x : w) x *= tokens.beta[i] * std::exp(out.g[i]);
+    for (double& x : u) x *= tokens.beta[i];
     // Forward substitution with the strictly lower triangle.
-    const double* k = &in.k[i * in.d_k];
+    const double* k = &tokens.k[i * tokens.d_k];
     for (int64_t j = first; j < i; ++j) {
-      const double overlap = std::inner_product(k, k + in.d_k, &in.k[j * in.d_k], 0.0);
-      const double a = in.beta[i] * std::exp(out.g[i] - out.g[j]) * overlap;
-      for (int64_t c = 0; c < in.d_k; ++c) w[c] -= a * out.w[j * in.d_k + c];
-      for (int64_t v = 0; v < in.d_v; ++v) u[v] -= a * out.u[j * in.d_v + v];
+      const double overlap = std::inner_product(k, k + tokens.d_k, &tokens.k[j * tokens.d_k], 0.0);
+      const double a = tokens.beta[i] * std::exp(out.g[i] - out.g[j]) * overlap;
+      for (int64_t c = 0; c < tokens.d_k; ++c) w[c] -= a * out.w[j * tokens.d_k + c];
+      for (int64_t v = 0; v < tokens.d_v; ++v) u[v] -= a * out.u[j * tokens.d_v + v];
     }
   }
   return out;

@@ -63,7 +63,7 @@ absl::Status ValidateOne(const GdnScanProblem& p) {
   if (std::ranges::any_of(p.lengths, [](int64_t n) { return n < 0 || n > kMaxExtent; })) {
     return absl::InvalidArgumentError(absl::StrCat("each length must be from 0 to ", kMaxExtent));
   }
-  const absl::Status extents =
+  absl::Status extents =
       CheckExtents({{"the number of sequences", std::ssize(p.lengths), kMaxExtent},
                     {"the number of tokens", p.Tokens(), kMaxExtent},
                     {"the number of heads", p.heads, kMaxHeads},

@@ -57,10 +57,9 @@ absl::StatusOr<std::vector<Contender>> TritonSet::Shortlist(const Problem& probl
     if (kernel.arch == arch && kernel.in_sweep && CheckTriton(kernel, problem).ok() &&
         !IsHopeless(kernel, problem)) {
       LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, ReadImage(kernel));
-      contenders.push_back(
-          {.name = "Triton " + kernel.name,
-           .caveat = "Triton, best of the sweep, is weaker than hand-written assembly",
-           .prepare = std::bind_front(PrepareTriton, kernel, image)});
+      contenders.push_back({.name = "Triton " + kernel.name,
+                            .caveat = "it is Triton, best of the sweep, not hand-written assembly",
+                            .prepare = std::bind_front(PrepareTriton, kernel, image)});
     }
   }
   return contenders;

@@ -82,16 +82,16 @@ const TritonArgument* TritonKernel::FindArgument(const std::string& key) const {
 }
 
 absl::StatusOr<GemmProblem> TritonKernel::GemmTypes() const {
-  static const std::map<std::string, DataType> kOutputs = {{"*bf16", DataType::kBf16},
-                                                           {"*fp16", DataType::kF16},
-                                                           {"*fp32", DataType::kF32},
-                                                           {"*i32", DataType::kI32}};
+  const std::map<std::string, DataType> outputs = {{"*bf16", DataType::kBf16},
+                                                   {"*fp16", DataType::kF16},
+                                                   {"*fp32", DataType::kF32},
+                                                   {"*i32", DataType::kI32}};
   const TritonArgument* c = FindArgument("c");
-  if (c != nullptr && kOutputs.contains(c->type) && labels.contains("type")) {
+  if (c != nullptr && outputs.contains(c->type) && labels.contains("type")) {
     for (int i = 0; i <= static_cast<int>(GemmType::kMxfp4); ++i) {
       const auto type = static_cast<GemmType>(i);
       if (GemmTypeName(type) != labels.at("type")) continue;
-      return GemmProblem{.type = type, .output = kOutputs.at(c->type)};
+      return GemmProblem{.type = type, .output = outputs.at(c->type)};
     }
   }
   return absl::InvalidArgumentError("the manifest does not give the types of " + name);
