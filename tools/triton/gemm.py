@@ -8,6 +8,7 @@ import triton.language as tl
 from tools.triton.variant import ALIGNED_INT, INT, Variant, pointer
 
 XCDS = tl.constexpr(8)
+SCALE_BLOCK = tl.constexpr(128)
 
 
 @triton.jit
@@ -27,6 +28,8 @@ def gemm(
     a: tl.tensor,
     b: tl.tensor,
     c: tl.tensor,
+    a_scale: tl.tensor | None,
+    b_scale: tl.tensor | None,
     m: tl.tensor,
     n: tl.tensor,
     k: tl.tensor,
@@ -49,7 +52,7 @@ def gemm(
     total = tl.zeros((block_m, block_n), sum_type)
 
     if descriptors:
-        tl.static_assert(not b_by_k)
+        tl.static_assert(not b_by_k and a_scale is None)
         a_tiles = tl.make_tensor_descriptor(a, [m, k], [k, 1], [block_m, block_k])
         b_tiles = tl.make_tensor_descriptor(b, [n, k], [k, 1], [block_n, block_k])
         for step in range(tl.cdiv(k, block_k)):
@@ -72,7 +75,14 @@ def gemm(
                 inside = depths < k - step * block_k
                 a_tile = tl.load(a_at, mask=inside[None, :], other=0)
                 b_tile = tl.load(b_at, mask=inside[:, None], other=0)
-            total = tl.dot(a_tile, b_tile, total, out_dtype=sum_type)
+            if a_scale is None:
+                total = tl.dot(a_tile, b_tile, total, out_dtype=sum_type)
+            else:
+                tl.static_assert(block_k == SCALE_BLOCK)
+                steps = tl.cdiv(k, block_k)
+                of_rows = tl.load(a_scale + rows % m * steps + step)
+                of_columns = tl.load(b_scale + columns % n // SCALE_BLOCK * steps + step)
+                total += tl.dot(a_tile, b_tile) * (of_rows[:, None] * of_columns[None, :])
             a_at += block_k
             b_at += block_k * n if b_by_k else block_k
 
@@ -98,11 +108,18 @@ class Types(NamedTuple):
     operand: str
     operand_bytes: int
     output: str
+    has_block_scales: bool = False
 
 
 BF16 = Types("bf16", "bf16", 2, "bf16")
 F16 = Types("f16", "fp16", 2, "fp16")
 INT8 = Types("int8", "i8", 1, "i32")
+
+
+def _block_scaled_fp8(arch: str) -> Types:
+    native_e4m3 = "fp8e4b8" if arch == "gfx942" else "fp8e4nv"
+    return Types("block-scaled fp8", native_e4m3, 1, "bf16", has_block_scales=True)
+
 
 # The first of each is that of the quick set.
 CONFIGS = {
@@ -158,11 +175,13 @@ class Access(NamedTuple):
 
 def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant:
     block_k = config.row_bytes // types.operand_bytes
+    scales = ["a_scale", "b_scale"]
     extent = ALIGNED_INT if access.aligned else INT
     return Variant(
         op="gemm",
         name=(
-            f"gemm_{types.name}_{config.block_m}x{config.block_n}x{block_k}_w{config.warps}"
+            f"gemm_{types.name.split()[-1]}"
+            f"_{config.block_m}x{config.block_n}x{block_k}_w{config.warps}"
             f"_s{config.stages}{'_dma' if config.descriptors else ''}{access.suffix()}"
         ),
         arch=arch,
@@ -171,11 +190,13 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
             "a": pointer(types.operand, buffer=access.buffers),
             "b": pointer(types.operand, buffer=access.buffers),
             "c": pointer(types.output, buffer=access.buffers),
+            **dict.fromkeys(scales, pointer("fp32")),
             "m": INT,
             "n": extent,
             "k": extent,
         },
         constants={
+            **dict.fromkeys([] if types.has_block_scales else scales),
             "type": types.name,
             "block_m": config.block_m,
             "block_n": config.block_n,
@@ -204,6 +225,7 @@ def quick_set(arch: str) -> list[Variant]:
         _variant(arch, F16, small, unaligned),
         _variant(arch, INT8, small, unaligned),
         _variant(arch, INT8, deep, Access(buffers=False, b_by_k=True)),
+        _variant(arch, _block_scaled_fp8(arch), Config(64, 64, 128, 4), Access()),
     ]
 
 
