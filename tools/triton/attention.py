@@ -118,9 +118,9 @@ QUICK_FORMS = [Form(128, 128, False), Form(192, 128, True), Form(256, 256, True)
 SWEEP_FORMS = [*QUICK_FORMS, Form(128, 128, True), Form(192, 128, False)]
 
 CONFIGS = {
-    "gfx942": [Config(128, 64, 4, 1), Config(128, 32, 4, 2), Config(256, 64, 8, 1)],
-    "gfx950": [Config(128, 64, 4, 1), Config(128, 64, 4, 2), Config(256, 64, 8, 2)],
-    "gfx1250": [Config(128, 64, 4, 2), Config(128, 128, 4, 2), Config(128, 64, 8, 2)],
+    "gfx942": [Config(128, 64, 4, 1), Config(128, 32, 4, 2)],
+    "gfx950": [Config(128, 64, 4, 1), Config(256, 64, 8, 2)],
+    "gfx1250": [Config(128, 64, 4, 2), Config(128, 64, 8, 2)],
 }
 
 
@@ -129,14 +129,11 @@ def _load_kernel() -> triton.JITFunction:
 
 
 def _variant(arch: str, form: Form, config: Config) -> Variant:
-    block_m = config.block_m
-    if arch == "gfx942" and form.d_qk > 128:  # The queries pass through its 64 KiB of LDS.
-        block_m = min(block_m, 128)
     return Variant(
         op="attention",
         name=(
             f"attention_{'causal' if form.causal else 'full'}_d{form.d_qk}"
-            f"_{block_m}x{config.block_n}_w{config.warps}_s{config.stages}"
+            f"_{config.block_m}x{config.block_n}_w{config.warps}_s{config.stages}"
         ),
         arch=arch,
         load_kernel=_load_kernel,
@@ -146,7 +143,7 @@ def _variant(arch: str, form: Form, config: Config) -> Variant:
             "lse": pointer("fp32"),
             "scale": FLOAT,
         },
-        constants={**form._asdict(), "block_m": block_m, "block_n": config.block_n},
+        constants={**form._asdict(), "block_m": config.block_m, "block_n": config.block_n},
         options={"num_warps": config.warps, "num_stages": config.stages},
     )
 
