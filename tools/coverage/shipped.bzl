@@ -2,6 +2,8 @@
 
 load("//tools/build:code_object.bzl", "DeviceSourceInfo")
 
+visibility("//...")
+
 _CodeObjectsInfo = provider(doc = "The code objects below a target.", fields = ["files"])
 
 _EDGES = ["deps", "src", "srcs"]
