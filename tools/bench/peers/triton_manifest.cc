@@ -56,8 +56,10 @@ TritonKernel ParseKernel(const json& entry) {
       kernel.constants[name] = Integer(value, name, 0, kLargestValue);
     }
   }
-  // LLVM counts a tensor copy among the instructions that must follow a WMMA; the manual does not.
-  kernel.waivers.wait_states = kernel.Constant("descriptors") != 0;
+  // LLVM counts copies to LDS among the instructions that must follow a WMMA; the manual does not.
+  // In the quick set, only the kernel with tensor DMA has one in that place.
+  kernel.waivers.wait_states =
+      kernel.arch == Arch::kGfx1250 && (kernel.in_sweep || kernel.Constant("descriptors") != 0);
   return kernel;
 }
 
