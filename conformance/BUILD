@@ -147,6 +147,7 @@ lockstep_cc_library(
         ":devices",
         "//:hip_runtime",
         "//common:arch",
+        "//conformance/async_copy:cases",
         "//conformance/gemm:cases",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -185,6 +186,7 @@ CHIPS = [
             ":case",
             "//" + chip,
             "//{}:gemm_dispatcher".format(chip),
+            "//{}:test_code".format(chip),
         ],
         alwayslink = True,
     )

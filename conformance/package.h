@@ -3,6 +3,9 @@
 #pragma once
 
 #include <map>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "common/arch.h"
 #include "common/gemm.h"
@@ -10,11 +13,20 @@
 
 namespace lockstep::conformance {
 
+// A way to copy, for which a chip has the kernels of LOCKSTEP_COPY_TEST_KERNELS.
+struct CopyMethod {
+  std::string name;
+  int alignment = 1;  // Of the view's origin, stride and row length.
+};
+
 struct Package {
   Arch arch = Arch::kGfx942;
   GemmFunction* gemm = nullptr;
   QueryGemmFunction* query_gemm = nullptr;
   GemmDispatcher& (*gemm_dispatcher)() = nullptr;
+  std::string_view copy_code;
+  std::vector<CopyMethod> copies;
+  bool has_transposing_copy = false;
 };
 
 // Filled before main() by the files in packages/.

@@ -108,10 +108,10 @@ lockstep_cc_library(
 
 code_object(
     name = "test_code",
-    testonly = True,
     src = "test_kernels.hip",
     arch = "gfx1250",
     symbol = "lockstep::gfx1250::TestCode",
+    visibility = ["//conformance:__pkg__"],
     deps = [
         ":async_copy",
         "//common/testing:kernels",

@@ -113,10 +113,10 @@ lockstep_cc_library(
 
 code_object(
     name = "test_code",
-    testonly = True,
     src = "test_kernels.hip",
     arch = "gfx942",
     symbol = "lockstep::gfx942::TestCode",
+    visibility = ["//conformance:__pkg__"],
     deps = [
         ":async_copy",
         "//common/testing:kernels",

@@ -1,19 +1,14 @@
 // gfx942's answers to the tests in common/testing. They restate the hardware's side independently.
 #include "common/testing/chip_under_test.h"
 
-#include <gtest/gtest.h>
-
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "common/arch.h"
 #include "common/bank_conflicts.h"
 #include "common/data_type.h"
 #include "common/gemm_config.h"
 #include "common/layout.h"
-#include "common/testing/copy_shapes.h"
-#include "common/testing/kernel_runner.h"
 #include "gfx942/gemm_code.h"
 #include "gfx942/gemm_config.h"
 #include "gfx942/gemm_dispatcher.h"
@@ -55,14 +50,6 @@ int Conflicts(const GemmConfig& config) {
          OperandConflicts(PlanB(config), Threads(config));
 }
 
-using TransposingCopy = test::OnDevice;
-
-TEST_F(TransposingCopy, TransposesAndFillsEdgesWithZeros) {
-  EXPECT_EQ(
-      test::CheckCopy("transposing", test::kTransposing, {.rows = 75, .row_bytes = 100, .gap = 12}),
-      absl::OkStatus());
-}
-
 }  // namespace
 }  // namespace lockstep::gfx942
 
@@ -72,9 +59,9 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                      .issue_cycles = 4,
                                      .scalar_only_cycles = 0,
                                      .test_code = gfx942::TestCode(),
-                                     .copies = {{"staged", 16, "buffer_load_dwordx4"},
-                                                {"unaligned", 1, "global_load_dwordx4"},
-                                                {"direct", 4, "buffer_load_dword .* lds"}},
+                                     .copies = {{"staged", "buffer_load_dwordx4"},
+                                                {"unaligned", "global_load_dwordx4"},
+                                                {"direct", "buffer_load_dword .* lds"}},
 
                                      .gemm_code = gfx942::GemmCode(),
                                      .gemm = gfx942::GetGemmDispatcher(),

@@ -113,10 +113,10 @@ lockstep_cc_library(
 
 code_object(
     name = "test_code",
-    testonly = True,
     src = "test_kernels.hip",
     arch = "gfx950",
     symbol = "lockstep::gfx950::TestCode",
+    visibility = ["//conformance:__pkg__"],
     deps = [
         ":async_copy",
         "//common/testing:kernels",

@@ -9,6 +9,7 @@ package(
 
 lockstep_cc_library(
     name = "copy_shapes",
+    testonly = False,  # The conformance report runs the copy kernels.
     hdrs = ["copy_shapes.h"],
     deps = [
         "//common:global_view",
@@ -19,6 +20,7 @@ lockstep_cc_library(
 # Device code.
 lockstep_cc_library(
     name = "kernels",
+    testonly = False,
     hdrs = [
         "copy_kernel.h",
         "narrowing_kernel.h",
@@ -51,7 +53,6 @@ lockstep_cc_library(
     # Optimising assertion macros takes longer than running them.
     copts = ["-O0"],
     deps = [
-        ":copy_shapes",
         ":disassembly",
         "//common:bank_conflicts",
         "//common:gemm_dispatch",
@@ -59,7 +60,6 @@ lockstep_cc_library(
         "//common:status_macros",
         "//conformance:device_buffer",
         "//conformance:devices",
-        "//conformance:random",
         "//tools/sim:code_object",
         "//tools/sim:machine",
         "@com_google_absl//absl/status",

@@ -16,7 +16,6 @@ namespace lockstep::test {
 // A way to copy, for which the test code has the kernels of LOCKSTEP_COPY_TEST_KERNELS.
 struct CopyMethod {
   std::string name;
-  int alignment = 1;        // Of the view's origin, stride and row length.
   std::string instruction;  // A regular expression.
 };
 

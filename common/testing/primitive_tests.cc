@@ -1,4 +1,5 @@
-// Runs a chip's test kernels: each way to copy into LDS, and the narrowing of floats.
+// A chip's test kernels: the machine code of its copies, and the narrowing of floats. The
+// conformance cases run the copies.
 #include <gtest/gtest.h>
 
 #include <bit>
@@ -11,7 +12,6 @@
 #include "absl/status/statusor.h"
 #include "common/number_formats.h"
 #include "common/testing/chip_under_test.h"
-#include "common/testing/copy_shapes.h"
 #include "common/testing/disassembly.h"
 #include "common/testing/kernel_runner.h"
 #include "tools/sim/code_object.h"
@@ -19,68 +19,6 @@
 
 namespace lockstep::test {
 namespace {
-
-class AsyncCopy : public OnDevice {
- protected:
-  // Runs every way to copy, each with the row length rounded down to its alignment.
-  static void ExpectCopies(const std::string& suffix, const CopyShape& shape,
-                           const Source& source) {
-    for (const CopyMethod& method : Chip().copies) {
-      const auto aligned = [&](int bytes) { return bytes / method.alignment * method.alignment; };
-      EXPECT_EQ(CheckCopy(method.name + suffix, shape,
-                          {source.rows, aligned(source.row_bytes), aligned(source.gap)}),
-                absl::OkStatus())
-          << method.name;
-    }
-  }
-};
-
-TEST_F(AsyncCopy, SwizzledTileComesBackUnchanged) {
-  ExpectCopies("_three_slots", kThreeSlots, {.rows = 16, .row_bytes = 192});
-}
-
-TEST_F(AsyncCopy, NoSlotIsRefilledWhileASlowWaveReadsIt) {
-  ExpectCopies("_three_slots", kThreeSlots, {.rows = 11 * 16, .row_bytes = 192});
-}
-
-TEST_F(AsyncCopy, WavesReadEachOthersCopiesFor500Rounds) {
-  ExpectCopies("_four_slots", kFourSlots, {.rows = 500 * 32, .row_bytes = 64});
-}
-
-TEST_F(AsyncCopy, CountedWaitHoldsOnAnEdgeTile) {
-  ExpectCopies("_four_slots", kFourSlots, {.rows = 5, .row_bytes = 64});
-}
-
-TEST_F(AsyncCopy, CopiesTheRemainder) {
-  ExpectCopies("_long_row", kLongRow, {.rows = 3, .row_bytes = 2600});
-}
-
-TEST_F(AsyncCopy, SpareLanesLeaveTheMarker) {
-  ExpectCopies("_forty_dwords", kFortyDwords, {.rows = 3, .row_bytes = 160});
-}
-
-TEST_F(AsyncCopy, MaskedLanesGiveZerosNotOldLds) {
-  ExpectCopies("_four_slots", kFourSlots, {.rows = 23, .row_bytes = 26, .gap = 48});
-}
-
-TEST_F(AsyncCopy, ReadsNothingPastTheLastRow) {
-  ExpectCopies("_four_slots", kFourSlots, {.rows = 50, .row_bytes = 64});
-}
-
-TEST_F(AsyncCopy, TakesEveryRowLength) {
-  for (int row_bytes = 0; row_bytes <= 70; ++row_bytes) {
-    SCOPED_TRACE(row_bytes);
-    ExpectCopies("_four_slots", kFourSlots,
-                 {.rows = 33, .row_bytes = row_bytes, .gap = row_bytes % 19});
-  }
-}
-
-TEST_F(AsyncCopy, ReachesAllOfLds) {
-  const CopyShape shape = WholeLds(Chip().lds_bytes);
-  ASSERT_EQ(shape.slots * shape.SlotBytes(), Chip().lds_bytes);
-  EXPECT_EQ(CheckCopy("whole_lds", shape, {.rows = shape.slots * 256 + 7, .row_bytes = 128}),
-            absl::OkStatus());
-}
 
 TEST(AsyncCopyCode, HoldsTheRequiredInstructions) {
   const absl::StatusOr<sim::CodeObject> object = sim::ParseCodeObject(Chip().test_code);
@@ -91,6 +29,9 @@ TEST(AsyncCopyCode, HoldsTheRequiredInstructions) {
     EXPECT_GT(CountMatches(sim::Program(*object, *kernel).Instructions(), method.instruction), 0)
         << method.name;
   }
+  const sim::Kernel* whole = object->Find("copy_whole_lds");
+  ASSERT_NE(whole, nullptr);
+  EXPECT_EQ(whole->lds_bytes, Chip().lds_bytes);
   for (const sim::Kernel& kernel : object->kernels)
     EXPECT_EQ(kernel.scratch_bytes, 0) << kernel.name;
 }

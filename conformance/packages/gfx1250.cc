@@ -1,11 +1,17 @@
 #include "conformance/package.h"
 #include "gfx1250/gemm.h"
 #include "gfx1250/gemm_dispatcher.h"
+#include "gfx1250/test_code.h"
 
 namespace lockstep::gfx1250 {
 namespace {
 
-const bool kLinked = conformance::Link({Arch::kGfx1250, Gemm, QueryGemm, GetGemmDispatcher});
+const bool kLinked = conformance::Link({.arch = Arch::kGfx1250,
+                                        .gemm = Gemm,
+                                        .query_gemm = QueryGemm,
+                                        .gemm_dispatcher = GetGemmDispatcher,
+                                        .copy_code = TestCode(),
+                                        .copies = {{"tensor", 1}, {"lane16", 16}, {"lane4", 4}}});
 
 }  // namespace
 }  // namespace lockstep::gfx1250

@@ -1,11 +1,18 @@
 #include "conformance/package.h"
 #include "gfx942/gemm.h"
 #include "gfx942/gemm_dispatcher.h"
+#include "gfx942/test_code.h"
 
 namespace lockstep::gfx942 {
 namespace {
 
-const bool kLinked = conformance::Link({Arch::kGfx942, Gemm, QueryGemm, GetGemmDispatcher});
+const bool kLinked = conformance::Link({.arch = Arch::kGfx942,
+                                        .gemm = Gemm,
+                                        .query_gemm = QueryGemm,
+                                        .gemm_dispatcher = GetGemmDispatcher,
+                                        .copy_code = TestCode(),
+                                        .copies = {{"staged", 16}, {"unaligned", 1}, {"direct", 4}},
+                                        .has_transposing_copy = true});
 
 }  // namespace
 }  // namespace lockstep::gfx942
