@@ -75,10 +75,9 @@ double CountOver(const Sample& sample, const Trace& trace,
 WorkKind KindOf(const Sample& sample, const MemoryTiming& memory, const Traffic& traffic,
                 double matrix_cycles) {
   const double matrix_ns = matrix_cycles * 1000 / sample.device->peak_mhz;
-  if (matrix_ns <
-      memory.launch_ns + ((traffic.hbm_reads + traffic.writes) / memory.hbm_bytes_per_ns)) {
-    return WorkKind::kLight;
-  }
+  const double other_ns =
+      memory.launch_ns + ((traffic.hbm_reads + traffic.writes) / memory.hbm_bytes_per_ns);
+  if (matrix_ns < kLightShare * other_ns) return WorkKind::kLight;
   const auto count = [&](const auto& what) {
     return CountOver(sample, sample.traces.back(), what);
   };
@@ -100,13 +99,15 @@ MemoryShare ShareOf(const Device& device, const MemoryTiming& memory, const Traf
   const double l2_cost = units_per_xcd / memory.l2_bytes_per_cycle;
   const double fabric_cost = units_per_xcd * cycles_per_ns / memory.fabric_bytes_per_ns;
   const double hbm_cost = active_units * cycles_per_ns / memory.hbm_bytes_per_ns;
+  const double crowding = memory.crowding_ns * active_units / device.compute_units;
   const double reads = std::max(1.0, traffic.l2_reads);
   const double miss_share = traffic.l2_misses / reads;
   return {
       .l1_hit_latency = memory.l1_hit_ns * cycles_per_ns,
-      .l1_miss_latency = std::lerp(memory.l2_hit_ns, memory.l2_miss_ns, miss_share) * cycles_per_ns,
-      .write_latency = memory.l2_hit_ns * cycles_per_ns,
-      .scalar_miss_latency = memory.scalar_miss_ns * cycles_per_ns,
+      .l1_miss_latency =
+          (std::lerp(memory.l2_hit_ns, memory.l2_miss_ns, miss_share) + crowding) * cycles_per_ns,
+      .write_latency = memory.write_ns * cycles_per_ns,
+      .scalar_miss_latency = memory.l2_miss_ns * cycles_per_ns,
       .cycles_per_read_byte =
           std::max({l2_cost, fabric_cost * miss_share, hbm_cost * traffic.hbm_reads / reads}),
       .cycles_per_written_byte = std::max({l2_cost, fabric_cost, hbm_cost}),

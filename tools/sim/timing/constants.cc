@@ -33,24 +33,26 @@ constexpr std::array<CoreTiming, kArchs.size()> kCores = {{
 }};
 
 // Fitted to the peers' measured times.
-constexpr double kL2HitNs = 450;
-constexpr double kL2MissNs = 800;
-constexpr double kSustainedShare = 0.7;  // Of the peak bandwidth of HBM and the last level.
-constexpr double kLaunchNs = 2000;
+constexpr double kL2HitNs = 290;
+constexpr double kL2MissNs = 460;
+constexpr double kCrowdingNs = 320;
+constexpr double kSustainedShare = 0.75;  // Of the peak bandwidth of HBM and the last level.
+constexpr double kLaunchNs = 2500;
 
 struct Product {
   std::string_view name;
   double hbm_bytes_per_ns;
-  // Fitted, by WorkKind after kLight; 0 is the peak clock.
+  // By WorkKind after kLight; 0 is the peak clock. Fitted, or without measured times borrowed from
+  // another kind or from the sister product.
   std::array<double, 4> megahertz;
 };
 
 constexpr auto kProducts = std::to_array<Product>({
-    {"MI300X", 5300, {1300, 1300, 1300, 1400}},
+    {"MI300X", 5300, {1240, 1240, 1240, 1240}},
     {"MI308X", 5300, {}},
-    {"MI325X", 6000, {1300, 1300, 1300, 1400}},
-    {"MI350X", 8000, {1600, 1900, 1600, 1600}},
-    {"MI355X", 8000, {1600, 1900, 1600, 1600}},
+    {"MI325X", 6000, {1400, 1400, 1400, 1400}},
+    {"MI350X", 8000, {1590, 1690, 1420, 1490}},
+    {"MI355X", 8000, {1590, 1690, 1420, 1490}},
     {"MI455X", 23300, {}},
 });
 
@@ -59,6 +61,8 @@ const Product& ProductOf(const Device& device) {
 }
 
 }  // namespace
+
+constexpr double kLightShare = 0.35;
 
 absl::Status Switches::Flip(std::string_view name) {
   constexpr auto kSwitches = std::to_array<std::pair<std::string_view, bool Switches::*>>({
@@ -85,9 +89,10 @@ MemoryTiming MemoryTimingOf(const Device& device) {
   const double hbm = ProductOf(device).hbm_bytes_per_ns * kSustainedShare;
   return {
       .l1_hit_ns = 50,
+      .write_ns = 130,
       .l2_hit_ns = kL2HitNs,
       .l2_miss_ns = kL2MissNs,
-      .scalar_miss_ns = 380,
+      .crowding_ns = kCrowdingNs,
       .l2_bytes = (is_gfx1250 ? 24 : 4) << 20,
       .l2_bytes_per_cycle = is_gfx1250 ? 2812.0 : 2048.0,
       .fabric_bytes_per_ns = is_gfx1250 ? hbm : 17200.0 / 8 * kSustainedShare,

@@ -44,9 +44,10 @@ struct CoreTiming {
 // What the compute units share.
 struct MemoryTiming {
   double l1_hit_ns;
-  double l2_hit_ns;  // Round trips under load.
+  double write_ns;   // Until L2 has acknowledged it.
+  double l2_hit_ns;  // Round trips on an idle chip.
   double l2_miss_ns;
-  double scalar_miss_ns;
+  double crowding_ns;          // Added to those when every compute unit is at work.
   int64_t l2_bytes;            // Per XCD.
   double l2_bytes_per_cycle;   // Per XCD.
   double fabric_bytes_per_ns;  // Per XCD, between L2 and the last level.
@@ -59,12 +60,15 @@ MemoryTiming MemoryTimingOf(const Device& device);
 
 // The power cap sets the clock, and the kind of work sets the power.
 enum class WorkKind : uint8_t {
-  kLight,  // The matrix units need less time than the launch and the compulsory bytes.
+  kLight,  // The matrix units need far less time than the launch and the compulsory bytes.
   kGemm16,
   kGemm8,
   kGemm4,
   kAttention,
 };
+
+// Work is light if its matrix time is below this share of that other time.
+extern const double kLightShare;
 
 std::string_view WorkKindName(WorkKind kind);
 double ClockMegahertz(const Device& device, WorkKind kind);

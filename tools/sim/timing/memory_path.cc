@@ -6,7 +6,7 @@ namespace lockstep::sim {
 
 Cycle MemoryPath::Access(Cycle now, const Step& step, bool holds_room) {
   const auto start = static_cast<double>(now);
-  const uint32_t bytes = std::max(step.bytes, step.l2_bytes);
+  const uint32_t bytes = step.is_write ? step.l2_bytes : std::max(step.bytes, step.l2_bytes);
   port_free_ =
       std::max(port_free_, start) + (static_cast<double>(step.bytes) / core_.l1_bytes_per_cycle);
   double done = port_free_ + share_.l1_hit_latency;
