@@ -21,7 +21,7 @@ Wave::Wave(Workgroup& workgroup, int index)
       current_(dispatch_.program->At(EntryOffset(dispatch_))),
       next_(current_),
       counters_(GetArch(), dispatch_.kernel->vector_registers),
-      hazards_(GetArch(), dispatch_.kernel->vector_registers),
+      hazards_(GetArch(), dispatch_.kernel->vector_registers, dispatch_.waivers.spacings),
       scratch_(size_t{dispatch_.kernel->scratch_bytes} * lanes_, 0xFF) {}
 
 bool Wave::Run() {
@@ -30,7 +30,7 @@ bool Wave::Run() {
   state_ = State::kReady;
   const std::span<const Instruction> program = dispatch_.program->Instructions();
   constexpr uint64_t kSideBySideTurn = 8;
-  uint64_t turn = dispatch_.waivers.lds_races ? kSideBySideTurn : ~uint64_t{0};
+  uint64_t turn = dispatch_.waivers.early_overwrites ? kSideBySideTurn : ~uint64_t{0};
   for (; state_ == State::kReady && turn > 0; --turn) {
     const size_t index = next_ - program.data();
     if (index == program.size())
@@ -59,7 +59,7 @@ void Wave::CheckOperands(const Instruction& instruction) const {
     }
     if (!options_.addresses_only) counters_.CheckUse(instruction, operand, first);
   }
-  if (ChecksSpacing()) hazards_.Check(instruction, registers.slot_offsets);
+  if (!options_.addresses_only) hazards_.Check(instruction, registers.slot_offsets);
 }
 
 void Wave::Step(const Instruction& instruction) {
@@ -67,7 +67,7 @@ void Wave::Step(const Instruction& instruction) {
   const Instruction* partner = instruction.partner.get();
   CheckOperands(instruction);
   if (partner != nullptr) CheckOperands(*partner);
-  if (ChecksSpacing()) {
+  if (!options_.addresses_only) {
     hazards_.Record(instruction, registers.slot_offsets);
     if (partner != nullptr) hazards_.Record(*partner, registers.slot_offsets);
     hazards_.Pass(instruction);

@@ -92,9 +92,6 @@ class Wave {
   void ObserveLds(const Lanes& addresses, uint32_t bytes, bool is_write) const;
 
  private:
-  [[nodiscard]] bool ChecksSpacing() const {
-    return !options_.addresses_only && !dispatch_.waivers.wait_states;
-  }
   void Step(const Instruction& instruction);
   void CheckOperands(const Instruction& instruction) const;
   void Execute(const Instruction& instruction);

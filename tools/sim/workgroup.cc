@@ -99,7 +99,7 @@ void Workgroup::BeginLdsAccess(const Instruction& instruction, int wave, const C
                      .wave = wave,
                      .counters = &counters,
                      .published = progress_[wave].published,
-                     .may_race = dispatch_.waivers.lds_races});
+                     .may_overwrite_early = dispatch_.waivers.early_overwrites});
 }
 
 void Workgroup::CheckLdsBounds(int lane, uint32_t address, uint32_t bytes) const {

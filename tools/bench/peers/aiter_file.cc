@@ -61,15 +61,22 @@ std::vector<std::pair<int, int>> Sizes(const std::vector<std::string>& words) {
 
 // What a family relies on beyond the manuals. docs/peers.md has the evidence for each entry.
 sim::Waivers WaiversOf(const AiterFile& file) {
-  if (file.family == "i8gemm") return {.lds_races = true};
-  if (file.family == "fp8gemm_blockscale") return {.wait_states = true};
+  using Spacing = sim::ShortSpacing;
+  static constexpr std::array kScaling = {Spacing{"v_mfma", "v_pk_fma_f32", 2}};
+  static constexpr std::array kSoftmax = {Spacing{"v_mfma", "v_max3_f32", 4},
+                                          Spacing{"v_mfma", "v_cndmask_b32", 7}};
+  static constexpr std::array kLaneSwaps = {Spacing{"v_permlane32_swap", "v_permlane16_swap", 1}};
+  static constexpr std::array kDivision = {Spacing{"v_rcp", "v_mul_f32", 0}};
+  if (file.family == "i8gemm") return {.early_overwrites = true};
+  if (file.family == "fp8gemm_blockscale") return {.spacings = kScaling};
   if (file.family == "fmha_v3_fwd") {
-    return {.wait_states = true, .lds_races = file.arch == Arch::kGfx950, .buffer_range = true};
+    if (file.arch == Arch::kGfx942) return {.spacings = kSoftmax, .buffer_range = true};
+    return {.spacings = kLaneSwaps, .early_overwrites = true, .buffer_range = true};
   }
   if (file.arch == Arch::kGfx1250) {
-    return {.wait_states = true, .lds_races = file.family != "mxfp8fp4gemm"};
+    return {.spacings = kDivision, .early_overwrites = file.family != "mxfp8fp4gemm"};
   }
-  if (file.family == "f4gemm") return {.lds_races = file.tile_m < 256};
+  if (file.family == "f4gemm") return {.early_overwrites = file.tile_m < 256};
   return {};
 }
 

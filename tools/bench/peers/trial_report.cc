@@ -10,8 +10,8 @@ namespace lockstep::bench {
 
 std::string WaiverNote(const sim::Waivers& waivers) {
   std::vector<std::string> names;
-  if (waivers.wait_states) names.emplace_back("wait states");
-  if (waivers.lds_races) names.emplace_back("LDS races");
+  if (!waivers.spacings.empty()) names.emplace_back("short spacings");
+  if (waivers.early_overwrites) names.emplace_back("early LDS overwrites");
   if (waivers.buffer_range) names.emplace_back("buffer range");
   return names.empty() ? "" : " (waived: " + absl::StrJoin(names, ", ") + ")";
 }

@@ -58,8 +58,10 @@ TritonKernel ParseKernel(const json& entry) {
   }
   // LLVM counts copies to LDS among the instructions that must follow a WMMA; the manual does not.
   // In the quick set, only the kernel with tensor DMA has one in that place.
-  kernel.waivers.wait_states =
-      kernel.arch == Arch::kGfx1250 && (kernel.in_sweep || kernel.Constant("descriptors") != 0);
+  static constexpr sim::ShortSpacing kAfterWmma[] = {{"v_wmma", "v_", 3}};
+  if (kernel.arch == Arch::kGfx1250 && (kernel.in_sweep || kernel.Constant("descriptors") != 0)) {
+    kernel.waivers.spacings = kAfterWmma;
+  }
   return kernel;
 }
 

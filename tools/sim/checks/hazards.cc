@@ -99,13 +99,20 @@ int StatesBeforeOverwrite(const Instruction& reader, const Operand& operand, Arc
 
 }  // namespace
 
-Hazards::Hazards(Arch arch, int vector_registers) : arch_(arch), vectors_(vector_registers) {}
+Hazards::Hazards(Arch arch, int vector_registers, std::span<const ShortSpacing> waived)
+    : arch_(arch), waived_(waived), vectors_(vector_registers) {}
 
 bool Hazards::IsRecent(const Event& event) const { return now_ - event.time <= kLongestRule; }
 
-void Hazards::Require(const Event& event, int states, const char* file, int number) const {
+void Hazards::Require(const Instruction& user, const Event& event, int states, const char* file,
+                      int number) const {
   const int64_t between = now_ - event.time - 1;
   if (between >= states || states == 0) return;
+  const auto covers = [&](const ShortSpacing& spacing) {
+    return event.instruction->mnemonic.starts_with(spacing.first) &&
+           user.mnemonic.starts_with(spacing.second) && between >= spacing.states;
+  };
+  if (std::ranges::any_of(waived_, covers)) return;
   Raise(Rule::kWaitStates, file, number, " needs ", states,
         arch_ == Arch::kGfx1250 ? " vector ALU instructions" : " wait states", " after ",
         Describe(*event.instruction), ", and has ", between);
@@ -119,7 +126,7 @@ void Hazards::CheckVector(const Instruction& user, const Operand& operand, int f
     if (overwrites && IsRecent(history.late_read)) {
       // Transcendentals run in order among themselves.
       if (UnitOf(*history.late_read.instruction) != UnitOf(user)) {
-        Require(history.late_read, history.late_read_states, "overwriting v", number);
+        Require(user, history.late_read, history.late_read_states, "overwriting v", number);
       }
     }
     if (!IsRecent(history.write)) continue;
@@ -132,7 +139,7 @@ void Hazards::CheckVector(const Instruction& user, const Operand& operand, int f
     const int states = arch_ == Arch::kGfx1250           ? StatesOnGfx1250(use)
                        : UnitOf(writer) == Unit::kMatrix ? StatesAfterMfma(use, arch_)
                                                          : StatesAfterValu(use);
-    Require(history.write, states, "v", number);
+    Require(user, history.write, states, "v", number);
   }
 }
 
@@ -149,7 +156,7 @@ void Hazards::CheckScalar(const Instruction& user, const Operand& operand) const
   for (int number = operand.first; number < operand.first + operand.count; ++number) {
     const Event& write = scalar_writes_[number];
     if (IsRecent(write) && IsVectorAlu(UnitOf(*write.instruction))) {
-      Require(write, states, "s", number);
+      Require(user, write, states, "s", number);
     }
   }
 }
@@ -159,10 +166,10 @@ void Hazards::CheckImplicit(const Instruction& user) const {
   const auto after_valu = [&](int number, int states, const char* name) {
     const Event& write = scalar_writes_[number];
     if (IsRecent(write) && IsVectorAlu(UnitOf(*write.instruction))) {
-      Require(write, states, name, number);
+      Require(user, write, states, name, number);
     }
   };
-  if (traits.reads_m0) Require(scalar_writes_[kM0], 1, "m0, which is s", kM0);
+  if (traits.reads_m0) Require(user, scalar_writes_[kM0], 1, "m0, which is s", kM0);
   if (traits.reads_vcc) after_valu(kVcc, 4, "vcc, which is s");
   if (user.modifiers.dpp) after_valu(kExec, 5, "exec, which is s");
   if (UnitOf(user) == Unit::kMatrix || traits.permutes_lanes || traits.reads_one_lane ||

@@ -6,6 +6,7 @@
 
 #include "common/arch.h"
 #include "tools/sim/isa/instruction.h"
+#include "tools/sim/waivers.h"
 
 namespace lockstep::sim {
 
@@ -14,7 +15,7 @@ namespace lockstep::sim {
 // docs/simulator.md lists the rules.
 class Hazards {
  public:
-  Hazards(Arch arch, int vector_registers);
+  Hazards(Arch arch, int vector_registers, std::span<const ShortSpacing> waived);
 
   // Each instruction is checked, then recorded, then passed.
   void Check(const Instruction& instruction, const SlotOffsets& offsets) const;
@@ -34,13 +35,15 @@ class Hazards {
   };
 
   [[nodiscard]] bool IsRecent(const Event& event) const;
-  void Require(const Event& event, int states, const char* file, int number) const;
+  void Require(const Instruction& user, const Event& event, int states, const char* file,
+               int number) const;
   void CheckVector(const Instruction& user, const Operand& operand, int first) const;
   void CheckScalar(const Instruction& user, const Operand& operand) const;
   void CheckImplicit(const Instruction& user) const;
   void RecordLateRead(const Instruction& reader, const Operand& operand, int first);
 
   Arch arch_;
+  std::span<const ShortSpacing> waived_;
   int64_t now_ = 0;  // In wait states.
   std::vector<VectorHistory> vectors_;
   std::array<Event, kScalarRegisters> scalar_writes_;

@@ -1,5 +1,6 @@
 #include "tools/sim/checks/lds_order.h"
 
+#include <algorithm>
 #include <bit>
 #include <iterator>
 #include <utility>
@@ -44,10 +45,8 @@ void LdsOrder::Begin(const LdsAccessor& accessor) {
 bool LdsOrder::IsOrdered(Tag earlier) const {
   const uint32_t queue = QueueOf(earlier);
   if (WaveOf(earlier) != WaveOf(tag_)) {
-    return accessor_.may_race || accessor_.published[WaveOf(earlier)][queue] >= TicketOf(earlier);
+    return accessor_.published[WaveOf(earlier)][queue] >= TicketOf(earlier);
   }
-  // A copy takes longer to reach LDS than an LDS instruction that was issued before it.
-  if (accessor_.may_race && static_cast<Queue>(queue) == Queue::kLds) return true;
   // Async loads are counted in order, but may write LDS in any.
   const bool is_in_order = queue == QueueOf(tag_) && static_cast<Queue>(queue) != Queue::kAsyncLoad;
   return is_in_order || earlier == tag_ ||
@@ -103,6 +102,10 @@ void LdsOrder::Read(int lane, uint32_t address, uint32_t bytes) {
 void LdsOrder::Write(int lane, uint32_t address, uint32_t bytes, bool changes_value) {
   SplitCellsIfNeeded(address, bytes);
   const uint32_t end = (address + bytes) >> cell_shift_;
+  if (accessor_.may_overwrite_early) {
+    std::fill(writers_.begin() + (address >> cell_shift_), writers_.begin() + end, tag_);
+    return;
+  }
   for (auto entry = equal_writers_.lower_bound(address >> cell_shift_);
        entry != equal_writers_.end() && entry->first < end;) {
     const auto [cell, writer] = *entry;

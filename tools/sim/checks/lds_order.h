@@ -18,7 +18,7 @@ struct LdsAccessor {
   const Counters* counters = nullptr;  // Its last ticket is this instruction's.
   // What each wave had retired when it signalled the last barrier that this wave passed.
   std::span<const Tickets> published;
-  bool may_race = false;  // With other waves.
+  bool may_overwrite_early = false;
 };
 
 // Finds LDS accesses that nothing orders. An access is ordered before another wave's only by a wait

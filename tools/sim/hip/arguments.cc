@@ -40,7 +40,7 @@ absl::StatusOr<std::string> BufferOf(void** extra) {
       extra[4] != HIP_LAUNCH_PARAM_END) {
     return absl::InvalidArgumentError("`extra` must list the buffer, its size and the end");
   }
-  const size_t size = *static_cast<const size_t*>(extra[3]);
+  const auto size = *static_cast<const size_t*>(extra[3]);
   if (size > kLargestSegment) return absl::InvalidArgumentError("over 64 KiB of arguments");
   return std::string(static_cast<const char*>(extra[1]), size);
 }

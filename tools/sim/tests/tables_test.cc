@@ -92,9 +92,10 @@ std::string Problems(const Case& test) {
   const LoadedKernel kernel(
       test.arch, CaseKernel(test.arch, inputs, test.code, outputs, threads, launch["bytes"]),
       {static_cast<int>(launch["registers"]), launch["lds"], launch["scratch"]});
+  static constexpr ShortSpacing kSpacing = {"v_exp", "v_add", 0};
   const absl::Status waived =
-      Waive(kernel.Function(), {.wait_states = launch["waive_spacing"] != 0,
-                                .lds_races = launch["waive_races"] != 0,
+      Waive(kernel.Function(), {.spacings = std::span(&kSpacing, launch["waive_spacing"]),
+                                .early_overwrites = launch["waive_races"] != 0,
                                 .buffer_range = launch["waive_range"] != 0});
   if (!waived.ok()) return waived.ToString();
   if (!SetClusterShape(kernel.Function(), {launch["cluster"], 1, 1}).ok()) return "bad cluster";
