@@ -2,6 +2,8 @@
 
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 
+visibility("//...")
+
 # Lane loops are written for the vectoriser. Unoptimised they are too slow for any test, so this
 # holds in every compilation mode.
 _COPTS = ["-O2", "-fno-math-errno"] + select({

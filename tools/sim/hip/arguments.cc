@@ -54,7 +54,7 @@ absl::StatusOr<std::string> PackArguments(const Dispatch& dispatch, void** param
   }
   absl::StatusOr<std::string> bytes = extra == nullptr ? std::string() : BufferOf(extra);
   if (!bytes.ok()) return bytes;
-  size_t size = std::max<size_t>({bytes->size(), dispatch.kernel->argument_bytes, 1});
+  auto size = std::max<size_t>({bytes->size(), dispatch.kernel->argument_bytes, 1});
   for (const KernelArgument& argument : dispatch.kernel->arguments) {
     size = std::max<size_t>(size, argument.offset + argument.size);
   }

@@ -52,10 +52,10 @@ hipError_t Fail(hipError_t error, std::string explanation) {
 
 LockedRuntime::LockedRuntime() {
   // Never destroyed, so that static destructors may still free their buffers.
-  static auto* const kMutex = new std::recursive_mutex;
-  static Runtime* const kRuntime = CreateRuntime();
-  lock_ = std::unique_lock(*kMutex);
-  runtime_ = kRuntime;
+  static auto* const mutex = new std::recursive_mutex;
+  static Runtime* const runtime = CreateRuntime();
+  lock_ = std::unique_lock(*mutex);
+  runtime_ = runtime;
 }
 
 hipError_t Runtime::CheckDevice(int ordinal) const {

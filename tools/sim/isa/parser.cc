@@ -78,12 +78,12 @@ bool ParseRange(string_view text, Operand::Kind kind, int base, Operand& operand
 }
 
 bool ParseRegister(string_view text, int first_accumulator, Operand& operand) {
-  static const auto* const kNamed = new std::map<string_view, std::pair<int, int>>{
+  static const auto* const names = new std::map<string_view, std::pair<int, int>>{
       {"vcc", {kVcc, 2}},   {"vcc_lo", {kVcc, 1}},   {"vcc_hi", {kVcc + 1, 1}},
       {"exec", {kExec, 2}}, {"exec_lo", {kExec, 1}}, {"exec_hi", {kExec + 1, 1}},
       {"m0", {kM0, 1}},
   };
-  if (const auto named = kNamed->find(text); named != kNamed->end()) {
+  if (const auto named = names->find(text); named != names->end()) {
     operand.kind = Operand::Kind::kScalar;
     std::tie(operand.first, operand.count) = named->second;
     return true;
@@ -207,7 +207,7 @@ bool ParseModifier(string_view token, Modifiers& modifiers) {
   using M = Modifiers;
   using V = string_view;
   constexpr Setter kHint = [](M&, V) {};
-  static const auto* const kSetters = new std::map<string_view, Setter>{
+  static const auto* const setters = new std::map<string_view, Setter>{
       {"offset", [](M& m, V v) { m.offset = SmallInteger(v); }},
       {"offset0", [](M& m, V v) { m.offset0 = SmallInteger(v); }},
       {"offset1", [](M& m, V v) { m.offset1 = SmallInteger(v); }},
@@ -242,7 +242,7 @@ bool ParseModifier(string_view token, Modifiers& modifiers) {
   const size_t colon = token.find(':');
   const string_view key = token.substr(0, colon);
   const string_view value = colon == string_view::npos ? string_view() : token.substr(colon + 1);
-  if (const auto setter = kSetters->find(key); setter != kSetters->end()) {
+  if (const auto setter = setters->find(key); setter != setters->end()) {
     setter->second(modifiers, value);
     return true;
   }

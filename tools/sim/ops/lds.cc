@@ -96,7 +96,7 @@ void AddPairs(OpcodeTable& table, u32 bytes, u32 stride) {
 void AddLds(OpcodeTable& table) {
   for (const TransferFormat& format : LoadFormats()) {
     const std::string name = LdsName(format, /*is_load=*/true);
-    Add(table, "ds_read_" + name + " ds_load_" + name, true,
+    Add(table, absl::StrCat("ds_read_", name, " ds_load_", name), true,
         [&format](Wave& wave, const Instruction& in) {
           Load(wave, format, Addresses(wave, in.operands[1], in.modifiers.offset),
                wave.Vector(in.operands[0]));
@@ -104,7 +104,7 @@ void AddLds(OpcodeTable& table) {
   }
   for (const TransferFormat& format : StoreFormats()) {
     const std::string name = LdsName(format, /*is_load=*/false);
-    Add(table, "ds_write_" + name + " ds_store_" + name, false,
+    Add(table, absl::StrCat("ds_write_", name, " ds_store_", name), false,
         [&format](Wave& wave, const Instruction& in) {
           Store(wave, format, Addresses(wave, in.operands[0], in.modifiers.offset), in.operands[1]);
         });

@@ -5,7 +5,7 @@
 namespace lockstep::sim {
 
 const OpcodeTable& OpcodesOf(Arch arch) {
-  static const auto* const kTables = [] {
+  static const auto* const all_tables = [] {
     auto* tables = new std::vector<OpcodeTable>(kArchs.begin(), kArchs.end());
     for (OpcodeTable& table : *tables) {
       for (const auto add : {AddScalarAlu, AddControl, AddVectorInteger, AddVectorFloat,
@@ -16,7 +16,7 @@ const OpcodeTable& OpcodesOf(Arch arch) {
     }
     return tables;
   }();
-  return kTables->at(static_cast<size_t>(arch));
+  return all_tables->at(static_cast<size_t>(arch));
 }
 
 }  // namespace lockstep::sim

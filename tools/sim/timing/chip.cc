@@ -17,15 +17,16 @@ class ByWork {
 
   [[nodiscard]] double At(double work) const {
     const std::vector<Trace>& traces = sample_.traces;
-    const auto equal = std::ranges::equal_range(traces, work, {}, &Trace::Work);
-    const size_t first = equal.begin() - traces.begin();
-    const size_t after = equal.end() - traces.begin();
-    // Of equally long ones, the last of the grid may be an edge tile that moves less.
-    if (first < after) return values_[first];
-    if (after == 0) return values_.front();
-    if (after == traces.size()) return At(traces.back().Work()) * work / traces.back().Work();
-    const double low = traces[after - 1].Work();
-    return std::lerp(At(low), values_[after], (work - low) / (traces[after].Work() - low));
+    // Of equally long traces the first counts, since the last may be an edge tile that moves less.
+    const auto first_from = [&](double length) -> size_t {
+      return std::ranges::lower_bound(traces, length, {}, &Trace::Work) - traces.begin();
+    };
+    const size_t above = first_from(work);
+    if (above == 0) return values_.front();
+    const double low = traces[above - 1].Work();
+    const double below = values_[first_from(low)];
+    if (above == traces.size()) return below * work / low;
+    return std::lerp(below, values_[above], (work - low) / (traces[above].Work() - low));
   }
 
   [[nodiscard]] double Of(uint64_t workgroup) const {

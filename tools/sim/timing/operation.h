@@ -19,7 +19,7 @@ struct Operation {
   Queue queue = Queue::kNone;
   Port port = Port::kNone;
   bool needs_idle_matrix = false;
-  int8_t priority = -1;      // That it sets.
+  int16_t priority = -1;     // That it sets.
   uint8_t input_bits = 0;    // Of a matrix instruction.
   uint16_t wave_cycles = 0;  // Until the wave can issue again.
   uint16_t port_cycles = 0;

@@ -120,6 +120,7 @@ std::vector<SurveyedWork> SurveyWork(const Dispatch& dispatch, std::span<const R
   std::deque<WorkCounter> counters(count);
   if (!Survey(dispatch, options, numbers, counters)) return {};
   std::vector<SurveyedWork> surveyed;
+  surveyed.reserve(count);
   for (uint64_t i = 0; i < count; ++i) surveyed.push_back({numbers[i], counters[i].work});
   return surveyed;
 }
