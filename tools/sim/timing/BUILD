@@ -31,6 +31,7 @@ lockstep_cc_test(
     tags = ["simulator"],
     deps = [
         ":timing",
+        "//tools/sim:controls",
         "//tools/sim/tests:cases",
         "//tools/sim/tests:hip_objects",
         "@com_google_absl//absl/strings",

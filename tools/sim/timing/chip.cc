@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <queue>
+#include <utility>
 
 namespace lockstep::sim {
 namespace {
@@ -56,7 +57,9 @@ struct Traffic {
 
 Traffic TrafficOf(const Sample& sample) {
   const double reads = ByWork(sample, &Trace::l2_read_bytes).Total();
-  const double misses = reads * (1 - sample.reuse.l2_hit_share);
+  // The survey counts each receiver of a multicast as a reader.
+  const double misses = std::min(
+      reads, ByWork(sample, &Trace::l1_miss_bytes).Total() * (1 - sample.reuse.l2_hit_share));
   return {.l2_reads = reads,
           .l2_misses = misses,
           .hbm_reads = std::min(misses, sample.reuse.allocated_bytes),
@@ -78,7 +81,9 @@ WorkKind KindOf(const Sample& sample, const MemoryTiming& memory, const Traffic&
   const double matrix_ns = matrix_cycles * 1000 / sample.device->peak_mhz;
   const double other_ns =
       memory.launch_ns + ((traffic.hbm_reads + traffic.writes) / memory.hbm_bytes_per_ns);
-  if (matrix_ns < kLightShare * other_ns) return WorkKind::kLight;
+  // Under a quarter of the chip cannot draw enough power to be slowed.
+  const bool is_sparse = std::cmp_less(4 * sample.workgroups, sample.device->compute_units);
+  if (is_sparse || matrix_ns < kLightShare * other_ns) return WorkKind::kLight;
   const auto count = [&](const auto& what) {
     return CountOver(sample, sample.traces.back(), what);
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <stdexcept>
 #include <vector>
 
 #include "tools/sim/barrier.h"
@@ -194,6 +195,8 @@ class ComputeUnit {
       return served + core_.lds_latency;
     }
     if (operation.unit == Unit::kTensor) {
+      Cycle& segment = lds_segment_free_[step.lds_segment];
+      segment = std::max(segment, now) + step.lds_cycles;
       const Cycle done = memory_.Access(now, step, /*holds_room=*/false);
       simds_[wave.simd].tensor_copies.Add(done);
       return done;
@@ -247,6 +250,9 @@ class ComputeUnit {
   }
 
   [[nodiscard]] UnitTiming Summary() const {
+    if (std::ranges::any_of(waves_, [](const WaveState& wave) { return wave.step != wave.end; })) {
+      throw std::logic_error("the timing model is stuck at a barrier that the simulator passed");
+    }
     UnitTiming timing = {.cycles = end_};
     const size_t first = first_simd_.size() / 4;
     const size_t last = 3 * first;

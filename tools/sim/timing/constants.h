@@ -1,5 +1,5 @@
-// Every number of the timing model. docs/timing-model.md gives the source of each, or says that it
-// is fitted.
+// The timing model's numbers that vary with the device or are fitted. docs/timing-model.md gives
+// the source of these and of the others.
 #pragma once
 
 #include <cstdint>
@@ -60,7 +60,7 @@ MemoryTiming MemoryTimingOf(const Device& device);
 
 // The power cap sets the clock, and the kind of work sets the power.
 enum class WorkKind : uint8_t {
-  kLight,  // The matrix units need far less time than the launch and the compulsory bytes.
+  kLight,  // The matrix units of most of the chip are idle for most of the time.
   kGemm16,
   kGemm8,
   kGemm4,

@@ -14,6 +14,7 @@ LaunchTiming Time(const Dispatch& dispatch, const Sample& sample, const TimingOp
   timing.microseconds = timing.cycles / timing.megahertz;
   timing.workgroups = sample.workgroups;
   timing.sampled_workgroups = sample.traces.size();
+  timing.is_surveyed = !sample.work.empty() && sample.reuse.is_whole;
   if (options.profile) timing.profile = FormatProfile(dispatch, sample, timing, events);
   if (options.trace) timing.trace = FormatTimeline(dispatch, sample, timing, events);
   return timing;

@@ -26,6 +26,7 @@ struct LaunchTiming : ChipTiming {
   double microseconds = 0;
   uint64_t workgroups = 0;
   uint64_t sampled_workgroups = 0;  // Run in full. The others wrote nothing.
+  bool is_surveyed = true;          // If not, the time is likely too long.
   std::string profile;
   std::string trace;  // For Perfetto.
 };

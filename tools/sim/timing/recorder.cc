@@ -76,6 +76,10 @@ void Recorder::OnInstruction(const Wave& wave, const Instruction& instruction) {
       (wave.registers.schedule_mode & (switches_.overlap_on_bit_4 ? 16 : 4)) != 0;
   unit_ = instruction.opcode->unit;
   sharers_ = Sharers(wave, instruction);
+  if (unit_ == Unit::kTensor) {
+    step_->lds_segment =
+        wave.registers.scalar[instruction.operands[0].first + 1] / kLdsSegmentBytes;
+  }
   bool is_payload = Follow(wave, instruction);
   if (instruction.partner) is_payload &= Follow(wave, *instruction.partner);
   Role& role = roles_[step_->instruction];
@@ -103,8 +107,10 @@ void Recorder::FinishStep() {
   } else {
     Cache& cache = unit_ == Unit::kScalarMemory ? scalar_cache_ : l1_;
     for (const uint64_t sector : sectors_) {
-      if (!cache.Access(sector / kSectorsPerLine)) step_->l2_bytes += kCacheLineBytes / sharers_;
+      if (!cache.Access(sector / kSectorsPerLine)) step_->l2_bytes += kCacheLineBytes;
     }
+    trace_.l1_miss_bytes += step_->l2_bytes;
+    step_->l2_bytes /= sharers_;
     trace_.l2_read_bytes += step_->l2_bytes;
   }
   if (unit_ == Unit::kTensor) step_->lds_cycles = bytes / kTensorLdsBytesPerCycle;

@@ -129,7 +129,7 @@ Reuse SurveyReuse(const Dispatch& dispatch, std::span<const Role> roles, const T
   const Device& device = *dispatch.device;
   const uint64_t resident = Occupancy(dispatch) * device.compute_units / device.xcds;
   const uint64_t members = Volume(dispatch.cluster);
-  const double lines = std::max(1.0, longest.l2_read_bytes / kCacheLineBytes);
+  const double lines = std::max(1.0, longest.l1_miss_bytes / kCacheLineBytes);
   const double instructions = longest.Work() * dispatch.WavesPerWorkgroup();
   // In rounds of workgroups. Below 1, only the start of the first round is replayed.
   const double affordable =

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "tools/sim/hip/controls.h"
 #include "tools/sim/tests/case_kernel.h"
 #include "tools/sim/tests/hip_objects.h"
 #include "tools/sim/timing/lds_banks.h"
@@ -30,6 +31,7 @@ struct Loop {
   unsigned groups = 1;
   unsigned lds_bytes = 64 << 10;
   TimingOptions options;
+  unsigned cluster = 1;
 };
 
 absl::StatusOr<std::vector<LaunchTiming>> TryModel(const Loop& loop, int rounds) {
@@ -41,6 +43,7 @@ absl::StatusOr<std::vector<LaunchTiming>> TryModel(const Loop& loop, int rounds)
   const LoadedKernel kernel(loop.arch, CaseKernel(loop.arch, {}, code, {}, threads, kDataBytes),
                             {.lds_bytes = loop.lds_bytes});
   const Buffer data(kDataBytes);
+  EXPECT_TRUE(SetClusterShape(kernel.Function(), {loop.cluster, 1, 1}).ok());
   return ModelLaunches(loop.options, [&] {
     Must(kernel.Launch({.groups = loop.groups, .threads = threads}, data.Get()));
     return absl::OkStatus();
@@ -193,6 +196,17 @@ TEST(Memory, EachXcdFetchesSharedDataOnce) {
   EXPECT_NEAR(timing.bytes_moved, 8 * (4 << 20), 1 << 16);
 }
 
+TEST(Memory, AMulticastSavesReadsOfL2ButNotOfMemory) {
+  const Loop loop = {.arch = kGfx1250,
+                     .body = "load_tile; s_add_nc_u64 s[42:43], s[42:43], 4096",
+                     .setup = "tile 0, 0, 1024, flags=15",
+                     .groups = 4,
+                     .cluster = 4};
+  const LaunchTiming timing = Model(loop, 256);
+  EXPECT_NEAR(timing.l2_bytes, 1 << 20, 1024);
+  EXPECT_NEAR(timing.bytes_moved, 1 << 20, 1024);
+}
+
 double WorkCycles(const Loop& loop) {
   const LaunchTiming timing = Model(loop, 1000);
   return timing.cycles - timing.launch_cycles;
@@ -225,6 +239,8 @@ TEST(Chip, TheClockFollowsTheKindOfWorkOrTheCaller) {
   EXPECT_EQ(Model(loop, 20000).kind, WorkKind::kGemm16);
   loop.body += kExp;
   EXPECT_EQ(Model(loop, 20000).kind, WorkKind::kAttention);
+  loop.groups = 63;
+  EXPECT_EQ(Model(loop, 20000).kind, WorkKind::kLight);
   loop.options.megahertz = 1000;
   const LaunchTiming timing = Model(loop, 10);
   EXPECT_DOUBLE_EQ(timing.microseconds, timing.cycles / 1000);

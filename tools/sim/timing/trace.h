@@ -33,7 +33,8 @@ struct Trace {
   std::vector<WaitCounts> waits;  // By instruction.
 
   // Totals of all waves.
-  double l2_read_bytes = 0;
+  double l1_miss_bytes = 0;
+  double l2_read_bytes = 0;  // Less, where a multicast serves several workgroups.
   double written_bytes = 0;
   double lds_conflict_cycles = 0;
   std::vector<uint32_t> conflicts;  // Cycles, by instruction.
