@@ -150,17 +150,19 @@ absl::Status CheckRequest(const cli::Arguments& arguments, size_t task_count) {
 }
 
 absl::Status Report(const cli::Arguments& arguments, const std::vector<BenchRow>& rows) {
-  absl::PrintF("%s", BenchText(rows));
   if (arguments.Has("--of-peer") && !rows[0].peer) {
     return absl::NotFoundError("this case has no peer to profile");
   }
   const Timing& shown = (arguments.Has("--of-peer") ? *rows[0].peer : rows[0].ours).timing;
-  if (arguments.Has("--profile")) absl::PrintF("\n%s", shown.longest->profile);
   const std::string json = BenchJson(rows);
   std::vector<cli::OutputFile> files;
   if (arguments.Has("--json")) files.push_back({arguments.Text("--json"), json});
   if (arguments.Has("--trace")) files.push_back({arguments.Text("--trace"), shown.longest->trace});
-  return cli::WriteFiles(files);
+  // Files come first, since a closed pipe ends the program.
+  absl::Status written = cli::WriteFiles(files);
+  absl::PrintF("%s", BenchText(rows));
+  if (arguments.Has("--profile")) absl::PrintF("\n%s", shown.longest->profile);
+  return written;
 }
 
 absl::Status Run(const cli::Arguments& arguments) {

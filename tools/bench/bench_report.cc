@@ -90,6 +90,9 @@ std::string BenchText(std::span<const BenchRow> rows) {
     absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1, "] Not like for like: ", caveats[i],
                     ".\n");
   }
+  if (std::ranges::any_of(rows, [](const BenchRow& row) { return !row.peer; })) {
+    text += "\nA case has no peer if nothing in --peers (AITER) or --triton serves it.\n";
+  }
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -126,7 +127,15 @@ absl::Status Run(const cli::Arguments& arguments) {
                             AiterCheckout::Open(arguments.Text("--peers")));
   LOCKSTEP_ASSIGN_OR_RETURN(const TimerOptions options, TimerOptionsFrom(arguments));
   for (const char* flag : {"--json", "--plot"}) {
-    if (arguments.Has(flag)) LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(arguments.Text(flag)));
+    if (!arguments.Has(flag)) continue;
+    LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(arguments.Text(flag)));
+    if (std::error_code error;
+        std::filesystem::equivalent(arguments.Text(flag), arguments.operands[0], error)) {
+      return absl::InvalidArgumentError(absl::StrCat(flag, " would overwrite the measured times"));
+    }
+  }
+  if (arguments.Has("--json") && arguments.Text("--json") == arguments.Text("--plot")) {
+    return absl::InvalidArgumentError("--json and --plot name the same file");
   }
 
   std::vector<CalibrationRow> rows;
@@ -137,13 +146,14 @@ absl::Status Run(const cli::Arguments& arguments) {
     ShowProgress(row);
   }
 
-  absl::PrintF("%s", CalibrationText(rows));
   const std::string json = CalibrationJson(rows);
   const std::string plot = CalibrationPlot(rows);
   std::vector<cli::OutputFile> files;
   if (arguments.Has("--json")) files.push_back({arguments.Text("--json"), json});
   if (arguments.Has("--plot")) files.push_back({arguments.Text("--plot"), plot});
-  LOCKSTEP_RETURN_IF_ERROR(cli::WriteFiles(files));
+  const absl::Status written = cli::WriteFiles(files);
+  absl::PrintF("%s", CalibrationText(rows));
+  LOCKSTEP_RETURN_IF_ERROR(written);
   return Verdict(rows);
 }
 

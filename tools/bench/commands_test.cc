@@ -136,6 +136,8 @@ TEST(Calibrate, GivesAReasonForEachRowThatCannotRun) {
       Put("times.csv", "arch,device,cu_num,op,kernel,M,N,K,out_dtype,measured_us\n" +
                            row("MI308X", "16x128", "128") + row("MI325X", "17x128", "128") +
                            row("MI325X", "16x128", "100") + row("MI325X", "16x128", "128"));
+  EXPECT_THAT(Invoke(CalibrateCommand(), {times, "--peers", Checkout(), "--plot", times}),
+              HasSubstr("would overwrite the measured times"));
   EXPECT_EQ(Invoke(CalibrateCommand(), {times, "--peers", Checkout(), "--json", Scratch("c.json")}),
             "no row could run");
   std::vector<std::string> reasons;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 #include <vector>
 
 #include "common/status_macros.h"
@@ -30,6 +31,11 @@ absl::StatusOr<Timing> Time(const Job& job, const Device& /*device*/, const Time
   for (const sim::LaunchTiming& launch : launches) {
     timing.microseconds += launch.microseconds;
     timing.cycles += launch.cycles;
+    if (!launch.is_surveyed) {
+      std::fprintf(
+          stderr, "warning: the workgroups of %s could not be surveyed; its time may be too long\n",
+          launch.kernel.c_str());
+    }
     timing.least_share = std::min(timing.least_share, LeastShare(launch));
   }
   return timing;

@@ -47,9 +47,9 @@ absl::StatusOr<const sim::MatrixInstruction*> FindInstruction(const std::vector<
     if (const auto* instruction = sim::FindMatrixInstruction(arch, name)) return instruction;
   }
   const std::string chip(archs.size() == 1 ? ArchName(archs.front()) : "any chip");
-  return absl::InvalidArgumentError(absl::StrCat("'", name,
-                                                 "' is not a known matrix instruction of ", chip,
-                                                 "; `lockstep layout` lists them"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", name, "' is not a matrix instruction that is simulated for ", chip,
+                   "; `lockstep layout` lists them"));
 }
 
 absl::StatusOr<Extent> ReadExtent(const cli::Arguments& arguments, const std::string& flag,

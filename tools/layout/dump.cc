@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
 #include "common/status_macros.h"
 #include "tools/layout/layout.h"
 #include "tools/sim/lanes.h"
@@ -121,7 +122,8 @@ absl::StatusOr<std::string> RebuildMatrix(const Tiling& tiling, const Grid<Place
                                           const std::string& dump) {
   std::vector<Values> threads(tiling.Threads());
   int thread = -1;
-  for (int number = 0; absl::string_view line : absl::StrSplit(dump, '\n')) {
+  for (int number = 0;
+       absl::string_view line : absl::StrSplit(absl::StripPrefix(dump, "\xEF\xBB\xBF"), '\n')) {
     ++number;
     line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
     if (line.empty()) continue;

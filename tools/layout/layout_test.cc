@@ -111,7 +111,7 @@ TEST(LayoutTest, NamesWhatIsWrongWithADump) {
 
 TEST(LayoutTest, RefusesOptionsThatDoNotApply) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"--arch gfx1250", "not a known matrix instruction of gfx1250"},
+      {"--arch gfx1250", "that is simulated for gfx1250"},
       {"--operand scale-a", "has no scales"},
       {"--operand A --format e2m1", "--format applies only to"},
       {"--tiles 0x4", "--tiles takes ROWSxCOLUMNS"},
