@@ -58,7 +58,7 @@ def _compile_impl(ctx):
         # The version is part of the action's key: a compiler upgraded in place rebuilds kernels.
         env = {"LOCKSTEP_DEVICE_TOOLCHAIN": VERSION, "PATH": LLD_DIRECTORY},
         mnemonic = "DeviceCompile",
-        progress_message = "Compiling %{input} for " + ctx.attr.arch,
+        progress_message = "Compiling {} for {}".format(ctx.file.src.short_path, ctx.attr.arch),
     )
     return [
         DefaultInfo(files = depset([output]), runfiles = ctx.runfiles([output])),

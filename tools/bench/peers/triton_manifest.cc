@@ -58,7 +58,7 @@ TritonKernel ParseKernel(const json& entry) {
   }
   // LLVM counts copies to LDS among the instructions that must follow a WMMA; the manual does not.
   // In the quick set, only the kernel with tensor DMA has one in that place.
-  static constexpr sim::ShortSpacing kAfterWmma[] = {{"v_wmma", "v_", 3}};
+  static constexpr sim::ShortSpacing kAfterWmma[] = {{"v_wmma", "v_", 2}};
   if (kernel.arch == Arch::kGfx1250 && (kernel.in_sweep || kernel.Constant("descriptors") != 0)) {
     kernel.waivers.spacings = kAfterWmma;
   }
