@@ -12,6 +12,8 @@
 
 namespace lockstep::sim {
 
+constexpr bool Bit(u64 mask, int index) { return ((mask >> index) & 1) != 0; }
+
 constexpr u32 LowBits(u32 count) { return count >= 32 ? ~0U : (1U << count) - 1; }
 
 constexpr i32 SignExtend(u32 value, u32 bits) {

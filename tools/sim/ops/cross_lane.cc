@@ -10,8 +10,6 @@
 namespace lockstep::sim {
 namespace {
 
-bool IsSet(u64 mask, int lane) { return ((mask >> lane) & 1) != 0; }
-
 int SelectedLane(const Wave& wave, const Instruction& in) {
   return static_cast<int>(wave.ReadScalar(in.operands[2]) % wave.LaneCount());
 }
@@ -70,7 +68,7 @@ void PermuteRow(Wave& wave, const Instruction& in) {
   ForEachLane(wave.Exec(), [&](int lane) {
     const int from =
         ((lane & ~15) ^ kRowFlip) + static_cast<int>((selects >> (4 * (lane & 15))) & 15);
-    if (IsSet(readable, from)) {
+    if (Bit(readable, from)) {
       destination[lane] = source[from];
     } else if (zero_invalid) {
       destination[lane] = 0;
@@ -85,7 +83,7 @@ void Gather(Wave& wave, const Operand& to, const Operand& from, SourceLane sourc
   const Lanes& source = *wave.Vector(from);
   ForEachLane(wave.Exec(), [&](int lane) {
     const int other = source_lane(lane);
-    if (IsSet(wave.Exec(), other)) result[lane] = source[other];
+    if (Bit(wave.Exec(), other)) result[lane] = source[other];
   });
   WriteLanes(*wave.Vector(to), result.data(), wave.Exec());
 }

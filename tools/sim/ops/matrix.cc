@@ -4,6 +4,7 @@
 #include <span>
 
 #include "tools/sim/fault.h"
+#include "tools/sim/ops/arithmetic.h"
 #include "tools/sim/ops/opcodes.h"
 #include "tools/sim/ops/values.h"
 #include "tools/sim/wave.h"
@@ -13,8 +14,6 @@ namespace {
 
 constexpr int kMostRegisters = 16;
 constexpr int kSourceC = 2;
-
-bool Bit(int mask, int index) { return ((mask >> index) & 1) != 0; }
 
 MatrixOptions OptionsOf(const MatrixInstruction& matrix, const Modifiers& modifiers) {
   // op_sel and op_sel_hi hold the two bits of an MFMA's scale byte.

@@ -35,8 +35,6 @@ u64 MaskOf(const Lanes& flags, u64 lanes) {
   return mask & lanes;
 }
 
-bool Bit(int mask, int index) { return ((mask >> index) & 1) != 0; }
-
 size_t FirstSource(const Instruction& instruction, const VectorForm& form, bool is_gfx1250) {
   // gfx1250's v_cmpx writes nothing but EXEC.
   return form.traits.writes_exec && is_gfx1250
@@ -178,7 +176,7 @@ class Execution {
     auto& [low, high] = exchanged_;
     for (int lane = 0; lane < kMaxLanes; ++lane) {
       const int from = dpp.source_lane[lane];  // NOLINT(bugprone-signed-char-misuse): -1 is none.
-      const bool is_valid = from != Dpp::kNoLane && ((readable >> from) & 1) != 0;
+      const bool is_valid = from != Dpp::kNoLane && Bit(readable, from);
       low[lane] = is_valid ? source.low[from] : 0;
       high[lane] = is_valid && width == 64 ? source.high[from] : 0;
       const bool is_selected = Bit(dpp.row_mask, lane / 16) && Bit(dpp.bank_mask, lane / 4 % 4);
