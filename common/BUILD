@@ -15,6 +15,11 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "operator",
+    hdrs = ["operator.h"],
+)
+
+lockstep_cc_library(
     name = "gemm",
     hdrs = [
         "gemm.h",
@@ -23,6 +28,23 @@ lockstep_cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":data_type",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "attention",
+    hdrs = [
+        "attention.h",
+        "mha.h",
+        "prefill.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":data_type",
+        ":operator",
         "//:hip_runtime",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

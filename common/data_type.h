@@ -5,12 +5,22 @@
 namespace lockstep {
 
 // Element types of tensors. New types are appended, so the values are stable.
-enum class DataType : uint8_t { kF16, kBf16, kF32, kI8, kI32 };
+enum class DataType : uint8_t {
+  kF16,
+  kBf16,
+  kF32,
+  kI8,
+  kI32,
+  kF8E4M3,      // OCP: bias 7, largest 448, NaN is 0x7F or 0xFF.
+  kF8E4M3Fnuz,  // Bias 8, largest 240, NaN is 0x80, and there is no -0.
+};
 
 // Bytes per element, or 0 for a value that names no type.
 constexpr int SizeOf(DataType type) {
   switch (type) {
     case DataType::kI8:
+    case DataType::kF8E4M3:
+    case DataType::kF8E4M3Fnuz:
       return 1;
     case DataType::kF16:
     case DataType::kBf16:
@@ -34,6 +44,10 @@ constexpr const char* DataTypeName(DataType type) {
       return "i8";
     case DataType::kI32:
       return "i32";
+    case DataType::kF8E4M3:
+      return "e4m3";
+    case DataType::kF8E4M3Fnuz:
+      return "e4m3fnuz";
   }
   return "unknown";
 }

@@ -1,4 +1,4 @@
-// The 16-bit float formats, defined bit by bit. For host and device.
+// The narrow float formats, defined bit by bit. For host and device.
 #pragma once
 
 #include <cstdint>
@@ -39,6 +39,14 @@ constexpr float FloatFromF16(uint16_t bits) {
   const uint32_t shifted = (bits & 0x7FFFU) << 13;
   if (shifted >= 0x0F800000) return __builtin_bit_cast(float, sign | 0x7F800000 | shifted);
   return __builtin_bit_cast(float, sign | shifted) * 0x1p112F;
+}
+
+// Either e4m3 format. With the sign moved up a bit, a code reads as an f16 of a smaller value.
+constexpr float FloatFromE4m3(DataType format, uint8_t code) {
+  const bool fnuz = format == DataType::kF8E4M3Fnuz;
+  const uint16_t bits = (code & 0x80) << 8 | (code & 0x7F) << 7;
+  const float value = FloatFromF16(bits) * (fnuz ? 128.0F : 256.0F);
+  return (fnuz ? code == 0x80 : (code & 0x7F) == 0x7F) ? __builtin_nanf("") : value;
 }
 
 #ifdef __HIP__

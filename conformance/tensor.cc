@@ -21,36 +21,59 @@ double PowerOfTwo(int exponent) {
   return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
 }
 
-// A binary format in the manner of IEEE 754.
+// What a format does with its highest codes, and with the code of -0.
+enum class Specials : uint8_t {
+  kIeee,
+  kHighestIsNan,    // No infinity.
+  kMinusZeroIsNan,  // No infinity, and a bias that is one larger.
+};
+
+// A binary format in the manner of IEEE 754. Without an infinity, overflow gives NaN.
 struct FloatFormat {
   int exponent_bits;
   int fraction_bits;
+  Specials specials = Specials::kIeee;
 
-  int MinExponent() const { return 2 - (1 << (exponent_bits - 1)); }
+  int MinExponent() const {
+    return (specials == Specials::kMinusZeroIsNan ? 1 : 2) - (1 << (exponent_bits - 1));
+  }
+  int MaxExponent() const {
+    return MinExponent() + (1 << exponent_bits) - (specials == Specials::kIeee ? 3 : 2);
+  }
   uint32_t SignBit() const { return 1U << (exponent_bits + fraction_bits); }
-  uint32_t Infinity() const { return SignBit() - (1U << fraction_bits); }
+  // The code after the largest finite one.
+  uint32_t Overflow() const {
+    if (specials == Specials::kIeee) return SignBit() - (1U << fraction_bits);
+    return specials == Specials::kHighestIsNan ? SignBit() - 1 : SignBit();
+  }
 
   // Subnormals count as the lowest normal exponent.
   int ExponentOf(double magnitude) const {
     const auto field = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52 & 0x7FF);
-    return std::clamp(field - 1023, MinExponent(), 1 - MinExponent());
+    return std::clamp(field - 1023, MinExponent(), MaxExponent());
   }
 
   uint32_t Encode(double value) const {
-    if (std::isnan(value)) return Infinity() | 1U << (fraction_bits - 1);
+    if (std::isnan(value)) {
+      return specials == Specials::kIeee ? Overflow() | 1U << (fraction_bits - 1) : Overflow();
+    }
     const int exponent = ExponentOf(value);
     const double units = std::nearbyint(std::abs(value) * PowerOfTwo(fraction_bits - exponent));
     // The leading one, and a carry out of the fraction, add to the exponent field.
     const double code = (exponent - MinExponent()) * PowerOfTwo(fraction_bits) + units;
+    if (code == 0 && specials == Specials::kMinusZeroIsNan) return 0;
     return (std::signbit(value) ? SignBit() : 0) |
-           static_cast<uint32_t>(std::min<double>(code, Infinity()));
+           static_cast<uint32_t>(std::min<double>(code, Overflow()));
   }
 
   double Decode(uint32_t bits) const {
     const uint32_t code = bits & (SignBit() - 1);
-    if (code > Infinity()) return std::numeric_limits<double>::quiet_NaN();
+    const bool is_nan = specials == Specials::kMinusZeroIsNan ? bits == SignBit()
+                        : specials == Specials::kHighestIsNan ? code == Overflow()
+                                                              : code > Overflow();
+    if (is_nan) return std::numeric_limits<double>::quiet_NaN();
     const int above_lowest = std::max(static_cast<int>(code >> fraction_bits) - 1, 0);
-    const double magnitude = code == Infinity()
+    const double magnitude = code == Overflow()
                                  ? std::numeric_limits<double>::infinity()
                                  : (code - (above_lowest << fraction_bits)) *
                                        PowerOfTwo(MinExponent() + above_lowest - fraction_bits);
@@ -66,6 +89,10 @@ std::optional<FloatFormat> FormatOf(DataType type) {
       return FloatFormat{8, 7};
     case DataType::kF32:
       return FloatFormat{8, 23};
+    case DataType::kF8E4M3:
+      return FloatFormat{4, 3, Specials::kHighestIsNan};
+    case DataType::kF8E4M3Fnuz:
+      return FloatFormat{4, 3, Specials::kMinusZeroIsNan};
     case DataType::kI8:
     case DataType::kI32:
       break;

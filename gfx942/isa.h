@@ -43,15 +43,23 @@ LOCKSTEP_DEVICE uint32_t PickBytes(uint32_t low, uint32_t high, uint32_t selecto
   return __builtin_amdgcn_perm(high, low, selector);
 }
 
-// The 16x16 MFMAs, which take 8 bytes of k from each lane.
-template <DataType kType>
+// The MFMAs, which take 8 bytes of k from each lane.
+template <DataType kType, int kExtent = 16>
 struct Mfma {
-  static constexpr FragmentLayout kLayout = kMfmaLayout;
+  static_assert(kExtent == 16 || (kExtent == 32 && kType != DataType::kI8));
+  static constexpr FragmentLayout kLayout = {.wave_size = kWaveSize, .extent = kExtent, .run = 4};
   static constexpr int kOperandBytes = 8;
-  using Sums = Vector<std::conditional_t<kType == DataType::kI8, int, float>, 4>;
+  using Sums =
+      Vector<std::conditional_t<kType == DataType::kI8, int, float>, kLayout.ResultRegisters()>;
 
   static LOCKSTEP_DEVICE Sums Multiply(Words<8> a, Words<8> b, Sums c) {
-    if constexpr (kType == DataType::kF16) {
+    if constexpr (kType == DataType::kF16 && kExtent == 32) {
+      using In = Vector<_Float16, 4>;
+      return __builtin_amdgcn_mfma_f32_32x32x8f16(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kBf16 && kExtent == 32) {
+      using In = Vector<short, 4>;
+      return __builtin_amdgcn_mfma_f32_32x32x8bf16_1k(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kF16) {
       using In = Vector<_Float16, 4>;
       return __builtin_amdgcn_mfma_f32_16x16x16f16(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
     } else if constexpr (kType == DataType::kBf16) {

@@ -50,14 +50,20 @@ LOCKSTEP_DEVICE Words<8> ReadLdsTransposed(LdsAddress address) {
 // The double-depth MFMAs, which take 16 bytes of k from each lane.
 template <DataType kType, int kExtent>
 struct Mfma {
-  static_assert(kExtent == 16 || (kExtent == 32 && kType == DataType::kI8));
+  static_assert(kExtent == 16 || kExtent == 32);
   static constexpr FragmentLayout kLayout = MfmaLayout(kExtent);
   static constexpr int kOperandBytes = 16;
   using Sums =
       Vector<std::conditional_t<kType == DataType::kI8, int, float>, kLayout.ResultRegisters()>;
 
   static LOCKSTEP_DEVICE Sums Multiply(Words<16> a, Words<16> b, Sums c) {
-    if constexpr (kType == DataType::kF16) {
+    if constexpr (kType == DataType::kF16 && kExtent == 32) {
+      using In = Vector<_Float16, 8>;
+      return __builtin_amdgcn_mfma_f32_32x32x16_f16(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kBf16 && kExtent == 32) {
+      using In = Vector<__bf16, 8>;
+      return __builtin_amdgcn_mfma_f32_32x32x16_bf16(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kF16) {
       using In = Vector<_Float16, 8>;
       return __builtin_amdgcn_mfma_f32_16x16x32_f16(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
     } else if constexpr (kType == DataType::kBf16) {

@@ -1,0 +1,150 @@
+// The prefill attention interface, which every chip's package implements.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/attention.h"
+#include "common/data_type.h"
+#include "common/operator.h"
+
+namespace lockstep {
+
+// A paged KV cache. Request b owns page_indices[kv_indptr[b]] up to page_indices[kv_indptr[b + 1]],
+// and its key j is in slot j % page_size of the (j / page_size)th of them. Unused slots and pages
+// are never read.
+struct PageTable {
+  int64_t page_size = 0;  // Any size from 1.
+  int64_t pages = 0;      // In the pool, that is, in k and in v.
+  const int32_t* page_indices = nullptr;
+  int64_t page_indices_size = 0;
+  // [requests]: the slots used in each request's last page, 1 to page_size. It means nothing for a
+  // request without pages.
+  const int32_t* last_page_len = nullptr;
+};
+
+// Bit p % 8 of byte p / 8, with p = i * kv_len + j, is 1 if query i sees key j, in every head.
+struct CustomMask {
+  const uint8_t* bits = nullptr;
+  int64_t bytes = 0;
+  // [requests + 1]: the byte at which each request's mask starts. A single request needs none.
+  const int32_t* indptr = nullptr;
+};
+
+// Llama's rotary embedding, applied to q and k inside the kernel. At position p, channels d and
+// d + head_dim / 2 turn by the angle (p / scale) * theta^(-2 d / head_dim).
+struct Rope {
+  double theta = 10000;
+  double scale = 1;
+  // [total_q]: each query's position, in place of i + kv_len - q_len.
+  const int32_t* q_positions = nullptr;
+  // [requests]: added to the position j of each key of that request.
+  const int32_t* kv_position_offsets = nullptr;
+};
+
+// o = softmax(logits) * v for each request and head. With i and j counted within a request, and
+// i' = i + kv_len - q_len:
+//
+//   logit(i, j) = sm_scale * q_i . k_j  [+ slope * (j - i)], then [cap * tanh(logit / cap)]
+//   i sees j if   (custom_mask ? its bit : !causal || j <= i') and j >= i' - window_left
+//
+// A query that sees no key gives o = 0 and, without a sink, lse = -infinity. All options combine.
+// Set fields by name. Later releases append fields, whose defaults keep today's meaning.
+struct PrefillArgs {
+  int64_t q_heads = 0;
+  int64_t kv_heads = 0;  // Divides q_heads. Query head h reads KV head h / (q_heads / kv_heads).
+  int64_t head_dim = 0;  // 64, 128 or 256.
+
+  int64_t total_q = 0;   // Tokens in q, o and lse.
+  int64_t total_kv = 0;  // Tokens in k and v. Must be 0 with a page table.
+
+  // Without qo_indptr and kv_indptr there is a single request, which has all the tokens. With
+  // them, request b owns the tokens from indptr[b] up to indptr[b + 1]. Tokens that no request owns
+  // are neither read nor written.
+  int64_t requests = 1;
+  const int32_t* qo_indptr = nullptr;  // [requests + 1]
+  const int32_t* kv_indptr = nullptr;  // [requests + 1]
+  std::optional<PageTable> page_table = std::nullopt;  // Needs both indptr arrays.
+  // Upper bounds on any one request's lengths. By default, all tokens. Tight ones run faster.
+  std::optional<int64_t> max_q_len = std::nullopt;
+  std::optional<int64_t> max_kv_len = std::nullopt;
+
+  DataType q_type = DataType::kBf16;  // f16 or bf16.
+  // The type of q by default. An fp8 cache, in either e4m3 format, is widened exactly.
+  std::optional<DataType> kv_type = std::nullopt;
+  std::optional<DataType> output_type = std::nullopt;  // The type of q by default, or f32.
+
+  InputHeads q;
+  InputHeads k;  // With a page table, outer_stride leads from page to page.
+  InputHeads v;
+  OutputHeads o;
+  OutputLse lse;  // Optional.
+  LseBase lse_base = LseBase::kNatural;
+
+  std::optional<float> sm_scale = std::nullopt;  // 1 / sqrt(head_dim) by default.
+  // What each stored tensor is multiplied by, as for a quantised cache.
+  float q_scale = 1;
+  float k_scale = 1;
+  float v_scale = 1;
+
+  bool causal = false;
+  int64_t window_left = -1;  // -1 for no window.
+  std::optional<CustomMask> custom_mask = std::nullopt;  // Takes the place of `causal`.
+  float logits_soft_cap = 0;                             // 0 for no cap.
+  // With n the largest power of two up to q_heads, head h has the slope 2^(-8 (h + 1) / n) if
+  // h < n, and otherwise 2^(-4 (2 (h - n) + 1) / n).
+  bool alibi = false;
+  std::optional<Rope> rope = std::nullopt;
+  // [q_heads]: one more logit for each head, in natural-log units, whose value vector is zero.
+  const float* sinks = nullptr;
+
+  KvSplit split;
+  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+};
+
+// Enqueues attention on `stream`, which must belong to the current device. Never allocates,
+// synchronises or reads device memory, so it can be captured in a graph, and it trusts the contents
+// of the index arrays. On an error nothing has been enqueued:
+//   kInvalidArgument     a bad field, which the message names
+//   kUnimplemented       a valid request that no kernel serves
+//   kFailedPrecondition  no GPU, or the current device is another chip
+using PrefillFunction = absl::Status(const PrefillArgs& args, hipStream_t stream);
+
+// Says what the call would do on the current device if it were given a workspace, or why it would
+// fail. The pointers of q, k, v and o matter only for their alignment, and may be null.
+using QueryPrefillFunction = absl::StatusOr<KernelPlan>(const PrefillArgs& args);
+
+// Checks the arguments, then waits for `stream`, copies the index arrays to the host and checks
+// their contents against the arguments' sizes and bounds. The message names the first bad entry.
+absl::Status ValidatePrefillIndices(const PrefillArgs& args, hipStream_t stream);
+
+// Combines attention over several disjoint sets of keys into attention over their union. A part
+// whose lse is -infinity is empty, and its o has no effect. If all are, o = 0 and lse = -infinity.
+struct MergeAttentionArgs {
+  int64_t parts = 0;
+  int64_t tokens = 0;
+  int64_t heads = 0;
+  int64_t head_dim = 0;  // 64, 128 or 256.
+
+  DataType part_type = DataType::kBf16;    // f16, bf16 or f32.
+  DataType output_type = DataType::kBf16;  // Likewise.
+  LseBase lse_base = LseBase::kNatural;    // Of the parts and of the result.
+
+  InputHeads part_o;  // outer_stride leads from part to part.
+  InputLse part_lse;
+  OutputHeads o;
+  OutputLse lse;  // Optional, unless `accumulate` is set.
+  // What o and lse hold counts as one more part. That merges results from separate allocations.
+  bool accumulate = false;
+
+  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+};
+
+// Behaves as PrefillFunction does.
+using MergeAttentionFunction = absl::Status(const MergeAttentionArgs& args, hipStream_t stream);
+
+}  // namespace lockstep

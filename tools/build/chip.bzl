@@ -1,0 +1,105 @@
+"""The targets that every chip's package has. The package's name is the chip's."""
+
+load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+load(":code_object.bzl", "code_object")
+
+visibility("//...")
+
+_TESTS_AND_TOOLS = [
+    "//conformance:__subpackages__",
+    "//tools:__subpackages__",
+]
+
+def _camel_case(name):
+    return "".join([word.capitalize() for word in name.split("_")])
+
+def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copts = []):
+    """One operator on this chip, from files whose names start with the operator's.
+
+    `<name>.h` and `<name>.cc` are the public functions, `<name>_dispatcher.h` and `.cc` bind
+    `//common:<name>_dispatch` to this chip, `<name>_config.h` is the kernel table, and
+    `<name>_kernel.h`, with any other `<name>_*.h`, is the device code.
+
+    Args:
+      name: The operator, and the public target.
+      kernel_deps: What the device code needs besides this chip's ISA, copies and table.
+      config_deps: What the table needs besides `//common:<name>_config`.
+      code_objects: Stems, by default the operator's name. `<stem>_kernels.hip` is compiled, and
+        `<stem>_code.h` declares `<Stem>Code()`, which gives its bytes.
+      copts: Further flags for the device compiler.
+    """
+    arch = native.package_name()
+    stems = code_objects or [name]
+    lockstep_cc_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        visibility = ["//visibility:public"],
+        deps = [name + "_dispatcher", "//common:" + name],
+    )
+    lockstep_cc_library(
+        name = name + "_dispatcher",
+        srcs = [name + "_dispatcher.cc"],
+        hdrs = [name + "_dispatcher.h"],
+        visibility = _TESTS_AND_TOOLS,
+        deps = [name + "_config", "//common:{}_dispatch".format(name)] + [stem + "_code" for stem in stems],
+    )
+    lockstep_cc_library(
+        name = name + "_config",
+        hdrs = [name + "_config.h"],
+        deps = [":chip", "//common:{}_config".format(name)] + config_deps,
+    )
+    lockstep_cc_library(
+        name = name + "_kernel",
+        hdrs = native.glob([name + "_*.h"], exclude = [name + "_config.h", name + "_dispatcher.h"]),
+        deps = [":async_copy", ":isa", name + "_config"] + kernel_deps,
+    )
+    for stem in stems:
+        code_object(
+            name = stem + "_code",
+            src = stem + "_kernels.hip",
+            arch = arch,
+            copts = copts,
+            symbol = "lockstep::{}::{}Code".format(arch, _camel_case(stem)),
+            visibility = _TESTS_AND_TOOLS,
+            deps = [name + "_kernel"],
+        )
+
+def chip_package(name, operators):
+    """The target for all of a chip's operators, and the chip's tests.
+
+    Args:
+      name: The chip.
+      operators: Names of the package's public libraries. Each has a header of the same name.
+    """
+    lockstep_cc_library(
+        name = name,
+        hdrs = [operator + ".h" for operator in operators],
+        visibility = ["//visibility:public"],
+        deps = operators,
+    )
+    lockstep_cc_library(
+        name = "chip",
+        hdrs = ["chip.h"],
+        deps = ["//common:layout"],
+    )
+    code_object(
+        name = "test_code",
+        src = "test_kernels.hip",
+        arch = name,
+        symbol = "lockstep::{}::TestCode".format(name),
+        visibility = ["//conformance:__pkg__"],
+        deps = [":async_copy", "//common/testing:kernels"],
+    )
+
+    # The copies, the machine code of each GEMM kernel, and its use of LDS.
+    lockstep_cc_test(
+        name = name + "_test",
+        srcs = ["chip_under_test.cc"],
+        deps = [":gemm_dispatcher", ":test_code", "//common/testing:chip_tests"],
+    )
+    lockstep_cc_test(
+        name = "conformance_test",
+        size = "large",
+        deps = ["//conformance:case_tests", "//conformance:" + name],
+    )
