@@ -13,6 +13,9 @@ enum class DataType : uint8_t {
   kI32,
   kF8E4M3,      // OCP: bias 7, largest 448, NaN is 0x7F or 0xFF.
   kF8E4M3Fnuz,  // Bias 8, largest 240, NaN is 0x80, and there is no -0.
+  kF4E2M1x2,    // Two 4-bit floats in a byte, the first in the low half.
+  kF8E8M0,      // A scale, 2^(code - 127). NaN is 0xFF.
+  kU8,
 };
 
 // Bytes per element, or 0 for a value that names no type.
@@ -21,6 +24,9 @@ constexpr int SizeOf(DataType type) {
     case DataType::kI8:
     case DataType::kF8E4M3:
     case DataType::kF8E4M3Fnuz:
+    case DataType::kF4E2M1x2:
+    case DataType::kF8E8M0:
+    case DataType::kU8:
       return 1;
     case DataType::kF16:
     case DataType::kBf16:
@@ -48,6 +54,12 @@ constexpr const char* DataTypeName(DataType type) {
       return "e4m3";
     case DataType::kF8E4M3Fnuz:
       return "e4m3fnuz";
+    case DataType::kF4E2M1x2:
+      return "e2m1";
+    case DataType::kF8E8M0:
+      return "e8m0";
+    case DataType::kU8:
+      return "u8";
   }
   return "unknown";
 }

@@ -233,6 +233,7 @@ lockstep_cc_test(
         ":suite",
         ":tensor",
         "//:hip_runtime",
+        "//common:number_formats",
         "//conformance/gemm:reference",
         "//conformance/reporting",
     ],

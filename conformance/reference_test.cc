@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "common/number_formats.h"
 #include "conformance/expectation.h"
 #include "conformance/random.h"
 #include "conformance/tensor.h"
@@ -44,6 +45,29 @@ TEST(HostTensor, DecodesEverySixteenBitValueAsTheCompilerDoes) {
       ASSERT_TRUE(tensor.Bits(0) == bits || std::isnan(value)) << bits;
     }
   }
+}
+
+TEST(HostTensor, DecodesAndEncodesEveryE4m3Code) {
+  for (const DataType type : {kF8E4M3, kF8E4M3Fnuz}) {
+    const bool fnuz = type == kF8E4M3Fnuz;
+    HostTensor tensor(type, {1});
+    for (int code = 0; code < 256; ++code) {
+      const int exponent = code >> 3 & 15;
+      const int units = (code & 7) + (exponent == 0 ? 0 : 8);
+      const double magnitude = std::ldexp(units, (exponent == 0 ? 1 : exponent) - (fnuz ? 11 : 10));
+      const bool is_nan = fnuz ? code == 0x80 : (code & 0x7F) == 0x7F;
+      const double value = is_nan ? NAN : code < 0x80 ? magnitude : -magnitude;
+      tensor.bytes()[0] = code;
+      ASSERT_THAT(tensor.Get(0), testing::NanSensitiveDoubleEq(value)) << code;
+      ASSERT_THAT(FloatFromE4m3(type, code), testing::NanSensitiveFloatEq(value)) << code;
+      tensor.Set(0, value);
+      ASSERT_TRUE(is_nan ? std::isnan(tensor.Get(0)) : tensor.bytes()[0] == code) << code;
+    }
+  }
+  EXPECT_EQ(Tensor(kF8E4M3Fnuz, {1}, {-1e-7}).Bits(0), 0);  // 0x80 would be NaN.
+  EXPECT_EQ(RoundTo(kF8E4M3, 464), 448);
+  EXPECT_TRUE(std::isnan(RoundTo(kF8E4M3, 465)));
+  EXPECT_TRUE(std::isnan(RoundTo(kF8E4M3Fnuz, 248)));
 }
 
 TEST(HostTensor, RoundsOnceToNearestEven) {

@@ -95,6 +95,9 @@ std::optional<FloatFormat> FormatOf(DataType type) {
       return FloatFormat{4, 3, Specials::kMinusZeroIsNan};
     case DataType::kI8:
     case DataType::kI32:
+    case DataType::kU8:
+    case DataType::kF4E2M1x2:
+    case DataType::kF8E8M0:
       break;
   }
   return std::nullopt;
@@ -107,8 +110,9 @@ uint32_t Encode(DataType type, double value) {
 
 double Decode(DataType type, uint32_t bits) {
   if (const std::optional<FloatFormat> format = FormatOf(type)) return format->Decode(bits);
-  const int unused = 32 - 8 * SizeOf(type);
-  return static_cast<int32_t>(bits << unused) >> unused;
+  if (type == DataType::kI32) return static_cast<int32_t>(bits);
+  if (type == DataType::kI8) return static_cast<int8_t>(bits);
+  return static_cast<uint8_t>(bits);  // Pairs of e2m1 and e8m0 scales count as their codes.
 }
 
 }  // namespace

@@ -85,18 +85,20 @@ Safetensors Sample() {
   return {.metadata = {{"note", "quote \" and é"}},
           .tensors = {{"bytes", random.Integers(DataType::kI8, {3}, -128, 127)},
                       {"empty", HostTensor(DataType::kF16, {4, 0})},
+                      {"fp4", random.Integers(DataType::kF4E2M1x2, {2, 3}, 0, 255)},
+                      {"fp8", random.Normals(DataType::kF8E4M3, {2})},
                       {"matrix", random.Normals(DataType::kBf16, {3, 5})},
                       {"scalar", random.Normals(DataType::kF32, {})}}};
 }
 
 TEST(Safetensors, ReadsLittleEndianValuesAndNotesOtherTypes) {
   const absl::StatusOr<Safetensors> file =
-      ParseSafetensors(File("{" + Entry("y", "F8_E4M3FNUZ", "[1]", "[4,5]") + "," +
+      ParseSafetensors(File("{" + Entry("y", "F8_E5M2FNUZ", "[1]", "[4,5]") + "," +
                                 Entry("x", "F16", "[2]", "[0,4]") + "}  ",
                             std::string("\x00\x3C\x00\xC1\x40", 5)));
   ASSERT_TRUE(file.ok()) << file.status();
   EXPECT_THAT(file->tensors.at("x").Values(), ElementsAre(1, -2.5));
-  EXPECT_THAT(file->other_tensors, ElementsAre(Pair("y", "F8_E4M3FNUZ")));
+  EXPECT_THAT(file->other_tensors, ElementsAre(Pair("y", "F8_E5M2FNUZ")));
 }
 
 TEST(Safetensors, ReadsBackWhatItWrote) {

@@ -39,8 +39,12 @@ constexpr auto kDtypes = std::to_array<Dtype>({
     {"F32", 32, DataType::kF32},
     {"I8", 8, DataType::kI8},
     {"I32", 32, DataType::kI32},
+    {"U8", 8, DataType::kU8},
+    {"F8_E4M3", 8, DataType::kF8E4M3},
+    {"F8_E4M3FNUZ", 8, DataType::kF8E4M3Fnuz},
+    {"F8_E8M0", 8, DataType::kF8E8M0},
+    {"F4", 4, DataType::kF4E2M1x2},
     {"BOOL", 8},
-    {"U8", 8},
     {"I16", 16},
     {"U16", 16},
     {"U32", 32},
@@ -48,14 +52,10 @@ constexpr auto kDtypes = std::to_array<Dtype>({
     {"U64", 64},
     {"F64", 64},
     {"C64", 64},
-    {"F4", 4},
     {"F6_E2M3", 6},
     {"F6_E3M2", 6},
-    {"F8_E4M3", 8},
     {"F8_E5M2", 8},
-    {"F8_E4M3FNUZ", 8},
     {"F8_E5M2FNUZ", 8},
-    {"F8_E8M0", 8},
 });
 
 // A tensor as the header describes it.
@@ -106,6 +106,11 @@ absl::Status ParseEntry(const Json& fields, Entry& entry) {
   if (!bits || *bits % 8 != 0 || *bits / 8 != entry.end - entry.begin) {
     return Invalid(name, ShapeText(entry.shape), " does not match its ", entry.end - entry.begin,
                    " bytes");
+  }
+  // The file counts 4-bit values, and a tensor counts pairs.
+  if (entry.dtype.type == DataType::kF4E2M1x2) {
+    if (entry.shape.back() % 2 != 0) return Invalid("the rows of F4 must be whole bytes");
+    entry.shape.back() /= 2;
   }
   return absl::OkStatus();
 }
@@ -218,8 +223,10 @@ std::string SerializeSafetensors(const Safetensors& file) {
   size_t offset = 0;
   for (const auto& [name, tensor] : order) {
     const size_t end = offset + tensor->bytes().size();
+    Shape shape = tensor->shape();
+    if (tensor->type() == DataType::kF4E2M1x2) shape.back() *= 2;
     header[name] = {{"dtype", std::ranges::find(kDtypes, tensor->type(), &Dtype::type)->name},
-                    {"shape", tensor->shape()},
+                    {"shape", shape},
                     {"data_offsets", {offset, end}}};
     offset = end;
   }
