@@ -167,7 +167,7 @@ TEST(Safetensors, AMutatedFileIsRefusedOrConsistent) {
     if (!file.ok()) continue;
     size_t data_bytes = 0;
     for (const auto& [name, tensor] : file->tensors) data_bytes += tensor.bytes().size();
-    EXPECT_EQ(data_bytes, 3 + 30 + 4) << bytes;
+    EXPECT_EQ(data_bytes, 3 + 6 + 2 + 30 + 4) << bytes;
   }
 }
 
