@@ -18,12 +18,19 @@ lockstep_cc_library(
     name = "attention_reference",
     srcs = ["attention_reference.cc"],
     hdrs = ["attention_reference.h"],
+    deps = [
+        ":tensor",
+        "//common:data_type",
+    ],
 )
 
 lockstep_cc_test(
     name = "attention_reference_test",
     srcs = ["attention_reference_test.cc"],
-    deps = [":attention_reference"],
+    deps = [
+        ":attention_reference",
+        "//conformance/attention:pairwise",
+    ],
 )
 
 lockstep_cc_test(

@@ -18,7 +18,8 @@ namespace lockstep::conformance {
 struct Findings {
   std::set<std::string> kernels;  // Those that were launched.
   Accuracy accuracy;
-  Digest digest;  // Of the calls that are made alike on every chip.
+  Digest digest;       // Of the calls that are made alike on every chip.
+  std::string remark;  // For the report's summary.
 };
 
 // One run of one case. The package's device is current.

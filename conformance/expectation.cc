@@ -64,7 +64,7 @@ absl::Status CompareElements(const Expectation& expected, const HostTensor& actu
 
 absl::Status CompareRms(const Expectation& expected, const HostTensor& actual, Accuracy& accuracy) {
   double actual_squares = 0;
-  double model_squares = 0;
+  double model_squares = expected.unmodelled_squares;
   int64_t count = 0;
   for (int64_t i = 0; i < actual.size(); ++i) {
     const double actual_error = actual.Get(i) - expected.exact[i];

@@ -32,6 +32,9 @@ struct Expectation {
   // For the bounded tier: the float64 result, and how far from it each element may lie.
   std::vector<double> exact;
   std::vector<double> bound;
+  // The summed squares of f32 errors that the model leaves out, such as those of the hardware's
+  // approximate functions. They count towards its RMS error.
+  double unmodelled_squares = 0;
 };
 
 // The worst figures of the bounded comparisons so far.

@@ -1,6 +1,7 @@
 #include "conformance/random.h"
 
 #include <cmath>
+#include <utility>
 #include <vector>
 
 namespace lockstep::conformance {
@@ -40,6 +41,15 @@ double Random::Normal() {
     for (int shift = 0; shift < 64; shift += 16) sum += static_cast<int>(bits >> shift & 0xFFFF);
   }
   return (sum - kTerms * 32767.5) / (65536 * std::sqrt(kTerms / 12.0));
+}
+
+std::vector<int32_t> Random::Permutation(int32_t count) {
+  std::vector<int32_t> order(count);
+  for (int32_t i = 0; i < count; ++i) {
+    order[i] = i;
+    std::swap(order[i], order[Integer(0, i)]);
+  }
+  return order;
 }
 
 HostTensor Random::Integers(DataType type, const Shape& shape, int64_t lowest, int64_t highest) {

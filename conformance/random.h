@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <random>
 #include <string_view>
+#include <vector>
 
 #include "common/data_type.h"
 #include "conformance/tensor.h"
@@ -20,6 +21,9 @@ class Random {
   double Uniform(double low, double high);
   // Mean 0 and deviation 1. It is a sum of uniform values, so its tails end near 4.9.
   double Normal();
+
+  // 0 to count - 1, shuffled.
+  std::vector<int32_t> Permutation(int32_t count);
 
   HostTensor Integers(DataType type, const Shape& shape, int64_t lowest, int64_t highest);
   HostTensor Uniforms(DataType type, const Shape& shape, double low, double high);

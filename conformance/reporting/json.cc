@@ -26,6 +26,7 @@ Json RowJson(const Row& row) {
           {"error_over_bound", OrNull(row.findings.accuracy.error_over_bound)},
           {"rms_over_model", OrNull(row.findings.accuracy.rms_over_model)},
           {"digest", row.Passed() ? Json(row.findings.digest.Hex()) : Json()},
+          {"remark", OrNull(row.findings.remark)},
           {"kernels", row.findings.kernels},
           {"seconds", row.seconds},
           {"command", row.command}};

@@ -82,6 +82,11 @@ std::vector<std::string> Report::Summary() const {
   if (!coverage.empty()) {
     lines.push_back(absl::StrCat("Kernels launched: ", kernels - missed, " of ", kernels));
   }
+  for (const Row& row : rows) {
+    if (row.findings.remark.empty()) continue;
+    lines.push_back(absl::StrFormat("%s %s on %s (%s): %s", row.op, row.name, ArchName(row.arch),
+                                    row.evidence, row.findings.remark));
+  }
   return lines;
 }
 

@@ -116,8 +116,10 @@ lockstep_cc_library(
         ":random_matrix",
         "//:hip_runtime",
         "//common:device",
+        "//common:layout",
         "//common:status_macros",
         "//conformance:attention_reference",
+        "//conformance:random",
         "@com_google_absl//absl/status:statusor",
     ],
 )

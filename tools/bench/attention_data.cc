@@ -2,6 +2,8 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <algorithm>
+#include <functional>
 #include <map>
 #include <numbers>
 #include <span>
@@ -9,8 +11,10 @@
 #include <vector>
 
 #include "common/device.h"
+#include "common/layout.h"
 #include "common/status_macros.h"
 #include "conformance/attention_reference.h"
+#include "conformance/random.h"
 
 namespace lockstep::bench {
 namespace {
@@ -18,13 +22,12 @@ namespace {
 // A kernel may rescale only when a row's maximum grows, which repeated keys would never make it do.
 constexpr int64_t kDistinctKeyElements = 16 << 20;
 
-std::vector<double> Channels(const RandomMatrix& matrix, int64_t first_token, int64_t tokens,
-                             int64_t head, int64_t width) {
-  std::vector<double> values(tokens * width);
-  for (int64_t t = 0; t < tokens; ++t) {
-    matrix.Values(first_token + t, head * width, std::span(values).subspan(t * width, width));
-  }
-  return values;
+int64_t SlotsPerEntry(const AttentionProblem& p) { return std::max<int64_t>(p.page_size, 1); }
+
+std::vector<int32_t> Starts(int64_t batch, const std::function<int64_t(int64_t)>& length) {
+  std::vector<int32_t> starts = {0};
+  for (int64_t i = 0; i < batch; ++i) starts.push_back(starts.back() + length(i));
+  return starts;
 }
 
 absl::Status CompareLse(const Output& lse, int64_t row, int64_t column, double expected,
@@ -43,14 +46,34 @@ absl::Status CompareLse(const Output& lse, int64_t row, int64_t column, double e
 
 AttentionData::AttentionData(const AttentionProblem& problem)
     : problem(problem),
-      q("q", Element::kBf16, problem.batch * problem.queries, problem.heads * problem.d_qk),
-      k("k", Element::kBf16, problem.batch * problem.keys, problem.kv_heads * problem.d_qk,
-        kDistinctKeyElements),
-      v("v", Element::kBf16, problem.batch * problem.keys, problem.kv_heads * problem.d_v) {}
+      first_queries(Starts(problem.batch, [&](int64_t i) { return problem.QueriesOf(i); })),
+      first_keys(
+          Starts(problem.batch,
+                 [&](int64_t i) { return CeilDiv(problem.KeysOf(i), SlotsPerEntry(problem)); })),
+      q("q", Element::kBf16, first_queries.back(), problem.heads * problem.d_qk),
+      k("k", Element::kBf16, first_keys.back() * SlotsPerEntry(problem),
+        problem.kv_heads * problem.d_qk, kDistinctKeyElements),
+      v("v", Element::kBf16, k.rows(), problem.kv_heads * problem.d_v) {
+  if (problem.page_size > 0)
+    page_table = conformance::Random(1, "pages").Permutation(first_keys.back());
+}
+
+std::vector<double> AttentionData::Gather(const RandomMatrix& matrix, int64_t request,
+                                          int64_t head) const {
+  const int64_t width = matrix.columns() / problem.kv_heads;
+  const int64_t slots = SlotsPerEntry(problem);
+  std::vector<double> values(problem.KeysOf(request) * width);
+  for (int64_t key = 0; key < problem.KeysOf(request); ++key) {
+    const int64_t entry = first_keys[request] + key / slots;
+    const int64_t row = page_table.empty() ? entry : page_table[entry] * slots + key % slots;
+    matrix.Values(row, head * width, std::span(values).subspan(key * width, width));
+  }
+  return values;
+}
 
 AttentionOutputs AttentionData::PoisonedOutputs(JobMemory& memory) const {
   const AttentionProblem& p = problem;
-  return {memory.Poisoned(DataType::kBf16, p.batch * p.queries, p.heads * p.d_v),
+  return {memory.Poisoned(DataType::kBf16, q.rows(), p.heads * p.d_v),
           memory.Poisoned(DataType::kF32, p.batch * p.heads, p.queries)};
 }
 
@@ -65,7 +88,9 @@ absl::StatusOr<CheckReport> AttentionData::Check(const AttentionOutputs& outputs
   std::map<std::pair<int64_t, int64_t>, std::vector<const Block*>> by_kv_head;
   for (const Block& block : blocks) {
     const int64_t head = block.column / p.d_v;
-    by_kv_head[{block.row / p.queries, head / (p.heads / p.kv_heads)}].push_back(&block);
+    const int64_t request =
+        std::ranges::upper_bound(first_queries, block.row) - first_queries.begin() - 1;
+    by_kv_head[{request, head / (p.heads / p.kv_heads)}].push_back(&block);
   }
 
   const double roundoff = Roundoff(DataType::kBf16, rounding);
@@ -73,15 +98,15 @@ absl::StatusOr<CheckReport> AttentionData::Check(const AttentionOutputs& outputs
   Comparison comparison(report);
   for (const auto& [place, rows] : by_kv_head) {
     const auto [request, kv_head] = place;
-    const conformance::KvHead kv = {p.keys, p.d_qk, p.d_v,
-                                    Channels(k, request * p.keys, p.keys, kv_head, p.d_qk),
-                                    Channels(v, request * p.keys, p.keys, kv_head, p.d_v)};
+    const conformance::KvHead kv = {p.KeysOf(request), p.d_qk, p.d_v, Gather(k, request, kv_head),
+                                    Gather(v, request, kv_head)};
     for (const Block* block : rows) {
       const int64_t head = block->column / p.d_v;
-      const int64_t query = block->row % p.queries;
-      const conformance::AttentionRow expected =
-          conformance::Attend({Channels(q, block->row, 1, head, p.d_qk), query, p.queries}, kv,
-                              {.scale = p.Scale(), .causal = p.causal});
+      const int64_t query = block->row - first_queries[request];
+      std::vector<double> channels(p.d_qk);
+      q.Values(block->row, head * p.d_qk, channels);
+      const conformance::AttentionRow expected = conformance::Attend(
+          {channels, query, p.QueriesOf(request)}, kv, {.scale = p.Scale(), .causal = p.causal});
       for (int64_t d = 0; d < p.d_v; ++d) {
         LOCKSTEP_RETURN_IF_ERROR(comparison.Add(block->row, block->column + d, block->values.Get(d),
                                                 expected.output[d],

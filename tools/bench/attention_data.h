@@ -1,6 +1,9 @@
 // The operands of an attention problem, and the check of its result against float64.
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "tools/bench/job_memory.h"
 #include "tools/bench/output_check.h"
@@ -10,7 +13,7 @@
 namespace lockstep::bench {
 
 struct AttentionOutputs {
-  Output o;    // [batch * queries, heads * d_v]
+  Output o;    // [tokens, heads * d_v]
   Output lse;  // [batch * heads, queries]; checked only if the problem asks for it.
 };
 
@@ -23,9 +26,17 @@ struct AttentionData {
                                     const CheckOptions& options) const;
 
   AttentionProblem problem;
-  RandomMatrix q;  // [batch * queries, heads * d_qk]
-  RandomMatrix k;  // [batch * keys, kv_heads * d_qk]
-  RandomMatrix v;  // [batch * keys, kv_heads * d_v]
+  // [batch + 1]: where each sequence starts. With pages, `first_keys` counts those.
+  std::vector<int32_t> first_queries;
+  std::vector<int32_t> first_keys;
+  std::vector<int32_t> page_table;
+  RandomMatrix q;  // [tokens, heads * d_qk]
+  RandomMatrix k;  // [tokens or slots, kv_heads * d_qk]
+  RandomMatrix v;  // [tokens or slots, kv_heads * d_v]
+
+ private:
+  // One head of k or v, in the order of a sequence's keys.
+  std::vector<double> Gather(const RandomMatrix& matrix, int64_t request, int64_t head) const;
 };
 
 }  // namespace lockstep::bench

@@ -24,35 +24,36 @@ std::string Cell(const std::optional<double>& value, int decimals, double factor
   return value ? absl::StrFormat("%.*f", decimals, *value * factor) : "-";
 }
 
-std::string Line(const std::vector<std::string>& cells, const std::string& kernel) {
-  std::string line = absl::StrFormat("%-24s", cells[0]);
-  for (const std::string& cell : std::span(cells).subspan(1)) line += absl::StrFormat("%10s", cell);
+// What follows a line's label.
+std::string Columns(const std::vector<std::string>& cells, const std::string& kernel) {
+  std::string line;
+  for (const std::string& cell : cells) line += absl::StrFormat("%10s", cell);
   return absl::StrCat(line, "  ", kernel, "\n");
 }
 
-std::string RunLine(const std::string& label, const BenchRow& row, const TimedRun& run,
-                    const std::optional<double>& ratio, const std::string& kernel) {
+std::string RunColumns(const BenchRow& row, const TimedRun& run, const std::optional<double>& ratio,
+                       const std::string& kernel) {
   const Timing& timing = run.timing;
   const auto modelled = [&](double sim::ChipTiming::* field) {
     return timing.longest ? std::optional((*timing.longest).*field) : std::nullopt;
   };
-  return Line({label, Cell(timing.cycles, 0), Cell(ratio, 2),
-               Cell(row.limit_cycles / timing.cycles, 0, 100), Cell(timing.microseconds, 1),
-               Cell(2 * row.multiplications / timing.microseconds, 0, 1e-6),
-               Cell(modelled(&sim::ChipTiming::steady_matrix_busy), 0, 100),
-               Cell(run.counts.loop_instructions_per_matrix, 2),
-               Cell(modelled(&sim::ChipTiming::lds_conflict_cycles), 0),
-               Cell(modelled(&sim::ChipTiming::bytes_moved), 1, 1e-6),
-               Cell(run.counts.registers, 0), Cell(run.counts.scratch_bytes, 0)},
-              kernel);
+  return Columns(
+      {Cell(timing.cycles, 0), Cell(ratio, 2), Cell(row.limit_cycles / timing.cycles, 0, 100),
+       Cell(timing.microseconds, 1), Cell(2 * row.multiplications / timing.microseconds, 0, 1e-6),
+       Cell(modelled(&sim::ChipTiming::steady_matrix_busy), 0, 100),
+       Cell(run.counts.loop_instructions_per_matrix, 2),
+       Cell(modelled(&sim::ChipTiming::lds_conflict_cycles), 0),
+       Cell(modelled(&sim::ChipTiming::bytes_moved), 1, 1e-6), Cell(run.counts.registers, 0),
+       Cell(run.counts.scratch_bytes, 0)},
+      kernel);
 }
 
-std::string Heading(const BenchRow& row) {
+std::string Heading(const BenchRow& row, const std::string& indent) {
   return absl::StrCat(std::string(ArchName(row.arch)), " (", row.device, "): ", row.evidence,
-                      IsUncalibrated(row) ? ", uncalibrated" : "", "\n",
-                      Line({"", "cycles", "vs peer", "% limit", "us", "TFLOP/s", "% busy",
-                            "inst/mat", "conflicts", "MB moved", "registers", "scratch"},
-                           "kernel"));
+                      IsUncalibrated(row) ? ", uncalibrated" : "", "\n", indent,
+                      Columns({"cycles", "vs peer", "% limit", "us", "TFLOP/s", "% busy",
+                               "inst/mat", "conflicts", "MB moved", "registers", "scratch"},
+                              "kernel"));
 }
 
 Json RunJson(const TimedRun& run) {
@@ -73,10 +74,14 @@ Json RunJson(const TimedRun& run) {
 std::string BenchText(std::span<const BenchRow> rows) {
   std::string text;
   std::vector<std::string> caveats;
+  size_t width = 24;
+  for (const BenchRow& row : rows) width = std::max(width, row.name.size());
+  const auto label = [width](std::string words) { return words.append(width - words.size(), ' '); };
   for (size_t i = 0; i < rows.size(); ++i) {
     const BenchRow& row = rows[i];
-    if (i == 0 || row.device != rows[i - 1].device) text += (i > 0 ? "\n" : "") + Heading(row);
-    text += RunLine(row.name, row, row.ours, Ratio(row), row.ours.kernel);
+    if (i == 0 || row.device != rows[i - 1].device)
+      text += (i > 0 ? "\n" : "") + Heading(row, label(""));
+    text += label(row.name) + RunColumns(row, row.ours, Ratio(row), row.ours.kernel);
     if (!row.peer) continue;
     std::string name = row.peer->contender;
     if (const std::string& caveat = row.peer->caveat; !caveat.empty()) {
@@ -84,7 +89,7 @@ std::string BenchText(std::span<const BenchRow> rows) {
       if (index == caveats.size()) caveats.push_back(caveat);
       absl::StrAppend(&name, " [", index + 1, "]");
     }
-    text += RunLine("  fastest peer", row, *row.peer, std::nullopt, name);
+    text += label("  fastest peer") + RunColumns(row, *row.peer, std::nullopt, name);
   }
   for (size_t i = 0; i < caveats.size(); ++i) {
     absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1, "] Not like for like: ", caveats[i],

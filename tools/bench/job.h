@@ -22,8 +22,8 @@ struct Job {
   // Enqueues the work on the null stream. May be called again.
   std::function<absl::Status()> launch;
   std::function<absl::StatusOr<CheckReport>(const CheckOptions&)> check;
-  // Set if several workgroups add to each output element, so that a sample of them leaves sums
-  // that cannot be checked. This small problem is then run in full and checked instead.
+  // Set if several workgroups contribute to each output element, so that a sample of them leaves
+  // nothing to check. This small problem is then run in full and checked instead.
   std::optional<Problem> stand_in;
 };
 

@@ -56,12 +56,18 @@ Work WorkOfOne(const GemmProblem& p, Arch arch) {
 }
 
 Work WorkOfOne(const AttentionProblem& p, Arch arch) {
-  const double seeing = std::min(p.queries, p.keys);
-  const double pairs = p.causal ? seeing * (p.keys - (seeing - 1) / 2) : p.queries * p.keys;
   const double channels = p.d_qk + p.d_v;
-  const double bytes = 2 * channels * (p.queries * p.heads + p.keys * p.kv_heads) +
-                       (p.lse ? 4 * p.queries * p.heads : 0);
-  return {p.batch * p.heads * pairs * channels, p.batch * bytes, PeakRate(Element::kBf16, arch)};
+  Work work = {.multiplications_per_cu_cycle = PeakRate(Element::kBf16, arch)};
+  for (int64_t request = 0; request < p.batch; ++request) {
+    const double queries = p.QueriesOf(request);
+    const double keys = p.KeysOf(request);
+    const double seeing = std::min(queries, keys);
+    const double pairs = p.causal ? seeing * (keys - (seeing - 1) / 2) : queries * keys;
+    work.multiplications += p.heads * pairs * channels;
+    work.compulsory_bytes += 2 * channels * (queries * p.heads + keys * p.kv_heads) +
+                             (p.lse ? 4 * queries * p.heads : 0);
+  }
+  return work;
 }
 
 Work WorkOfOne(const GdnScanProblem& p, Arch arch) {

@@ -87,8 +87,11 @@ std::string DescribeOne(const GemmProblem& p) {
 }
 
 std::string DescribeOne(const AttentionProblem& p) {
-  return absl::StrCat(p.causal ? "causal " : "full ", p.batch, " x ", p.queries, " on ", p.keys,
-                      ", heads ", p.heads, "/", p.kv_heads, ", d ", p.d_qk, "/", p.d_v);
+  return absl::StrCat(p.causal ? "causal " : "full ",
+                      p.lengths.empty() ? absl::StrCat(p.batch, " x ", p.queries, " on ", p.keys)
+                                        : absl::StrJoin(p.lengths, "+"),
+                      ", heads ", p.heads, "/", p.kv_heads, ", d ", p.d_qk, "/", p.d_v,
+                      p.page_size > 0 ? absl::StrCat(", pages of ", p.page_size) : "");
 }
 
 std::string DescribeOne(const GdnScanProblem& p) {
@@ -108,6 +111,17 @@ std::string_view GemmTypeName(GemmType type) {
 }
 
 double AttentionProblem::Scale() const { return 1 / std::sqrt(static_cast<double>(d_qk)); }
+
+AttentionProblem AttentionProblem::StandIn() const {
+  AttentionProblem small = *this;
+  small.heads = heads / kv_heads;
+  small.kv_heads = 1;
+  if (!lengths.empty()) return small;
+  small.batch = std::min<int64_t>(batch, 2);
+  small.queries = std::min<int64_t>(queries, 80);
+  small.keys = std::min<int64_t>(keys, 2100);
+  return small;
+}
 
 int64_t GdnScanProblem::Tokens() const { return std::reduce(lengths.begin(), lengths.end()); }
 

@@ -34,8 +34,8 @@ struct GemmProblem {
   DataType output = DataType::kBf16;
 };
 
-// bf16 attention over sequences of equal length. Tensors are [batch, token, head, channel], the
-// scale is 1 / sqrt(d_qk), and a causal mask is aligned at the last query and key.
+// bf16 attention. Tensors are [batch, token, head, channel], the scale is 1 / sqrt(d_qk), and a
+// causal mask is aligned at the last query and key.
 struct AttentionProblem {
   int64_t batch = 1;
   int64_t heads = 1;
@@ -46,8 +46,17 @@ struct AttentionProblem {
   int64_t d_v = 128;
   bool causal = false;
   bool lse = false;  // Also gives the natural-log LSE, as f32 [batch, head, query].
+  // If not 0, k and v are [page, token, head, channel], and a page table lists shuffled pages.
+  int64_t page_size = 0;
+  // If not empty, each sequence has this many queries and keys, up to `queries` and `keys`, and the
+  // sequences lie end to end. Not with pages or the LSE.
+  std::vector<int64_t> lengths;
 
   double Scale() const;
+  int64_t QueriesOf(int64_t request) const { return lengths.empty() ? queries : lengths[request]; }
+  int64_t KeysOf(int64_t request) const { return lengths.empty() ? keys : lengths[request]; }
+  // The same kind of problem, small enough to run in full on the simulator.
+  AttentionProblem StandIn() const;
 };
 
 // The gated delta rule's scan over chunks, in bf16 with a gate g and an f32 state in and out. The

@@ -50,7 +50,9 @@ std::optional<Candidate> Consider(const AiterFile& file, const Problem& problem,
   if (gemm == nullptr) {
     // Lockstep rounds to nearest-even, so gfx942's faster roundings are not its peers. MI308X, with
     // 80 compute units, has builds of its own.
-    const bool is_peer = !file.Has("group") && !file.Has("rtz") && !file.Has("rtna") &&
+    const auto* attention = std::get_if<AttentionProblem>(&problem);
+    const bool is_ragged = attention != nullptr && !attention->lengths.empty();
+    const bool is_peer = file.Has("group") == is_ragged && !file.Has("rtz") && !file.Has("rtna") &&
                          !absl::StrContains(file.path, compute_units > 80 ? "/MI308/" : "/MI300/");
     if (!is_peer || !CheckAiter(file, 1, problem).ok()) return std::nullopt;
     return Candidate{file, 1, 0};

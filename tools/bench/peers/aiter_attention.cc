@@ -57,14 +57,9 @@ KernelArguments LeadingArguments(size_t size, size_t pitch, const AttentionProbl
   return arguments;
 }
 
-void* SequenceStarts(int64_t batch, int64_t length, JobMemory& memory) {
-  std::vector<int32_t> starts;
-  for (int64_t i = 0; i <= batch; ++i) starts.push_back(static_cast<int32_t>(i * length));
-  return memory.Upload(starts);
-}
-
-Description DescribeGfx9(const AiterFile& file, const AttentionProblem& p, const Tensors& t,
+Description DescribeGfx9(const AiterFile& file, const AttentionData& data, const Tensors& t,
                          JobMemory& memory) {
+  const AttentionProblem& p = data.problem;
   constexpr int kSlot = 16;
   const bool wide = p.d_qk == 192;
   const int query_tile = wide ? 128 : 256;
@@ -82,8 +77,8 @@ Description DescribeGfx9(const AiterFile& file, const AttentionProblem& p, const
   LaunchShape shape = {.grid = {tiles, p.heads, p.batch}, .threads = wide ? 256 : 512};
   if (plain_order) shape.grid = {p.heads, tiles, p.batch};
   if (file.Has("group")) {
-    void* query_starts = SequenceStarts(p.batch, p.queries, memory);
-    void* key_starts = SequenceStarts(p.batch, p.keys, memory);
+    void* query_starts = memory.Upload(data.first_queries);
+    void* key_starts = memory.Upload(data.first_keys);
     arguments.Set(0x1b0, kSlot, query_starts, key_starts, p.batch * t.outputs.lse.RowBytes(),
                   query_starts, key_starts);
     shape.grid = {p.heads, p.batch, tiles};
@@ -113,6 +108,8 @@ absl::Status CheckAiterAttention(const AiterFile& file, const AttentionProblem& 
       {(wide || file.Has("hd128")) && p.d_qk == (wide ? 192 : 128) && p.d_v == 128,
        "other head dimensions"},
       {p.causal == (file.Has("causal") || file.Has("mask")), "another mask"},
+      {p.page_size == 0, "keys without pages"},
+      {p.lengths.empty() || file.Has("group"), "sequences of equal length"},
       Multiple("the number of keys", p.keys, gfx1250 && !p.causal ? 256 : 1),
       // These kernels lay the LSE out by head first, which is the same only for one sequence.
       {!file.Has("group") || !p.lse || p.batch == 1, "a batch of one to give the LSE"},
@@ -126,7 +123,7 @@ absl::StatusOr<Job> PrepareAiterAttention(const AiterFile& file, const Attention
   const Tensors tensors(*data, job.memory);
   const Description description = file.arch == Arch::kGfx1250
                                       ? DescribeGfx1250(problem, tensors, job.memory)
-                                      : DescribeGfx9(file, problem, tensors, job.memory);
+                                      : DescribeGfx9(file, *data, tensors, job.memory);
   LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
   LOCKSTEP_ASSIGN_OR_RETURN(
       job.launch, BindKernel(job, description.shape, description.arguments, file.waivers));

@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -35,6 +36,8 @@ struct Call {
   std::array<int64_t, 3> grid = {1, 1, 1};
   int64_t largest_tensor_bytes = 0;
   std::string objection;  // Empty if there is none.
+  // The grid of a second launch, in which the argument `merging` is 1.
+  std::optional<std::array<int64_t, 3>> merging_grid;
 };
 
 using Pointers = std::map<std::string, const void*>;
@@ -58,18 +61,29 @@ Call CallFor(const TritonKernel& kernel, const GemmProblem& p) {
 }
 
 Call CallFor(const TritonKernel& kernel, const AttentionProblem& p) {
-  return {.op = "attention",
-          .integers = {{"queries", p.queries},
-                       {"keys", p.keys},
-                       {"heads", p.heads},
-                       {"kv_heads", p.kv_heads},
-                       {"d_qk", p.d_qk},
-                       {"d_v", p.d_v},
-                       {"causal", p.causal}},
-          .reals = {{"scale", static_cast<float>(p.Scale())}},
-          .grid = {p.heads, CeilDiv(p.queries, kernel.Extent("block_m")), p.batch},
-          .largest_tensor_bytes = 2 * p.batch * std::max(p.d_qk, p.d_v) *
-                                  std::max(p.queries * p.heads, p.keys * p.kv_heads)};
+  Call call = {
+      .op = "attention",
+      .integers = {{"queries", p.queries},
+                   {"keys", p.keys},
+                   {"heads", p.heads},
+                   {"kv_heads", p.kv_heads},
+                   {"d_qk", p.d_qk},
+                   {"d_v", p.d_v},
+                   {"causal", p.causal},
+                   {"page_size", p.page_size},
+                   {"merging", 0}},
+      .reals = {{"scale", static_cast<float>(p.Scale())}},
+      .grid = {p.heads, CeilDiv(p.queries, kernel.Extent("block_m")), p.batch},
+      .largest_tensor_bytes = 2 * p.batch * std::max(p.d_qk, p.d_v) *
+                              std::max(p.queries * p.heads, (p.keys + p.page_size) * p.kv_heads)};
+  if (!p.lengths.empty()) call.objection = "sequences of equal length";
+  if (const int64_t parts = kernel.Constant("parts"); parts > 0) {
+    call.grid = {p.kv_heads, parts, p.batch};
+    call.merging_grid = {p.kv_heads, 1, p.batch};
+    if (p.queries * p.heads / p.kv_heads > kernel.Extent("block_m"))
+      call.objection = "fewer queries";
+  }
+  return call;
 }
 
 Call CallFor(const TritonKernel& kernel, const GdnScanProblem& p) {
@@ -112,17 +126,25 @@ Pointers Stage(const GemmProblem& p, const TritonKernel& kernel, Job& job) {
   return pointers;
 }
 
-Pointers Stage(const AttentionProblem& p, const TritonKernel& /*kernel*/, Job& job) {
+Pointers Stage(const AttentionProblem& p, const TritonKernel& kernel, Job& job) {
   const auto data = std::make_shared<const AttentionData>(p);
   const AttentionOutputs outputs = data->PoisonedOutputs(job.memory);
   job.check = [data, outputs](const CheckOptions& options) {
     return data->Check(outputs, Rounding::kNearest, options);
   };
-  return {{"q", job.memory.Upload(data->q)},
-          {"k", job.memory.Upload(data->k)},
-          {"v", job.memory.Upload(data->v)},
-          {"o", outputs.o.data},
-          {"lse", outputs.lse.data}};
+  Pointers pointers = {{"q", job.memory.Upload(data->q)},
+                       {"k", job.memory.Upload(data->k)},
+                       {"v", job.memory.Upload(data->v)},
+                       {"o", outputs.o.data},
+                       {"lse", outputs.lse.data}};
+  if (p.page_size > 0) pointers["page_table"] = job.memory.Upload(data->page_table);
+  if (const int64_t parts = kernel.Constant("parts"); parts > 0) {
+    const int64_t rows = p.batch * p.kv_heads * parts * kernel.Extent("block_m");
+    pointers["part_o"] = job.memory.Poisoned(DataType::kF32, rows, p.d_v).data;
+    pointers["part_lse"] = job.memory.Poisoned(DataType::kF32, rows, 1).data;
+    job.stand_in = p.StandIn();
+  }
+  return pointers;
 }
 
 Pointers Stage(const GdnScanProblem& p, const TritonKernel& /*kernel*/, Job& job) {
@@ -167,13 +189,21 @@ absl::StatusOr<KernelArguments> Pack(const TritonKernel& kernel, const Call& cal
   return arguments;
 }
 
-absl::StatusOr<Job> Bind(const TritonKernel& kernel, const Call& call, const Pointers& pointers,
-                         Job job) {
+absl::StatusOr<Job> Bind(const TritonKernel& kernel, Call call, const Pointers& pointers, Job job) {
   LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(const KernelArguments arguments, Pack(kernel, call, pointers));
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      job.launch,
-      BindKernel(job, {call.grid, kernel.threads, kernel.lds_bytes}, arguments, kernel.waivers));
+  const auto bind =
+      [&](const std::array<int64_t, 3>& grid) -> absl::StatusOr<decltype(job.launch)> {
+    LOCKSTEP_ASSIGN_OR_RETURN(const KernelArguments arguments, Pack(kernel, call, pointers));
+    return BindKernel(job, {grid, kernel.threads, kernel.lds_bytes}, arguments, kernel.waivers);
+  };
+  LOCKSTEP_ASSIGN_OR_RETURN(job.launch, bind(call.grid));
+  if (!call.merging_grid) return job;
+  call.integers["merging"] = 1;
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto merge, bind(*call.merging_grid));
+  job.launch = [split = job.launch, merge] {
+    LOCKSTEP_RETURN_IF_ERROR(split());
+    return merge();
+  };
   return job;
 }
 

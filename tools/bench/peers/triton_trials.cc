@@ -27,20 +27,26 @@ absl::StatusOr<std::vector<Problem>> GemmTrials(const TritonKernel& kernel) {
 }
 
 std::vector<Problem> AttentionTrials(const TritonKernel& kernel) {
-  const AttentionProblem p = {.batch = 2,
-                              .heads = 4,
-                              .kv_heads = 2,
-                              .queries = kernel.Extent("block_m") + 13,
-                              .keys = kernel.Extent("block_m") + 2 * kernel.Extent("block_n") + 21,
-                              .d_qk = kernel.Constant("d_qk"),
-                              .d_v = kernel.Constant("d_v"),
-                              .causal = kernel.Constant("causal") != 0,
-                              .lse = true};
+  AttentionProblem p = {.batch = 2,
+                        .heads = 4,
+                        .kv_heads = 2,
+                        .queries = kernel.Extent("block_m") + 13,
+                        .keys = kernel.Extent("block_m") + 2 * kernel.Extent("block_n") + 21,
+                        .d_qk = kernel.Constant("d_qk"),
+                        .d_v = kernel.Constant("d_v"),
+                        .causal = kernel.Constant("causal") != 0,
+                        .lse = true,
+                        .page_size = kernel.Constant("page_size")};
+  const int64_t parts = kernel.Constant("parts");
+  if (parts > 0) {
+    p.queries = kernel.Extent("block_m") / 2 - 1;
+    p.keys *= parts;
+  }
   // Under a causal mask the first queries see no key.
   AttentionProblem few_keys = p;
   few_keys.batch = 1;
-  few_keys.heads = 16;
-  few_keys.queries = 19;
+  few_keys.heads = parts > 0 ? 2 : 16;
+  few_keys.queries = parts > 0 ? 11 : 19;
   few_keys.keys = 7;
   return {p, few_keys};
 }
