@@ -16,6 +16,7 @@ lockstep_cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":hip_runtime",
+        "//common:attention",
         "//common:device",
         "//common:gemm",
         "//common:status_macros",

@@ -11,8 +11,14 @@
 #include "common/device.h"
 #include "common/status_macros.h"
 #include "gfx1250/gemm.h"
+#include "gfx1250/mha.h"
+#include "gfx1250/prefill.h"
 #include "gfx942/gemm.h"
+#include "gfx942/mha.h"
+#include "gfx942/prefill.h"
 #include "gfx950/gemm.h"
+#include "gfx950/mha.h"
+#include "gfx950/prefill.h"
 
 namespace lockstep {
 namespace {
@@ -36,19 +42,47 @@ absl::StatusOr<Function*> ForCurrentDevice(const std::array<Function*, kArchs.si
   return functions.at(static_cast<size_t>(*device->arch));
 }
 
+template <typename Function, typename... Args>
+auto CallForCurrentDevice(const std::array<Function*, kArchs.size()>& functions,
+                          const Args&... args) -> decltype(functions[0](args...)) {
+  LOCKSTEP_ASSIGN_OR_RETURN(Function* const function, ForCurrentDevice(functions));
+  return function(args...);
+}
+
 }  // namespace
 
 absl::Status Gemm(const GemmArgs& args, hipStream_t stream) {
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      const auto gemm, ForCurrentDevice(std::array{gfx942::Gemm, gfx950::Gemm, gfx1250::Gemm}));
-  return gemm(args, stream);
+  return CallForCurrentDevice(std::array{gfx942::Gemm, gfx950::Gemm, gfx1250::Gemm}, args, stream);
 }
 
 absl::StatusOr<KernelPlan> QueryGemm(const GemmArgs& args) {
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      const auto query,
-      ForCurrentDevice(std::array{gfx942::QueryGemm, gfx950::QueryGemm, gfx1250::QueryGemm}));
-  return query(args);
+  return CallForCurrentDevice(std::array{gfx942::QueryGemm, gfx950::QueryGemm, gfx1250::QueryGemm},
+                              args);
+}
+
+absl::Status Prefill(const PrefillArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(std::array{gfx942::Prefill, gfx950::Prefill, gfx1250::Prefill}, args,
+                              stream);
+}
+
+absl::StatusOr<KernelPlan> QueryPrefill(const PrefillArgs& args) {
+  return CallForCurrentDevice(
+      std::array{gfx942::QueryPrefill, gfx950::QueryPrefill, gfx1250::QueryPrefill}, args);
+}
+
+absl::Status MergeAttention(const MergeAttentionArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(
+      std::array{gfx942::MergeAttention, gfx950::MergeAttention, gfx1250::MergeAttention}, args,
+      stream);
+}
+
+absl::Status Mha(const MhaArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(std::array{gfx942::Mha, gfx950::Mha, gfx1250::Mha}, args, stream);
+}
+
+absl::StatusOr<KernelPlan> QueryMha(const MhaArgs& args) {
+  return CallForCurrentDevice(std::array{gfx942::QueryMha, gfx950::QueryMha, gfx1250::QueryMha},
+                              args);
 }
 
 }  // namespace lockstep

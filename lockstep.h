@@ -3,10 +3,19 @@
 #pragma once
 
 #include "common/gemm.h"
+#include "common/mha.h"
+#include "common/prefill.h"
 
 namespace lockstep {
 
 GemmFunction Gemm;
 QueryGemmFunction QueryGemm;
+
+PrefillFunction Prefill;
+QueryPrefillFunction QueryPrefill;
+MergeAttentionFunction MergeAttention;
+
+MhaFunction Mha;
+QueryMhaFunction QueryMha;
 
 }  // namespace lockstep

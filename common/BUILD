@@ -89,6 +89,35 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "attention_dispatch",
+    srcs = [
+        "attention_call.cc",
+        "attention_dispatch.cc",
+        "attention_indices.cc",
+        "attention_plan.cc",
+        "attention_tensor.cc",
+    ],
+    hdrs = [
+        "attention_call.h",
+        "attention_dispatch.h",
+        "attention_plan.h",
+        "attention_tensor.h",
+    ],
+    deps = [
+        ":arch",
+        ":attention",
+        ":attention_config",
+        ":device",
+        ":module",
+        ":status_macros",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
     name = "gemm_dispatch",
     srcs = ["gemm_dispatch.cc"],
     hdrs = ["gemm_dispatch.h"],
@@ -113,6 +142,25 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "layout",
     hdrs = ["layout.h"],
+)
+
+lockstep_cc_library(
+    name = "divisor",
+    hdrs = ["divisor.h"],
+)
+
+lockstep_cc_library(
+    name = "attention_config",
+    hdrs = [
+        "attention_config.h",
+        "attention_grid.h",
+    ],
+    deps = [
+        ":data_type",
+        ":divisor",
+        ":layout",
+        ":tile_order",
+    ],
 )
 
 lockstep_cc_library(

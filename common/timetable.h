@@ -13,6 +13,8 @@ struct Window {
   int from = 0;
   int to = 0;
   int items = 0;
+
+  constexpr int GapOf(int item) const { return from + item * (to - from) / items; }
 };
 
 // The items of several tasks in the order in which they are due; a tie goes to the earlier task.
@@ -49,6 +51,23 @@ struct Timetable {
       const int wanted = due(next, done[next]) * seats / (kScheduleTicks * kPerTick);
       seat = Min(Max(wanted, seat + 1), seats - (kItems - i));  // The rest must still fit.
       table.entries[i] = {next, done[next]++, seat / seats_per_gap};
+    }
+    return table;
+  }
+
+  // For windows that count matrix instructions in place of ticks. No item leaves its gap, so a
+  // matrix instruction may rely on the items before it.
+  template <int kTasks>
+  static constexpr Timetable Exactly(const Window (&windows)[kTasks], int gaps) {
+    Timetable table;
+    int done[kTasks] = {};
+    int count = 0;
+    for (int gap = 0; gap < gaps; ++gap) {
+      for (int task = 0; task < kTasks; ++task) {
+        while (done[task] < windows[task].items && windows[task].GapOf(done[task]) == gap) {
+          table.entries[count++] = {task, done[task]++, gap};
+        }
+      }
     }
     return table;
   }

@@ -1,3 +1,4 @@
+load("//common/kernel:flags.bzl", "NO_PAIRING")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 
@@ -5,6 +6,28 @@ chip_package(
     name = "gfx1250",
     operators = [
         "gemm",
+        "mha",
+        "prefill",
+    ],
+)
+
+chip_operator(
+    name = "attention",
+    code_objects = [
+        "attention_64",
+        "attention_128",
+        "attention_192",
+        "attention_256",
+        "attention_merge",
+    ],
+    copts = NO_PAIRING,
+    interfaces = [
+        "mha",
+        "prefill",
+    ],
+    kernel_deps = [
+        "//common/kernel:attention",
+        "//common/kernel:interleave",
     ],
 )
 

@@ -54,3 +54,21 @@ lockstep_cc_library(
         "//common:tile_order",
     ],
 )
+
+lockstep_cc_library(
+    name = "attention",
+    hdrs = [
+        "attention_merge.h",
+        "attention_options.h",
+        "attention_rows.h",
+        "attention_wave.h",
+        "attention_work.h",
+        "online_softmax.h",
+    ],
+    deps = [
+        ":builtins",
+        "//common:attention_config",
+        "//common:global_view",
+        "//common:number_formats",
+    ],
+)

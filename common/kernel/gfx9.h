@@ -16,10 +16,12 @@ LOCKSTEP_DEVICE void WaitVmem() {
   CompilerFence();
 }
 
-// Waits for all of this wave's LDS reads and writes.
+// Waits for all but the latest kPending of this wave's LDS reads and writes.
+template <int kPending = 0>
 LOCKSTEP_DEVICE void WaitLds() {
+  static_assert(kPending < 16);
   CompilerFence();
-  __builtin_amdgcn_s_waitcnt(0xC07F);
+  __builtin_amdgcn_s_waitcnt(0xC07F | kPending << 8);
 }
 
 // Waits for the other waves, and for no memory access.
@@ -33,6 +35,12 @@ LOCKSTEP_DEVICE void Barrier() {
 // SUMS_IN_AGPRS (flags.bzl), it then keeps 256 sums a lane there and never moves one.
 LOCKSTEP_DEVICE void ReserveAllAgprs() { asm volatile("" ::: "a255"); }
 
+LOCKSTEP_DEVICE __amdgpu_buffer_rsrc_t RawBuffer(const char* origin, int bytes) {
+  constexpr int kRawBuffer = 0x00020000;
+  return __builtin_amdgcn_make_buffer_rsrc(const_cast<char*>(origin), /*stride=*/0, bytes,
+                                           kRawBuffer);
+}
+
 // The operands of a thread's buffer loads for the tile at a view's origin. The descriptor is
 // rebased for each tile, which keeps offsets small however large the matrix is.
 //
@@ -40,9 +48,7 @@ LOCKSTEP_DEVICE void ReserveAllAgprs() { asm volatile("" ::: "a255"); }
 template <auto kPlan>
 struct BufferSource {
   static LOCKSTEP_DEVICE __amdgpu_buffer_rsrc_t Descriptor(const GlobalView& view) {
-    constexpr int kRawBuffer = 0x00020000;
-    return __builtin_amdgcn_make_buffer_rsrc(const_cast<char*>(view.origin), /*stride=*/0,
-                                             view.BufferBytes(kPlan.SourceRows()), kRawBuffer);
+    return RawBuffer(view.origin, view.BufferBytes(kPlan.SourceRows()));
   }
 
   static LOCKSTEP_DEVICE int Offset(int piece, const GlobalView& view) {

@@ -11,7 +11,7 @@ namespace lockstep {
 
 template <int kFrom, int kTo, int kItems, typename Body>
 struct Task {
-  static_assert(0 <= kFrom && kFrom < kTo && kTo <= kScheduleTicks);
+  static_assert(0 <= kFrom && kFrom < kTo);
   static constexpr Window kWindow = {kFrom, kTo, kItems};
   Body body;
 };
@@ -38,11 +38,9 @@ LOCKSTEP_DEVICE const auto& NthTask(const First& first, const Rest&... rest) {
   }
 }
 
-// Emits multiply(0) to multiply(kLength - 1) with the tasks between them, and pins that order.
-template <int kLength, typename Multiply, typename... Tasks>
-LOCKSTEP_DEVICE void Interleave(const Multiply& multiply, const Tasks&... tasks) {
+template <const auto& kTable, int kLength, typename Multiply, typename... Tasks>
+LOCKSTEP_DEVICE void FollowTimetable(const Multiply& multiply, const Tasks&... tasks) {
   constexpr int kItems = (Tasks::kWindow.items + ...);
-  static constexpr auto kTable = Timetable<kItems>::Of({Tasks::kWindow...}, kLength);
   const auto multiply_pinned = [&](int index) __attribute__((flatten)) {
     __builtin_amdgcn_sched_barrier(0);
     multiply(index);
@@ -56,6 +54,24 @@ LOCKSTEP_DEVICE void Interleave(const Multiply& multiply, const Tasks&... tasks)
   }(std::make_integer_sequence<int, kItems>());
   UnrollRange<kTable.MultipliesBefore(kItems - 1), kLength>(multiply_pinned);
   __builtin_amdgcn_sched_barrier(0);
+}
+
+// Emits multiply(0) to multiply(kLength - 1) with the tasks between them, and pins that order.
+template <int kLength, typename Multiply, typename... Tasks>
+LOCKSTEP_DEVICE void Interleave(const Multiply& multiply, const Tasks&... tasks) {
+  static_assert(((Tasks::kWindow.to <= kScheduleTicks) && ...));
+  static constexpr auto kTable =
+      Timetable<(Tasks::kWindow.items + ...)>::Of({Tasks::kWindow...}, kLength);
+  FollowTimetable<kTable, kLength>(multiply, tasks...);
+}
+
+// The same, but tick i is the gap after multiply(i), and every item is on time.
+template <int kLength, typename Multiply, typename... Tasks>
+LOCKSTEP_DEVICE void InterleaveExactly(const Multiply& multiply, const Tasks&... tasks) {
+  static_assert(((Tasks::kWindow.to <= kLength) && ...));
+  static constexpr auto kTable =
+      Timetable<(Tasks::kWindow.items + ...)>::Exactly({Tasks::kWindow...}, kLength);
+  FollowTimetable<kTable, kLength>(multiply, tasks...);
 }
 
 }  // namespace lockstep

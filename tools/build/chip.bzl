@@ -13,7 +13,7 @@ _TESTS_AND_TOOLS = [
 def _camel_case(name):
     return "".join([word.capitalize() for word in name.split("_")])
 
-def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copts = []):
+def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copts = [], interfaces = None):
     """One operator on this chip, from files whose names start with the operator's.
 
     `<name>.h` and `<name>.cc` are the public functions, `<name>_dispatcher.h` and `.cc` bind
@@ -27,16 +27,18 @@ def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copt
       code_objects: Stems, by default the operator's name. `<stem>_kernels.hip` is compiled, and
         `<stem>_code.h` declares `<Stem>Code()`, which gives its bytes.
       copts: Further flags for the device compiler.
+      interfaces: Public targets that share the kernels, in place of the one named `name`.
     """
     arch = native.package_name()
     stems = code_objects or [name]
-    lockstep_cc_library(
-        name = name,
-        srcs = [name + ".cc"],
-        hdrs = [name + ".h"],
-        visibility = ["//visibility:public"],
-        deps = [name + "_dispatcher", "//common:" + name],
-    )
+    for interface in interfaces or [name]:
+        lockstep_cc_library(
+            name = interface,
+            srcs = [interface + ".cc"],
+            hdrs = [interface + ".h"],
+            visibility = ["//visibility:public"],
+            deps = [name + "_dispatcher", "//common:" + name],
+        )
     lockstep_cc_library(
         name = name + "_dispatcher",
         srcs = [name + "_dispatcher.cc"],

@@ -1,0 +1,184 @@
+#include "common/attention_dispatch.h"
+
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "common/attention_tensor.h"
+#include "common/layout.h"
+
+namespace lockstep {
+namespace {
+
+Launch LaunchOf(const AttentionPlan& plan) {
+  return {.kernel = plan.kernel->name,
+          .workgroups = plan.grid.Workgroups(),
+          .threads = plan.kernel->threads,
+          .lds_bytes = plan.kernel->lds_bytes};
+}
+
+Launch LaunchOf(const MergeParams& merge) {
+  return {.kernel = kMergeKernel,
+          .workgroups = CeilDiv(int64_t{merge.rows} << merge.row_bits, kMergeThreads),
+          .threads = kMergeThreads};
+}
+
+// The sizes of a merge, which must not be empty.
+MergeParams MergeOf(const HeadsExtents& output, int64_t parts) {
+  return {.parts = static_cast<int>(parts),
+          .rows = static_cast<int>(output.outer * output.tokens * output.heads),
+          .row_bits = std::countr_zero<uint64_t>(output.channels / kMergeChannels),
+          .heads = Divisor::Of(static_cast<int>(output.heads)),
+          .tokens = Divisor::Of(static_cast<int>(output.tokens))};
+}
+
+MergeParams MergeOf(const AttentionCall& call, int parts) {
+  return MergeOf({call.sequences, call.tokens, call.q_heads, call.v_dim}, parts);
+}
+
+absl::StatusOr<AttentionPlan> CheckedPlan(std::span<const AttentionKernel> kernels,
+                                          const AttentionCall& call, const Device& device,
+                                          bool may_split) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const AttentionPlan plan,
+                            PlanAttention(kernels, call, device.compute_units, may_split));
+  if (plan.kernel != nullptr) LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(device, LaunchOf(plan)));
+  if (plan.parts > 1) {
+    LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(device, LaunchOf(MergeOf(call, plan.parts))));
+  }
+  return plan;
+}
+
+absl::Status CheckPointers(const AttentionCall& call, const AttentionPlan& plan) {
+  const KvSplit& split = call.split;
+  if (plan.workspace_bytes > 0 && split.workspace == nullptr) {
+    return InvalidField("split.workspace is null");
+  }
+  if (split.workspace_bytes < plan.workspace_bytes) {
+    return InvalidField("split.workspace_bytes = ", split.workspace_bytes, " is less than the ",
+                        plan.workspace_bytes, " that the call needs");
+  }
+  const StoredHeads workspace("split.workspace", OutputHeads{split.workspace},
+                              {1, plan.parts > 1 ? 1 : 0, 1, plan.workspace_bytes}, 1);
+  return StoredHeads::CheckPointers(std::array{call.q, call.k, call.v},
+                                    std::array{call.o, call.lse, workspace});
+}
+
+// Sends the parts' results to the workspace, and gives the merge that takes them on from there.
+MergeParams DivertToWorkspace(const AttentionCall& call, int parts, AttentionParams& params) {
+  const auto dense = [&](char* data, int64_t channels) {
+    const int64_t head = channels * int64_t{sizeof(float)};
+    const int64_t token = call.q_heads * head;
+    return HeadsParams{data, token, head, call.sequences > 1 ? call.tokens * token : 0,
+                       call.Rows() * head};
+  };
+  MergeParams merge = MergeOf(call, parts);
+  merge.part_o = dense(static_cast<char*>(call.split.workspace), call.v_dim);
+  merge.part_lse = dense(merge.part_o.data + parts * merge.part_o.page_or_part, 1);
+  merge.o = std::exchange(params.o, merge.part_o);
+  merge.lse = std::exchange(params.lse, merge.part_lse);
+  merge.lse_scale = std::exchange(params.lse_scale, 1);
+  merge.output = std::exchange(params.output, DataType::kF32);
+  merge.qo_indptr = params.qo_indptr;
+  merge.requests = params.requests;
+  return merge;
+}
+
+// Without rows if there is nothing to do.
+absl::StatusOr<MergeParams> DescribeMerge(const MergeAttentionArgs& args) {
+  LOCKSTEP_RETURN_IF_ERROR(CheckCounts({{"parts", args.parts},
+                                        {"tokens", args.tokens},
+                                        {"heads", args.heads, 0, kMaxAttentionHeads}}));
+  LOCKSTEP_RETURN_IF_ERROR(CheckRows(args.tokens, args.heads));
+  LOCKSTEP_RETURN_IF_ERROR(CheckHeadDim(args.head_dim));
+  LOCKSTEP_RETURN_IF_ERROR(CheckModes(args.lse_base, args.numerics));
+  const auto floats = {DataType::kF16, DataType::kBf16, DataType::kF32};
+  LOCKSTEP_RETURN_IF_ERROR(CheckType("part_type", args.part_type, floats));
+  LOCKSTEP_RETURN_IF_ERROR(CheckType("output_type", args.output_type, floats));
+
+  const auto extents = [&](int64_t outer, int64_t channels) {
+    return HeadsExtents{outer, args.tokens, args.heads, channels};
+  };
+  const bool has_lse = args.lse.data != nullptr || args.accumulate;
+  const std::array inputs = {
+      StoredHeads("part_o", args.part_o, extents(args.parts, args.head_dim),
+                  SizeOf(args.part_type)),
+      StoredHeads("part_lse", args.part_lse, extents(args.parts, 1), sizeof(float))};
+  const std::array outputs = {
+      StoredHeads("o", args.o, extents(1, args.head_dim), SizeOf(args.output_type)),
+      StoredHeads("lse", args.lse, extents(has_lse ? 1 : 0, 1), sizeof(float))};
+  for (const StoredHeads& input : inputs) LOCKSTEP_RETURN_IF_ERROR(input.CheckAsInput());
+  for (const StoredHeads& output : outputs) LOCKSTEP_RETURN_IF_ERROR(output.CheckAsOutput());
+  if (outputs[0].IsEmpty()) return MergeParams{};
+  LOCKSTEP_RETURN_IF_ERROR(StoredHeads::CheckPointers(inputs, outputs));
+
+  MergeParams merge = MergeOf(extents(1, args.head_dim), args.parts);
+  merge.part_o = inputs[0].Params(&HeadsParams::page_or_part);
+  merge.part_lse = inputs[1].Params(&HeadsParams::page_or_part);
+  merge.o = outputs[0].Params(&HeadsParams::request);
+  merge.lse = outputs[1].Params(&HeadsParams::request);
+  if (args.lse_base == LseBase::kNatural) {
+    merge.to_log2 = kLog2OfE;
+    merge.from_log2 = kLogOf2;
+  }
+  merge.part_type = args.part_type;
+  merge.output = args.output_type;
+  merge.accumulate = args.accumulate;
+  return merge;
+}
+
+bool ServesIfValid(const AttentionKernel& kernel, const absl::StatusOr<AttentionCall>& call) {
+  return call.ok() && Serves(kernel, *call);
+}
+
+}  // namespace
+
+bool Serves(const AttentionKernel& kernel, const PrefillArgs& args) {
+  return ServesIfValid(kernel, DescribeCall(args));
+}
+
+bool Serves(const AttentionKernel& kernel, const MhaArgs& args) {
+  return ServesIfValid(kernel, DescribeCall(args));
+}
+
+absl::StatusOr<KernelPlan> AttentionDispatcher::QueryCall(
+    const absl::StatusOr<AttentionCall>& call) const {
+  LOCKSTEP_RETURN_IF_ERROR(call.status());
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  LOCKSTEP_ASSIGN_OR_RETURN(const AttentionPlan plan,
+                            CheckedPlan(kernels_, *call, *device, /*may_split=*/true));
+  if (plan.kernel == nullptr) return KernelPlan{};
+  return KernelPlan{.kernel = plan.kernel->name, .workspace_bytes = plan.workspace_bytes};
+}
+
+absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> candidates,
+                                            const absl::StatusOr<AttentionCall>& call,
+                                            hipStream_t stream) {
+  LOCKSTEP_RETURN_IF_ERROR(call.status());
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const AttentionPlan plan,
+      CheckedPlan(candidates, *call, *device, call->split.workspace != nullptr));
+  if (plan.kernel == nullptr) return absl::OkStatus();
+  LOCKSTEP_RETURN_IF_ERROR(CheckPointers(*call, plan));
+
+  AttentionParams params = call->params;
+  params.grid = plan.grid;
+  params.tiles_numbered_through = plan.tiles_numbered_through;
+  params.parts = Divisor::Of(plan.parts);
+  Module& module = by_dim_[call->qk_dim / 64 - 1];
+  if (plan.parts == 1) return module.Run(*device, LaunchOf(plan), params, stream);
+  const MergeParams merge = DivertToWorkspace(*call, plan.parts, params);
+  LOCKSTEP_RETURN_IF_ERROR(module.Run(*device, LaunchOf(plan), params, stream));
+  return merge_.Run(*device, LaunchOf(merge), merge, stream);
+}
+
+absl::Status AttentionDispatcher::Merge(const MergeAttentionArgs& args, hipStream_t stream) {
+  const auto run = [&]() -> absl::Status {
+    LOCKSTEP_ASSIGN_OR_RETURN(const MergeParams merge, DescribeMerge(args));
+    LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+    return merge_.Run(*device, LaunchOf(merge), merge, stream);
+  };
+  return Within("merge", run());
+}
+
+}  // namespace lockstep

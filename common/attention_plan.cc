@@ -1,0 +1,153 @@
+#include "common/attention_plan.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "absl/status/status.h"
+#include "common/layout.h"
+#include "common/tile_order.h"
+
+namespace lockstep {
+namespace {
+
+// Costs are counted in the time that a tile takes for one key.
+constexpr int kTileStartKeys = 96;  // Loading the queries and storing the output.
+constexpr int kMergeLaunchKeys = 128;
+constexpr int kLeastPartKeys = 256;
+// Each compute unit should get about this many tiles to even out its load with.
+constexpr int kTilesToBalance = 4;
+
+// The first kind of loader that serves the call.
+KvLoader LeastLoader(const AttentionCall& call) {
+  const AttentionParams& params = call.params;
+  const RareOptions& options = params.options;
+  // The others take a row's maximum before they scale, and divide by the scale.
+  const bool plain_scale = params.logit_scale >= 0x1p-100F;
+  if (!plain_scale || options.kv_type != call.type || options.mask != nullptr || options.rope ||
+      options.alibi_heads != 0 || options.soft_cap != 0 || !call.k.IsAligned(kChunkBytes) ||
+      !call.v.IsAligned(kChunkBytes)) {
+    return KvLoader::kGeneral;
+  }
+  // Rows must not overlap, and a stage's offsets must stay below 2^31.
+  const auto is_dense = [&](const HeadsParams& heads, int dim) {
+    return heads.token >= dim * SizeOf(call.type) && heads.token < (int64_t{1} << 31) / kRoundKeys;
+  };
+  const bool dense = params.last_page_len == nullptr && is_dense(params.k, call.qk_dim) &&
+                     is_dense(params.v, call.v_dim);
+  return dense ? KvLoader::kDense : KvLoader::kPaged;
+}
+
+// The tiles of one KV head.
+struct Tiles {
+  int64_t of_longest_request;
+  int64_t of_equal_requests;
+  int64_t numbered_through;
+
+  Tiles(const AttentionCall& call, int tile_rows) {
+    const AttentionParams& params = call.params;
+    of_longest_request = CeilDiv(call.max_q_len * params.group.value, tile_rows);
+    of_equal_requests = of_longest_request * params.requests;
+    numbered_through = params.qo_indptr == nullptr
+                           ? of_equal_requests
+                           : call.tokens * params.group.value / tile_rows + params.requests;
+  }
+  int64_t Count() const { return std::min(of_equal_requests, numbered_through); }
+};
+
+// The most keys that a tile can meet.
+int64_t LongestTileKeys(const AttentionCall& call) {
+  return std::min(call.max_kv_len, call.params.window_left + call.max_q_len);
+}
+
+double EstimateTime(const AttentionCall& call, const AttentionConfig& config, int parts,
+                    int compute_units) {
+  const AttentionParams& params = call.params;
+  const auto tiles = static_cast<double>(Tiles(call, config.Rows()).Count() * call.kv_heads);
+  const double tile_rows = static_cast<double>(call.Rows()) / tiles;
+  // A part's f32 results take about as long to write and read back as two keys for each row.
+  const double start = kTileStartKeys + (parts > 1 ? 2 * tile_rows : 0);
+  const bool causal = params.window_right == 0;
+  const int64_t window = params.window_left + config.Rows() / params.group.value;
+  const auto longest =
+      static_cast<double>(causal ? std::min(call.max_kv_len, window) : LongestTileKeys(call));
+  const double shortest =
+      causal ? std::clamp<double>(call.max_kv_len - call.max_q_len, 0, longest) : longest;
+  // The long tiles go first, so the last round takes only as long as the shortest.
+  const double rounds = tiles * parts / compute_units;
+  const double in_rounds = rounds * ((longest + shortest) / 2 / parts + start) +
+                           (std::ceil(rounds) - rounds) * (shortest / parts + start);
+  const double keys =
+      std::max(in_rounds, longest / parts + start) + (parts > 1 ? kMergeLaunchKeys : 0);
+  return keys * config.Rows() / config.tile.percent_of_peak;
+}
+
+// Only a call that leaves compute units idle is split.
+int MostUsefulParts(const AttentionCall& call, const AttentionConfig& config, int compute_units) {
+  const int64_t tiles = Tiles(call, config.Rows()).Count() * call.kv_heads;
+  if (tiles >= compute_units) return 1;
+  const int64_t most =
+      std::min(LongestTileKeys(call) / kLeastPartKeys, kTilesToBalance * compute_units / tiles);
+  return static_cast<int>(std::clamp<int64_t>(most, 1, kMaxKvSplits));
+}
+
+absl::StatusOr<AttentionPlan> Complete(const AttentionKernel& kernel, int parts,
+                                       const AttentionCall& call, int compute_units) {
+  const Tiles tiles(call, kernel.config.Rows());
+  constexpr int64_t kMaxTiles = int64_t{1} << 28;
+  if (tiles.Count() > kMaxTiles / call.kv_heads / parts) {
+    return InvalidField("the problem needs more than ", kMaxTiles, " workgroups");
+  }
+  const bool through = tiles.numbered_through < tiles.of_equal_requests;
+  const AttentionGrid::Extents extents = {
+      .kv_heads = call.kv_heads,
+      .requests = through ? 1 : call.params.requests,
+      .tiles = static_cast<int>(through ? tiles.numbered_through : tiles.of_longest_request),
+      .parts = parts};
+  const int64_t part_bytes = call.Rows() * (call.v_dim + 1) * int64_t{sizeof(float)};
+  return AttentionPlan{
+      .kernel = &kernel,
+      .parts = parts,
+      .workspace_bytes = parts > 1 ? parts * part_bytes : 0,
+      .tiles_numbered_through = through,
+      .grid = AttentionGrid::Of(extents, kTilesToBalance * CeilDiv(compute_units, kXcds))};
+}
+
+}  // namespace
+
+bool Serves(const AttentionKernel& kernel, const AttentionCall& call) {
+  const AttentionConfig& config = kernel.config;
+  return config.type == call.type && config.qk_dim == call.qk_dim && config.v_dim == call.v_dim &&
+         config.loader >= LeastLoader(call);
+}
+
+absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> kernels,
+                                            const AttentionCall& call, int compute_units,
+                                            bool may_split) {
+  if (!call.HasWork()) return AttentionPlan{};
+  const AttentionKernel* best = nullptr;
+  int best_parts = 1;
+  double best_time = std::numeric_limits<double>::infinity();
+  const auto least_parts = static_cast<int>(std::max<int64_t>(call.split.parts, 1));
+  // A general kernel is never the fastest where another serves, whatever its tile.
+  const bool general_only = std::ranges::none_of(kernels, [&](const AttentionKernel& kernel) {
+    return !kernel.config.IsGeneral() && Serves(kernel, call);
+  });
+  for (const AttentionKernel& kernel : kernels) {
+    if (kernel.config.IsGeneral() != general_only || !Serves(kernel, call)) continue;
+    const int most_parts = may_split && call.split.parts == 0
+                               ? MostUsefulParts(call, kernel.config, compute_units)
+                               : least_parts;
+    for (int parts = least_parts; parts <= most_parts; ++parts) {
+      const double time = EstimateTime(call, kernel.config, parts, compute_units);
+      if (time >= best_time) continue;  // A tie goes to the earlier row of the table.
+      best = &kernel;
+      best_parts = parts;
+      best_time = time;
+    }
+  }
+  if (best == nullptr) return absl::UnimplementedError("no kernel serves these arguments");
+  return Complete(*best, best_parts, call, compute_units);
+}
+
+}  // namespace lockstep

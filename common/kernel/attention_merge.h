@@ -1,0 +1,125 @@
+// Merges partial attention results. A thread has eight channels of one row, and a row's threads
+// share a wave, so all have read the old lse before one writes the new.
+#pragma once
+
+#include <cstdint>
+
+#include "common/attention_config.h"
+#include "common/data_type.h"
+#include "common/kernel/attention_options.h"
+#include "common/kernel/attention_work.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/online_softmax.h"
+#include "common/number_formats.h"
+
+namespace lockstep {
+
+using MergeChannels = Vector<float, kMergeChannels>;
+
+template <DataType kType>
+LOCKSTEP_DEVICE MergeChannels ReadChannels(const char* vector, int channel) {
+  const auto words =
+      ReadGlobal<Words<kMergeChannels * SizeOf(kType)>>(vector + channel * SizeOf(kType));
+  if constexpr (kType == DataType::kF32) {
+    return BitCast<MergeChannels>(words);
+  } else {
+    MergeChannels values;
+    Unroll<kMergeChannels / 2>([&](int i) { SetPart(values, i, WidenPair<kType>(words[i])); });
+    return values;
+  }
+}
+
+template <DataType kType>
+LOCKSTEP_DEVICE void WriteChannels(char* vector, int channel, MergeChannels values) {
+  if constexpr (kType == DataType::kF32) {
+    WriteGlobal(vector + channel * SizeOf(kType), values);
+  } else {
+    Words<2 * kMergeChannels> words;
+    Unroll<kMergeChannels / 2>(
+        [&](int i) { words[i] = NarrowPair<kType>(values[2 * i], values[2 * i + 1]); });
+    WriteGlobal(vector + channel * SizeOf(kType), words);
+  }
+}
+
+// Calls body.template operator()<type>().
+template <typename Body>
+LOCKSTEP_DEVICE void WithFloatType(DataType type, const Body& body) {
+  if (type == DataType::kF32) {
+    body.template operator()<DataType::kF32>();
+  } else if (type == DataType::kF16) {
+    body.template operator()<DataType::kF16>();
+  } else {
+    body.template operator()<DataType::kBf16>();
+  }
+}
+
+struct MergedParts {
+  float top = -kInfinity;  // The largest lse so far, which has weight 1.
+  float total = 0;
+  MergeChannels sums = {};
+
+  LOCKSTEP_DEVICE void Add(float lse, MergeChannels values, float to_log2) {
+    if (lse == -kInfinity) return;
+    const bool is_top = lse > top;
+    const float lesser = Exp2(-__builtin_fabsf(lse - top) * to_log2);
+    const float old_weight = is_top ? lesser : 1;
+    const float new_weight = is_top ? 1 : lesser;
+    top = is_top ? lse : top;
+    total = __builtin_fmaf(total, old_weight, new_weight);
+    sums = sums * old_weight + values * new_weight;
+  }
+};
+
+LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
+  const uint64_t thread = uint64_t{WorkgroupId()} * kMergeThreads + ThreadId();
+  const auto row = static_cast<int>(thread >> params.row_bits);
+  if (row >= params.rows) return;
+  const int channel = (ThreadId() & ((1 << params.row_bits) - 1)) * kMergeChannels;
+  const int token = params.tokens.Remainder(params.heads.Quotient(row));
+  if (params.qo_indptr != nullptr && (token < ReadConstant(params.qo_indptr, 0) ||
+                                      token >= ReadConstant(params.qo_indptr, params.requests))) {
+    return;
+  }
+  const auto in = [&](const HeadsParams& heads, int part) {
+    return heads.At(params.tokens.Quotient(params.heads.Quotient(row)), token,
+                    params.heads.Remainder(row)) +
+           part * heads.page_or_part;
+  };
+
+  MergedParts merged;
+  if (params.accumulate) {
+    WithFloatType(params.output, [&]<DataType kType>() {
+      merged.Add(ReadGlobal<float>(in(params.lse, 0)),
+                 ReadChannels<kType>(in(params.o, 0), channel), params.to_log2);
+    });
+  }
+  WithFloatType(params.part_type, [&]<DataType kType>() {
+    // Several parts are read at once, since latency is all that a short merge costs.
+    constexpr int kAtOnce = 8;
+    for (int first = 0; first < params.parts; first += kAtOnce) {
+      float lse[kAtOnce];
+      MergeChannels values[kAtOnce];
+      Unroll<kAtOnce>([&](int i) {
+        const int part = Min(first + i, params.parts - 1);
+        lse[i] = ReadGlobal<float>(in(params.part_lse, part));
+        values[i] = ReadChannels<kType>(in(params.part_o, part), channel);
+      });
+      __builtin_amdgcn_sched_barrier(0);
+      Unroll<kAtOnce>([&](int i) {
+        merged.Add(first + i < params.parts ? lse[i] : -kInfinity, values[i], params.to_log2);
+      });
+    }
+  });
+
+  // A lone part passes unchanged, which the approximate instructions would not promise.
+  const bool is_trivial = merged.total == 0 || merged.total == 1;
+  WithFloatType(params.output, [&]<DataType kType>() {
+    WriteChannels<kType>(in(params.o, 0), channel,
+                         merged.sums * (is_trivial ? 1 : Reciprocal(merged.total)));
+  });
+  if (params.lse.data == nullptr || channel != 0) return;
+  const float growth = is_trivial ? 0 : Log2(merged.total) * params.from_log2;
+  WriteGlobal(in(params.lse, 0), (merged.top + growth) * params.lse_scale);
+}
+
+}  // namespace lockstep

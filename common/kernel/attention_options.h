@@ -1,0 +1,131 @@
+// The arithmetic of prefill's rare options, which only the general kernels contain.
+#pragma once
+
+#include <cstdint>
+
+#include "common/attention_config.h"
+#include "common/data_type.h"
+#include "common/kernel/attention_work.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/online_softmax.h"
+#include "common/layout.h"
+#include "common/number_formats.h"
+
+namespace lockstep {
+
+// The inverse of NarrowPair().
+template <DataType kType>
+LOCKSTEP_DEVICE Vector<float, 2> WidenPair(uint32_t word) {
+  if constexpr (kType == DataType::kF16) {
+    return __builtin_convertvector(BitCast<Vector<_Float16, 2>>(word), Vector<float, 2>);
+  } else {
+    return {BitCast<float>(word << 16), BitCast<float>(word & 0xFFFF0000)};
+  }
+}
+
+// Rotates the channels in `low`, the first of which is `channel`, with their partners in `high`.
+template <DataType kType, typename Channels>
+LOCKSTEP_DEVICE void Rotate(const RareOptions& options, int position, int channel, Channels& low,
+                            Channels& high) {
+  Unroll<sizeof(Channels) / 4>([&](int word) {
+    const Vector<float, 2> x = WidenPair<kType>(low[word]);
+    const Vector<float, 2> y = WidenPair<kType>(high[word]);
+    float turned[2][2];
+    Unroll<2>([&](int i) {
+      const RopeStep step = options.rope_steps[channel + 2 * word + i];
+      const auto coarse = static_cast<float>(static_cast<int>(position * step.coarse));
+      const float turns =
+          __builtin_fmaf(coarse, 0x1p-32F, static_cast<float>(position) * step.fine);
+      const float sine = __builtin_amdgcn_sinf(turns);
+      const float cosine = __builtin_amdgcn_cosf(turns);
+      turned[0][i] = __builtin_fmaf(x[i], cosine, -y[i] * sine);
+      turned[1][i] = __builtin_fmaf(y[i], cosine, x[i] * sine);
+    });
+    low[word] = NarrowPair<kType>(turned[0][0], turned[0][1]);
+    high[word] = NarrowPair<kType>(turned[1][0], turned[1][1]);
+  });
+}
+
+LOCKSTEP_DEVICE float Tanh(float x) {
+  // The quotient cancels near zero, which a large cap would magnify.
+  const float square = x * x;
+  const float series = __builtin_fmaf(x * square, __builtin_fmaf(square, 2.0F / 15, -1.0F / 3), x);
+  const float quotient = __builtin_fmaf(-2, Reciprocal(Exp2(x * (2 * kLog2OfE)) + 1), 1);
+  return square < 0x1p-8F ? series : quotient;
+}
+
+// What the options do to one row's scores.
+class RowOptions {
+ public:
+  LOCKSTEP_DEVICE RowOptions(const AttentionParams& params, const AttentionWork& work, Query query)
+      : options_(params.options), work_(work), query_(query) {}
+
+  LOCKSTEP_DEVICE int Position() const {
+    return options_.q_positions != nullptr ? options_.q_positions[work_.q_begin + query_.token]
+                                           : work_.Diagonal(query_.token);
+  }
+
+  // ALiBi's bias is counted from the diagonal, where it is small and so exact, unless a cap needs
+  // its true size. This is what that takes from each logit.
+  LOCKSTEP_DEVICE float LogitOffset() const {
+    if (options_.alibi_heads == 0) return 0;
+    return Slope() * static_cast<float>(AlibiOrigin() - query_.token);
+  }
+
+  // For logits in log2 units. Logit i is that of key `first_key` + key_of(i).
+  template <typename Scores, typename KeyOf>
+  LOCKSTEP_DEVICE void Apply(Scores& logits, int row, int first_key, const KeyOf& key_of) const {
+    if (options_.alibi_heads != 0) {
+      const float slope = Slope();
+      const auto distance = static_cast<float>(first_key - AlibiOrigin());
+      logits.Update(row, [&](float logit, int i) {
+        return __builtin_fmaf(slope, distance + static_cast<float>(key_of(i)), logit);
+      });
+    }
+    if (options_.soft_cap != 0) {
+      const float inverse = Reciprocal(options_.soft_cap);
+      logits.Update(row,
+                    [&](float logit, int) { return options_.soft_cap * Tanh(logit * inverse); });
+    }
+    if (options_.mask != nullptr) {
+      const uint32_t bits = MaskBits(first_key);
+      logits.Update(row,
+                    [&](float logit, int i) { return bits >> key_of(i) & 1 ? logit : -kInfinity; });
+    }
+  }
+
+ private:
+  LOCKSTEP_DEVICE int AlibiOrigin() const {
+    return options_.soft_cap != 0 ? query_.token : work_.Diagonal(query_.token);
+  }
+
+  // In log2 units.
+  LOCKSTEP_DEVICE float Slope() const {
+    const int heads = options_.alibi_heads;
+    const int steps = query_.head < heads ? 2 * (query_.head + 1) : 2 * (query_.head - heads) + 1;
+    return kLog2OfE * Exp2(__builtin_ldexpf(static_cast<float>(-4 * steps), -__builtin_ctz(heads)));
+  }
+
+  // The bits of 32 keys. Those past the request's last key mean nothing, and their bytes are not
+  // read.
+  LOCKSTEP_DEVICE uint32_t MaskBits(int first_key) const {
+    const int start =
+        options_.mask_indptr != nullptr ? ReadConstant(options_.mask_indptr, work_.request) : 0;
+    const int64_t row_bit = int64_t{query_.token} * work_.kv_len;
+    const char* row = reinterpret_cast<const char*>(options_.mask) + start + (row_bit >> 3);
+    const int skew = static_cast<int>(row_bit & 7);
+    const int last_byte = (skew + work_.kv_len - 1) >> 3;
+    uint64_t bits = 0;
+    Unroll<5>([&](int i) {
+      const int byte = Min(((skew + first_key) >> 3) + i, last_byte);
+      bits |= uint64_t{ReadGlobal<uint8_t>(row + byte)} << 8 * i;
+    });
+    return static_cast<uint32_t>(bits >> ((skew + first_key) & 7));
+  }
+
+  const RareOptions& options_;
+  const AttentionWork& work_;
+  Query query_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,270 @@
+// Where the rows of K or V lie, stage by stage, and how they pass through registers.
+#pragma once
+
+#include <cstdint>
+
+#include "common/attention_config.h"
+#include "common/data_type.h"
+#include "common/global_view.h"
+#include "common/kernel/attention_options.h"
+#include "common/kernel/attention_work.h"
+#include "common/kernel/builtins.h"
+#include "common/layout.h"
+#include "common/number_formats.h"
+
+namespace lockstep {
+
+enum class KvSide : uint8_t { kKeys, kValues };
+
+constexpr int DimOf(const AttentionConfig& config, KvSide side) {
+  return side == KvSide::kKeys ? config.qk_dim : config.v_dim;
+}
+
+LOCKSTEP_DEVICE const HeadsParams& HeadsOf(const AttentionParams& params, KvSide side) {
+  return side == KvSide::kKeys ? params.k : params.v;
+}
+
+// For a dense loader: the rows from the first block's to the last that is needed.
+LOCKSTEP_DEVICE GlobalView DenseRows(const HeadsParams& heads, const AttentionWork& work,
+                                     int row_bytes) {
+  const int first = work.FirstBlockKey();
+  return GlobalView::Of(heads.At(work.request, work.kv_begin + first, work.kv_head), heads.token,
+                        work.keys.end - first, row_bytes);
+}
+
+// Moves a view on here, and not at the end of the loop.
+template <int kRows>
+LOCKSTEP_DEVICE void StepRows(GlobalView& view) {
+  view.origin = Pinned(view.origin + kRows * view.stride);
+  view.rows = Pinned(view.rows - kRows);
+}
+
+// The addresses of one wave's rows, paged or not. Finding one takes a division, a table lookup and
+// two wide products, so each lane finds a different one, and together they last several stages.
+// A key that no row sees gets the address of the nearest that one does. Thus nothing is read from
+// an unused slot or page, or from past the end of the table.
+template <AttentionConfig kConfig, int kWaveSize>
+class RowAddresses {
+  static constexpr int kWaveKeys = kConfig.WaveKeys();
+  static constexpr int kBatchKeys = kWaveSize / kWaveKeys * kConfig.tile.stage_keys;
+
+ public:
+  LOCKSTEP_DEVICE RowAddresses(const AttentionParams& params, const AttentionWork& work,
+                               KvSide side)
+      : params_(params),
+        work_(work),
+        heads_(HeadsOf(params, side)),
+        next_batch_(work.FirstBlockKey() + work.wave * kWaveKeys) {
+    LookUpPage();
+    StartBatch();
+  }
+
+  // This wave's row `row` + `constant` of the current stage. All lanes must be active.
+  LOCKSTEP_DEVICE const char* Row(int row, int constant) const {
+    const int lane = Opaque(selector_ + row * 4) + constant * 4;
+    return BitCast<const char*>(Vector<int, 2>{__builtin_amdgcn_ds_bpermute(lane, address_[0]),
+                                               __builtin_amdgcn_ds_bpermute(lane, address_[1])});
+  }
+
+  LOCKSTEP_DEVICE void Advance() {
+    selector_ += kWaveKeys * 4;
+    if (selector_ == kWaveSize * 4) [[unlikely]]
+      StartBatch();
+  }
+
+ private:
+  LOCKSTEP_DEVICE int Key() const {
+    const unsigned lane = PinnedPerLane(LaneId<kWaveSize>());
+    const int key = next_batch_ + lane / kWaveKeys * kConfig.tile.stage_keys + lane % kWaveKeys;
+    return Max(Min(key, work_.keys.end - 1), work_.keys.begin);
+  }
+
+  LOCKSTEP_DEVICE bool IsPaged() const { return params_.last_page_len != nullptr; }
+
+  LOCKSTEP_DEVICE void LookUpPage() {
+    if (IsPaged()) page_ = params_.page_indices[work_.kv_begin + params_.page_size.Quotient(Key())];
+  }
+
+  LOCKSTEP_DEVICE void StartBatch() {
+    const char* head = heads_.At(work_.request, IsPaged() ? 0 : work_.kv_begin, work_.kv_head);
+    const unsigned slot = params_.page_size.Remainder(Key());
+    address_ = BitCast<Vector<int, 2>>(head + (page_ * heads_.page_or_part + slot * heads_.token));
+    selector_ = 0;
+    next_batch_ += kBatchKeys;
+    LookUpPage();  // It has the whole batch to arrive.
+  }
+
+  const AttentionParams& params_;
+  const AttentionWork& work_;
+  const HeadsParams& heads_;
+  int next_batch_;
+  int selector_ = 0;  // Four times the lane that has the stage's first row.
+  unsigned page_ = 0;
+  Vector<int, 2> address_;
+};
+
+// Deals a wave's rows of a stage out to its lanes. A lane has the same pieces of Rows() adjacent
+// rows.
+struct RowPlan {
+  int wave_size = 0;
+  int wave_keys = 0;
+  int dim = 0;
+  int row_lanes = 0;
+  int piece_channels = 0;
+
+  // The widest pieces that divide a row. For RoPE, a lane must have both halves' channels.
+  static constexpr RowPlan Of(const AttentionConfig& config, KvSide side, int wave_size,
+                              int row_lanes) {
+    const int dim = DimOf(config, side);
+    const int halves = config.HasOptions() && side == KvSide::kKeys ? 2 : 1;
+    int channels = 8;
+    while (dim % (halves * row_lanes * channels) != 0) channels /= 2;
+    return {wave_size, config.WaveKeys(), dim, row_lanes, channels};
+  }
+
+  constexpr int Rows() const { return wave_keys * row_lanes / wave_size; }
+  constexpr int Pieces() const { return dim / (row_lanes * piece_channels); }
+  constexpr int PieceBytes() const { return 2 * piece_channels; }
+  constexpr int Row(int lane, int row) const { return lane / row_lanes * Rows() + row; }
+  constexpr int Channel(int lane, int piece) const {
+    return (piece * row_lanes + lane % row_lanes) * piece_channels;
+  }
+};
+
+// A lane's pieces of a stage on their way to LDS, from rows of any alignment. In a general kernel
+// they are widened and rotated on the way. kChipFp8 is the format that the chip converts itself.
+template <AttentionConfig kConfig, KvSide kSide, RowPlan kPlan, DataType kChipFp8>
+class FetchedRows {
+  static constexpr int kPieceWords = kPlan.PieceBytes() / 4;
+
+ public:
+  using Piece = Words<kPlan.PieceBytes()>;
+  Piece pieces[kPlan.Rows()][kPlan.Pieces()];
+
+  LOCKSTEP_DEVICE void FetchRow(int row, const char* address) {
+    address += kPlan.Channel(LaneId<kPlan.wave_size>(), 0) * 2;
+    Unroll<kPlan.Pieces()>([&](int piece) {
+      pieces[row][piece] = ReadGlobal<Piece>(address + kPlan.Channel(0, piece) * 2);
+    });
+  }
+
+  template <typename Addresses>
+  LOCKSTEP_DEVICE void Fetch(const RareOptions& options, const Addresses& addresses) {
+    const int lane = LaneId<kPlan.wave_size>();
+    const char* rows[kPlan.Rows()];
+    Unroll<kPlan.Rows()>([&](int row) { rows[row] = addresses.Row(kPlan.Row(lane, 0), row); });
+    if (!IsFp8(options)) {
+      Unroll<kPlan.Rows()>([&](int row) { FetchRow(row, rows[row]); });
+      return;
+    }
+    ForEachPiece([&](int row, int piece) {
+      const char* codes = rows[row] + kPlan.Channel(lane, piece);
+      Piece fetched = __builtin_nondeterministic_value(fetched);
+      if constexpr (kPieceWords == 1) {
+        fetched[0] = ReadGlobal<uint16_t>(codes);
+      } else {
+        SetPart(fetched, 0, ReadGlobal<Words<kPlan.piece_channels>>(codes));
+      }
+      pieces[row][piece] = fetched;
+    });
+  }
+
+  // Makes operands of what was fetched. `first_key` is that of the wave's first row.
+  LOCKSTEP_DEVICE void Convert(const RareOptions& options, const AttentionWork& work,
+                               int first_key) {
+    if constexpr (kConfig.HasOptions()) {
+      constexpr DataType kOtherFp8 =
+          kChipFp8 == DataType::kF8E4M3 ? DataType::kF8E4M3Fnuz : DataType::kF8E4M3;
+      if (options.kv_type == kChipFp8) Widen<kChipFp8>();
+      if (options.kv_type == kOtherFp8) Widen<kOtherFp8>();
+      if constexpr (kSide == KvSide::kKeys) {
+        if (options.rope) RotateKeys(options, work, first_key);
+      }
+    }
+  }
+
+ private:
+  static LOCKSTEP_DEVICE bool IsFp8(const RareOptions& options) {
+    return kConfig.HasOptions() && options.kv_type != kConfig.type;
+  }
+
+  template <typename Body>
+  static LOCKSTEP_DEVICE void ForEachPiece(const Body& body) {
+    Unroll<kPlan.Rows() * kPlan.Pieces()>(
+        [&](int i) { body(i / kPlan.Pieces(), i % kPlan.Pieces()); });
+  }
+
+  template <DataType kFormat>
+  static LOCKSTEP_DEVICE Vector<float, 2> Decode(uint32_t codes, bool high) {
+    if constexpr (kFormat == kChipFp8) {
+      return high ? __builtin_amdgcn_cvt_pk_f32_fp8(codes, true)
+                  : __builtin_amdgcn_cvt_pk_f32_fp8(codes, false);
+    } else {
+      if (high) codes >>= 16;
+      return {FloatFromE4m3(kFormat, codes), FloatFromE4m3(kFormat, codes >> 8)};
+    }
+  }
+
+  template <DataType kFormat>
+  LOCKSTEP_DEVICE void Widen() {
+    ForEachPiece([&](int row, int piece) {
+      const Piece codes = pieces[row][piece];
+      Unroll<kPieceWords>([&](int word) {
+        // Both types hold every fp8 value, so cutting is exact.
+        const Vector<float, 2> values = Decode<kFormat>(codes[word / 2], word % 2 == 1);
+        const auto bits = BitCast<Words<8>>(values);
+        pieces[row][piece][word] =
+            kConfig.type == DataType::kF16
+                ? BitCast<uint32_t>(__builtin_amdgcn_cvt_pkrtz(values[0], values[1]))
+                : __builtin_amdgcn_perm(bits[1], bits[0], 0x07060302);
+      });
+    });
+  }
+
+  LOCKSTEP_DEVICE void RotateKeys(const RareOptions& options, const AttentionWork& work,
+                                  int first_key) {
+    constexpr int kHalf = kPlan.Pieces() / 2;
+    const int lane = PinnedPerLane(LaneId<kPlan.wave_size>()) & (kPlan.wave_size - 1);
+    if (options.kv_position_offsets != nullptr) {
+      first_key += ReadConstant(options.kv_position_offsets, work.request);
+    }
+    Unroll<kHalf>([&](int piece) {
+      Unroll<kPlan.Rows()>([&](int row) {
+        Rotate<kConfig.type>(options, first_key + kPlan.Row(lane, row), kPlan.Channel(lane, piece),
+                             pieces[row][piece], pieces[row][piece + kHalf]);
+      });
+    });
+  }
+};
+
+// The general loader of one side: each stage is fetched while the one before it is multiplied.
+template <AttentionConfig kConfig, KvSide kSide, RowPlan kPlan, DataType kChipFp8>
+class GeneralRows {
+ public:
+  LOCKSTEP_DEVICE GeneralRows(const AttentionParams& params, const AttentionWork& work)
+      : options_(params.options),
+        work_(work),
+        addresses_(params, work, kSide),
+        key_(work.FirstBlockKey() + work.wave * kPlan.wave_keys) {
+    fetched_.Fetch(options_, addresses_);
+  }
+
+  // Calls write(pieces) with the next stage.
+  template <typename Write>
+  LOCKSTEP_DEVICE void Deliver(const Write& write) {
+    fetched_.Convert(options_, work_, key_);
+    write(fetched_.pieces);
+    key_ += kConfig.tile.stage_keys;
+    addresses_.Advance();
+    fetched_.Fetch(options_, addresses_);
+  }
+
+ private:
+  const RareOptions& options_;
+  const AttentionWork& work_;
+  RowAddresses<kConfig, kPlan.wave_size> addresses_;
+  int key_;
+  FetchedRows<kConfig, kSide, kPlan, kChipFp8> fetched_;
+};
+
+}  // namespace lockstep

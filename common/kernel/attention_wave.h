@@ -1,0 +1,194 @@
+// The rows of one wave: their queries, scores, mask and output.
+//
+// Both products are transposed, S' = K Q' and O' = V' P', so that a lane holds part of one row of
+// each matrix tile, and its rounded weights are already an operand of the second product.
+#pragma once
+
+#include <cstdint>
+
+#include "common/attention_config.h"
+#include "common/data_type.h"
+#include "common/kernel/attention_options.h"
+#include "common/kernel/attention_work.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/online_softmax.h"
+#include "common/layout.h"
+
+namespace lockstep {
+
+// Matrix is the chip's instruction, and Chip is as for OnlineSoftmax.
+template <AttentionConfig kConfig, typename Matrix, typename Chip>
+class AttentionWave {
+  static constexpr FragmentLayout kLayout = Matrix::kLayout;
+  static_assert(kLayout.Groups() * kLaneScores == kBlockKeys);
+
+ public:
+  static constexpr int kRows = kConfig.tile.wave_rows / kLayout.extent;  // Of each lane.
+  static constexpr int kChunks = kConfig.qk_dim / 16;
+  static constexpr int kRunChannels = 8;
+  using Softmax = OnlineSoftmax<Chip, kRows>;
+  using Scores = RowSums<typename Matrix::Sums, kRows, kLaneScores>;
+
+  // The two lanes of a row hold alternate chunks.
+  Words<kChunkBytes> queries[kRows][kChunks];
+  // One block's scores become weights while the next one's are summed.
+  Scores scores[2];
+  RowSums<typename Matrix::Sums, kRows, kConfig.v_dim / 2> output = {};
+  Softmax softmax;
+
+  LOCKSTEP_DEVICE AttentionWave(const AttentionParams& params, const AttentionWork& work)
+      : softmax(kConfig.IsGeneral() ? 1 : params.logit_scale),
+        params_(params),
+        work_(work),
+        first_row_(work.first_row + work.wave * kConfig.tile.wave_rows),
+        key_(work.FirstBlockKey()) {
+    const KeyRange first = work.SeenBy(params, first_row_);
+    const KeyRange last =
+        work.SeenBy(params, Min(first_row_ + kConfig.tile.wave_rows, work.end_row) - 1);
+    rounds_ = first_row_ < work.end_row ? work.RoundsUpTo(last.end) : 0;
+    first_clear_key_ = last.begin;
+    clear_keys_ = Max(first.end - kBlockKeys + 1 - last.begin, 0);
+  }
+
+  // A wave may be done before its workgroup, and then only helps to load.
+  LOCKSTEP_DEVICE int Rounds() const { return rounds_; }
+
+  LOCKSTEP_DEVICE void LoadQueries() {
+    Unroll<kRows>([&](int row) {
+      const char* query = QueryOf(row).In(params_.q, work_) + Group() * kChunkBytes;
+      Unroll<kChunks>([&](int chunk) {
+        queries[row][chunk] = ReadGlobal<Words<kChunkBytes>>(query + chunk * 2 * kChunkBytes);
+      });
+    });
+    if constexpr (kConfig.HasOptions()) {
+      if (params_.options.rope) Unroll<kRows>([&](int row) { RotateQuery(row); });
+    }
+  }
+
+  LOCKSTEP_DEVICE void FindPeaks(int parity) {
+    Unroll<Softmax::kPairs>([&](int pair) { softmax.FindPeak(scores[parity], pair); });
+  }
+
+  // Makes the next block's scores ready to be weighed. Their peaks must have been found, unless
+  // the kernel is a general one. Only a block on the edge of the mask pays for it.
+  LOCKSTEP_DEVICE void Admit(int parity) {
+    Scores& block = scores[parity];
+    if constexpr (kConfig.IsGeneral()) Unroll<kRows>([&](int row) { MakeLogits(block, row); });
+    if (static_cast<unsigned>(key_ - first_clear_key_) >= clear_keys_) [[unlikely]] {
+      Unroll<kRows>([&](int row) { Mask(block, row); });
+      if constexpr (!kConfig.IsGeneral()) FindPeaks(parity);
+    }
+    if constexpr (kConfig.IsGeneral()) FindPeaks(parity);
+    softmax.Rebase(block, output);
+    key_ += kBlockKeys;
+  }
+
+  // Order maps a lane's output to channels: run r is the 8 channels from Order::Channel(r, group)
+  // on, and its channel i is value Order::Value(r, i) of the row.
+  template <typename Order>
+  LOCKSTEP_DEVICE void Store() const {
+    Unroll<kRows>([&](int row) {
+      const float total = softmax.Total(row);
+      if (RowOf(row) >= work_.end_row) return;
+      const Query query = QueryOf(row);
+      const auto [factor, lse] = Normalise(query, softmax.ReferenceLogit(row), total);
+      if (params_.lse.data != nullptr && Group() == 0) {
+        WriteGlobal(query.In(params_.lse, work_) + work_.part * params_.lse.page_or_part, lse);
+      }
+      char* const vector = query.In(params_.o, work_) + work_.part * params_.o.page_or_part;
+      params_.output == DataType::kF32 ? StoreRow<Order, 4>(row, factor, vector)
+                                       : StoreRow<Order, 2>(row, factor, vector);
+    });
+  }
+
+ private:
+  // Recomputed where it is needed, so that the main loop keeps no register for it.
+  static LOCKSTEP_DEVICE int Lane() {
+    return PinnedPerLane(LaneId<kLayout.wave_size>()) & (kLayout.wave_size - 1);
+  }
+  static LOCKSTEP_DEVICE int Group() { return kLayout.Group(Lane()); }
+  LOCKSTEP_DEVICE int RowOf(int row) const {
+    return first_row_ + row * kLayout.extent + kLayout.Index(Lane());
+  }
+  // Spare rows repeat the last, and are not stored.
+  LOCKSTEP_DEVICE int ValidRowOf(int row) const { return Min(RowOf(row), work_.end_row - 1); }
+  LOCKSTEP_DEVICE Query QueryOf(int row) const {
+    return Query::OfRow(params_, work_, ValidRowOf(row));
+  }
+
+  // Score i of this lane is that of key LaneKey() + KeyOf(i).
+  LOCKSTEP_DEVICE int LaneKey() const { return key_ + kLayout.ResultRow(Lane(), 0); }
+  static constexpr int KeyOf(int i) { return kLayout.ResultRow(0, i); }
+
+  LOCKSTEP_DEVICE void RotateQuery(int row) {
+    const int position = RowOptions(params_, work_, QueryOf(row)).Position();
+    Unroll<kChunks / 2>([&](int chunk) {
+      Rotate<kConfig.type>(params_.options, position, (2 * chunk + Group()) * kRunChannels,
+                           queries[row][chunk], queries[row][chunk + kChunks / 2]);
+    });
+  }
+
+  LOCKSTEP_DEVICE void MakeLogits(Scores& block, int row) const {
+    block.Update(row, [&](float score, int) { return score * params_.logit_scale; });
+    if constexpr (kConfig.HasOptions()) {
+      RowOptions(params_, work_, QueryOf(row)).Apply(block, row, LaneKey(), [](int i) {
+        return KeyOf(i);
+      });
+    }
+  }
+
+  LOCKSTEP_DEVICE void Mask(Scores& block, int row) const {
+    const KeyRange seen = work_.SeenBy(params_, ValidRowOf(row));
+    const unsigned count = Max(seen.end - seen.begin, 0);
+    const unsigned first = LaneKey() - seen.begin;
+    block.Update(row,
+                 [&](float score, int i) { return first + KeyOf(i) < count ? score : -kInfinity; });
+  }
+
+  struct Normalisation {
+    float factor;
+    float lse;
+  };
+
+  LOCKSTEP_DEVICE Normalisation Normalise(Query query, float reference, float total) const {
+    float offset = 0;
+    if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
+    float factor = params_.output_scale;
+    if (params_.sinks != nullptr && work_.part == 0) {
+      const float sink = params_.sinks[query.head] * kLog2OfE - offset;
+      const float top = MaxOf(MaxOf(reference, sink), -__FLT_MAX__);
+      const float shrink = Exp2(reference - top);
+      factor *= shrink;
+      total = __builtin_fmaf(total, shrink, Exp2(sink - top));
+      reference = top;
+    }
+    // Chip::Narrow() keeps only a NaN whose payload is plain.
+    factor = total > 0 ? factor * Reciprocal(total) : total == 0 ? 0 : __builtin_nanf("");
+    return {factor, (reference + Log2(total) + offset) * params_.lse_scale};
+  }
+
+  template <typename Order, int kElementBytes>
+  LOCKSTEP_DEVICE void StoreRow(int row, float factor, char* vector) const {
+    vector += Order::Channel(0, Group()) * kElementBytes;
+    Unroll<kConfig.v_dim / 2 / kRunChannels>([&](int run) {
+      const auto value = [&](int i) { return output.Get(row, Order::Value(run, i)) * factor; };
+      Words<kRunChannels * kElementBytes> words;
+      Unroll<sizeof(words) / 4>([&](int i) {
+        words[i] = kElementBytes == 4 ? BitCast<uint32_t>(value(i))
+                                      : Chip::Narrow(value(2 * i), value(2 * i + 1));
+      });
+      WriteGlobal(vector + Order::Channel(run, 0) * kElementBytes, words);
+    });
+  }
+
+  const AttentionParams& params_;
+  const AttentionWork& work_;
+  int first_row_;
+  int key_;  // The first of the next block.
+  int rounds_;
+  // Every row sees all of a block that starts at one of these keys.
+  int first_clear_key_;
+  unsigned clear_keys_;
+};
+
+}  // namespace lockstep

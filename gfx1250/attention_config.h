@@ -1,0 +1,68 @@
+// The attention kernels of gfx1250: their tiles, their LDS and their table.
+#pragma once
+
+#include "common/attention_config.h"
+#include "common/layout.h"
+#include "gfx1250/chip.h"
+
+namespace lockstep::gfx1250 {
+
+// Sixteen lanes read a chunk each from as many rows. The tensor DMA unit pads only after a power
+// of two, so it fills a row of 192 channels up with zeros.
+constexpr TileLayout KeyStage(const AttentionConfig& config) {
+  return {.rows = config.tile.stage_keys,
+          .row_bytes = config.qk_dim == 192 ? 512 : config.qk_dim * 2,
+          .pad_bytes = 16};
+}
+
+// Sixteen lanes of a transposing read take 32 bytes from each of eight rows.
+constexpr TileLayout ValueStage(const AttentionConfig& config) {
+  return {.rows = config.tile.stage_keys, .row_bytes = config.v_dim * 2, .pad_bytes = 32};
+}
+
+// The keys of a block are read two blocks before its values.
+constexpr int StagesRead(const AttentionConfig& config) { return 1 + 2 / config.StageBlocks(); }
+
+// Asynchronous copies land in two more slots. A general loader needs one: it waits in registers.
+constexpr int AttentionSlots(const AttentionConfig& config) {
+  return StagesRead(config) + (config.IsGeneral() ? 1 : 2);
+}
+
+constexpr int AttentionSlotBytes(const AttentionConfig& config) {
+  return KeyStage(config).Bytes() + ValueStage(config).Bytes();
+}
+
+constexpr int AttentionLdsBytes(const AttentionConfig& config) {
+  return AttentionSlots(config) * AttentionSlotBytes(config);
+}
+
+// With fewer than 64 rows a wave, LDS can barely feed the matrix unit.
+inline constexpr AttentionTiling kWideTile = {
+    .waves = 4, .wave_rows = 64, .stage_keys = 64, .percent_of_peak = 80};
+inline constexpr AttentionTiling kNarrowTile = {
+    .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 66};
+inline constexpr AttentionTiling kShortStageTile = {
+    .waves = 4, .wave_rows = 32, .stage_keys = 32, .percent_of_peak = 66};
+
+}  // namespace lockstep::gfx1250
+
+#define LOCKSTEP_GFX1250_ATTENTION_64(X)                    \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, dense, kDense, kWideTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, paged, kPaged, kWideTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, general, kGeneral, kNarrowTile)
+
+#define LOCKSTEP_GFX1250_ATTENTION_128(X)                       \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, dense, kDense, kWideTile)    \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kWideTile)    \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, narrow, kPaged, kNarrowTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, general, kGeneral, kNarrowTile)
+
+#define LOCKSTEP_GFX1250_ATTENTION_192(X)             \
+  LOCKSTEP_MHA_KERNEL(X, dense, kDense, kWideTile)    \
+  LOCKSTEP_MHA_KERNEL(X, narrow, kDense, kNarrowTile) \
+  LOCKSTEP_MHA_KERNEL(X, general, kGeneral, kNarrowTile)
+
+#define LOCKSTEP_GFX1250_ATTENTION_256(X)                          \
+  LOCKSTEP_PREFILL_KERNELS(X, 256, dense, kDense, kShortStageTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 256, paged, kPaged, kShortStageTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 256, general, kGeneral, kShortStageTile)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/mha.h"
+
+namespace lockstep::gfx1250 {
+
+// common/mha.h documents these.
+MhaFunction Mha;
+QueryMhaFunction QueryMha;
+
+}  // namespace lockstep::gfx1250

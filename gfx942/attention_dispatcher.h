@@ -1,0 +1,10 @@
+#pragma once
+
+#include "common/attention_dispatch.h"
+
+namespace lockstep::gfx942 {
+
+// The kernels behind Prefill() and Mha(), for tests and tools. Not part of the public interface.
+AttentionDispatcher& GetAttentionDispatcher();
+
+}  // namespace lockstep::gfx942

@@ -1,0 +1,7 @@
+#include "common/kernel/attention_merge.h"
+
+namespace lockstep::gfx942 {
+
+LOCKSTEP_KERNEL(kMergeThreads) merge_attention(MergeParams params) { MergeAttentionThread(params); }
+
+}  // namespace lockstep::gfx942
