@@ -25,14 +25,13 @@ LOCKSTEP_DEVICE Vector<float, 2> WidenPair(uint32_t word) {
 
 // Rotates the channels in `low`, the first of which is `channel`, with their partners in `high`.
 template <DataType kType, typename Channels>
-LOCKSTEP_DEVICE void Rotate(const RareOptions& options, int position, int channel, Channels& low,
-                            Channels& high) {
+LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& high) {
   Unroll<sizeof(Channels) / 4>([&](int word) {
     const Vector<float, 2> x = WidenPair<kType>(low[word]);
     const Vector<float, 2> y = WidenPair<kType>(high[word]);
     float turned[2][2];
     Unroll<2>([&](int i) {
-      const RopeStep step = options.rope_steps[channel + 2 * word + i];
+      const RopeStep step = KernelParams().options.rope_steps[channel + 2 * word + i];
       const auto coarse = static_cast<float>(static_cast<int>(position * step.coarse));
       const float turns =
           __builtin_fmaf(coarse, 0x1p-32F, static_cast<float>(position) * step.fine);
@@ -61,8 +60,9 @@ class RowOptions {
       : options_(params.options), work_(work), query_(query) {}
 
   LOCKSTEP_DEVICE int Position() const {
-    return options_.q_positions != nullptr ? options_.q_positions[work_.q_begin + query_.token]
-                                           : work_.Diagonal(query_.token);
+    return options_.q_positions != nullptr
+               ? ReadEntry(options_.q_positions, work_.q_begin + query_.token)
+               : work_.Diagonal(query_.token);
   }
 
   // ALiBi's bias is counted from the diagonal, where it is small and so exact, unless a cap needs

@@ -74,7 +74,7 @@ class RowAddresses {
 
  private:
   LOCKSTEP_DEVICE int Key() const {
-    const unsigned lane = PinnedPerLane(LaneId<kWaveSize>());
+    const unsigned lane = FreshLaneId<kWaveSize>();
     const int key = next_batch_ + lane / kWaveKeys * kConfig.tile.stage_keys + lane % kWaveKeys;
     return Max(Min(key, work_.keys.end - 1), work_.keys.begin);
   }
@@ -82,7 +82,8 @@ class RowAddresses {
   LOCKSTEP_DEVICE bool IsPaged() const { return params_.last_page_len != nullptr; }
 
   LOCKSTEP_DEVICE void LookUpPage() {
-    if (IsPaged()) page_ = params_.page_indices[work_.kv_begin + params_.page_size.Quotient(Key())];
+    if (IsPaged())
+      page_ = ReadEntry(params_.page_indices, work_.kv_begin + params_.page_size.Quotient(Key()));
   }
 
   LOCKSTEP_DEVICE void StartBatch() {
@@ -224,13 +225,13 @@ class FetchedRows {
   LOCKSTEP_DEVICE void RotateKeys(const RareOptions& options, const AttentionWork& work,
                                   int first_key) {
     constexpr int kHalf = kPlan.Pieces() / 2;
-    const int lane = PinnedPerLane(LaneId<kPlan.wave_size>()) & (kPlan.wave_size - 1);
+    const int lane = FreshLaneId<kPlan.wave_size>();
     if (options.kv_position_offsets != nullptr) {
       first_key += ReadConstant(options.kv_position_offsets, work.request);
     }
     Unroll<kHalf>([&](int piece) {
       Unroll<kPlan.Rows()>([&](int row) {
-        Rotate<kConfig.type>(options, first_key + kPlan.Row(lane, row), kPlan.Channel(lane, piece),
+        Rotate<kConfig.type>(first_key + kPlan.Row(lane, row), kPlan.Channel(lane, piece),
                              pieces[row][piece], pieces[row][piece + kHalf]);
       });
     });

@@ -87,25 +87,24 @@ class AttentionWave {
   // on, and its channel i is value Order::Value(r, i) of the row.
   template <typename Order>
   LOCKSTEP_DEVICE void Store() const {
+    const HeadsParams o = KernelParams().o;
+    const HeadsParams lses = KernelParams().lse;
     Unroll<kRows>([&](int row) {
       const float total = softmax.Total(row);
       if (RowOf(row) >= work_.end_row) return;
       const Query query = QueryOf(row);
       const auto [factor, lse] = Normalise(query, softmax.ReferenceLogit(row), total);
-      if (params_.lse.data != nullptr && Group() == 0) {
-        WriteGlobal(query.In(params_.lse, work_) + work_.part * params_.lse.page_or_part, lse);
+      if (lses.data != nullptr && Group() == 0) {
+        WriteGlobal(query.In(lses, work_) + work_.part * lses.page_or_part, lse);
       }
-      char* const vector = query.In(params_.o, work_) + work_.part * params_.o.page_or_part;
+      char* const vector = query.In(o, work_) + work_.part * o.page_or_part;
       params_.output == DataType::kF32 ? StoreRow<Order, 4>(row, factor, vector)
                                        : StoreRow<Order, 2>(row, factor, vector);
     });
   }
 
  private:
-  // Recomputed where it is needed, so that the main loop keeps no register for it.
-  static LOCKSTEP_DEVICE int Lane() {
-    return PinnedPerLane(LaneId<kLayout.wave_size>()) & (kLayout.wave_size - 1);
-  }
+  static LOCKSTEP_DEVICE int Lane() { return FreshLaneId<kLayout.wave_size>(); }
   static LOCKSTEP_DEVICE int Group() { return kLayout.Group(Lane()); }
   LOCKSTEP_DEVICE int RowOf(int row) const {
     return first_row_ + row * kLayout.extent + kLayout.Index(Lane());
@@ -123,8 +122,8 @@ class AttentionWave {
   LOCKSTEP_DEVICE void RotateQuery(int row) {
     const int position = RowOptions(params_, work_, QueryOf(row)).Position();
     Unroll<kChunks / 2>([&](int chunk) {
-      Rotate<kConfig.type>(params_.options, position, (2 * chunk + Group()) * kRunChannels,
-                           queries[row][chunk], queries[row][chunk + kChunks / 2]);
+      Rotate<kConfig.type>(position, (2 * chunk + Group()) * kRunChannels, queries[row][chunk],
+                           queries[row][chunk + kChunks / 2]);
     });
   }
 
@@ -155,7 +154,7 @@ class AttentionWave {
     if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
     float factor = params_.output_scale;
     if (params_.sinks != nullptr && work_.part == 0) {
-      const float sink = params_.sinks[query.head] * kLog2OfE - offset;
+      const float sink = ReadEntry(params_.sinks, query.head) * kLog2OfE - offset;
       const float top = MaxOf(MaxOf(reference, sink), -__FLT_MAX__);
       const float shrink = Exp2(reference - top);
       factor *= shrink;

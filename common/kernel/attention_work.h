@@ -17,6 +17,29 @@ LOCKSTEP_DEVICE T ReadConstant(const T* array, int index) {
   return reinterpret_cast<Constant*>(reinterpret_cast<uintptr_t>(array))[index];
 }
 
+template <typename T>
+LOCKSTEP_DEVICE T ReadEntry(const T* array, int index) {
+  return GlobalPointer<const T>(array)[index];
+}
+
+// The kernel's argument where it lies. What is read through the named argument is loaded at the
+// kernel's start and kept in scalar registers, or in scratch if it is indexed.
+LOCKSTEP_DEVICE const AttentionParams& KernelParams() {
+  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): no other cast changes a pointer's address space.
+  return *(const AttentionParams*)__builtin_amdgcn_kernarg_segment_ptr();
+}
+
+// The lane's number, computed here. The compiler would keep it, and all that follows from it, in
+// registers throughout the main loop.
+template <int kWaveSize>
+LOCKSTEP_DEVICE int FreshLaneId() {
+  const unsigned all = Pinned(~0U);
+  unsigned lane = __builtin_amdgcn_mbcnt_lo(all, 0);
+  if (kWaveSize == 64) lane = __builtin_amdgcn_mbcnt_hi(all, lane);
+  __builtin_assume(lane < kWaveSize);
+  return static_cast<int>(lane);
+}
+
 // The keys from `begin` up to `end`.
 struct KeyRange {
   int begin = 0;

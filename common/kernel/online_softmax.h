@@ -61,6 +61,7 @@ class OnlineSoftmax {
     float& peak = rows_[row].peak;
     if (pair % kRowPairs == 0) peak = rows_[row].reference;
     peak = MaxOf(MaxOf(peak, first), second);
+    KeepHere(peak, pair);
   }
 
   // Step 2, once every earlier block is in `output`. A row keeps its reference score until another
@@ -110,8 +111,7 @@ class OnlineSoftmax {
     } else {
       total[0] = total[0] + weights_[pair][0] + weights_[pair][1];
     }
-    // The compiler would move the sums to where they are next used, out of the matrix's shadow.
-    if (pair % kRowPairs == kRowPairs - 1) PrecomputePerLane(BitCast<int>(total[0]));
+    KeepHere(total[0], pair);
   }
 
   // After the last block: the logit that has weight 1, and the sum of the weights.
@@ -134,6 +134,11 @@ class OnlineSoftmax {
     float peak = 0;
     Floats total = {};  // This lane's share.
   };
+
+  // The compiler would move a row's chain to where its result is used, out of the matrix's shadow.
+  static LOCKSTEP_DEVICE void KeepHere(float result, int pair) {
+    if (pair % kRowPairs == kRowPairs - 1) PrecomputePerLane(BitCast<int>(result));
+  }
 
   template <typename Scores>
   LOCKSTEP_DEVICE Floats Exponents(const Scores& scores, int pair) const {

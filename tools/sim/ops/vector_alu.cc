@@ -120,7 +120,9 @@ class Execution {
       word = Transform(word, width == 64 ? high : low, [=](u32 x) { return (x & keep) ^ flip; });
     }
     if (is_mixed_half) {
-      source.low = Transform(source.low, low, [](u32 x) { return ToBits(HalfToFloat(x)); });
+      const bool is_bf16 = instruction_.mnemonic.ends_with("bf16");
+      source.low = Transform(source.low, low,
+                             [=](u32 x) { return is_bf16 ? x << 16 : ToBits(HalfToFloat(x)); });
     }
     source.low = ApplyInputMode(source.low, type, low);
     return source;

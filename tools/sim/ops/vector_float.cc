@@ -26,7 +26,7 @@ void AddSingle(OpcodeTable& table) {
   const auto fma = [](float a, float b, float c) { return std::fma(a, b, c); };
   add("v_fma_f32 v_fmaak_f32 v_fmamk_f32", "v_pk_fma_f32", fma);
   VectorAdder{table, {.roles = "x"}}("v_fmac_f32", fma);
-  VectorAdder{table, {.is_mixed = true}}("v_fma_mix_f32", fma);
+  VectorAdder{table, {.is_mixed = true}}("v_fma_mix_f32 v_fma_mix_f32_bf16", fma);
   add("v_min_f32 v_min_num_f32", [](float a, float b) { return MinNumber(a, b); });
   add("v_max_f32 v_max_num_f32", [](float a, float b) { return MaxNumber(a, b); });
   add("v_minimum_f32", [](float a, float b) { return Minimum(a, b); });
