@@ -8,8 +8,11 @@
 #include <vector>
 
 #include "common/arch.h"
+#include "common/attention_dispatch.h"
 #include "common/gemm.h"
 #include "common/gemm_dispatch.h"
+#include "common/mha.h"
+#include "common/prefill.h"
 
 namespace lockstep::conformance {
 
@@ -24,6 +27,12 @@ struct Package {
   GemmFunction* gemm = nullptr;
   QueryGemmFunction* query_gemm = nullptr;
   GemmDispatcher& (*gemm_dispatcher)() = nullptr;
+  PrefillFunction* prefill = nullptr;
+  QueryPrefillFunction* query_prefill = nullptr;
+  MergeAttentionFunction* merge_attention = nullptr;
+  MhaFunction* mha = nullptr;
+  QueryMhaFunction* query_mha = nullptr;
+  AttentionDispatcher& (*attention_dispatcher)() = nullptr;
   std::string_view copy_code;
   std::vector<CopyMethod> copies;
   bool has_transposing_copy = false;

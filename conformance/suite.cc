@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "conformance/async_copy/cases.h"
+#include "conformance/attention/cases.h"
 #include "conformance/devices.h"
 #include "conformance/gemm/cases.h"
 
@@ -27,7 +28,8 @@ std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
 }  // namespace
 
 const std::vector<Operator>& Operators() {
-  static const std::vector<Operator> operators = {GemmOperator(), AsyncCopyOperator()};
+  static const std::vector<Operator> operators = {GemmOperator(), AsyncCopyOperator(),
+                                                  PrefillOperator(), MhaOperator()};
   return operators;
 }
 

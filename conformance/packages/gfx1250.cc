@@ -1,6 +1,9 @@
 #include "conformance/package.h"
+#include "gfx1250/attention_dispatcher.h"
 #include "gfx1250/gemm.h"
 #include "gfx1250/gemm_dispatcher.h"
+#include "gfx1250/mha.h"
+#include "gfx1250/prefill.h"
 #include "gfx1250/test_code.h"
 
 namespace lockstep::gfx1250 {
@@ -10,6 +13,12 @@ const bool kLinked = conformance::Link({.arch = Arch::kGfx1250,
                                         .gemm = Gemm,
                                         .query_gemm = QueryGemm,
                                         .gemm_dispatcher = GetGemmDispatcher,
+                                        .prefill = Prefill,
+                                        .query_prefill = QueryPrefill,
+                                        .merge_attention = MergeAttention,
+                                        .mha = Mha,
+                                        .query_mha = QueryMha,
+                                        .attention_dispatcher = GetAttentionDispatcher,
                                         .copy_code = TestCode(),
                                         .copies = {{"tensor", 1}, {"lane16", 16}, {"lane4", 4}}});
 

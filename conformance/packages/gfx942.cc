@@ -1,6 +1,9 @@
 #include "conformance/package.h"
+#include "gfx942/attention_dispatcher.h"
 #include "gfx942/gemm.h"
 #include "gfx942/gemm_dispatcher.h"
+#include "gfx942/mha.h"
+#include "gfx942/prefill.h"
 #include "gfx942/test_code.h"
 
 namespace lockstep::gfx942 {
@@ -10,6 +13,12 @@ const bool kLinked = conformance::Link({.arch = Arch::kGfx942,
                                         .gemm = Gemm,
                                         .query_gemm = QueryGemm,
                                         .gemm_dispatcher = GetGemmDispatcher,
+                                        .prefill = Prefill,
+                                        .query_prefill = QueryPrefill,
+                                        .merge_attention = MergeAttention,
+                                        .mha = Mha,
+                                        .query_mha = QueryMha,
+                                        .attention_dispatcher = GetAttentionDispatcher,
                                         .copy_code = TestCode(),
                                         .copies = {{"staged", 16}, {"unaligned", 1}, {"direct", 4}},
                                         .has_transposing_copy = true});

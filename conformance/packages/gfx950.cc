@@ -1,6 +1,9 @@
 #include "conformance/package.h"
+#include "gfx950/attention_dispatcher.h"
 #include "gfx950/gemm.h"
 #include "gfx950/gemm_dispatcher.h"
+#include "gfx950/mha.h"
+#include "gfx950/prefill.h"
 #include "gfx950/test_code.h"
 
 namespace lockstep::gfx950 {
@@ -11,6 +14,12 @@ const bool kLinked =
                        .gemm = Gemm,
                        .query_gemm = QueryGemm,
                        .gemm_dispatcher = GetGemmDispatcher,
+                       .prefill = Prefill,
+                       .query_prefill = QueryPrefill,
+                       .merge_attention = MergeAttention,
+                       .mha = Mha,
+                       .query_mha = QueryMha,
+                       .attention_dispatcher = GetAttentionDispatcher,
                        .copy_code = TestCode(),
                        .copies = {{"direct16", 16}, {"direct4", 4}, {"unaligned", 1}}});
 

@@ -282,6 +282,22 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "attention_cases",
+    srcs = ["attention_cases.cc"],
+    hdrs = ["attention_cases.h"],
+    deps = [
+        ":attention_data",
+        ":bench_case",
+        "//common:attention_dispatch",
+        "//common:status_macros",
+    ] + [
+        "//{}:attention_{}".format(chip, part)
+        for chip in ("gfx942", "gfx950", "gfx1250")
+        for part in ("128_code", "192_code", "256_code", "dispatcher")
+    ],
+)
+
+lockstep_cc_library(
     name = "bench_report",
     srcs = ["bench_report.cc"],
     hdrs = ["bench_report.h"],
@@ -299,6 +315,7 @@ lockstep_cc_library(
     srcs = ["bench_command.cc"],
     hdrs = ["bench_command.h"],
     deps = [
+        ":attention_cases",
         ":bench_case",
         ":bench_report",
         ":chosen_devices",

@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "common/status_macros.h"
 #include "conformance/devices.h"
+#include "tools/bench/attention_cases.h"
 #include "tools/bench/bench_case.h"
 #include "tools/bench/bench_report.h"
 #include "tools/bench/chosen_devices.h"
@@ -28,7 +29,7 @@ namespace {
 constexpr int64_t kCheckBudget = int64_t{1} << 32;
 
 // One row per operator.
-std::vector<BenchOperator> Operators() { return {GemmCases()}; }
+std::vector<BenchOperator> Operators() { return {GemmCases(), PrefillCases(), MhaCases()}; }
 
 struct Task {
   const Device* device;

@@ -103,7 +103,10 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "run",
     srcs = [
+        "operands.cc",
+        "operands.h",
         "run.cc",
+        "run_attention.cc",
         "run_gemm.cc",
         "run_operators.h",
     ],

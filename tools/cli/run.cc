@@ -24,7 +24,10 @@ namespace {
 using Runner = absl::StatusOr<CallResult> (*)(const CallFile&, Numerics);
 
 absl::StatusOr<Runner> FindRunner(const std::string& op) {
-  const std::map<std::string, Runner> runners = {{"gemm", RunGemm}};
+  const std::map<std::string, Runner> runners = {{"gemm", RunGemm},
+                                                 {"merge_attention", RunMergeAttention},
+                                                 {"mha", RunMha},
+                                                 {"prefill", RunPrefill}};
   if (runners.contains(op)) return runners.at(op);
   const auto name = [](std::string* text, const auto& entry) { *text += entry.first; };
   return Invalid("op ", Quoted(op), " is not supported; expected ",

@@ -16,6 +16,9 @@ struct CallResult {
   KernelPlan plan;
 };
 
+absl::StatusOr<CallResult> RunPrefill(const CallFile& call, Numerics numerics);
+absl::StatusOr<CallResult> RunMha(const CallFile& call, Numerics numerics);
+absl::StatusOr<CallResult> RunMergeAttention(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunGemm(const CallFile& call, Numerics numerics);
 
 }  // namespace lockstep::cli

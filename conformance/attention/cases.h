@@ -1,0 +1,10 @@
+#pragma once
+
+#include "conformance/case.h"
+
+namespace lockstep::conformance {
+
+Operator PrefillOperator();
+Operator MhaOperator();
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,90 @@
+#include "conformance/attention/problem.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/layout.h"
+
+namespace lockstep::conformance {
+namespace {
+
+// Rows range from empty to full. In sparse ones, whole blocks of keys are masked.
+void DrawMask(const Request& request, Random& random, std::span<uint8_t> bytes) {
+  constexpr std::array kPercents = {0, 2, 50, 50, 90, 100};
+  for (int64_t i = 0; i < request.queries; ++i) {
+    const int percent = kPercents.at(random.Integer(0, kPercents.size() - 1));
+    for (int64_t bit = i * request.keys; bit < (i + 1) * request.keys; ++bit) {
+      if (random.Integer(0, 99) >= percent) bytes[bit / 8] ^= 1 << bit % 8;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<int32_t> AttentionProblem::Starts(
+    const std::function<int64_t(const Request&)>& length) const {
+  std::vector<int32_t> starts = {0};
+  for (const Request& request : requests) starts.push_back(starts.back() + length(request));
+  return starts;
+}
+
+std::string AttentionProblem::Describe() const {
+  constexpr size_t kMostShown = 12;
+  std::string text = absl::StrJoin(std::span(requests).first(std::min(requests.size(), kMostShown)),
+                                   " ", [](std::string* out, const Request& request) {
+                                     absl::StrAppend(out, request.queries, ":", request.keys);
+                                   });
+  absl::StrAppend(&text, requests.size() > kMostShown ? " ..." : "", ", heads ", q_heads, "/",
+                  kv_heads, ", d ", dim, ", ", DataTypeName(type), " to ",
+                  DataTypeName(OutputType()));
+  const auto add = [&](bool present, const auto&... words) {
+    if (present) absl::StrAppend(&text, ", ", words...);
+  };
+  add(kv_type.has_value(), DataTypeName(kv_type.value_or(type)), " cache");
+  add(dense, "dense");
+  add(page_size > 0, "pages of ", page_size);
+  add(k.head_major, "HND");
+  add(causal, "causal");
+  add(window_left >= 0, "window ", window_left);
+  add(custom_mask, "mask");
+  add(soft_cap > 0, "cap ", soft_cap);
+  add(alibi, "ALiBi");
+  add(rope.has_value(), "RoPE");
+  add(sinks, "sinks");
+  add(sm_scale.has_value(), "scale ", sm_scale.value_or(0));
+  add(parts != 1, "parts ", parts);
+  return text;
+}
+
+AttentionInputs AttentionProblem::Draw(Random& random) const {
+  const int64_t queries = Starts(&Request::queries).back();
+  const int64_t keys = Starts(&Request::keys).back();
+  const DataType cache = kv_type.value_or(type);
+  AttentionInputs inputs = {.q = random.Normals(type, {queries, q_heads, dim}, deviation / q_scale),
+                            .k = random.Normals(cache, {keys, kv_heads, dim}, deviation / k_scale),
+                            .v = random.Normals(cache, {keys, kv_heads, ValueDim()}, 1 / v_scale)};
+  // From negligible to more than all keys together.
+  if (sinks) inputs.sinks = random.Uniforms(DataType::kF32, {q_heads}, -2, 8);
+  if (custom_mask) {
+    inputs.mask_starts = Starts([](const Request& r) { return CeilDiv(r.queries * r.keys, 8); });
+    inputs.mask = HostTensor(DataType::kU8, {inputs.mask_starts.back()});
+    std::ranges::fill(inputs.mask.bytes(), 0xFF);  // Spare bits stay set.
+    for (size_t i = 0; i < requests.size(); ++i) {
+      DrawMask(requests[i], random, inputs.mask.bytes().subspan(inputs.mask_starts[i]));
+    }
+  }
+  if (rope && rope->random_positions > 0) {
+    inputs.q_positions.resize(queries);
+    inputs.kv_position_offsets.resize(requests.size());
+    const auto position = [&] { return random.Integer(0, rope->random_positions); };
+    std::ranges::generate(inputs.q_positions, position);
+    std::ranges::generate(inputs.kv_position_offsets, position);
+  }
+  if (edit) edit(inputs);
+  return inputs;
+}
+
+}  // namespace lockstep::conformance

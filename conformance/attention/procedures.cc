@@ -1,0 +1,187 @@
+#include "conformance/attention/procedures.h"
+
+#include <hip/hip_runtime_api.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/attention_dispatch.h"
+#include "common/device.h"
+#include "common/status_macros.h"
+#include "conformance/attention/device_attention.h"
+#include "conformance/graph.h"
+
+namespace lockstep::conformance::attention {
+namespace {
+
+using ByKernel = std::map<std::string, AttentionOutputs>;
+
+absl::StatusOr<ByKernel> PublicCall(const DeviceAttention& call, Trial& trial) {
+  LOCKSTEP_RETURN_IF_ERROR(ValidateIndices(call.args()));
+  // A query assumes a workspace.
+  AttentionArgs asked = call.args();
+  std::visit(
+      [](auto& args) {
+        if (args.split.workspace == nullptr) args.split.parts = 1;
+      },
+      asked);
+  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, Query(trial.package, asked));
+  const std::string kernel(plan.kernel);
+  if (!kernel.empty()) trial.findings.kernels.insert(kernel);
+  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(kMergeKernel);
+
+  LOCKSTEP_RETURN_IF_ERROR(Enqueue(trial.package, call.args(), nullptr));
+  absl::StatusOr<AttentionOutputs> outputs = call.TakeResult(trial);
+  LOCKSTEP_RETURN_IF_ERROR(Within(kernel, outputs.status()));
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipGetLastError(), "the call left an error behind"));
+  trial.findings.digest.Add(outputs->o, trial.tier);
+  return ByKernel{{kernel, *std::move(outputs)}};
+}
+
+absl::StatusOr<ByKernel> RunEveryKernel(const AttentionProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, PublicCall(call, trial));
+  if (results.contains("")) return results;
+  AttentionDispatcher& dispatcher = trial.package.attention_dispatcher();
+  for (const AttentionKernel& kernel : dispatcher.kernels()) {
+    const auto serves = [&](const auto& args) { return Serves(kernel, args); };
+    if (results.contains(kernel.name) || !std::visit(serves, call.args())) continue;
+    const auto run = [&](const auto& args) { return dispatcher.RunKernel(kernel, args, nullptr); };
+    LOCKSTEP_RETURN_IF_ERROR(Within(kernel.name, std::visit(run, call.args())));
+    trial.findings.kernels.insert(kernel.name);
+    absl::StatusOr<AttentionOutputs> outputs = call.TakeResult(trial);
+    LOCKSTEP_RETURN_IF_ERROR(Within(kernel.name, outputs.status()));
+    results[kernel.name] = *std::move(outputs);
+  }
+  return results;
+}
+
+int64_t TokenBytes(const HostTensor& tensor) {
+  return std::ssize(tensor.bytes()) / tensor.shape()[0];
+}
+
+// Whether `part` equals the tokens of `whole` from `first` on.
+bool Holds(const HostTensor& whole, int64_t first, const HostTensor& part) {
+  return std::ranges::equal(part.bytes(),
+                            whole.bytes().subspan(first * TokenBytes(whole), part.bytes().size()));
+}
+
+}  // namespace
+
+Case MakeCase(std::string name, Procedure procedure, Problems problems, bool heavy) {
+  const auto run = [procedure = std::move(procedure),
+                    problems = std::move(problems)](Trial& trial) {
+    absl::Status status;
+    for (size_t i = 0; i < problems.size() && status.ok(); ++i) {
+      status = Within(problems[i].Describe(), procedure(problems[i], trial));
+    }
+    return status;
+  };
+  return {std::move(name), Tier::kBounded, run, heavy};
+}
+
+absl::Status CallOnce(const AttentionProblem& problem, Trial& trial) {
+  return CallRepeatedly(1)(problem, trial);
+}
+
+absl::Status CallEveryKernel(const AttentionProblem& problem, Trial& trial) {
+  return RunEveryKernel(problem, trial).status();
+}
+
+Procedure CallRepeatedly(int calls) {
+  return [calls](const AttentionProblem& problem, Trial& trial) -> absl::Status {
+    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
+    LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel first, PublicCall(call, trial));
+    for (int number = 2; number <= calls; ++number) {
+      LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel again, PublicCall(call, trial));
+      if (again != first)
+        return absl::DataLossError(
+            absl::StrCat("call ", number, " gave other bits than the first"));
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::Status ExpectSplit(const AttentionProblem& problem, Trial& trial) {
+  trial.findings.kernels.erase(kMergeKernel);
+  LOCKSTEP_RETURN_IF_ERROR(CallOnce(problem, trial));
+  if (trial.findings.kernels.contains(kMergeKernel)) return absl::OkStatus();
+  return absl::InternalError("the keys were not split, though that leaves the chip all but idle");
+}
+
+absl::Status ReplayGraph(const AttentionProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(DeviceAttention call, DeviceAttention::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Stream capturing, CreateStream());
+  LOCKSTEP_ASSIGN_OR_RETURN(const Stream other, CreateStream());
+  LOCKSTEP_ASSIGN_OR_RETURN(const Graph graph, Capture(capturing.get(), [&] {
+                              return Enqueue(trial.package, call.args(), capturing.get());
+                            }));
+  LOCKSTEP_RETURN_IF_ERROR(Within("after the capture", call.ExpectUntouched()));
+  absl::StatusOr<AttentionOutputs> replayed;
+  for (int replay = 1; replay <= 30; ++replay) {
+    LOCKSTEP_RETURN_IF_ERROR(call.Refill(trial));
+    const Stream& stream = replay % 2 == 0 ? other : capturing;
+    LOCKSTEP_RETURN_IF_ERROR(
+        HipStatus(hipGraphLaunch(graph.get(), stream.get()), "launching the graph"));
+    replayed = call.TakeResult(trial);
+    LOCKSTEP_RETURN_IF_ERROR(Within(absl::StrCat("replay ", replay), replayed.status()));
+  }
+  LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel eager, PublicCall(call, trial));
+  if (eager.begin()->second == *replayed) return absl::OkStatus();
+  return absl::DataLossError("the last replay and an eager call gave different bits");
+}
+
+absl::Status ChangeNeighbours(const AttentionProblem& problem, Trial& trial) {
+  const AttentionInputs own = problem.Draw(trial.random);
+  const auto run = [&](std::vector<Request> requests, int64_t first) {
+    AttentionProblem changed = problem;
+    changed.requests = std::move(requests);
+    changed.edit = [&](AttentionInputs& inputs) {
+      for (const auto tensor : {&AttentionInputs::q, &AttentionInputs::k, &AttentionInputs::v}) {
+        std::ranges::copy((own.*tensor).bytes(),
+                          &(inputs.*tensor).bytes()[first * TokenBytes(own.*tensor)]);
+      }
+    };
+    return RunEveryKernel(changed, trial);
+  };
+  LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel alone, run(problem.requests, 0));
+  const Request request = problem.requests.at(0);
+  const std::array<std::pair<std::vector<Request>, int64_t>, 2> settings = {{
+      {{{7, 7}, {0, 0}, {30, 30}, request, {1, 90}, {5, 0}, {64, 3}, {2, 2}, {9, 33}}, 37},
+      {{{4 * request.queries, 4 * request.keys}}, 0},
+  }};
+  for (const auto& [requests, first] : settings) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, run(requests, first));
+    for (const auto& [kernel, outputs] : results) {
+      const AttentionOutputs& wanted = alone.at(kernel);
+      if (Holds(outputs.o, first, wanted.o) && Holds(outputs.lse, first, wanted.lse)) continue;
+      return absl::DataLossError(
+          absl::StrCat(kernel, " gives other bits ",
+                       first > 0 ? "among other requests" : "in a longer request"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+Procedure ReportWorstError(double upstream, double limit) {
+  return [=](const AttentionProblem& problem, Trial& trial) -> absl::Status {
+    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
+    LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, PublicCall(call, trial));
+    const HostTensor& o = results.begin()->second.o;
+    double worst = 0;
+    for (int64_t i = 0; i < o.size(); ++i)
+      worst = std::max(worst, std::abs(o.Get(i) - call.expected().o.exact[i]));
+    trial.findings.remark =
+        absl::StrFormat("worst error %.2e, beside upstream's %.2e on its own data; the limit is %g",
+                        worst, upstream, limit);
+    return worst <= limit ? absl::OkStatus() : absl::DataLossError(trial.findings.remark);
+  };
+}
+
+}  // namespace lockstep::conformance::attention

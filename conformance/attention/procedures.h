@@ -1,0 +1,36 @@
+// What a case can do with a problem. Each holds every output that it gets to the reference.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "conformance/attention/problem.h"
+#include "conformance/case.h"
+
+namespace lockstep::conformance::attention {
+
+using Procedure = std::function<absl::Status(const AttentionProblem&, Trial&)>;
+using Problems = std::vector<AttentionProblem>;
+
+// A case of the bounded tier, which applies the procedure to each problem.
+Case MakeCase(std::string name, Procedure procedure, Problems problems, bool heavy = false);
+
+// The public call, after the index arrays have passed their validation.
+absl::Status CallOnce(const AttentionProblem& problem, Trial& trial);
+// That, and then each other kernel of the chip that serves the problem.
+absl::Status CallEveryKernel(const AttentionProblem& problem, Trial& trial);
+// Every call must give the same bits.
+Procedure CallRepeatedly(int calls);
+// With `parts` of 0, the library must choose to split the keys.
+absl::Status ExpectSplit(const AttentionProblem& problem, Trial& trial);
+// Captures the call, and replays it on two streams with new data and the requests in a new order.
+absl::Status ReplayGraph(const AttentionProblem& problem, Trial& trial);
+// Each kernel must give a causal request the same bits alone, among others, and as the start of a
+// longer one.
+absl::Status ChangeNeighbours(const AttentionProblem& problem, Trial& trial);
+// Puts the worst absolute error of o in the report, beside another kernel's, and limits it.
+Procedure ReportWorstError(double upstream, double limit);
+
+}  // namespace lockstep::conformance::attention
