@@ -20,6 +20,7 @@ lockstep_cc_library(
         "//common:device",
         "//common:gemm",
         "//common:status_macros",
+        "//common:tile_copy",
         "//gfx1250",
         "//gfx942",
         "//gfx950",

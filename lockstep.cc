@@ -13,12 +13,15 @@
 #include "gfx1250/gemm.h"
 #include "gfx1250/mha.h"
 #include "gfx1250/prefill.h"
+#include "gfx1250/tile_copy.h"
 #include "gfx942/gemm.h"
 #include "gfx942/mha.h"
 #include "gfx942/prefill.h"
+#include "gfx942/tile_copy.h"
 #include "gfx950/gemm.h"
 #include "gfx950/mha.h"
 #include "gfx950/prefill.h"
+#include "gfx950/tile_copy.h"
 
 namespace lockstep {
 namespace {
@@ -50,6 +53,16 @@ auto CallForCurrentDevice(const std::array<Function*, kArchs.size()>& functions,
 }
 
 }  // namespace
+
+absl::Status TileCopy(const TileCopyArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(std::array{gfx942::TileCopy, gfx950::TileCopy, gfx1250::TileCopy},
+                              args, stream);
+}
+
+absl::StatusOr<KernelPlan> QueryTileCopy(const TileCopyArgs& args) {
+  return CallForCurrentDevice(
+      std::array{gfx942::QueryTileCopy, gfx950::QueryTileCopy, gfx1250::QueryTileCopy}, args);
+}
 
 absl::Status Gemm(const GemmArgs& args, hipStream_t stream) {
   return CallForCurrentDevice(std::array{gfx942::Gemm, gfx950::Gemm, gfx1250::Gemm}, args, stream);

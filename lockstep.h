@@ -5,8 +5,12 @@
 #include "common/gemm.h"
 #include "common/mha.h"
 #include "common/prefill.h"
+#include "common/tile_copy.h"
 
 namespace lockstep {
+
+TileCopyFunction TileCopy;
+QueryTileCopyFunction QueryTileCopy;
 
 GemmFunction Gemm;
 QueryGemmFunction QueryGemm;

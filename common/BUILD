@@ -51,6 +51,18 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "tile_copy",
+    hdrs = ["tile_copy.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":operator",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
 # Host code.
 
 lockstep_cc_library(
@@ -137,7 +149,32 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "tile_copy_dispatch",
+    srcs = ["tile_copy_dispatch.cc"],
+    hdrs = ["tile_copy_dispatch.h"],
+    deps = [
+        ":arch",
+        ":device",
+        ":layout",
+        ":module",
+        ":operator",
+        ":status_macros",
+        ":tile_copy",
+        ":tile_copy_config",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 # Code for both host and device.
+
+lockstep_cc_library(
+    name = "tile_copy_config",
+    hdrs = ["tile_copy_config.h"],
+)
 
 lockstep_cc_library(
     name = "layout",

@@ -143,6 +143,7 @@ lockstep_cc_library(
         "//common:attention_dispatch",
         "//common:gemm",
         "//common:gemm_dispatch",
+        "//common:tile_copy",
         "@com_google_absl//absl/status",
     ],
 )

@@ -26,6 +26,13 @@ Package ThroughLockstep(Arch arch) {
   Package package = LinkedPackages().at(arch);
   package.gemm = Gemm;
   package.query_gemm = QueryGemm;
+  package.prefill = Prefill;
+  package.query_prefill = QueryPrefill;
+  package.merge_attention = MergeAttention;
+  package.mha = Mha;
+  package.query_mha = QueryMha;
+  package.tile_copy = TileCopy;
+  package.query_tile_copy = QueryTileCopy;
   return package;
 }
 
@@ -50,6 +57,8 @@ TEST_P(SameBitsOnEveryChip, ThroughLockstep) {
 INSTANTIATE_TEST_SUITE_P(Gemm, SameBitsOnEveryChip,
                          testing::Values("edges", "ties", "random/identical", "random/exact"));
 
+INSTANTIATE_TEST_SUITE_P(AsyncCopy, SameBitsOnEveryChip, testing::Values("tile_copy/random"));
+
 // Were the simulated chips alike in their arithmetic, agreement above would prove nothing.
 TEST(Chips, DifferOnGeneralFloatsYetKeepToOneBound) {
   const Report report = RunOnAll("sums/long");
@@ -57,6 +66,11 @@ TEST(Chips, DifferOnGeneralFloatsYetKeepToOneBound) {
   std::set<std::string> digests;
   for (const Row& row : report.rows) digests.insert(row.findings.digest.Hex());
   EXPECT_EQ(digests.size(), kArchs.size());
+}
+
+TEST(Lockstep, ReachesEachChipsAttention) {
+  for (const char* name : {"known/lse", "merge/accumulate"})
+    EXPECT_THAT(RunOnAll(name).Failures(), IsEmpty());
 }
 
 TEST(Chips, RefuseEachOthersDevices) {

@@ -13,6 +13,7 @@
 #include "common/gemm_dispatch.h"
 #include "common/mha.h"
 #include "common/prefill.h"
+#include "common/tile_copy.h"
 
 namespace lockstep::conformance {
 
@@ -33,6 +34,8 @@ struct Package {
   MhaFunction* mha = nullptr;
   QueryMhaFunction* query_mha = nullptr;
   AttentionDispatcher& (*attention_dispatcher)() = nullptr;
+  TileCopyFunction* tile_copy = nullptr;
+  QueryTileCopyFunction* query_tile_copy = nullptr;
   std::string_view copy_code;
   std::vector<CopyMethod> copies;
   bool has_transposing_copy = false;

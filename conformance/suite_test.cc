@@ -91,6 +91,34 @@ TEST(PlantedFault, IgnoredStream) {
   EXPECT_THAT(FailureOf(on_default_stream, "graph"), HasSubstr("capture"));
 }
 
+template <auto kEdit>
+std::string PrefillFailure(const std::string& name) {
+  Package package = Sound();
+  package.prefill = [](const PrefillArgs& args, hipStream_t stream) {
+    PrefillArgs edited = args;
+    kEdit(edited);
+    return Sound().prefill(edited, stream);
+  };
+  const Selection selection = {.op = "prefill", .name = name};
+  return RunSuite(selection, {package}, [](const Report&, int64_t) {})->rows.at(0).failure;
+}
+
+TEST(PlantedFault, AttentionThatIsSlightlyOff) {
+  const std::vector<std::string> failures = {
+      PrefillFailure<[](PrefillArgs& args) { --args.total_kv; }>("known/7000_keys"),
+      PrefillFailure<[](PrefillArgs& args) { ++args.window_left; }>("mixed/window_sinks_split"),
+      PrefillFailure<[](PrefillArgs& args) { args.sinks = nullptr; }>("mixed/window_sinks_split"),
+      PrefillFailure<[](PrefillArgs& args) { args.rope->theta *= 1.001; }>("options/rope"),
+      PrefillFailure<[](PrefillArgs& args) { args.logits_soft_cap *= 1.001F; }>("options/soft_cap"),
+      PrefillFailure<[](PrefillArgs& args) { args.kv_type = DataType::kF8E4M3Fnuz; }>(
+          "fp8/every_code"),
+      PrefillFailure<[](PrefillArgs& args) { args.lse_base = LseBase::kNatural; }>("known/lse")};
+  EXPECT_THAT(failures, testing::Each(HasSubstr("elements are wrong")));
+  // This is within every element's bound.
+  EXPECT_THAT(PrefillFailure<[](PrefillArgs& args) { args.v_scale = 1.003F; }>("tiles/bf16_64"),
+              HasSubstr("RMS error of o"));
+}
+
 TEST(Suite, NoticesAKernelThatNoCaseLaunched) {
   const Report report = RunOn({Sound()}, "ties/bf16");
   EXPECT_THAT(report.Failures(), IsEmpty());

@@ -5,9 +5,11 @@ load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 chip_package(
     name = "gfx1250",
     operators = [
+        "async_copy",
         "gemm",
         "mha",
         "prefill",
+        "tile_copy",
     ],
 )
 
@@ -55,6 +57,7 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "async_copy",
     hdrs = ["async_copy.h"],
+    visibility = ["//visibility:public"],
     deps = [
         ":isa",
         "//common:global_view",

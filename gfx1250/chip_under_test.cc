@@ -13,6 +13,7 @@
 #include "gfx1250/gemm_config.h"
 #include "gfx1250/gemm_dispatcher.h"
 #include "gfx1250/test_code.h"
+#include "gfx1250/tile_copy_code.h"
 
 namespace lockstep::gfx1250 {
 namespace {
@@ -45,6 +46,7 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                      .issue_cycles = 1,
                                      .scalar_only_cycles = 0,
                                      .test_code = gfx1250::TestCode(),
+                                     .tile_copy_code = gfx1250::TileCopyCode(),
                                      .copies = {{"tensor", "tensor_load_to_lds"},
                                                 {"lane16", "global_load_async_to_lds_b128"},
                                                 {"lane4", "global_load_async_to_lds_b32"}},

@@ -13,6 +13,7 @@
 #include "gfx942/gemm_config.h"
 #include "gfx942/gemm_dispatcher.h"
 #include "gfx942/test_code.h"
+#include "gfx942/tile_copy_code.h"
 
 namespace lockstep::gfx942 {
 namespace {
@@ -59,6 +60,7 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                      .issue_cycles = 4,
                                      .scalar_only_cycles = 0,
                                      .test_code = gfx942::TestCode(),
+                                     .tile_copy_code = gfx942::TileCopyCode(),
                                      .copies = {{"staged", "buffer_load_dwordx4"},
                                                 {"unaligned", "global_load_dwordx4"},
                                                 {"direct", "buffer_load_dword .* lds"}},

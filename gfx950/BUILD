@@ -5,9 +5,11 @@ load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 chip_package(
     name = "gfx950",
     operators = [
+        "async_copy",
         "gemm",
         "mha",
         "prefill",
+        "tile_copy",
     ],
 )
 
@@ -57,6 +59,7 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "async_copy",
     hdrs = ["async_copy.h"],
+    visibility = ["//visibility:public"],
     deps = [
         ":isa",
         "//common:global_view",

@@ -13,6 +13,7 @@
 #include "gfx950/gemm_config.h"
 #include "gfx950/gemm_dispatcher.h"
 #include "gfx950/test_code.h"
+#include "gfx950/tile_copy_code.h"
 
 namespace lockstep::gfx950 {
 namespace {
@@ -46,6 +47,7 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                      .issue_cycles = 4,
                                      .scalar_only_cycles = 8,
                                      .test_code = gfx950::TestCode(),
+                                     .tile_copy_code = gfx950::TileCopyCode(),
                                      .copies = {{"direct16", "buffer_load_dwordx4 .* lds"},
                                                 {"direct4", "buffer_load_dword .* lds"},
                                                 {"unaligned", "global_load_dwordx4"}},

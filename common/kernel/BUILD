@@ -29,6 +29,17 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "tile_copy",
+    hdrs = ["tile_copy.h"],
+    deps = [
+        ":builtins",
+        "//common:global_view",
+        "//common:layout",
+        "//common:tile_copy_config",
+    ],
+)
+
+lockstep_cc_library(
     name = "unaligned_fetch",
     hdrs = ["unaligned_fetch.h"],
     deps = [

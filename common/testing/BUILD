@@ -55,7 +55,9 @@ lockstep_cc_library(
     deps = [
         ":disassembly",
         "//common:bank_conflicts",
+        "//common:device",
         "//common:gemm_dispatch",
+        "//common:module",
         "//common:number_formats",
         "//common:status_macros",
         "//conformance:device_buffer",

@@ -28,7 +28,8 @@ struct ChipUnderTest {
   int scalar_only_cycles;
 
   std::string_view test_code;
-  std::vector<CopyMethod> copies;
+  std::string_view tile_copy_code;
+  std::vector<CopyMethod> copies;  // The tile copy uses the first wherever alignment allows.
 
   std::string_view gemm_code;
   GemmDispatcher& gemm;

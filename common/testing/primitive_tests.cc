@@ -10,6 +10,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/device.h"
+#include "common/module.h"
 #include "common/number_formats.h"
 #include "common/testing/chip_under_test.h"
 #include "common/testing/disassembly.h"
@@ -34,6 +36,30 @@ TEST(AsyncCopyCode, HoldsTheRequiredInstructions) {
   EXPECT_EQ(whole->lds_bytes, Chip().lds_bytes);
   for (const sim::Kernel& kernel : object->kernels)
     EXPECT_EQ(kernel.scratch_bytes, 0) << kernel.name;
+}
+
+TEST(TileCopyCode, GoesThroughTheAsyncCopy) {
+  const absl::StatusOr<sim::CodeObject> object = sim::ParseCodeObject(Chip().tile_copy_code);
+  ASSERT_TRUE(object.ok()) << object.status();
+  int checked = 0;
+  for (const sim::Kernel& kernel : object->kernels) {
+    EXPECT_EQ(kernel.scratch_bytes, 0) << kernel.name;
+    if (object->Find(kernel.name + "_aligned") != nullptr) continue;
+    EXPECT_GT(
+        CountMatches(sim::Program(*object, kernel).Instructions(), Chip().copies[0].instruction), 0)
+        << kernel.name;
+    ++checked;
+  }
+  EXPECT_EQ(checked, 3);
+}
+
+TEST(Launch, IsRefusedIfItsStagesOverflowLds) {
+  const absl::StatusOr<const Device*> device = FindDevice(Chip().arch);
+  if (!device.ok()) GTEST_SKIP() << device.status();
+  Launch launch = {.kernel = "ring", .workgroups = 1, .threads = 64, .lds_bytes = Chip().lds_bytes};
+  EXPECT_TRUE(CheckLaunch(**device, launch).ok());
+  ++launch.lds_bytes;
+  EXPECT_NE(CheckLaunch(**device, launch).message().find("bytes of LDS"), std::string::npos);
 }
 
 using Narrowing = OnDevice;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "common/module.h"
 #include "common/status_macros.h"
 #include "common/testing/copy_shapes.h"
+#include "conformance/async_copy/tile_copy_cases.h"
 #include "conformance/device_buffer.h"
 #include "conformance/tensor.h"
 
@@ -137,7 +139,8 @@ absl::Status MaskLanes(Trial& trial) {
 }
 
 std::vector<std::string> KernelNames(const Package& package) {
-  std::vector<std::string> names = {"copy_whole_lds"};
+  std::vector<std::string> names = TileCopyKernels(package);
+  names.emplace_back("copy_whole_lds");
   if (package.has_transposing_copy) names.emplace_back("copy_transposing");
   for (const CopyMethod& method : package.copies) {
     for (const Ring& ring : {kFourSlots, kThreeSlots, kLongRow, kFortyDwords}) {
@@ -154,18 +157,21 @@ Operator AsyncCopyOperator() {
   for (int bytes = 0; bytes <= 70; ++bytes) {
     every_length.push_back({.rows = 33, .row_bytes = bytes, .gap = bytes % 19});
   }
-  return {.name = "async_copy",
-          .cases = {Make("ring/one_tile", kThreeSlots, {{.rows = 16, .row_bytes = 192}}),
-                    Make("ring/slow_reader", kThreeSlots, {{.rows = 11 * 16, .row_bytes = 192}}),
-                    Make("ring/500_rounds", kFourSlots, {{.rows = 500 * 32, .row_bytes = 64}}),
-                    {.name = "ring/all_of_lds", .run = FillAllOfLds},
-                    Make("pieces/remainder", kLongRow, {{.rows = 3, .row_bytes = 2600}}),
-                    Make("pieces/spare_lanes", kFortyDwords, {{.rows = 3, .row_bytes = 160}}),
-                    Make("zero_fill/missing_rows", kFourSlots,
-                         {{.rows = 5, .row_bytes = 64}, {.rows = 50, .row_bytes = 64}}),
-                    {.name = "zero_fill/masked_lanes", .run = MaskLanes},
-                    Make("zero_fill/every_row_length", kFourSlots, every_length)},
-          .kernels = KernelNames};
+  Operator op = {
+      .name = "async_copy",
+      .cases = {Make("ring/one_tile", kThreeSlots, {{.rows = 16, .row_bytes = 192}}),
+                Make("ring/slow_reader", kThreeSlots, {{.rows = 11 * 16, .row_bytes = 192}}),
+                Make("ring/500_rounds", kFourSlots, {{.rows = 500 * 32, .row_bytes = 64}}),
+                {.name = "ring/all_of_lds", .run = FillAllOfLds},
+                Make("pieces/remainder", kLongRow, {{.rows = 3, .row_bytes = 2600}}),
+                Make("pieces/spare_lanes", kFortyDwords, {{.rows = 3, .row_bytes = 160}}),
+                Make("zero_fill/missing_rows", kFourSlots,
+                     {{.rows = 5, .row_bytes = 64}, {.rows = 50, .row_bytes = 64}}),
+                {.name = "zero_fill/masked_lanes", .run = MaskLanes},
+                Make("zero_fill/every_row_length", kFourSlots, every_length)},
+      .kernels = KernelNames};
+  std::ranges::copy(TileCopyCases(), std::back_inserter(op.cases));
+  return op;
 }
 
 }  // namespace lockstep::conformance

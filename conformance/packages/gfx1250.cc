@@ -5,6 +5,7 @@
 #include "gfx1250/mha.h"
 #include "gfx1250/prefill.h"
 #include "gfx1250/test_code.h"
+#include "gfx1250/tile_copy.h"
 
 namespace lockstep::gfx1250 {
 namespace {
@@ -19,6 +20,8 @@ const bool kLinked = conformance::Link({.arch = Arch::kGfx1250,
                                         .mha = Mha,
                                         .query_mha = QueryMha,
                                         .attention_dispatcher = GetAttentionDispatcher,
+                                        .tile_copy = TileCopy,
+                                        .query_tile_copy = QueryTileCopy,
                                         .copy_code = TestCode(),
                                         .copies = {{"tensor", 1}, {"lane16", 16}, {"lane4", 4}}});
 

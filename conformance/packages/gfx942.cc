@@ -5,6 +5,7 @@
 #include "gfx942/mha.h"
 #include "gfx942/prefill.h"
 #include "gfx942/test_code.h"
+#include "gfx942/tile_copy.h"
 
 namespace lockstep::gfx942 {
 namespace {
@@ -19,6 +20,8 @@ const bool kLinked = conformance::Link({.arch = Arch::kGfx942,
                                         .mha = Mha,
                                         .query_mha = QueryMha,
                                         .attention_dispatcher = GetAttentionDispatcher,
+                                        .tile_copy = TileCopy,
+                                        .query_tile_copy = QueryTileCopy,
                                         .copy_code = TestCode(),
                                         .copies = {{"staged", 16}, {"unaligned", 1}, {"direct", 4}},
                                         .has_transposing_copy = true});

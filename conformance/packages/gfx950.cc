@@ -5,6 +5,7 @@
 #include "gfx950/mha.h"
 #include "gfx950/prefill.h"
 #include "gfx950/test_code.h"
+#include "gfx950/tile_copy.h"
 
 namespace lockstep::gfx950 {
 namespace {
@@ -20,6 +21,8 @@ const bool kLinked =
                        .mha = Mha,
                        .query_mha = QueryMha,
                        .attention_dispatcher = GetAttentionDispatcher,
+                       .tile_copy = TileCopy,
+                       .query_tile_copy = QueryTileCopy,
                        .copy_code = TestCode(),
                        .copies = {{"direct16", 16}, {"direct4", 4}, {"unaligned", 1}}});
 

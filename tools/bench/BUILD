@@ -298,6 +298,22 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "copy_cases",
+    srcs = ["copy_cases.cc"],
+    hdrs = ["copy_cases.h"],
+    deps = [
+        ":bench_case",
+        ":output_check",
+        ":random_matrix",
+        "//:lockstep",
+        "//common:status_macros",
+        "//gfx1250:tile_copy_code",
+        "//gfx942:tile_copy_code",
+        "//gfx950:tile_copy_code",
+    ],
+)
+
+lockstep_cc_library(
     name = "bench_report",
     srcs = ["bench_report.cc"],
     hdrs = ["bench_report.h"],
@@ -319,6 +335,7 @@ lockstep_cc_library(
         ":bench_case",
         ":bench_report",
         ":chosen_devices",
+        ":copy_cases",
         ":gemm_cases",
         ":limit",
         ":timed_run",

@@ -15,6 +15,7 @@
 #include "tools/bench/bench_case.h"
 #include "tools/bench/bench_report.h"
 #include "tools/bench/chosen_devices.h"
+#include "tools/bench/copy_cases.h"
 #include "tools/bench/gemm_cases.h"
 #include "tools/bench/limit.h"
 #include "tools/bench/peers/aiter.h"
@@ -29,7 +30,9 @@ namespace {
 constexpr int64_t kCheckBudget = int64_t{1} << 32;
 
 // One row per operator.
-std::vector<BenchOperator> Operators() { return {GemmCases(), PrefillCases(), MhaCases()}; }
+std::vector<BenchOperator> Operators() {
+  return {GemmCases(), PrefillCases(), MhaCases(), AsyncCopyCases()};
+}
 
 struct Task {
   const Device* device;

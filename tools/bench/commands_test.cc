@@ -117,6 +117,28 @@ TEST(Bench, WritesItsRowAndTrace) {
   EXPECT_TRUE(Json::accept(std::ifstream(Scratch("t.json"))));
 }
 
+TEST(Bench, ChecksPagedRaggedAndSplitAttention) {
+  if (!FindDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
+  for (const std::string name :
+       {"heads 8/1, d 128/128, pages", "481+100+401, heads 16/16", "512 on 32768, heads 8/1"}) {
+    ASSERT_EQ(Invoke(BenchCommand(),
+                     {"--arch=gfx950", "--all", "--case", name, "--json", Scratch("a.json")}),
+              "");
+    EXPECT_GT(
+        Json::parse(std::ifstream(Scratch("a.json")))["rows"][0]["details"]["elements_compared"],
+        0);
+  }
+}
+
+TEST(Bench, CopiesNearTheLimit) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "The target is set for the model.";
+  ASSERT_EQ(Invoke(BenchCommand(), {"--op=async_copy", "--json", Scratch("c.json")}), "");
+  const Json rows = Json::parse(std::ifstream(Scratch("c.json")))["rows"];
+  EXPECT_EQ(rows.size(), 2 * kArchs.size());
+  for (const Json& row : rows)
+    EXPECT_GE(row["limit_cycles"].get<double>(), 0.85 * row["cycles"].get<double>()) << row;
+}
+
 TEST(Bench, RefusesBadRequestsAtOnce) {
   EXPECT_THAT(Invoke(BenchCommand(), {"--op", "conv"}), HasSubstr("gemm"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--case", "7x7"}), HasSubstr("no case has '7x7'"));

@@ -45,6 +45,10 @@ double PeakRate(Element element, Arch arch) {
   return best * sim::kSimdsPerCu;
 }
 
+Work WorkOfOne(const CopyProblem& p, Arch arch) {
+  return {0, 2.0 * p.rows * p.row_bytes, PeakRate(Element::kBf16, arch)};
+}
+
 Work WorkOfOne(const GemmProblem& p, Arch arch) {
   const GemmFormat format = FormatOf(p, arch);
   double bits = (p.m + p.n) * p.k * BitsOf(format.operand) + 8.0 * p.m * p.n * SizeOf(p.output);

@@ -80,6 +80,16 @@ absl::Status ValidateOne(const GdnScanProblem& p) {
                             std::max(states * p.d_k * p.d_v, p.Tokens() * std::max(p.d_k, p.d_v)));
 }
 
+absl::Status ValidateOne(const CopyProblem& p) {
+  return CheckExtents(
+      {{"the number of rows", p.rows, kMaxTensorElements / std::max<int64_t>(p.source_stride, 1)},
+       {"the length of a row", p.row_bytes, p.source_stride}});
+}
+
+std::string DescribeOne(const CopyProblem& p) {
+  return absl::StrCat(p.rows, " x ", p.row_bytes, " bytes, stride ", p.source_stride);
+}
+
 std::string DescribeOne(const GemmProblem& p) {
   std::string text = absl::StrCat(std::string(GemmTypeName(p.type)), " ", p.m, "x", p.n, "x", p.k);
   if (p.output == DataType::kF32) text += " to f32";

@@ -72,7 +72,14 @@ struct GdnScanProblem {
   int64_t Chunks() const;
 };
 
-using Problem = std::variant<GemmProblem, AttentionProblem, GdnScanProblem>;
+// Rows of bytes, copied to a destination without gaps.
+struct CopyProblem {
+  int64_t rows = 0;
+  int64_t row_bytes = 0;
+  int64_t source_stride = 0;
+};
+
+using Problem = std::variant<CopyProblem, GemmProblem, AttentionProblem, GdnScanProblem>;
 
 inline constexpr int64_t kMaxExtent = int64_t{1} << 20;
 inline constexpr int64_t kMaxHeads = 1024;

@@ -11,4 +11,5 @@ bool_flag(
 config_setting(
     name = "strict",
     flag_values = {":warnings_as_errors": "True"},
+    visibility = ["//visibility:public"],  # code_object() selects on it in other workspaces too.
 )

@@ -85,6 +85,21 @@ def chip_package(name, operators):
         hdrs = ["chip.h"],
         deps = ["//common:layout"],
     )
+    lockstep_cc_library(
+        name = "tile_copy",
+        srcs = ["tile_copy.cc"],
+        hdrs = ["tile_copy.h"],
+        visibility = ["//visibility:public"],
+        deps = [":chip", ":tile_copy_code", "//common:tile_copy", "//common:tile_copy_dispatch"],
+    )
+    code_object(
+        name = "tile_copy_code",
+        src = "tile_copy_kernels.hip",
+        arch = name,
+        symbol = "lockstep::{}::TileCopyCode".format(name),
+        visibility = _TESTS_AND_TOOLS,
+        deps = [":async_copy", "//common/kernel:tile_copy"],
+    )
     code_object(
         name = "test_code",
         src = "test_kernels.hip",
@@ -98,7 +113,7 @@ def chip_package(name, operators):
     lockstep_cc_test(
         name = name + "_test",
         srcs = ["chip_under_test.cc"],
-        deps = [":gemm_dispatcher", ":test_code", "//common/testing:chip_tests"],
+        deps = [":gemm_dispatcher", ":test_code", ":tile_copy_code", "//common/testing:chip_tests"],
     )
     lockstep_cc_test(
         name = "conformance_test",

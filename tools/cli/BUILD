@@ -106,6 +106,7 @@ lockstep_cc_library(
         "operands.cc",
         "operands.h",
         "run.cc",
+        "run_async_copy.cc",
         "run_attention.cc",
         "run_gemm.cc",
         "run_operators.h",
@@ -165,7 +166,9 @@ lockstep_cc_test(
         ":files",
         ":safetensors",
         "//common:arch",
+        "//conformance:expectation",
         "//conformance:random",
         "//conformance:tensor",
+        "//conformance/attention:reference",
     ],
 )

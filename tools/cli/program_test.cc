@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "common/arch.h"
+#include "conformance/attention/reference.h"
 #include "conformance/tensor.h"
 #include "tools/cli/files.h"
 #include "tools/cli/safetensors.h"
@@ -174,6 +176,144 @@ TEST_F(Program, RefusesCallsThatItCannotHonour) {
   fs::resize_file("in", kMaxSafetensorsBytes + 1);
   ExpectRefusal("run in -o out --arch gfx950", 2, "the limit is 4294967296");
   fs::remove("in");
+}
+
+HostTensor Reshaped(const HostTensor& tensor, const conformance::Shape& shape) {
+  return {tensor.type(), shape, tensor.Values()};
+}
+
+HostTensor Indices(const std::vector<int32_t>& values) {
+  return Tensor(DataType::kI32, {std::ssize(values)}, {values.begin(), values.end()});
+}
+
+void ExpectResult(const std::string& path, const conformance::ExpectedAttention& expected) {
+  const Safetensors output = ReadSafetensors(path).value();
+  conformance::Accuracy accuracy;
+  for (const conformance::Expectation* each : {&expected.o, &expected.lse}) {
+    const HostTensor actual = Reshaped(output.tensors.at(each->name), each->model.shape());
+    EXPECT_EQ(conformance::Compare(*each, actual, accuracy), absl::OkStatus());
+  }
+}
+
+// A call with every input and parameter, and its result.
+std::pair<Safetensors, conformance::ExpectedAttention> PagedCall() {
+  const conformance::AttentionProblem problem = {.requests = {{5, 8}, {3, 4}},
+                                                 .q_heads = 3,
+                                                 .dim = 64,
+                                                 .kv_type = DataType::kF8E4M3,
+                                                 .f32_output = true,
+                                                 .lse = LseBase::kTwo,
+                                                 .sm_scale = 0.25,
+                                                 .window_left = 5,
+                                                 .custom_mask = true,
+                                                 .soft_cap = 6,
+                                                 .alibi = true,
+                                                 .rope = conformance::RopeProblem{500, 2, 99},
+                                                 .sinks = true,
+                                                 .q_scale = 2,
+                                                 .k_scale = 0.5,
+                                                 .v_scale = 0.25};
+  conformance::Random random(1);
+  const conformance::AttentionInputs in = problem.Draw(random);
+  return {
+      {.metadata = {{"op", "prefill"},
+                    {"params",
+                     R"({"kv_layout": "HND", "out_dtype": "f32", "lse_base": "2", "sm_scale": 0.25,
+                            "window_left": 5, "logits_soft_cap": 6, "alibi": true, "rope_theta": 500, "rope_scale": 2,
+                            "q_scale": 2, "k_scale": 0.5, "v_scale": 0.25, "kv_splits": 2})"}},
+       .tensors = {{"q", in.q},
+                   {"k", Reshaped(in.k, {3, 1, 4, 64})},
+                   {"v", Reshaped(in.v, {3, 1, 4, 64})},
+                   {"qo_indptr", Indices({0, 5, 8})},
+                   {"kv_indptr", Indices({0, 2, 3})},
+                   {"page_indices", Indices({0, 1, 2})},
+                   {"last_page_len", Indices({4, 4})},
+                   {"custom_mask", in.mask},
+                   {"mask_indptr", Indices(in.mask_starts)},
+                   {"sinks", in.sinks},
+                   {"q_positions", Indices(in.q_positions)},
+                   {"kv_position_offsets", Indices(in.kv_position_offsets)}}},
+      conformance::ExpectAttention(problem, in)};
+}
+
+TEST_F(Program, ReachesEveryOptionOfPrefill) {
+  const auto [call, expected] = PagedCall();
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  ExpectResult("out", expected);
+}
+
+TEST_F(Program, RunsADenseBatchOfMha) {
+  const conformance::AttentionProblem problem = {
+      .requests = {{3, 9}, {3, 9}}, .dim = 192, .causal = true};
+  conformance::Random random(1);
+  const conformance::AttentionInputs in = problem.Draw(random);
+  Save("in", {.metadata = {{"op", "mha"}, {"params", R"({"causal": true})"}},
+              .tensors = {{"q", Reshaped(in.q, {2, 1, 3, 192})},
+                          {"k", Reshaped(in.k, {2, 1, 9, 192})},
+                          {"v", Reshaped(in.v, {2, 1, 9, 128})}}});
+  ASSERT_EQ(Lockstep("run in --arch gfx1250 -o out"), 0) << printed_;
+  ExpectResult("out", conformance::ExpectAttention(problem, in));
+}
+
+TEST_F(Program, MergesPartsIntoAnEarlierResult) {
+  using enum DataType;
+  Save("in", {.metadata = {{"op", "merge_attention"}, {"params", R"({"lse_base": "2"})"}},
+              .tensors = {{"part_o", Tensor(kF16, {2, 1, 1, 64}, std::vector<double>(128, 3))},
+                          {"part_lse", Tensor(kF32, {2, 1, 1}, {0, 0})},
+                          {"o", Tensor(kF16, {1, 1, 64}, std::vector<double>(64, 7))},
+                          {"lse", Tensor(kF32, {1, 1}, {1})}}});
+  ASSERT_EQ(Lockstep("run in --arch gfx942 -o out"), 0) << printed_;
+  const Safetensors output = ReadSafetensors("out").value();
+  EXPECT_THAT(output.tensors.at("o").Values(), testing::Each(5));
+  EXPECT_NEAR(output.tensors.at("lse").Get(0), 2, 1e-6);
+}
+
+TEST_F(Program, RefusesBadAttentionCalls) {
+  struct Change {
+    std::string tensor;
+    HostTensor value;
+    std::string message;
+  };
+  const Safetensors good = PagedCall().first;
+  for (const auto& [tensor, value, message] : std::vector<Change>{
+           {"page_indices", Indices({0, 3, 2}), "page_indices[1] = 3"},
+           {"last_page_len", Indices({4, 5}), "last_page_len[1] = 5"},
+           {"last_page_len", Indices({4}), "is i32[1], expected i32[2]"},
+           {"kv_indptr", Indices({0, INT32_MAX, 3}), "kv_indptr[1]"},
+           {"qo_indptr", Indices({0, 9, 8}), "qo_indptr[1] = 9"},
+           {"qo_indptr", Indices({0, 5, 7}), "must run from 0 to the 8 tokens"},
+           {"mask_indptr", Indices({0, 1, 7}), "custom_mask.indptr"},
+           {"sinks", HostTensor(DataType::kF16, {3}), "is f16[3], expected f32[3]"},
+           {"q", HostTensor(DataType::kBf16, {8, 3, 128}), "q has 128 channels but k has 64"},
+           {"v", HostTensor(DataType::kF8E4M3, {2, 1, 4, 64}), "tensor 'v' is"}}) {
+    Safetensors call = good;
+    call.tensors[tensor] = value;
+    Save("in", call);
+    ExpectRefusal("run in -o out --arch gfx950", 2, message);
+  }
+  for (const auto& [params, message] : std::vector<std::pair<std::string, std::string>>{
+           {"{}", "need rope_theta"},
+           {R"({"kv_layout": "DHN"})", "one of NHD, HND"},
+           {R"({"kv_layout": "HND", "rope_theta": 9, "window_left": 1.5})", "whole number"}}) {
+    Safetensors call = good;
+    call.metadata["params"] = params;
+    Save("in", call);
+    ExpectRefusal("run in -o out --arch gfx950", 2, message);
+  }
+}
+
+TEST_F(Program, CopiesARectangle) {
+  Safetensors call = {
+      .metadata = {{"op", "async_copy"},
+                   {"params", R"({"first_row": 1, "first_column": 1, "columns": 2})"}},
+      .tensors = {{"x", Tensor(DataType::kF16, {3, 4}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11})}}};
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx1250 -o out"), 0) << printed_;
+  EXPECT_EQ(ReadSafetensors("out")->tensors.at("y"), Tensor(DataType::kF16, {2, 2}, {5, 6, 9, 10}));
+  call.metadata["params"] = R"({"first_row": 1, "rows": 3})";
+  Save("in", call);
+  ExpectRefusal("run in -o out --arch gfx950", 2, "rows = 3 is not from 0 to 2");
 }
 
 TEST_F(Program, RefusesAHugeWrongFileFromItsHeader) {

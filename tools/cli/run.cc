@@ -24,7 +24,8 @@ namespace {
 using Runner = absl::StatusOr<CallResult> (*)(const CallFile&, Numerics);
 
 absl::StatusOr<Runner> FindRunner(const std::string& op) {
-  const std::map<std::string, Runner> runners = {{"gemm", RunGemm},
+  const std::map<std::string, Runner> runners = {{"async_copy", RunAsyncCopy},
+                                                 {"gemm", RunGemm},
                                                  {"merge_attention", RunMergeAttention},
                                                  {"mha", RunMha},
                                                  {"prefill", RunPrefill}};

@@ -16,6 +16,7 @@ struct CallResult {
   KernelPlan plan;
 };
 
+absl::StatusOr<CallResult> RunAsyncCopy(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunPrefill(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunMha(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunMergeAttention(const CallFile& call, Numerics numerics);

@@ -106,6 +106,14 @@ Call CallFor(const TritonKernel& kernel, const GdnScanProblem& p) {
   return call;
 }
 
+// No kernel is of this kind.
+Call CallFor(const TritonKernel& /*kernel*/, const CopyProblem& /*p*/) {
+  return {.op = "async_copy"};
+}
+Pointers Stage(const CopyProblem& /*p*/, const TritonKernel& /*kernel*/, Job& /*job*/) {
+  return {};
+}
+
 Call CallForAny(const TritonKernel& kernel, const Problem& problem) {
   return std::visit([&](const auto& p) { return CallFor(kernel, p); }, problem);
 }
