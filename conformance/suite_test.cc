@@ -103,20 +103,26 @@ std::string PrefillFailure(const std::string& name) {
   return RunSuite(selection, {package}, [](const Report&, int64_t) {})->rows.at(0).failure;
 }
 
-TEST(PlantedFault, AttentionThatIsSlightlyOff) {
+TEST(PlantedFault, AttentionWithWrongKeysOrFormats) {
+  using Args = PrefillArgs;
   const std::vector<std::string> failures = {
-      PrefillFailure<[](PrefillArgs& args) { --args.total_kv; }>("known/7000_keys"),
-      PrefillFailure<[](PrefillArgs& args) { ++args.window_left; }>("mixed/window_sinks_split"),
-      PrefillFailure<[](PrefillArgs& args) { args.sinks = nullptr; }>("mixed/window_sinks_split"),
-      PrefillFailure<[](PrefillArgs& args) { args.rope->theta *= 1.001; }>("options/rope"),
-      PrefillFailure<[](PrefillArgs& args) { args.logits_soft_cap *= 1.001F; }>("options/soft_cap"),
-      PrefillFailure<[](PrefillArgs& args) { args.kv_type = DataType::kF8E4M3Fnuz; }>(
-          "fp8/every_code"),
-      PrefillFailure<[](PrefillArgs& args) { args.lse_base = LseBase::kNatural; }>("known/lse")};
+      PrefillFailure<[](Args& args) { ++args.window_left; }>("mixed/window_sinks_split"),
+      PrefillFailure<[](Args& args) { args.sinks = nullptr; }>("options/sinks"),
+      PrefillFailure<[](Args& args) { args.kv_type = DataType::kF8E4M3Fnuz; }>("fp8/every_code"),
+      PrefillFailure<[](Args& args) { args.lse_base = LseBase::kNatural; }>("known/lse")};
   EXPECT_THAT(failures, testing::Each(HasSubstr("elements are wrong")));
-  // This is within every element's bound.
-  EXPECT_THAT(PrefillFailure<[](PrefillArgs& args) { args.v_scale = 1.003F; }>("tiles/bf16_64"),
-              HasSubstr("RMS error of o"));
+  EXPECT_THAT(PrefillFailure<[](Args& args) { --args.total_kv; }>("known/7000_keys"),
+              HasSubstr("the known answer"));
+}
+
+// These stay within every element's bound.
+TEST(PlantedFault, AttentionThatIsSlightlyOff) {
+  using Args = PrefillArgs;
+  const std::vector<std::string> failures = {
+      PrefillFailure<[](Args& args) { args.rope->theta *= 1.001; }>("options/rope"),
+      PrefillFailure<[](Args& args) { args.logits_soft_cap *= 1.001F; }>("options/soft_cap"),
+      PrefillFailure<[](Args& args) { args.v_scale = 1.003F; }>("tiles/bf16_64")};
+  EXPECT_THAT(failures, testing::Each(HasSubstr("RMS error of o")));
 }
 
 TEST(Suite, NoticesAKernelThatNoCaseLaunched) {
