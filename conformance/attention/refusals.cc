@@ -145,7 +145,7 @@ Mistakes<MhaArgs> PackedMistakes() {
 
 // Afterwards the unspoilt call must work.
 template <typename Args>
-Procedure Refuse(Mistakes<Args> mistakes, bool by_query_too = true) {
+Procedure Refuse(const Mistakes<Args>& mistakes, bool by_query_too = true) {
   return [=](const AttentionProblem& problem, Trial& trial) -> absl::Status {
     LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
     for (const auto& [naming, make, code] : mistakes) {
@@ -172,7 +172,7 @@ struct BadArray {
 };
 
 template <typename Args>
-Procedure RefuseArrays(std::vector<BadArray<Args>> arrays) {
+Procedure RefuseArrays(const std::vector<BadArray<Args>>& arrays) {
   return [=](const AttentionProblem& problem, Trial& trial) -> absl::Status {
     LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
     for (const auto& [field, contents, naming] : arrays) {

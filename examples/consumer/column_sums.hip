@@ -3,14 +3,23 @@
 #include "column_sums.h"
 #include "gfx950/async_copy.h"
 
-using namespace lockstep;
-using namespace lockstep::gfx950;
+using lockstep::AllocateLds;
+using lockstep::CopyPlan;
+using lockstep::GlobalView;
+using lockstep::LdsAddress;
+using lockstep::ReadLds;
+using lockstep::ThreadId;
+using lockstep::TileLayout;
+using lockstep::WorkgroupId;
+using lockstep::gfx950::Barrier;
+using lockstep::gfx950::DirectCopy;
+using lockstep::gfx950::WaitLds;
 
 constexpr TileLayout kTile = {.rows = 32, .row_bytes = 4 * kThreads};
 constexpr int kSlots = 3;
 using Copy = DirectCopy<CopyPlan{.layout = kTile, .threads = kThreads}>;
 
-LOCKSTEP_KERNEL(kThreads) column_sums(ColumnSumsArgs args) {
+LOCKSTEP_KERNEL(kThreads) ColumnSums(ColumnSumsArgs args) {
   const int first_column = static_cast<int>(WorkgroupId()) * kThreads;
   const GlobalView view = GlobalView::Of(reinterpret_cast<const char*>(args.matrix),
                                          4 * args.columns, args.rows, 4 * args.columns)

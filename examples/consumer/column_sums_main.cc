@@ -33,7 +33,7 @@ int main() {
   hipModule_t module = nullptr;
   hipFunction_t kernel = nullptr;
   Check(hipModuleLoadData(&module, example::ColumnSumsCode().data()));
-  Check(hipModuleGetFunction(&kernel, module, "column_sums"));
+  Check(hipModuleGetFunction(&kernel, module, "ColumnSums"));
   void* device_matrix = nullptr;
   void* device_sums = nullptr;
   Check(hipMalloc(&device_matrix, matrix.size() * sizeof(int)));
