@@ -18,6 +18,7 @@ lockstep_cc_library(
         ":hip_runtime",
         "//common:attention",
         "//common:device",
+        "//common:gdn",
         "//common:gemm",
         "//common:status_macros",
         "//common:tile_copy",

@@ -10,14 +10,17 @@
 #include "absl/strings/str_cat.h"
 #include "common/device.h"
 #include "common/status_macros.h"
+#include "gfx1250/gdn.h"
 #include "gfx1250/gemm.h"
 #include "gfx1250/mha.h"
 #include "gfx1250/prefill.h"
 #include "gfx1250/tile_copy.h"
+#include "gfx942/gdn.h"
 #include "gfx942/gemm.h"
 #include "gfx942/mha.h"
 #include "gfx942/prefill.h"
 #include "gfx942/tile_copy.h"
+#include "gfx950/gdn.h"
 #include "gfx950/gemm.h"
 #include "gfx950/mha.h"
 #include "gfx950/prefill.h"
@@ -96,6 +99,25 @@ absl::Status Mha(const MhaArgs& args, hipStream_t stream) {
 absl::StatusOr<KernelPlan> QueryMha(const MhaArgs& args) {
   return CallForCurrentDevice(std::array{gfx942::QueryMha, gfx950::QueryMha, gfx1250::QueryMha},
                               args);
+}
+
+absl::Status Gdn(const GdnArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(std::array{gfx942::Gdn, gfx950::Gdn, gfx1250::Gdn}, args, stream);
+}
+
+absl::StatusOr<KernelPlan> QueryGdn(const GdnArgs& args) {
+  return CallForCurrentDevice(std::array{gfx942::QueryGdn, gfx950::QueryGdn, gfx1250::QueryGdn},
+                              args);
+}
+
+absl::Status GdnScan(const GdnScanArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(std::array{gfx942::GdnScan, gfx950::GdnScan, gfx1250::GdnScan}, args,
+                              stream);
+}
+
+absl::StatusOr<KernelPlan> QueryGdnScan(const GdnScanArgs& args) {
+  return CallForCurrentDevice(
+      std::array{gfx942::QueryGdnScan, gfx950::QueryGdnScan, gfx1250::QueryGdnScan}, args);
 }
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 // calling thread's current device; common/ documents the arguments.
 #pragma once
 
+#include "common/gdn.h"
 #include "common/gemm.h"
 #include "common/mha.h"
 #include "common/prefill.h"
@@ -21,5 +22,10 @@ MergeAttentionFunction MergeAttention;
 
 MhaFunction Mha;
 QueryMhaFunction QueryMha;
+
+GdnFunction Gdn;
+QueryGdnFunction QueryGdn;
+GdnScanFunction GdnScan;
+QueryGdnScanFunction QueryGdnScan;
 
 }  // namespace lockstep

@@ -63,6 +63,20 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "gdn",
+    hdrs = ["gdn.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":attention",
+        ":data_type",
+        ":operator",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
 # Host code.
 
 lockstep_cc_library(
@@ -169,7 +183,41 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "gdn_dispatch",
+    srcs = [
+        "gdn_dispatch.cc",
+        "gdn_validation.cc",
+    ],
+    hdrs = [
+        "gdn_dispatch.h",
+        "gdn_validation.h",
+    ],
+    deps = [
+        ":arch",
+        ":attention",
+        ":data_type",
+        ":device",
+        ":gdn",
+        ":gdn_config",
+        ":layout",
+        ":module",
+        ":operator",
+        ":status_macros",
+        "//:hip_runtime",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 # Code for both host and device.
+
+lockstep_cc_library(
+    name = "gdn_config",
+    hdrs = ["gdn_config.h"],
+    deps = [":layout"],
+)
 
 lockstep_cc_library(
     name = "tile_copy_config",

@@ -123,6 +123,17 @@ class Scanner {
 
 }  // namespace
 
+GdnTokens WithUnitKeys(GdnTokens tokens) {
+  for (std::vector<double>* vectors : {&tokens.q, &tokens.k}) {
+    for (int64_t t = 0; t < tokens.length; ++t) {
+      const std::span<double> x(&(*vectors)[t * tokens.d_k], tokens.d_k);
+      const double length = std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 1e-6));
+      for (double& each : x) each /= length;
+    }
+  }
+  return tokens;
+}
+
 GdnOutput RecurGdn(const GdnTokens& tokens) {
   GdnOutput out = {.final_state = StateOrZeros(tokens.initial_state, tokens.d_k, tokens.d_v)};
   for (int64_t t = 0; t < tokens.length; ++t) {

@@ -31,6 +31,9 @@ struct GdnOutput {
   std::vector<double> final_state;
 };
 
+// Divides each vector x of q and k by sqrt(x . x + 1e-6).
+GdnTokens WithUnitKeys(GdnTokens tokens);
+
 // The definition, one token at a time.
 GdnOutput RecurGdn(const GdnTokens& tokens);
 

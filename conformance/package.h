@@ -9,6 +9,8 @@
 
 #include "common/arch.h"
 #include "common/attention_dispatch.h"
+#include "common/gdn.h"
+#include "common/gdn_dispatch.h"
 #include "common/gemm.h"
 #include "common/gemm_dispatch.h"
 #include "common/mha.h"
@@ -36,6 +38,11 @@ struct Package {
   AttentionDispatcher& (*attention_dispatcher)() = nullptr;
   TileCopyFunction* tile_copy = nullptr;
   QueryTileCopyFunction* query_tile_copy = nullptr;
+  GdnFunction* gdn = nullptr;
+  QueryGdnFunction* query_gdn = nullptr;
+  GdnScanFunction* gdn_scan = nullptr;
+  QueryGdnScanFunction* query_gdn_scan = nullptr;
+  GdnDispatcher& (*gdn_dispatcher)() = nullptr;
   std::string_view copy_code;
   std::vector<CopyMethod> copies;
   bool has_transposing_copy = false;

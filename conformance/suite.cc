@@ -11,6 +11,7 @@
 #include "conformance/async_copy/cases.h"
 #include "conformance/attention/cases.h"
 #include "conformance/devices.h"
+#include "conformance/gdn/cases.h"
 #include "conformance/gemm/cases.h"
 
 namespace lockstep::conformance {
@@ -28,8 +29,9 @@ std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
 }  // namespace
 
 const std::vector<Operator>& Operators() {
-  static const std::vector<Operator> operators = {GemmOperator(), AsyncCopyOperator(),
-                                                  PrefillOperator(), MhaOperator()};
+  static const std::vector<Operator> operators = {GemmOperator(),    AsyncCopyOperator(),
+                                                  PrefillOperator(), MhaOperator(),
+                                                  GdnScanOperator(), GdnOperator()};
   return operators;
 }
 

@@ -46,6 +46,38 @@ std::string FailureOf(GemmFunction* gemm, const std::string& name) {
   return RunOn({With(gemm)}, name).rows.at(0).failure;
 }
 
+template <auto kEdit>
+std::string FailureOfGdn(const std::string& op, const std::string& name) {
+  const auto edited = [](auto args) {
+    kEdit(args);
+    return args;
+  };
+  Package package = Sound();
+  package.gdn = [](const GdnArgs& args, hipStream_t stream) {
+    return Sound().gdn(decltype(edited)()(args), stream);
+  };
+  package.gdn_scan = [](const GdnScanArgs& args, hipStream_t stream) {
+    return Sound().gdn_scan(decltype(edited)()(args), stream);
+  };
+  return RunSuite({.op = op, .name = name}, {package}, [](const Report&, int64_t) {})
+      ->rows.at(0)
+      .failure;
+}
+
+TEST(PlantedFault, InTheGatedDeltaNet) {
+  constexpr auto kLoseState = [](auto& args) { args.state.input = nullptr; };
+  constexpr auto kFirstHeadsGates = [](auto& args) { args.g.head_stride = 0; };
+  constexpr auto kIgnoreIndices = [](auto& args) {
+    args.state.indices = nullptr;
+    args.state.pool_slots = 0;
+  };
+  for (const char* op : {"gdn", "gdn_fwd_h"}) {
+    EXPECT_THAT(FailureOfGdn<kLoseState>(op, "decay/none"), HasSubstr("head 0")) << op;
+    EXPECT_THAT(FailureOfGdn<kFirstHeadsGates>(op, "dense/batch"), HasSubstr("head 1")) << op;
+    EXPECT_THAT(FailureOfGdn<kIgnoreIndices>(op, "pool/padding"), HasSubstr("sequence 0")) << op;
+  }
+}
+
 TEST(PlantedFault, LostTailOfK) {
   constexpr auto kLoseOne = [](GemmArgs& args) { --args.k; };
   for (const char* name : {"tails/i8", "tails/f16", "sums/long"}) {

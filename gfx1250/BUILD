@@ -6,6 +6,7 @@ chip_package(
     name = "gfx1250",
     operators = [
         "async_copy",
+        "gdn",
         "gemm",
         "mha",
         "prefill",
@@ -31,6 +32,11 @@ chip_operator(
         "//common/kernel:attention",
         "//common/kernel:interleave",
     ],
+)
+
+chip_operator(
+    name = "gdn",
+    kernel_deps = ["//common/kernel:gdn"],
 )
 
 chip_operator(

@@ -6,6 +6,7 @@ chip_package(
     name = "gfx950",
     operators = [
         "async_copy",
+        "gdn",
         "gemm",
         "mha",
         "prefill",
@@ -31,6 +32,13 @@ chip_operator(
         "//common/kernel:attention",
         "//common/kernel:interleave",
     ],
+)
+
+chip_operator(
+    name = "gdn",
+    # Pairing floats for packed instructions costs moves, and those cannot run under an MFMA.
+    copts = ["-fno-slp-vectorize"],
+    kernel_deps = ["//common/kernel:gdn"],
 )
 
 chip_operator(

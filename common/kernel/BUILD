@@ -83,3 +83,22 @@ lockstep_cc_library(
         "//common:number_formats",
     ],
 )
+
+lockstep_cc_library(
+    name = "gdn",
+    hdrs = [
+        "gdn_chunk.h",
+        "gdn_factors.h",
+        "gdn_memory.h",
+        "gdn_mfma.h",
+        "gdn_state.h",
+    ],
+    deps = [
+        ":builtins",
+        "//common:gdn_config",
+        "//common:global_view",
+        "//common:layout",
+        "//common:number_formats",
+        "//common:tile_order",
+    ],
+)

@@ -1,5 +1,7 @@
 #include "conformance/package.h"
 #include "gfx1250/attention_dispatcher.h"
+#include "gfx1250/gdn.h"
+#include "gfx1250/gdn_dispatcher.h"
 #include "gfx1250/gemm.h"
 #include "gfx1250/gemm_dispatcher.h"
 #include "gfx1250/mha.h"
@@ -22,6 +24,11 @@ const bool kLinked = conformance::Link({.arch = Arch::kGfx1250,
                                         .attention_dispatcher = GetAttentionDispatcher,
                                         .tile_copy = TileCopy,
                                         .query_tile_copy = QueryTileCopy,
+                                        .gdn = Gdn,
+                                        .query_gdn = QueryGdn,
+                                        .gdn_scan = GdnScan,
+                                        .query_gdn_scan = QueryGdnScan,
+                                        .gdn_dispatcher = GetGdnDispatcher,
                                         .copy_code = TestCode(),
                                         .copies = {{"tensor", 1}, {"lane16", 16}, {"lane4", 4}}});
 

@@ -1,5 +1,7 @@
 #include "conformance/package.h"
 #include "gfx942/attention_dispatcher.h"
+#include "gfx942/gdn.h"
+#include "gfx942/gdn_dispatcher.h"
 #include "gfx942/gemm.h"
 #include "gfx942/gemm_dispatcher.h"
 #include "gfx942/mha.h"
@@ -22,6 +24,11 @@ const bool kLinked = conformance::Link({.arch = Arch::kGfx942,
                                         .attention_dispatcher = GetAttentionDispatcher,
                                         .tile_copy = TileCopy,
                                         .query_tile_copy = QueryTileCopy,
+                                        .gdn = Gdn,
+                                        .query_gdn = QueryGdn,
+                                        .gdn_scan = GdnScan,
+                                        .query_gdn_scan = QueryGdnScan,
+                                        .gdn_dispatcher = GetGdnDispatcher,
                                         .copy_code = TestCode(),
                                         .copies = {{"staged", 16}, {"unaligned", 1}, {"direct", 4}},
                                         .has_transposing_copy = true});

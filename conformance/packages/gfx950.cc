@@ -1,5 +1,7 @@
 #include "conformance/package.h"
 #include "gfx950/attention_dispatcher.h"
+#include "gfx950/gdn.h"
+#include "gfx950/gdn_dispatcher.h"
 #include "gfx950/gemm.h"
 #include "gfx950/gemm_dispatcher.h"
 #include "gfx950/mha.h"
@@ -23,6 +25,11 @@ const bool kLinked =
                        .attention_dispatcher = GetAttentionDispatcher,
                        .tile_copy = TileCopy,
                        .query_tile_copy = QueryTileCopy,
+                       .gdn = Gdn,
+                       .query_gdn = QueryGdn,
+                       .gdn_scan = GdnScan,
+                       .query_gdn_scan = QueryGdnScan,
+                       .gdn_dispatcher = GetGdnDispatcher,
                        .copy_code = TestCode(),
                        .copies = {{"direct16", 16}, {"direct4", 4}, {"unaligned", 1}}});
 

@@ -160,6 +160,24 @@ lockstep_cc_library(
     ],
 )
 
+lockstep_cc_library(
+    name = "gdn_data",
+    srcs = ["gdn_data.cc"],
+    hdrs = ["gdn_data.h"],
+    deps = [
+        ":gdn_scan_data",
+        ":job",
+        ":job_memory",
+        ":problem",
+        "//:hip_runtime",
+        "//common:device",
+        "//common:status_macros",
+        "//conformance:gdn_reference",
+        "//conformance:random",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
 # Timing.
 
 lockstep_cc_library(
@@ -314,6 +332,23 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "gdn_cases",
+    srcs = ["gdn_cases.cc"],
+    hdrs = ["gdn_cases.h"],
+    deps = [
+        ":bench_case",
+        ":gdn_data",
+        ":gdn_scan_data",
+        "//:lockstep",
+        "//common:gdn",
+        "//common:status_macros",
+        "//gfx1250:gdn_code",
+        "//gfx942:gdn_code",
+        "//gfx950:gdn_code",
+    ],
+)
+
+lockstep_cc_library(
     name = "bench_report",
     srcs = ["bench_report.cc"],
     hdrs = ["bench_report.h"],
@@ -336,6 +371,7 @@ lockstep_cc_library(
         ":bench_report",
         ":chosen_devices",
         ":copy_cases",
+        ":gdn_cases",
         ":gemm_cases",
         ":limit",
         ":timed_run",
@@ -344,6 +380,7 @@ lockstep_cc_library(
         "//conformance:devices",
         "//tools/bench/peers:aiter",
         "//tools/bench/peers:triton",
+        "//tools/bench/peers:triton_gdn",
         "//tools/cli:command",
         "//tools/cli:files",
         "@com_google_absl//absl/strings",
@@ -430,6 +467,7 @@ lockstep_cc_test(
         "calibrate_test.cc",
         "check_test.cc",
         "commands_test.cc",
+        "gdn_test.cc",
         "triton_test.cc",
     ],
     deps = [
@@ -439,8 +477,10 @@ lockstep_cc_test(
         ":calibration",
         ":calibration_plot",
         ":csv",
+        ":gdn_cases",
         ":gdn_scan_data",
         ":gemm_data",
+        ":job",
         ":job_memory",
         ":json_values",
         ":limit",
@@ -449,6 +489,7 @@ lockstep_cc_test(
         ":timer",
         "//:hip_runtime",
         "//common:device",
+        "//conformance:devices",
         "//conformance:gdn_reference",
         "//conformance:tensor",
         "//tools/bench/peers:aiter",
@@ -456,6 +497,7 @@ lockstep_cc_test(
         "//tools/bench/peers:triton_launch",
         "//tools/bench/peers:triton_manifest",
         "//tools/cli:command",
+        "//tools/sim:code_object",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -16,10 +17,12 @@
 #include "tools/bench/bench_report.h"
 #include "tools/bench/chosen_devices.h"
 #include "tools/bench/copy_cases.h"
+#include "tools/bench/gdn_cases.h"
 #include "tools/bench/gemm_cases.h"
 #include "tools/bench/limit.h"
 #include "tools/bench/peers/aiter.h"
 #include "tools/bench/peers/triton.h"
+#include "tools/bench/peers/triton_gdn.h"
 #include "tools/bench/timed_run.h"
 #include "tools/bench/timer_flags.h"
 #include "tools/cli/files.h"
@@ -31,7 +34,7 @@ constexpr int64_t kCheckBudget = int64_t{1} << 32;
 
 // One row per operator.
 std::vector<BenchOperator> Operators() {
-  return {GemmCases(), PrefillCases(), MhaCases(), AsyncCopyCases()};
+  return {GemmCases(), PrefillCases(), MhaCases(), GdnScanCases(), GdnCases(), AsyncCopyCases()};
 }
 
 struct Task {
@@ -49,7 +52,8 @@ struct PeerSources {
   std::optional<AiterCheckout> aiter;
   std::optional<TritonSet> triton;
 
-  absl::StatusOr<std::vector<Contender>> For(const Problem& problem, const Device& device) const {
+  absl::StatusOr<std::vector<Contender>> For(const Problem& problem, const Device& device,
+                                             const TimerOptions& options) const {
     std::vector<Contender> peers;
     if (aiter) {
       LOCKSTEP_ASSIGN_OR_RETURN(peers,
@@ -58,6 +62,10 @@ struct PeerSources {
     if (triton) {
       LOCKSTEP_ASSIGN_OR_RETURN(const auto sweep, triton->Shortlist(problem, *device.arch));
       peers.insert(peers.end(), sweep.begin(), sweep.end());
+    }
+    if (const auto* gdn = std::get_if<GdnProblem>(&problem); triton && gdn != nullptr) {
+      LOCKSTEP_ASSIGN_OR_RETURN(const auto chain, TunedTritonGdn(*triton, *gdn, device, options));
+      if (chain) peers.push_back(*chain);
     }
     return peers;
   }
@@ -96,7 +104,8 @@ absl::Status About(const std::string& subject, const absl::Status& status) {
 absl::StatusOr<std::optional<TimedRun>> FastestPeer(const Task& task, const PeerSources& sources,
                                                     const TimerOptions& options) {
   const Problem problem = task.bench_case->peer_problem.value_or(task.bench_case->problem);
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Contender> peers, sources.For(problem, *task.device));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Contender> peers,
+                            sources.For(problem, *task.device, options));
   std::optional<TimedRun> fastest;
   for (const Contender& peer : peers) {
     absl::FPrintF(stderr, "    %s\n", peer.name);

@@ -32,12 +32,6 @@ constexpr double kWeightDeviation = 1.0 / 32;
 constexpr double kWeakGate = -0.008;
 constexpr double kStrongGate = -0.1;
 
-RepeatingRows Normals(std::string_view name, DataType type, int64_t rows, int64_t columns,
-                      double deviation) {
-  conformance::Random random(kSeed, name);
-  return {random.Normals(type, {std::min(rows, kPeriod), columns}, deviation), rows};
-}
-
 RepeatingRows Gates(const GdnScanProblem& p) {
   conformance::Random random(kSeed, "g");
   std::vector<double> sums;
@@ -129,6 +123,12 @@ absl::Status CompareSlice(const GdnScanData& data, const GdnScanOutputs& outputs
 
 }  // namespace
 
+RepeatingRows RepeatingRows::Normals(std::string_view name, DataType type, int64_t rows,
+                                     int64_t columns, double deviation) {
+  conformance::Random random(kSeed, name);
+  return {random.Normals(type, {std::min(rows, kPeriod), columns}, deviation), rows};
+}
+
 void* RepeatingRows::Upload(JobMemory& memory) const {
   return memory.Repeat(pattern.bytes(), rows * pattern.shape()[1] * SizeOf(pattern.type()));
 }
@@ -147,12 +147,14 @@ GdnScanData::GdnScanData(const GdnScanProblem& p)
     : problem(p),
       first_tokens({0}),
       first_chunks({0}),
-      k(Normals("k", DataType::kBf16, p.Tokens(), p.key_heads * p.d_k, kKeyDeviation)),
-      w(Normals("w", DataType::kBf16, p.Tokens(), p.heads * p.d_k, kWeightDeviation)),
-      u(Normals("u", DataType::kBf16, p.Tokens(), p.heads * p.d_v, 1)),
+      k(RepeatingRows::Normals("k", DataType::kBf16, p.Tokens(), p.key_heads * p.d_k,
+                               kKeyDeviation)),
+      w(RepeatingRows::Normals("w", DataType::kBf16, p.Tokens(), p.heads * p.d_k,
+                               kWeightDeviation)),
+      u(RepeatingRows::Normals("u", DataType::kBf16, p.Tokens(), p.heads * p.d_v, 1)),
       g(Gates(p)),
-      initial_state(
-          Normals("state", DataType::kF32, std::ssize(p.lengths) * p.heads * p.d_k, p.d_v, 1)) {
+      initial_state(RepeatingRows::Normals("state", DataType::kF32,
+                                           std::ssize(p.lengths) * p.heads * p.d_k, p.d_v, 1)) {
   for (const int64_t length : p.lengths) {
     first_tokens.push_back(static_cast<int32_t>(first_tokens.back() + length));
     first_chunks.push_back(static_cast<int32_t>(first_chunks.back() + CeilDiv(length, kGdnChunk)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,9 @@ struct GdnScanOutputs {
 
 // A tall matrix that repeats its first rows.
 struct RepeatingRows {
+  static RepeatingRows Normals(std::string_view name, DataType type, int64_t rows, int64_t columns,
+                               double deviation);
+
   void* Upload(JobMemory& memory) const;
   // A rectangle of the matrix.
   std::vector<double> Values(int64_t row, int64_t height, int64_t column, int64_t width) const;

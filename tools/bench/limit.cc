@@ -82,6 +82,15 @@ Work WorkOfOne(const GdnScanProblem& p, Arch arch) {
           PeakRate(Element::kBf16, arch)};
 }
 
+// Only the three products with the state count, which any way of chunking has.
+Work WorkOfOne(const GdnProblem& problem, Arch arch) {
+  const GdnScanProblem& p = problem.sizes;
+  const double state = p.heads * p.d_k * p.d_v;
+  const double token_bytes = 4 * (p.key_heads * p.d_k + p.heads * (p.d_v + 2));
+  return {3 * state * p.Tokens(), token_bytes * p.Tokens() + state * 8 * std::ssize(p.lengths),
+          PeakRate(Element::kBf16, arch)};
+}
+
 const sim::Device& ProductOf(const Device& device) {
   for (const sim::Device& product : sim::Devices()) {
     if (absl::StrContains(device.name, std::string(product.name))) return product;

@@ -90,6 +90,8 @@ std::string DescribeOne(const CopyProblem& p) {
   return absl::StrCat(p.rows, " x ", p.row_bytes, " bytes, stride ", p.source_stride);
 }
 
+absl::Status ValidateOne(const GdnProblem& p) { return ValidateOne(p.sizes); }
+
 std::string DescribeOne(const GemmProblem& p) {
   std::string text = absl::StrCat(std::string(GemmTypeName(p.type)), " ", p.m, "x", p.n, "x", p.k);
   if (p.output == DataType::kF32) text += " to f32";
@@ -111,6 +113,8 @@ std::string DescribeOne(const GdnScanProblem& p) {
                           : absl::StrJoin(p.lengths, "+"),
                       ", heads ", p.heads, "/", p.key_heads, ", d ", p.d_k, "/", p.d_v);
 }
+
+std::string DescribeOne(const GdnProblem& p) { return "whole " + DescribeOne(p.sizes); }
 
 }  // namespace
 

@@ -72,6 +72,12 @@ struct GdnScanProblem {
   int64_t Chunks() const;
 };
 
+// The whole gated delta rule, with q and k normalised and an f32 state in and out.
+struct GdnProblem {
+  GdnScanProblem sizes;
+  int64_t value_slice = 0;  // As in GdnArgs. It means nothing to a peer.
+};
+
 // Rows of bytes, copied to a destination without gaps.
 struct CopyProblem {
   int64_t rows = 0;
@@ -79,7 +85,8 @@ struct CopyProblem {
   int64_t source_stride = 0;
 };
 
-using Problem = std::variant<CopyProblem, GemmProblem, AttentionProblem, GdnScanProblem>;
+using Problem =
+    std::variant<CopyProblem, GemmProblem, AttentionProblem, GdnScanProblem, GdnProblem>;
 
 inline constexpr int64_t kMaxExtent = int64_t{1} << 20;
 inline constexpr int64_t kMaxHeads = 1024;

@@ -25,6 +25,8 @@ using Runner = absl::StatusOr<CallResult> (*)(const CallFile&, Numerics);
 
 absl::StatusOr<Runner> FindRunner(const std::string& op) {
   const std::map<std::string, Runner> runners = {{"async_copy", RunAsyncCopy},
+                                                 {"gdn", RunGdn},
+                                                 {"gdn_fwd_h", RunGdnScan},
                                                  {"gemm", RunGemm},
                                                  {"merge_attention", RunMergeAttention},
                                                  {"mha", RunMha},

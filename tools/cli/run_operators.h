@@ -21,5 +21,7 @@ absl::StatusOr<CallResult> RunPrefill(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunMha(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunMergeAttention(const CallFile& call, Numerics numerics);
 absl::StatusOr<CallResult> RunGemm(const CallFile& call, Numerics numerics);
+absl::StatusOr<CallResult> RunGdn(const CallFile& call, Numerics numerics);
+absl::StatusOr<CallResult> RunGdnScan(const CallFile& call, Numerics numerics);
 
 }  // namespace lockstep::cli

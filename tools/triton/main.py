@@ -10,10 +10,10 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from tools.triton import attention, gdn, gemm, probes
+from tools.triton import attention, gdn, gdn_stages, gemm, probes
 from tools.triton.variant import WAVE_SIZES, CompileError, Variant, compile_variant
 
-OPS = {"gemm": gemm, "attention": attention, "gdn_fwd_h": gdn, "probe": probes}
+OPS = {"gemm": gemm, "attention": attention, "gdn_fwd_h": gdn, "gdn": gdn_stages, "probe": probes}
 MANIFEST = "triton_manifest.json"
 MOST_PROCESSES = 8
 

@@ -44,6 +44,7 @@ class Variant:
     constants: dict[str, int | str | None]
     options: dict[str, int]
     in_sweep: bool = False
+    multiplies_matrices: bool = True
     # Only for a probe, which brings its own problem: rows of words.
     inputs: tuple[list[int], ...] = ()
     expected: tuple[list[int], ...] = ()
@@ -81,7 +82,8 @@ def compile_variant(variant: Variant) -> tuple[bytes, dict[str, object]]:
 
     metadata = compiled.metadata
     matrix_instruction = "v_wmma" if variant.arch == "gfx1250" else "v_mfma"
-    if variant.op != "probe" and matrix_instruction not in compiled.asm["amdgcn"]:
+    needs_matrix = variant.op != "probe" and variant.multiplies_matrices
+    if needs_matrix and matrix_instruction not in compiled.asm["amdgcn"]:
         raise CompileError(f"{variant.file} has no {matrix_instruction} instruction")
     if metadata.shared > LDS_BYTES[variant.arch]:
         raise CompileError(f"{variant.file} needs {metadata.shared} bytes of LDS")

@@ -204,6 +204,7 @@ lockstep_cc_library(
     deps = [
         ":trial_report",
         ":triton",
+        ":triton_gdn",
         ":triton_trials",
         "//common:status_macros",
         "//conformance:devices",
@@ -227,5 +228,26 @@ lockstep_cc_library(
         "//tools/bench:output_check",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "triton_gdn",
+    srcs = ["triton_gdn.cc"],
+    hdrs = ["triton_gdn.h"],
+    deps = [
+        ":triton",
+        ":triton_launch",
+        ":triton_manifest",
+        "//common:device",
+        "//common:layout",
+        "//common:status_macros",
+        "//conformance:gdn_reference",
+        "//tools/bench:gdn_data",
+        "//tools/bench:job",
+        "//tools/bench:problem",
+        "//tools/bench:timer",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )

@@ -11,6 +11,7 @@
 #include "tools/bench/chosen_devices.h"
 #include "tools/bench/peers/trial_report.h"
 #include "tools/bench/peers/triton.h"
+#include "tools/bench/peers/triton_gdn.h"
 #include "tools/bench/peers/triton_trials.h"
 
 namespace lockstep::bench {
@@ -19,6 +20,12 @@ namespace {
 // Whether all trials passed.
 absl::StatusOr<bool> Try(const TritonSet& set, const TritonKernel& kernel) {
   LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(kernel.arch).status());
+  if (IsTritonGdnStage(kernel)) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const Contender chain, TritonGdnWith(set, kernel));
+    const GdnProblem problem = TritonGdnTrial(kernel);
+    absl::PrintF("%s%s\n", kernel.File(), WaiverNote(kernel.waivers));
+    return PrintTrial(Describe(problem), RunInFull(chain, problem));
+  }
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, set.ReadImage(kernel));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<TritonTrial> trials, TritonTrials(kernel, image));
   absl::PrintF("%s%s\n", kernel.File(), WaiverNote(kernel.waivers));

@@ -40,7 +40,7 @@ struct Call {
   std::optional<std::array<int64_t, 3>> merging_grid;
 };
 
-using Pointers = std::map<std::string, const void*>;
+using Pointers = TritonPointers;
 
 Call CallFor(const TritonKernel& kernel, const GemmProblem& p) {
   const int64_t operand_bits = BitsOf(FormatOf(p, kernel.arch).operand);
@@ -113,6 +113,10 @@ Call CallFor(const TritonKernel& /*kernel*/, const CopyProblem& /*p*/) {
 Pointers Stage(const CopyProblem& /*p*/, const TritonKernel& /*kernel*/, Job& /*job*/) {
   return {};
 }
+
+// No single kernel computes it; see triton_gdn.h.
+Call CallFor(const TritonKernel& /*kernel*/, const GdnProblem& /*p*/) { return {}; }
+Pointers Stage(const GdnProblem& /*p*/, const TritonKernel& /*kernel*/, Job& /*job*/) { return {}; }
 
 Call CallForAny(const TritonKernel& kernel, const Problem& problem) {
   return std::visit([&](const auto& p) { return CallFor(kernel, p); }, problem);
@@ -258,6 +262,15 @@ absl::StatusOr<Job> PrepareTriton(const TritonKernel& kernel, const std::string&
   const Pointers pointers =
       std::visit([&](const auto& p) { return Stage(p, kernel, job); }, problem);
   return Bind(kernel, CallForAny(kernel, problem), pointers, std::move(job));
+}
+
+absl::StatusOr<std::function<absl::Status()>> BindTriton(const TritonKernel& kernel,
+                                                         const std::string& image,
+                                                         const TritonLaunch& launch) {
+  const Call call = {.integers = launch.integers, .reals = launch.reals, .grid = launch.grid};
+  LOCKSTEP_ASSIGN_OR_RETURN(const Job job, Bind(kernel, call, launch.pointers,
+                                                {.kernel = kernel.symbol, .code_object = image}));
+  return job.launch;
 }
 
 absl::StatusOr<Job> PrepareTritonProbe(const TritonKernel& kernel, const std::string& image) {

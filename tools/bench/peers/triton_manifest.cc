@@ -62,6 +62,11 @@ TritonKernel ParseKernel(const json& entry) {
   if (kernel.arch == Arch::kGfx1250 && (kernel.in_sweep || kernel.Constant("descriptors") != 0)) {
     kernel.waivers.spacings = kAfterWmma;
   }
+  // LLVM also overlooks a dual instruction that overwrites a transcendental's source.
+  static constexpr sim::ShortSpacing kAlsoAfterExp[] = {kAfterWmma[0], {"v_exp_f32", "v_dual_", 0}};
+  if (kernel.arch == Arch::kGfx1250 && kernel.op.starts_with("gdn_") && kernel.op != "gdn_fwd_h") {
+    kernel.waivers.spacings = kAlsoAfterExp;
+  }
   return kernel;
 }
 

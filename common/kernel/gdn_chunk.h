@@ -1,0 +1,269 @@
+// What a wave computes for one chunk, as steps that each chip's loop places among its copies and
+// barriers. docs/gdn.md derives the formulas. Tokens past a sequence's end arrive as zeros.
+#pragma once
+
+#include <cstdint>
+
+#include "common/gdn_config.h"
+#include "common/global_view.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/gdn_memory.h"
+#include "common/kernel/gdn_state.h"
+#include "common/layout.h"
+
+namespace lockstep::gdn {
+
+// A chunk of the scan has two phases, each of which starts by collecting and ends by publishing:
+//   v_new = u - w S, and the updates are v_new E(g_L - g), for the wave's tokens
+//   S = S E(g_L) E(gk_L) + k^T updates, for the wave's key channels
+template <typename Matrix, int kSlice>
+class ScanWave : public WalkingWave<Matrix, kSlice> {
+  using Base = WalkingWave<Matrix, kSlice>;
+  using Base::kRun, Base::kTiles, Base::place_, Base::state_, Base::work_;
+
+ public:
+  static constexpr int SnapshotStores(bool is_value_major) {
+    return Base::State::Bf16Stores(is_value_major);
+  }
+
+  struct Gates {
+    Words<4> tokens[kRun];
+    Words<4> last;
+  };
+  // The last token's, for the lane's key channels.
+  struct KeyGates {
+    Words<16> quads[kRun / 2];
+  };
+
+  LOCKSTEP_DEVICE ScanWave(const ScanParams& params, LdsAddress exchange)
+      : Base(params.batch, params.states, exchange), params_(params) {
+    const Sequence& sequence = work_.sequence;
+    first_chunk_ = params.chunk_offsets == nullptr
+                       ? sequence.number * sequence.Chunks()
+                       : ReadIndex(params.chunk_offsets, sequence.number);
+  }
+
+  LOCKSTEP_DEVICE bool HasKeyGates() const { return params_.gk.data != nullptr; }
+
+  LOCKSTEP_DEVICE GlobalView K(int chunk) const {
+    return AtChunk(work_.sequence.View(params_.k, work_.sequence.key_head, KeyBytes()), chunk);
+  }
+  LOCKSTEP_DEVICE GlobalView W(int chunk) const {
+    return AtChunk(HeadView(params_.w, KeyBytes()), chunk);
+  }
+  LOCKSTEP_DEVICE GlobalView U(int chunk) const { return AtChunk(work_.Values(params_.u), chunk); }
+  LOCKSTEP_DEVICE GlobalView G(int chunk) const {
+    return AtChunk(HeadView(params_.g, params_.g.data == nullptr ? 0 : 4), chunk);
+  }
+  // One row: that of the chunk's last token.
+  LOCKSTEP_DEVICE GlobalView Gk(int chunk) const {
+    GlobalView view = AtChunk(HeadView(params_.gk, 2 * KeyBytes()), chunk)
+                          .From({work_.sequence.LastToken(chunk), 0});
+    view.rows = chunk < this->Chunks() ? 1 : 0;
+    return view;
+  }
+
+  template <typename Rows>
+  LOCKSTEP_DEVICE Gates ReadGates(const Rows& from, int chunk) const {
+    Gates gates;
+    Unroll<kRun>([&](int row) {
+      gates.tokens[row] = from.template Read<4>({place_.FirstToken(), 0}, {row, 0});
+    });
+    gates.last = from.template Read<4>({work_.sequence.LastToken(chunk) & (kChunk - 1), 0});
+    return gates;
+  }
+
+  template <typename Rows>
+  LOCKSTEP_DEVICE KeyGates ReadKeyGates(const Rows& from) const {
+    KeyGates gates;
+    Unroll<kRun / 2>([&](int quad) {
+      gates.quads[quad] = from.template Read<16>({0, 4 * state_.first_key()},
+                                                 {0, 4 * Base::State::KeyStep(4 * quad)});
+    });
+    return gates;
+  }
+
+  // Right after PublishState(), so that the state is rounded once. Past the end it stores nothing.
+  LOCKSTEP_DEVICE void StoreSnapshot(int chunk) const {
+    const int bytes = 2 * state_.elements();
+    const char* const first =
+        params_.h + (first_chunk_ * params_.h_chunk_stride + int64_t{work_.sequence.head} * bytes);
+    state_.StoreBf16(
+        Buffer(first + chunk * params_.h_chunk_stride,
+               chunk < Min(this->Chunks(), params_.h_chunks - first_chunk_) ? bytes : 0));
+  }
+
+  // Decays the state, and notes how far each token's update will.
+  LOCKSTEP_DEVICE void ApplyGates(const Gates& gates) {
+    const auto last = BitCast<float>(gates.last);
+    Unroll<kRun>([&](int row) {
+      const auto bits = BitCast<uint32_t>(
+          Matrix::Exp2((last - BitCast<float>(gates.tokens[row])) * params_.g_to_log2));
+      // An exponential is not negative, so this makes any NaN canonical.
+      constexpr uint32_t kNan = 0x7FC00000;
+      token_decay_[row] = BitCast<float>(bits < kNan ? bits : kNan);
+    });
+    const float decay = Matrix::Exp2(last * params_.g_to_log2);
+    state_.Decay([&](int) { return decay; });
+  }
+
+  LOCKSTEP_DEVICE void ApplyKeyGates(const KeyGates& gates) {
+    state_.Decay([&](int element) {
+      return Matrix::Exp2(BitCast<float>(gates.quads[element / 4][element % 4]) *
+                          params_.gk_to_log2);
+    });
+  }
+
+  LOCKSTEP_DEVICE void Recall(const Base::KeyRows& w) {
+    Unroll<kTiles>([&](int tile) { v_new_[tile] = this->shared_state_.Multiply(w.steps, tile); });
+  }
+
+  LOCKSTEP_DEVICE void PublishUpdates(const Base::Values& u) {
+    Unroll<kTiles>([&](int tile) {
+      Unroll<kRun>(
+          [&](int row) { v_new_[tile][row] = WidenBf16(u.rows[row], tile) - v_new_[tile][row]; });
+      this->updates_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
+                               return v_new_[tile][row] * token_decay_[row];
+                             }));
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreNewValues(int chunk) const {
+    this->StoreValues(AtChunk(work_.Values(params_.v_new), chunk), v_new_);
+  }
+
+ private:
+  LOCKSTEP_DEVICE int KeyBytes() const { return 2 * params_.batch.key_dim; }
+  LOCKSTEP_DEVICE GlobalView HeadView(const Tensor& tensor, int row_bytes) const {
+    return work_.sequence.View(tensor, work_.sequence.head, row_bytes);
+  }
+
+  ScanParams params_;
+  int first_chunk_;
+  float token_decay_[kRun];
+  Matrix::Sums v_new_[kTiles];
+};
+
+// A chunk of the whole operator has three phases. T, P and the scales are from FactorChunk():
+//   residuals = v - key_scale k S, for the wave's tokens
+//   updates = update_scale T residuals, and o = query_scale q S + P residuals, for the same
+//   S = decay S + k^T updates, for the wave's key channels
+template <typename Matrix, int kSlice>
+class FusedWave : public WalkingWave<Matrix, kSlice> {
+  using Base = WalkingWave<Matrix, kSlice>;
+  using Base::kRun, Base::kTiles, Base::place_, Base::state_, Base::work_;
+
+ public:
+  struct Scales {
+    Words<kScaleBytes> tokens[kRun];
+    Words<4> decay;
+  };
+  // For each tile of columns, the lane's part of T and then that of P.
+  struct Factors {
+    Words<4 * kRun> tiles[kChunk / kTile];
+  };
+
+  LOCKSTEP_DEVICE FusedWave(const FusedParams& params, LdsAddress exchange)
+      : Base(params.batch, params.states, exchange),
+        params_(params),
+        residuals_(exchange + ExchangeBytes(Walk::kScan, kSlice), place_) {}
+
+  LOCKSTEP_DEVICE GlobalView Q(int chunk) const { return KeyView(params_.q, chunk); }
+  LOCKSTEP_DEVICE GlobalView K(int chunk) const { return KeyView(params_.k, chunk); }
+  LOCKSTEP_DEVICE GlobalView V(int chunk) const { return AtChunk(work_.Values(params_.v), chunk); }
+  LOCKSTEP_DEVICE GlobalView ScaleRows(int chunk) const {
+    return Records(params_.scales, kScaleBytes, chunk);
+  }
+  // Tokens of the first step have only that step's columns. The rest of their rows is not used.
+  LOCKSTEP_DEVICE GlobalView FactorRows(int chunk, bool both_steps = true) const {
+    return Records(params_.factors, both_steps ? kFactorBytes : kFactorBytes / 2, chunk);
+  }
+  LOCKSTEP_DEVICE bool HasBothSteps() const { return place_.wave >= kWaves / 2; }
+
+  template <typename Rows>
+  LOCKSTEP_DEVICE Scales ReadScales(const Rows& from) const {
+    Scales scales;
+    Unroll<kRun>([&](int row) {
+      scales.tokens[row] = from.template Read<kScaleBytes>({place_.FirstToken(), 0}, {row, 0});
+    });
+    scales.decay = from.template Read<4>({0, kDecayInScales});
+    return scales;
+  }
+
+  template <typename Rows>
+  LOCKSTEP_DEVICE Factors ReadFactors(const Rows& from) const {
+    constexpr int kReads = 4 * kRun / kChunkBytes;
+    Factors factors;
+    Unroll<kChunk / kTile * kReads>([&](int i) {
+      SetPart(
+          factors.tiles[i / kReads], i % kReads,
+          from.template Read<kChunkBytes>({place_.OperandToken(), 4 * place_.FirstRow()},
+                                          {0, i / kReads * 4 * kTile + i % kReads * kChunkBytes}));
+    });
+    return factors;
+  }
+
+  LOCKSTEP_DEVICE void Recall(const Base::KeyRows& k) {
+    Unroll<kTiles>([&](int tile) { sums_[tile] = this->shared_state_.Multiply(k.steps, tile); });
+  }
+
+  LOCKSTEP_DEVICE void Query(const Base::KeyRows& q) {
+    Unroll<kTiles>([&](int tile) { o_[tile] = this->shared_state_.Multiply(q.steps, tile); });
+  }
+
+  LOCKSTEP_DEVICE void PublishResiduals(const Base::Values& v, const Scales& scales) const {
+    Unroll<kTiles>([&](int tile) {
+      residuals_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
+                           return __builtin_fmaf(-BitCast<float>(scales.tokens[row][0]),
+                                                 sums_[tile][row], WidenBf16(v.rows[row], tile));
+                         }));
+    });
+  }
+  LOCKSTEP_DEVICE void CollectResiduals() { residuals_.Collect(); }
+
+  // Decays the state, and what Query() read from it.
+  LOCKSTEP_DEVICE void ApplyScales(const Scales& scales) {
+    state_.Decay([&](int) { return BitCast<float>(scales.decay); });
+    Unroll<kTiles * kRun>(
+        [&](int i) { o_[i / kRun][i % kRun] *= BitCast<float>(scales.tokens[i % kRun][1]); });
+  }
+
+  LOCKSTEP_DEVICE void MultiplyResiduals(const Factors& factors) {
+    typename Matrix::Operand t[kTokenSteps];
+    typename Matrix::Operand p[kTokenSteps];
+    Unroll<kChunk / kTile>([&](int i) {
+      SetPart(t[i / 2], i % 2, Part<2 * kRun>(factors.tiles[i], 0));
+      SetPart(p[i / 2], i % 2, Part<2 * kRun>(factors.tiles[i], 1));
+    });
+    Unroll<kTiles>([&](int tile) { sums_[tile] = residuals_.Multiply(t, tile); });
+    Unroll<kTiles>([&](int tile) { o_[tile] = residuals_.Multiply(p, tile, o_[tile]); });
+  }
+
+  LOCKSTEP_DEVICE void PublishUpdates(const Scales& scales) const {
+    Unroll<kTiles>([&](int tile) {
+      this->updates_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
+                               return sums_[tile][row] * BitCast<float>(scales.tokens[row][2]);
+                             }));
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreOutput(int chunk) const {
+    this->StoreValues(AtChunk(work_.Values(params_.o), chunk), o_);
+  }
+
+ private:
+  LOCKSTEP_DEVICE GlobalView KeyView(const Tensor& tensor, int chunk) const {
+    return AtChunk(work_.sequence.View(tensor, work_.sequence.key_head, 2 * params_.batch.key_dim),
+                   chunk);
+  }
+  LOCKSTEP_DEVICE GlobalView Records(Tensor tensor, int row_bytes, int chunk) const {
+    return AtChunk(work_.sequence.View(tensor, work_.sequence.head, row_bytes), chunk);
+  }
+
+  FusedParams params_;
+  Base::TokenExchange residuals_;
+  Matrix::Sums sums_[kTiles];
+  Matrix::Sums o_[kTiles];
+};
+
+}  // namespace lockstep::gdn

@@ -1,0 +1,351 @@
+// The gated delta net's passes that need no state, each run by workgroups of one wave.
+#pragma once
+
+#include <cstdint>
+
+#include "common/gdn_config.h"
+#include "common/global_view.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/gdn_memory.h"
+#include "common/kernel/gdn_state.h"
+#include "common/layout.h"
+#include "common/tile_order.h"
+
+namespace lockstep::gdn {
+
+// A wave's LDS accesses run in order, so only the compiler has to be kept from swapping them.
+template <typename T>
+LOCKSTEP_DEVICE void Share(LdsAddress address, T value) {
+  CompilerFence();
+  WriteLds(address, value);
+  CompilerFence();
+}
+
+// A value for each of kChunk items, which the lanes take in turns.
+template <typename T, int kWaveSize>
+struct PerItem {
+  static constexpr int kTurns = kChunk / kWaveSize;
+  static constexpr int kSumBytes = 4 * (kChunk / 2 + kChunk);
+
+  template <typename Value>
+  static LOCKSTEP_DEVICE PerItem Of(const Value& value) {
+    PerItem items;
+    ForEach([&](int turn, int item) { items.values[turn] = value(turn, item); });
+    return items;
+  }
+
+  template <typename Body>
+  static LOCKSTEP_DEVICE void ForEach(const Body& body) {
+    Unroll<kTurns>([&](int turn) { body(turn, turn * kWaveSize + ThreadId()); });
+  }
+
+  LOCKSTEP_DEVICE void ShareAt(LdsAddress table) const {
+    ForEach([&](int turn, int item) { Share(table + 4 * item, values[turn]); });
+  }
+
+  // Adds to each value all that come before it, through kSumBytes of LDS. Returns where it left
+  // the sums.
+  LOCKSTEP_DEVICE LdsAddress Accumulate(LdsAddress area) {
+    const LdsAddress table = area + 4 * (kChunk / 2);
+    Share(area + 4 * ThreadId(), T{0});
+    Unroll<__builtin_ctz(kChunk)>([&](int round) {
+      ShareAt(table);
+      ForEach([&](int turn, int item) {
+        values[turn] += BitCast<T>(ReadLds<4>(table + 4 * (item - (1 << round))));
+      });
+    });
+    ShareAt(table);
+    return table;
+  }
+
+  T values[kTurns];
+};
+
+template <int kWaveSize>
+LOCKSTEP_DEVICE void SumChunks(const OffsetsParams& params) {
+  using Counts = PerItem<int, kWaveSize>;
+  const Batch& batch = params.batch;
+  const LdsAddress area = AllocateLds<Counts::kSumBytes>();
+  const Buffer starts(reinterpret_cast<const char*>(batch.starts), 4 * (batch.sequences + 1));
+  const Buffer offsets(reinterpret_cast<char*>(params.chunk_offsets), 4 * (batch.sequences + 1));
+  int before = 0;
+  for (int first = 0; first <= batch.sequences; first += kChunk) {
+    // Entry n sums the sequences that end at entries 1 to n of `starts`.
+    Counts counts = Counts::Of([&](int, int item) {
+      const auto start = [&](int n) { return BitCast<int>(starts.Load<4>(4 * Max(n, 0))); };
+      return CeilDiv(Max(start(first + item) - start(first + item - 1), 0), kChunk);
+    });
+    const LdsAddress sums = counts.Accumulate(area);
+    Counts::ForEach([&](int turn, int item) {
+      offsets.Store<4>(4 * (first + item), BitCast<Words<4>>(before + counts.values[turn]));
+    });
+    before += BitCast<int>(ReadLds<4>(sums + 4 * (kChunk - 1)));
+  }
+}
+
+// Computes one chunk's factors T and P for one head; docs/gdn.md defines them. Both are B (I +
+// A)^-1 for some lower triangle B. They are found by substitution, in f32 and tile by tile, so that
+// no power of A arises: on repeated keys those are huge and cancel.
+//
+// Results are computed transposed, which leaves them in the lanes that a first operand needs.
+template <typename Matrix>
+class Factoriser {
+  using Sums = Matrix::Sums;
+  using Tokens = PerItem<float, Matrix::kLayout.wave_size>;
+  static constexpr int kRun = Matrix::kLayout.run;
+  static constexpr int kSide = kChunk / kTile;
+
+  // Tiles on the diagonal lie in LDS by columns, padded against bank conflicts.
+  static constexpr int kColumnBytes = 4 * kTile + 16;
+  static constexpr int kDiagonalBytes = kTile * kColumnBytes + 64;
+  // Tables with a float for each token.
+  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryScale, kTables };
+
+ public:
+  static constexpr int kLdsBytes =
+      kSide * kDiagonalBytes + 4 * kChunk * kTables + Tokens::kSumBytes;
+
+  LOCKSTEP_DEVICE Factoriser(const FactorParams& params, const Sequence& sequence, int chunk,
+                             LdsAddress lds)
+      : params_(params), sequence_(sequence), chunk_(chunk), lds_(lds) {}
+
+  LOCKSTEP_DEVICE void Run() {
+    const Tokens log_decay = ReadPerToken(params_.g);
+    const Tokens beta = ReadPerToken(params_.beta);
+    MultiplyKeys();
+    FillTables(log_decay, beta);
+    ScaleOverlaps();
+    InvertDiagonal();
+    Unroll<kSide>([&](int row) { SolveAndStore(row); });
+  }
+
+ private:
+  LOCKSTEP_DEVICE GlobalRows RowsOf(const Tensor& tensor, int head, int row_bytes) const {
+    return {AtChunk(sequence_.View(tensor, head, row_bytes), chunk_)};
+  }
+  LOCKSTEP_DEVICE Tokens ReadPerToken(const Tensor& tensor) const {
+    const GlobalRows rows = RowsOf(tensor, sequence_.head, 4);
+    return Tokens::Of([&](int, int token) { return BitCast<float>(rows.Read<4>({token, 0})); });
+  }
+
+  LOCKSTEP_DEVICE LdsAddress TableAt(Table table) const {
+    return lds_ + kSide * kDiagonalBytes + 4 * kChunk * table;
+  }
+  // A table's entries for the lane's rows, or for its column, of a tile that has those tokens.
+  LOCKSTEP_DEVICE Sums OfRows(Table table, int tile) const {
+    Words<4 * kRun> words;
+    Unroll<kRun / 4>([&](int i) {
+      SetPart(words, i,
+              ReadLds<16>(TableAt(table) + 4 * (kTile * tile + place_.FirstRow() + 4 * i)));
+    });
+    return BitCast<Sums>(words);
+  }
+  LOCKSTEP_DEVICE float OfColumn(Table table, int tile) const {
+    return BitCast<float>(ReadLds<4>(TableAt(table) + 4 * (kTile * tile + place_.index)));
+  }
+
+  LOCKSTEP_DEVICE LdsAddress DiagonalAt(int tile, int column, int row) const {
+    return lds_ + tile * kDiagonalBytes + column * kColumnBytes + 4 * row;
+  }
+  LOCKSTEP_DEVICE void ShareDiagonal(int tile, const Sums& sums) const {
+    Unroll<kRun / 4>([&](int i) {
+      Share(DiagonalAt(tile, place_.index, place_.FirstRow() + 4 * i), Part<16>(sums, i));
+    });
+  }
+
+  LOCKSTEP_DEVICE void MultiplyKeys() {
+    // A round takes a whole cache line of each token. Both operands have k in the same order.
+    constexpr int kRoundBytes = 128;
+    constexpr int kStepsPerRound = kRoundBytes / (2 * kStep);
+    const int key_bytes = 2 * params_.batch.key_dim;
+    const GlobalRows keys = RowsOf(params_.k, sequence_.key_head, key_bytes);
+    const GlobalRows queries = RowsOf(params_.q, sequence_.key_head, key_bytes);
+#pragma nounroll
+    for (int byte = 0; byte < key_bytes; byte += kRoundBytes) {
+      typename Matrix::Operand k[kStepsPerRound][kSide];
+      typename Matrix::Operand q[kStepsPerRound][kSide];
+      Unroll<kSide * kStepsPerRound>([&](int i) {
+        const int tile = i / kStepsPerRound;
+        const int step = i % kStepsPerRound;
+        const Coord at = {kTile * tile + place_.index,
+                          byte + 2 * kStep * step + 4 * place_.FirstRow()};
+        k[step][tile] = keys.Read<4 * kRun>(at);
+        q[step][tile] = queries.Read<4 * kRun>(at);
+      });
+      PinOrder();
+      Unroll<kSide * kSide * kStepsPerRound>([&](int n) {
+        const int i = n / kStepsPerRound / kSide;
+        const int j = n / kStepsPerRound % kSide;
+        const int step = n % kStepsPerRound;
+        if (j > i) return;
+        overlaps_[i][j] = Matrix::Multiply(k[step][i], k[step][j], overlaps_[i][j]);
+        scores_[i][j] = Matrix::Multiply(k[step][j], q[step][i], scores_[i][j]);
+        if (i == j) query_squares_[i] = Matrix::Multiply(q[step][i], q[step][i], query_squares_[i]);
+      });
+    }
+  }
+
+  // squares(i) is a tile whose diagonal has the squared lengths of those tokens' vectors.
+  template <typename Squares>
+  LOCKSTEP_DEVICE Tokens InverseLengths(const Squares& squares) const {
+    constexpr float kEpsilon = 1e-6F;
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, squares(i)); });
+    return Tokens::Of([&](int, int token) {
+      const auto square =
+          BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, token % kTile, token % kTile)));
+      return params_.normalises != 0 ? Matrix::InverseRoot(square + kEpsilon) : 1.0F;
+    });
+  }
+
+  // Also writes each token's scales to the workspace.
+  LOCKSTEP_DEVICE void FillTables(const Tokens& log_decay, const Tokens& beta) const {
+    // Any stronger decay gives 0 too, and would only cost the later tokens' sums their precision.
+    constexpr float kStrongest = -160;
+    Tokens gate = Tokens::Of([&](int turn, int) {
+      const float log2 = Canonical(log_decay.values[turn]) * kLog2E;
+      return log2 < kStrongest ? kStrongest : log2;
+    });
+    const LdsAddress sums = gate.Accumulate(TableAt(kTables));
+    const auto last = BitCast<float>(ReadLds<4>(sums + 4 * sequence_.LastToken(chunk_)));
+    const Tokens key_norm = InverseLengths([&](int i) { return overlaps_[i][i]; });
+    const Tokens query_norm = InverseLengths([&](int i) { return query_squares_[i]; });
+    const GlobalRows scales = RowsOf(params_.scales, sequence_.head, kScaleBytes);
+    Tokens::ForEach([&](int turn, int token) {
+      const auto set = [&](Table table, float value) { Share(TableAt(table) + 4 * token, value); };
+      const float g = gate.values[turn];
+      const float of_key = key_norm.values[turn];
+      const float weight = Canonical(beta.values[turn]) * of_key;
+      const float of_query = query_norm.values[turn] * params_.scale;
+      set(kGate, g);
+
+      set(kKeyNorm, of_key);
+      set(kWeight, weight);
+      set(kQueryScale, of_query);
+      const float decay = Matrix::Exp2(g);
+      scales.Write<kScaleBytes>(
+          {token, 0}, BitCast<Words<16>>(Vector<float, 4>{of_key * decay, of_query * decay,
+                                                          weight * Matrix::Exp2(last - g),
+                                                          Matrix::Exp2(last)}));
+    });
+  }
+
+  // Turns k k^T into -A, and k q^T into the transpose of P's right-hand side. Above the diagonal an
+  // exponential may overflow, so those entries are selected away, not multiplied by 0.
+  LOCKSTEP_DEVICE void ScaleOverlaps() {
+    Unroll<kSide * kSide>([&](int n) {
+      const int i = n / kSide;
+      const int j = n % kSide;
+      if (j > i) return;
+      Unroll<kRun>([&](int r) {
+        const int below = kTile * (i - j) + place_.FirstRow() + r - place_.index;
+        const float overlap = overlaps_[i][j][r] * OfRows(kKeyNorm, i)[r] * -OfColumn(kWeight, j) *
+                              Matrix::Exp2(OfRows(kGate, i)[r] - OfColumn(kGate, j));
+        const float score = scores_[i][j][r] * OfRows(kWeight, j)[r] *
+                            Matrix::Exp2(OfColumn(kGate, i) - OfRows(kGate, j)[r]);
+        overlaps_[i][j][r] = i > j || below > 0 ? overlap : 0;
+        scores_[i][j][r] = i > j || below <= 0 ? score : 0;
+      });
+    });
+  }
+
+  // Replaces each tile of -A on the diagonal by that of (I + A)^-1. A lane solves for a column.
+  LOCKSTEP_DEVICE void InvertDiagonal() {
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, overlaps_[i][i]); });
+    Tokens::ForEach([&](int, int token) {
+      const int tile = token / kTile;
+      Vector<float, kTile> x;
+      Unroll<kTile>([&](int row) { x[row] = row == token % kTile ? 1 : 0; });
+      Unroll<kTile - 1>([&](int column) {
+        Unroll<kTile / 4>([&](int quad) {
+          const auto a = BitCast<Vector<float, 4>>(ReadLds<16>(DiagonalAt(tile, column, 4 * quad)));
+          Unroll<4>([&](int i) {
+            const int row = 4 * quad + i;
+            if (row > column) x[row] = __builtin_fmaf(a[i], x[column], x[row]);
+          });
+        });
+      });
+      Unroll<kTile / 4>(
+          [&](int quad) { Share(DiagonalAt(tile, token % kTile, 4 * quad), Part<16>(x, quad)); });
+    });
+    Unroll<kSide * kRun / 4>([&](int n) {
+      const int i = n % kSide;
+      const int first = n / kSide * 4;
+      const auto x = BitCast<Vector<float, 4>>(
+          ReadLds<16>(DiagonalAt(i, place_.index, place_.FirstRow() + first)));
+      Unroll<4>([&](int r) { overlaps_[i][i][first + r] = x[r]; });
+    });
+  }
+
+  // Takes row i of B's tiles, transposed, and leaves that of B (I + A)^-1.
+  LOCKSTEP_DEVICE void Substitute(int i, Sums (&tiles)[kSide]) const {
+    Unroll<kSide>([&](int back) {
+      const int j = kSide - 1 - back;
+      if (j > i) return;
+      tiles[j] = Matrix::MultiplyF32(overlaps_[j][j], tiles[j], {});
+      Unroll<kSide>([&](int left) {
+        if (left < j) tiles[left] = Matrix::MultiplyF32(overlaps_[j][left], tiles[j], tiles[left]);
+      });
+    });
+  }
+
+  LOCKSTEP_DEVICE void SolveAndStore(int i) {
+    Sums t[kSide] = {};
+    Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
+    Substitute(i, t);
+    Substitute(i, scores_[i]);
+    const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
+    Unroll<kSide>([&](int j) {
+      if (j > (i | 1)) return;  // Rows end with the step that has their diagonal.
+      Words<4 * kRun> words = {};
+      if (j <= i) {
+        SetPart(words, 0, Narrowed<Matrix, kRun>([&](int r) { return t[j][r]; }));
+        SetPart(words, 1, Narrowed<Matrix, kRun>([&](int r) {
+                  return scores_[i][j][r] * OfColumn(kQueryScale, i);
+                }));
+      }
+      factors.Write<4 * kRun>({kTile * i + place_.index, 4 * (kTile * j + place_.FirstRow())},
+                              words);
+    });
+  }
+
+  FactorParams params_;
+  Sequence sequence_;
+  int chunk_;
+  LdsAddress lds_;
+  Place<Matrix::kLayout> place_;
+  // Lower triangles of tiles. A tile of scores is transposed.
+  Sums overlaps_[kSide][kSide] = {};
+  Sums scores_[kSide][kSide] = {};
+  Sums query_squares_[kSide] = {};
+};
+
+// Packed sequence n has its chunks from place start / kChunk + n of the grid on. That leaves gaps,
+// but needs no sum over the other sequences.
+LOCKSTEP_DEVICE int FirstPlace(const Batch& batch, int sequence) {
+  return (ReadIndex(batch.starts, sequence) >> __builtin_ctz(kChunk)) + sequence;
+}
+
+template <typename Matrix>
+LOCKSTEP_DEVICE void FactorChunk(const FactorParams& params) {
+  const Batch& batch = params.batch;
+  const int head = static_cast<int>(GroupByXcd(WorkgroupId() % batch.heads, batch.heads));
+  const unsigned place = WorkgroupId() / batch.heads;
+  int number = 0;
+  int chunk = 0;
+  if (batch.starts == nullptr) {
+    const unsigned chunks = CeilDiv(batch.tokens, kChunk);
+    number = static_cast<int>(place / chunks);
+    chunk = static_cast<int>(place % chunks);
+  } else {
+    for (int end = batch.sequences; end - number > 1;) {
+      const int middle = (number + end) / 2;
+      (FirstPlace(batch, middle) <= static_cast<int>(place) ? number : end) = middle;
+    }
+    chunk = static_cast<int>(place) - FirstPlace(batch, number);
+  }
+  const Sequence sequence = Sequence::Find(batch, number, head);
+  if (chunk < 0 || chunk >= sequence.Chunks()) return;
+  Factoriser<Matrix>(params, sequence, chunk, AllocateLds<Factoriser<Matrix>::kLdsBytes>()).Run();
+}
+
+}  // namespace lockstep::gdn

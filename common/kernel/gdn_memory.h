@@ -1,0 +1,205 @@
+// Which part of the gated delta net's tensors a workgroup has, and how its lanes reach them.
+#pragma once
+
+#include <cstdint>
+
+#include "common/gdn_config.h"
+#include "common/global_view.h"
+#include "common/kernel/builtins.h"
+#include "common/layout.h"
+#include "common/tile_order.h"
+
+namespace lockstep::gdn {
+
+// Keeps the compiler from moving any instruction across this point.
+LOCKSTEP_DEVICE void PinOrder() { __builtin_amdgcn_sched_barrier(0); }
+
+// An entry of an array that no kernel changes while this one runs, which allows a scalar load.
+LOCKSTEP_DEVICE int ReadIndex(const int32_t* array, int index) {
+  using Constant = __attribute__((address_space(4))) const int32_t;
+  return reinterpret_cast<Constant*>(reinterpret_cast<uintptr_t>(array))[index];
+}
+
+// Two bytes take the low half of a register.
+template <int kBytes>
+using Registers = Words<Max(kBytes, 4)>;
+
+// Memory with a range check: beyond its size, loads give zeros and stores are dropped.
+class Buffer {
+ public:
+  LOCKSTEP_DEVICE Buffer(const char* data, int bytes)
+      : descriptor_(
+            __builtin_amdgcn_make_buffer_rsrc(const_cast<char*>(data), 0, bytes, kRawBuffer)) {}
+
+  template <int kBytes>
+  LOCKSTEP_DEVICE Registers<kBytes> Load(int offset) const {
+    if constexpr (kBytes == 2) {
+      return Words<4>{__builtin_amdgcn_raw_buffer_load_b16(descriptor_, offset, 0, 0)};
+    } else if constexpr (kBytes == 4) {
+      return Words<4>{__builtin_amdgcn_raw_buffer_load_b32(descriptor_, offset, 0, 0)};
+    } else if constexpr (kBytes == 8) {
+      return __builtin_amdgcn_raw_buffer_load_b64(descriptor_, offset, 0, 0);
+    } else {
+      Words<kBytes> words;
+      Unroll<kBytes / 16>([&](int i) {
+        SetPart(words, i,
+                __builtin_amdgcn_raw_buffer_load_b128(descriptor_, offset + 16 * i, 0, 0));
+      });
+      return words;
+    }
+  }
+
+  template <int kBytes>
+  LOCKSTEP_DEVICE void Store(int offset, Registers<kBytes> words) const {
+    if constexpr (kBytes == 2) {
+      __builtin_amdgcn_raw_buffer_store_b16(words[0], descriptor_, offset, 0, 0);
+    } else if constexpr (kBytes == 4) {
+      __builtin_amdgcn_raw_buffer_store_b32(words[0], descriptor_, offset, 0, 0);
+    } else if constexpr (kBytes == 8) {
+      __builtin_amdgcn_raw_buffer_store_b64(words, descriptor_, offset, 0, 0);
+    } else {
+      Unroll<kBytes / 16>([&](int i) {
+        __builtin_amdgcn_raw_buffer_store_b128(Part<16>(words, i), descriptor_, offset + 16 * i, 0,
+                                               0);
+      });
+    }
+  }
+
+ private:
+  static constexpr int kRawBuffer = 0x00020000;  // A chip without a format field drops these bits.
+  __amdgpu_buffer_rsrc_t descriptor_;
+};
+
+// A chunk's rows of some tensor, where they lie or as copied to LDS. Read() takes a lane's place
+// and a step from it that is known when compiling. Outside the view both give zeros.
+struct GlobalRows {
+  template <int kBytes>
+  LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord step = {}) const {
+    return AsBuffer().Load<kBytes>(view.BufferOffset(place + step));
+  }
+  template <int kBytes>
+  LOCKSTEP_DEVICE void Write(Coord at, Registers<kBytes> words) const {
+    AsBuffer().Store<kBytes>(view.BufferOffset(at), words);
+  }
+  LOCKSTEP_DEVICE Buffer AsBuffer() const { return {view.origin, view.BufferBytes(kChunk)}; }
+
+  GlobalView view;
+};
+
+template <TileLayout kLayout>
+struct LdsRows {
+  LOCKSTEP_DEVICE LdsAddress Address(Coord place, Coord step) const {
+    return kLayout.Advance(kLayout.Offset(place), step) + tile;
+  }
+  template <int kBytes>
+  LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord step = {}) const {
+    if constexpr (kBytes == 2) {
+      return Words<4>{ReadWithoutImplicitWait(LdsPointer<const uint16_t>(Address(place, step)))};
+    } else {
+      return ReadLds<kBytes>(Address(place, step));
+    }
+  }
+
+  LdsAddress tile;
+};
+
+// One sequence, for one value head.
+struct Sequence {
+  // Lengths that break their promise are cut to the tensors.
+  static LOCKSTEP_DEVICE Sequence Find(const Batch& batch, int number, int head) {
+    Sequence sequence = {.number = number,
+                         .head = head,
+                         .key_head = static_cast<int>(static_cast<unsigned>(head) /
+                                                      static_cast<unsigned>(batch.heads_per_key)),
+                         .length = batch.tokens};
+    if (batch.starts == nullptr) return sequence;
+    sequence.start = Max(0, Min(ReadIndex(batch.starts, number), batch.tokens));
+    const int end = Max(sequence.start, Min(ReadIndex(batch.starts, number + 1), batch.tokens));
+    sequence.length = Uniform(end - sequence.start);
+    sequence.start = Uniform(sequence.start);
+    return sequence;
+  }
+
+  LOCKSTEP_DEVICE int Chunks() const { return (length + kChunk - 1) >> __builtin_ctz(kChunk); }
+  // Within that chunk.
+  LOCKSTEP_DEVICE int LastToken(int chunk) const {
+    return Min(length - chunk * kChunk, kChunk) - 1;
+  }
+
+  LOCKSTEP_DEVICE GlobalView View(const Tensor& tensor, int of_head, int row_bytes) const {
+    return GlobalView::Of(
+        tensor.data + (number * tensor.sequence_stride + of_head * tensor.head_stride +
+                       int64_t{start} * tensor.token_stride),
+        tensor.token_stride, length, row_bytes);
+  }
+
+  int number = 0;
+  int head = 0;
+  int key_head = 0;
+  int start = 0;
+  int length = 0;
+};
+
+// The view from that chunk on. Past the sequence's end it is empty.
+LOCKSTEP_DEVICE GlobalView AtChunk(GlobalView view, int chunk) {
+  const unsigned chunk_bytes = kChunk * static_cast<unsigned>(view.stride);
+  view.origin += uint64_t{chunk_bytes} * static_cast<unsigned>(chunk);
+  view.rows -= chunk * kChunk;
+  return view;
+}
+
+// Calls body(chunk, chunk % kPeriod) for each chunk. The loop is unrolled to make that a constant.
+template <int kPeriod, typename Body>
+LOCKSTEP_DEVICE void ForEachChunk(int chunks, const Body& body) {
+  static_assert(kPeriod == 1 || kPeriod == 2);
+  // With an exit in its middle, the compiler would lose count of the loads in flight.
+  int chunk = 0;
+#pragma nounroll
+  for (; chunk + kPeriod <= chunks; chunk += kPeriod) {
+    Unroll<kPeriod>([&](int turn) __attribute__((flatten)) { body(chunk + turn, turn); });
+  }
+  if (kPeriod == 2 && chunk < chunks) body(chunk, 0);
+}
+
+// A workgroup walks one sequence for kSlice value channels of one head.
+template <int kSlice>
+struct Work {
+  // A head's slices read the same keys, as do neighbouring heads, so they share an XCD. Each
+  // sequence is spread over all XCDs, because lengths may differ.
+  static LOCKSTEP_DEVICE Work Find(const Batch& batch) {
+    const unsigned slices = static_cast<unsigned>(batch.value_dim) / kSlice;
+    const unsigned per_sequence = batch.heads * slices;
+    const unsigned index = GroupByXcd(WorkgroupId() % per_sequence, per_sequence);
+    return {Sequence::Find(batch, static_cast<int>(WorkgroupId() / per_sequence),
+                           static_cast<int>(index >> __builtin_ctz(slices))),
+            static_cast<int>(index & (slices - 1)) * kSlice};
+  }
+
+  LOCKSTEP_DEVICE GlobalView Values(const Tensor& tensor) const {
+    GlobalView view = sequence.View(tensor, sequence.head, 2 * kSlice);
+    view.origin += 2 * first_column;
+    return view;
+  }
+
+  Sequence sequence;
+  int first_column;
+};
+
+// A thread's place in its workgroup and in the tiles of matrix instructions.
+template <FragmentLayout kLayout>
+struct Place {
+  static constexpr int kRun = kLayout.run;
+
+  // A lane's rows of a tile of sums, or its depths of an operand, are the kRun from here on.
+  LOCKSTEP_DEVICE int FirstRow() const { return kRun * group; }
+  // Its token in a first operand, and the first of its tokens in a tile of sums.
+  LOCKSTEP_DEVICE int OperandToken() const { return kTile * wave + index; }
+  LOCKSTEP_DEVICE int FirstToken() const { return kTile * wave + FirstRow(); }
+
+  int wave = Uniform(ThreadId() / kLayout.wave_size);
+  int lane = ThreadId() % kLayout.wave_size;
+  int index = kLayout.Index(lane);
+  int group = kLayout.Group(lane);
+};
+
+}  // namespace lockstep::gdn

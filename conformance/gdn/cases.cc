@@ -1,0 +1,361 @@
+// The case lists of the gated delta net. docs/gdn.md says what each family is there to catch.
+#include "conformance/gdn/cases.h"
+
+#include <functional>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "common/status_macros.h"
+#include "conformance/gdn/problem.h"
+#include "conformance/gdn/procedures.h"
+
+namespace lockstep::conformance {
+namespace gdn_cases {
+namespace {
+
+using enum DataType;
+using enum GdnMemory;
+using enum GdnStateLayout;
+using Procedure = std::function<absl::Status(const GdnProblem&, Trial&)>;
+using Problems = std::vector<GdnProblem>;
+using Lengths = std::vector<int64_t>;
+
+// The cases of one entry point.
+struct List {
+  void Add(std::string name, Procedure procedure, Problems problems) {
+    for (GdnProblem& problem : problems) problem.is_scan = is_scan;
+    cases.push_back(
+        {.name = std::move(name),
+         .tier = Tier::kBounded,
+         .run = [procedure = std::move(procedure), problems = std::move(problems)](Trial& trial) {
+           for (const GdnProblem& problem : problems) {
+             LOCKSTEP_RETURN_IF_ERROR(Within(problem.Describe(), procedure(problem, trial)));
+           }
+           return absl::OkStatus();
+         }});
+  }
+
+  void AddHeavy(std::string name, Procedure procedure, Problems problems) {
+    Add(std::move(name), std::move(procedure), std::move(problems));
+    cases.back().heavy = true;
+  }
+
+  bool is_scan = false;
+  std::vector<Case> cases;
+};
+
+template <typename... Arguments>
+Procedure With(absl::Status (*procedure)(const GdnProblem&, Trial&, Arguments...),
+               std::type_identity_t<Arguments>... arguments) {
+  return [=](const GdnProblem& problem, Trial& trial) {
+    return procedure(problem, trial, arguments...);
+  };
+}
+
+// The least work that still has several slices.
+GdnProblem Small(GdnProblem problem) {
+  problem.d_v = 64;
+  return problem;
+}
+
+GdnProblem Pooled(GdnProblem problem, std::vector<int32_t> indices, int64_t slots) {
+  problem.in_place = true;
+  problem.indices = std::move(indices);
+  problem.pool_slots = slots;
+  return problem;
+}
+
+template <typename Values>
+auto OneOf(Random& random, const Values& values) {
+  return values.at(random.Integer(0, std::ssize(values) - 1));
+}
+
+GdnProblem RandomProblem(bool is_scan, Random& random) {
+  const auto coin = [&] { return random.Integer(0, 1) == 1; };
+  GdnProblem p = {.key_heads = random.Integer(1, 2), .is_scan = is_scan, .is_dense = coin()};
+  p.heads = p.key_heads * random.Integer(1, 2);
+  for (int64_t n = random.Integer(1, 2); n > 0; --n) {
+    p.lengths.push_back(p.is_dense && !p.lengths.empty() ? p.lengths[0] : random.Integer(0, 140));
+  }
+  p.d_k = coin() ? 64 : 128;
+  p.d_v = coin() ? 64 : 128;
+  p.memory = OneOf(random, std::vector{kTokenMajor, kHeadMajor, kViews});
+  p.value_slice = OneOf(random, Lengths{0, 16, 32, 64});
+  p.log_decay.low = OneOf(random, std::vector{-0.01, -0.1, -1.0});
+  p.state_type = coin() ? kF32 : kBf16;
+  p.state_layout = coin() ? kKeyByValue : kValueByKey;
+  p.has_initial_state = coin();
+  p.l2norm_qk = coin();
+  p.has_g = coin();
+  p.has_gk = coin();
+  p.g_base = coin() ? GdnGateBase::kNatural : GdnGateBase::kTwo;
+  p.gk_base = coin() ? GdnGateBase::kNatural : GdnGateBase::kTwo;
+  return p;
+}
+
+void AddShapes(List& list) {
+  list.Add("slices/qwen", CallEverySlice, {{.lengths = {330}, .heads = 2, .is_prepared = true}});
+  list.Add("slices/dims", CallEverySlice,
+           {{.lengths = {70}, .d_k = 64},
+            Small({.lengths = {70}, .d_k = 64}),
+            Small({.lengths = {70}})});
+  list.Add("heads/grouped", CallOnce,
+           {Small({.lengths = {66}, .heads = 12, .key_heads = 3, .value_slice = 64}),
+            Small({.lengths = {5}, .heads = 3, .key_heads = 3})});
+  list.Add("dense/batch", CallOnce,
+           {Small({.lengths = {100, 100, 100}, .heads = 2, .is_dense = true, .value_slice = 32}),
+            Small({.lengths = {1, 1}, .heads = 2, .is_dense = true})});
+  list.Add("tails/gated", CallEverySlice, {Small({.lengths = {1, 70, 131}})});
+  list.Add("tails/ungated", CallOnce,
+           {Small({.lengths = {1, 70, 131}, .log_decay = {0, 0}, .has_g = false})});
+  list.Add("tails/edges", CallOnce,
+           {Small({.lengths = {15, 16, 17, 31, 33, 48, 63, 64, 65, 128}, .value_slice = 64})});
+  list.Add("tails/unowned", CallOnce,
+           {Small({.lengths = {70, 9}, .tokens_before = 67, .tokens_after = 130})});
+  list.Add(
+      "empty/no_work", CallOnce,
+      {Small({.lengths = {}}), Small({.lengths = {}, .is_dense = true}), Small({.lengths = {0, 0}}),
+       Small({.lengths = {0}, .is_dense = true, .has_initial_state = false})});
+  const GdnProblem uneven = Small({.lengths = {0, 900, 2, 0, 410}, .value_slice = 64});
+  list.Add("empty/uneven", With(CallRepeatedly, 2), {uneven});
+  list.AddHeavy("empty/uneven_50_calls", With(CallRepeatedly, 50), {uneven});
+
+  GdnProblem many =
+      Small({.lengths = Lengths(130, 0), .d_k = 64, .value_slice = 64, .state_type = kBf16});
+  for (const int n : {0, 62, 63, 64, 65, 127, 128, 129}) many.lengths[n] = n == 63 ? 66 : 2;
+  list.Add("many/130", CallOnce, {many});
+  many.lengths = Lengths(9000, 2);
+  many.heads = 8;
+  many.has_initial_state = many.has_final_state = false;
+  list.AddHeavy("many/9000", CallOnce, {many});
+}
+
+void AddStates(List& list) {
+  for (const DataType type : {kF32, kBf16}) {
+    list.Add(
+        absl::StrCat("state/", DataTypeName(type)), CallEverySlice,
+        {Small({.lengths = {70}, .state_type = type, .state_layout = kValueByKey}),
+         {.lengths = {9}, .heads = 2, .d_k = 64, .state_type = type, .state_layout = kValueByKey},
+         Small({.lengths = {9}, .state_type = type})});
+  }
+  list.Add("state/optional", CallOnce,
+           {Small({.lengths = {70, 0}, .has_initial_state = false}),
+            Small({.lengths = {70}, .has_final_state = false, .has_v_new = false}),
+            Small({.lengths = {70, 3}, .in_place = true})});
+  list.Add("pool/padding", CallOnce,
+           {Pooled(Small({.lengths = {70, 5, 0, 66}}), {4, -1, 0, -1}, 6),
+            Pooled(Small({.lengths = {20, 20},
+                          .heads = 2,
+                          .is_dense = true,
+                          .memory = kViews,
+                          .state_type = kBf16,
+                          .state_layout = kValueByKey}),
+                   {2, 1}, 3)});
+  list.Add("resume/at_a_chunk", With(Resume, 128), {Small({.lengths = {150}, .value_slice = 64})});
+  if (!list.is_scan) {
+    list.Add("resume/anywhere", With(Resume, 101), {Small({.lengths = {250}, .value_slice = 64})});
+  }
+  list.Add("neighbours/no_bit_changes", VaryNeighbours,
+           {Small({.lengths = {7, 150, 1, 0, 30, 64, 2, 9, 20},
+                   .value_slice = 64,
+                   .has_initial_state = false})});
+}
+
+void AddValues(List& list) {
+  list.Add("keys/repeated", CallOnce,
+           {{.lengths = {200},
+             .keys = GdnKeys::kRepeated,
+             .log_decay = {-1e-4, -1e-4},
+             .beta = {0.97, 0.97},
+             .is_prepared = true}});
+  list.Add("decay/none", CallOnce,
+           {{.lengths = {330}, .value_slice = 32, .log_decay = {0, 0}, .is_prepared = true}});
+  list.Add("decay/strong", CallOnce,
+           {Small({.lengths = {90}, .log_decay = {-40, -40}, .has_gk = true})});
+  Problems spoiled;
+  for (const GdnSpoiled what :
+       {GdnSpoiled::kEverything, GdnSpoiled::kFirstGate, GdnSpoiled::kState}) {
+    spoiled.push_back(Small({.lengths = {5, 70, 9}, .value_slice = 64, .spoiled = what}));
+  }
+  list.Add("nan/stays_in_its_sequence", CallOnce, spoiled);
+  if (list.is_scan) {
+    constexpr GdnGateBase kTwo = GdnGateBase::kTwo;
+    list.Add("gates/both", CallEverySlice,
+             {Small({.lengths = {270, 3}, .has_gk = true, .g_base = kTwo})});
+    list.Add(
+        "gates/gk", CallOnce,
+        {Small({.lengths = {140}, .heads = 2, .has_g = false, .has_gk = true, .gk_base = kTwo}),
+         {.lengths = {70},
+          .d_k = 64,
+          .state_layout = kValueByKey,
+          .has_g = false,
+          .has_gk = true}});
+    list.Add("conventions/mixed", CallOnce,
+             {{.lengths = {100},
+               .d_k = 64,
+               .log_decay = {-0.7, -0.7},
+               .state_layout = kValueByKey,
+               .g_base = kTwo}});
+    return;
+  }
+  list.Add(
+      "keys/reflecting", CallOnce,
+      {Small({.lengths = {130}, .keys = GdnKeys::kPositive, .beta = {1, 1.9}, .l2norm_qk = true})});
+  list.Add("keys/zero", CallOnce,
+           {Small({.lengths = {70}, .key_length = 0, .state_type = kBf16, .l2norm_qk = true})});
+  list.Add(
+      "keys/long_but_decayed", CallOnce,
+      {Small(
+          {.lengths = {70}, .keys = GdnKeys::kRepeated, .key_length = 9, .log_decay = {-9, -8}})});
+  list.Add("decay/resets", CallOnce,
+           {Small({.lengths = {200},
+                   .special_log_decay = -std::numeric_limits<double>::infinity(),
+                   .special_share = 0.02})});
+  list.Add("conventions/mixed", CallOnce,
+           {{.lengths = {100},
+             .d_k = 64,
+             .key_length = 9,
+             .log_decay = {-0.7, -0.7},
+             .state_layout = kValueByKey,
+             .l2norm_qk = true},
+            Small({.lengths = {140}, .key_length = 9, .l2norm_qk = true, .scale = -0.3F}),
+            Small({.lengths = {70}, .key_length = 0.5, .scale = 2})});
+}
+
+void AddMemoryAndCalls(List& list) {
+  for (const auto& [name, memory] : {std::pair{"head_major", kHeadMajor}, {"views", kViews}}) {
+    list.Add(absl::StrCat("layouts/", name), CallOnce,
+             {Small({.lengths = {70, 5},
+                     .heads = 4,
+                     .key_heads = 2,
+                     .memory = memory,
+                     .value_slice = 64,
+                     .has_gk = true}),
+              Small({.lengths = {66, 66},
+                     .heads = 2,
+                     .is_dense = true,
+                     .memory = memory,
+                     .value_slice = 32})});
+  }
+  list.Add("far/strides", CallOnce,
+           {Small({.lengths = {200, 60, 40}, .memory = kFar, .has_gk = true})});
+  list.Add("far/across_4gib", CallOnce, {Small({.lengths = {150}, .memory = kStraddling})});
+
+  const GdnProblem brief = Small({.lengths = {66, 0, 5}, .value_slice = 64});
+  list.Add("graph/replay", With(ReplayGraph, 4), {brief});
+  list.AddHeavy("graph/30_replays", With(ReplayGraph, 30), {brief});
+  list.AddHeavy("repeats/400", With(CallRepeatedly, 400), {brief});
+  list.Add("plans/slice_and_workspace", CheckPlans,
+           {Small({.lengths = {20}, .has_initial_state = false, .has_final_state = false})});
+  const GdnProblem pooled =
+      Pooled(Small({.lengths = {10, 40, 50}, .heads = 2, .value_slice = 64}), {3, 0, 1}, 4);
+  list.Add("options/unsupported", TryUnsupported, {pooled});
+  list.Add("bad_arguments/refused", TryBadArguments, {pooled});
+  list.Add("bad_arguments/indices", TryBadIndices, {pooled});
+  list.cases.push_back({"random/mixes", Tier::kBounded, [is_scan = list.is_scan](Trial& trial) {
+                          for (int i = 0; i < 5; ++i) {
+                            const GdnProblem problem = RandomProblem(is_scan, trial.random);
+                            LOCKSTEP_RETURN_IF_ERROR(
+                                Within(problem.Describe(), CallOnce(problem, trial)));
+                          }
+                          return absl::OkStatus();
+                        }});
+}
+
+// The shapes of AITER's tests of the scan, with the heads of a model split over eight devices.
+void AddAiterShapes(List& list) {
+  const auto shape = [](Lengths lengths, int64_t heads, bool is_dense, double strongest) {
+    return GdnProblem{.lengths = std::move(lengths),
+                      .heads = heads,
+                      .key_heads = 2,
+                      .is_dense = is_dense,
+                      .memory = kHeadMajor,
+                      .value_slice = 64,
+                      .log_decay = {strongest, 0},
+                      .state_layout = kValueByKey,
+                      .has_g = strongest < 0,
+                      .g_base = GdnGateBase::kTwo};
+  };
+  list.Add("aiter/leading_lengths", CallOnce, {Small(shape({0, 10, 65, 704}, 2, false, -0.8))});
+  list.Add("aiter/ungated", CallOnce, {Small(shape({100, 200, 300}, 2, false, 0))});
+  list.AddHeavy("aiter/dense_2500", CallOnce, {shape({2500}, 8, true, -0.8)});
+  list.AddHeavy("aiter/dense_60000", CallOnce, {shape({60000}, 4, true, -0.02)});
+  list.AddHeavy("aiter/dense_128000", CallOnce, {Small(shape({128000}, 2, true, -0.02))});
+  list.AddHeavy("aiter/two_sequences", CallOnce,
+                {shape({1024, 1024}, 4, true, -0.8), Small(shape({8192, 8192}, 2, true, -0.02))});
+  list.AddHeavy(
+      "aiter/packed", CallOnce,
+      {Small(shape({6384, 10000, 0}, 2, false, -0.8)),
+       Small(shape({1000, 10000, 5000, 10000, 9536, 10000, 10000, 10000}, 2, false, -0.02))});
+  GdnProblem whole_model = shape({130}, 64, true, -0.02);
+  whole_model.key_heads = 16;
+  list.AddHeavy("aiter/all_heads", CallOnce, {whole_model});
+}
+
+// The shapes and distributions of flash-linear-attention's tests of the whole operator. Its head
+// dimensions of 60 and 100 are refused, so 64 and 128 stand in.
+void AddFlaShapes(List& list) {
+  const auto shape = [](Lengths lengths, int64_t heads, int64_t key_heads, int64_t dim,
+                        bool is_dense, double temperature, double ungated) {
+    return GdnProblem{.lengths = std::move(lengths),
+                      .heads = heads,
+                      .key_heads = key_heads,
+                      .d_k = dim,
+                      .d_v = dim,
+                      .is_dense = is_dense,
+                      .value_slice = 64,
+                      .keys = GdnKeys::kPositive,
+                      .log_decay = {-0.693 / temperature, -0.313 / temperature},
+                      .special_share = ungated,
+                      .beta = {0.5, 0.731},
+                      .l2norm_qk = heads != key_heads};
+  };
+  list.Add("fla/short", CallOnce,
+           {shape({63}, 1, 1, 64, true, 1, 0), shape({15}, 4, 1, 64, false, 0.1, 0)});
+  list.Add("fla/packed", CallOnce, {shape({256, 244, 500}, 1, 1, 64, false, 10, 0.5)});
+  list.AddHeavy("fla/dense", CallOnce,
+                {shape(Lengths(2, 500), 3, 3, 64, true, 1, 0),
+                 shape(Lengths(3, 1024), 4, 2, 128, true, 0.1, 0.5),
+                 shape(Lengths(4, 1024), 4, 4, 128, true, 10, 0),
+                 shape(Lengths(2, 1500), 4, 1, 128, true, 10, 0.5),
+                 shape(Lengths(4, 2048), 8, 4, 64, true, 1, 0)});
+  list.AddHeavy("fla/uneven", CallOnce, {shape({15, 85, 200, 900, 800}, 4, 2, 128, false, 1, 0.5)});
+  list.AddHeavy(
+      "decay/weak_and_long", CallOnce,
+      {Small(
+          {.lengths = {20000}, .value_slice = 64, .log_decay = {-0.002, 0}, .l2norm_qk = true})});
+}
+
+template <gdn::Walk kWalk>
+std::vector<std::string> KernelsOf(const Package& package) {
+  std::vector<std::string> names = {kWalk == gdn::Walk::kScan ? gdn::kOffsetsKernel
+                                                              : gdn::kFactorKernel};
+  for (const gdn::Kernel& kernel : package.gdn_dispatcher().kernels()) {
+    if (kernel.walk == kWalk) names.emplace_back(kernel.name);
+  }
+  return names;
+}
+
+template <gdn::Walk kWalk>
+Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
+  List list = {.is_scan = kWalk == gdn::Walk::kScan};
+  for (const auto add : {AddShapes, AddStates, AddValues, AddMemoryAndCalls, add_upstream_shapes})
+    add(list);
+  return {std::move(name), std::move(list.cases), KernelsOf<kWalk>};
+}
+
+}  // namespace
+}  // namespace gdn_cases
+
+Operator GdnScanOperator() {
+  return gdn_cases::Make<gdn::Walk::kScan>("gdn_fwd_h", gdn_cases::AddAiterShapes);
+}
+
+Operator GdnOperator() {
+  return gdn_cases::Make<gdn::Walk::kFused>("gdn", gdn_cases::AddFlaShapes);
+}
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,183 @@
+#include "conformance/gdn/judge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/layout.h"
+#include "common/status_macros.h"
+#include "conformance/device_buffer.h"
+#include "conformance/gdn/model.h"
+#include "conformance/gdn_reference.h"
+
+namespace lockstep::conformance {
+namespace {
+
+constexpr double kBf16Roundoff = 0x1p-8;
+
+// One head of one sequence.
+class HeadJudge {
+ public:
+  HeadJudge(const GdnInputs& inputs, const GdnOutputs& outputs, int64_t sequence, int64_t head,
+            Accuracy& accuracy)
+      : in_(inputs),
+        p_(inputs.problem),
+        out_(outputs),
+        sequence_(sequence),
+        head_(head),
+        accuracy_(accuracy) {}
+
+  absl::Status Whole() const {
+    GdnTokens tokens = in_.Tokens(sequence_, head_);
+    std::vector<double> key_lengths;
+    if (p_.l2norm_qk) {
+      for (auto k = tokens.k.begin(); k != tokens.k.end(); k += p_.d_k) {
+        key_lengths.push_back(std::sqrt(std::inner_product(k, k + p_.d_k, k, 1e-6)));
+      }
+      tokens = WithUnitKeys(std::move(tokens));
+    }
+    const GdnOutput exact = RecurGdn(tokens);
+    const GdnModel model = ModelGdn(tokens, key_lengths);
+    LOCKSTEP_RETURN_IF_ERROR(Values("o", {exact.o, model.o.bounds}, model.o.values));
+    LOCKSTEP_RETURN_IF_ERROR(
+        ExpectNearRecurrence("o", in_.Rows(out_.values, sequence_, head_), exact.o, p_.state_type));
+    LOCKSTEP_RETURN_IF_ERROR(
+        FinalState({exact.final_state, model.final_state.bounds}, model.final_state.values));
+    return StateNearRecurrence(exact);
+  }
+
+  // Each chunk's reference starts from the kernel's own h, which is checked in turn. That keeps
+  // the bounds tight on a sequence of any length.
+  absl::Status Scan(int64_t first_chunk) const {
+    const GdnScanInput input = in_.ScanInput(sequence_, head_);
+    const int64_t chunks = CeilDiv(input.length, kGdnChunk);
+    std::vector<double> h;
+    for (int64_t chunk = first_chunk; chunk < first_chunk + chunks; ++chunk) {
+      const std::vector<double> matrix = in_.Matrix(out_.h, chunk, head_);
+      h.insert(h.end(), matrix.begin(), matrix.end());
+    }
+    const GdnScan exact = ScanGdn(input, {.snapshots = h, .roundoff = kBf16Roundoff});
+    const GdnScan model = ScanGdn(
+        input, {.narrow = [](double x) { return RoundTo(DataType::kBf16, x); }, .snapshots = h});
+    LOCKSTEP_RETURN_IF_ERROR(
+        Bounded("h", DataType::kBf16, {chunks, p_.d_k, p_.d_v}, h, exact.h, model.h.values));
+    if (p_.has_v_new) LOCKSTEP_RETURN_IF_ERROR(Values("v_new", exact.v_new, model.v_new.values));
+    LOCKSTEP_RETURN_IF_ERROR(FinalState(exact.final_state, model.final_state.values));
+    if (!p_.is_prepared) return absl::OkStatus();
+    return StateNearRecurrence(RecurGdn(in_.Tokens(sequence_, head_)));
+  }
+
+ private:
+  bool HasFinalState() const {
+    return p_.has_final_state && p_.Slot(sequence_) != kGdnPaddingIndex;
+  }
+  std::vector<double> ActualState() const {
+    return in_.Matrix(out_.state, p_.Slot(sequence_), head_);
+  }
+
+  absl::Status Bounded(const char* name, DataType type, const Shape& shape,
+                       const std::vector<double>& actual, const BoundedValues& exact,
+                       const std::vector<double>& model) const {
+    return Compare({name, Tier::kBounded, {type, shape, model}, exact.values, exact.bounds},
+                   {type, shape, actual}, accuracy_);
+  }
+
+  absl::Status Values(const char* name, const BoundedValues& exact,
+                      const std::vector<double>& model) const {
+    return Bounded(name, DataType::kBf16, {p_.lengths[sequence_], p_.d_v},
+                   in_.Rows(out_.values, sequence_, head_), exact, model);
+  }
+
+  absl::Status FinalState(BoundedValues exact, const std::vector<double>& model) const {
+    if (!HasFinalState()) return absl::OkStatus();
+    for (size_t i = 0; i < exact.bounds.size() && p_.state_type == DataType::kBf16; ++i) {
+      exact.bounds[i] += kBf16Roundoff * (std::abs(exact.values[i]) + exact.bounds[i]);
+    }
+    return Bounded("final state", p_.state_type, {p_.d_k, p_.d_v}, ActualState(), exact, model);
+  }
+
+  absl::Status StateNearRecurrence(const GdnOutput& exact) const {
+    if (!HasFinalState()) return absl::OkStatus();
+    return ExpectNearRecurrence("the final state", ActualState(), exact.final_state, p_.state_type);
+  }
+
+  const GdnInputs& in_;
+  const GdnProblem& p_;
+  const GdnOutputs& out_;
+  int64_t sequence_;
+  int64_t head_;
+  Accuracy& accuracy_;
+};
+
+std::span<const uint8_t> RowBytes(const HostTensor& tensor, int64_t first, int64_t count) {
+  if (tensor.size() == 0) return {};
+  const size_t width = tensor.bytes().size() / tensor.shape()[0];
+  return tensor.bytes().subspan(first * width, count * width);
+}
+
+bool IsPoison(std::span<const uint8_t> bytes) {
+  return std::ranges::all_of(bytes, [](uint8_t byte) { return byte == kPoison; });
+}
+
+absl::Status ExpectOthersUntouched(const GdnInputs& in, const GdnOutputs& out) {
+  const GdnProblem& p = in.problem;
+  if (!IsPoison(RowBytes(out.values, 0, p.tokens_before)) ||
+      !IsPoison(RowBytes(out.values, p.Start(p.Sequences()), p.tokens_after))) {
+    return absl::DataLossError("a token that no sequence owns was written");
+  }
+  for (int32_t slot = 0; slot < p.pool_slots; ++slot) {
+    if (std::ranges::count(p.indices, slot) > 0) continue;
+    const auto now = RowBytes(out.state, slot, 1);
+    if (!(p.in_place ? std::ranges::equal(now, RowBytes(in.state, slot, 1)) : IsPoison(now))) {
+      return absl::DataLossError(absl::StrCat("slot ", slot, " has no sequence, but was written"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, Accuracy& accuracy) {
+  const GdnProblem& p = inputs.problem;
+  std::vector<double> first_chunks = {0};
+  for (int64_t n = 0; n < p.Sequences(); ++n) {
+    for (int64_t head = 0; head < p.heads; ++head) {
+      const HeadJudge judge(inputs, outputs, n, head, accuracy);
+      LOCKSTEP_RETURN_IF_ERROR(
+          Within(absl::StrCat("sequence ", n, ", head ", head),
+                 p.is_scan ? judge.Scan(std::llround(first_chunks.back())) : judge.Whole()));
+    }
+    first_chunks.push_back(first_chunks.back() +
+                           static_cast<double>(CeilDiv(p.lengths[n], kGdnChunk)));
+  }
+  if (p.is_scan && !p.is_dense) {
+    LOCKSTEP_RETURN_IF_ERROR(Compare(
+        {.name = "chunk_offsets", .model = {DataType::kI32, {p.Sequences() + 1}, first_chunks}},
+        outputs.chunk_offsets, accuracy));
+  }
+  return ExpectOthersUntouched(inputs, outputs);
+}
+
+absl::Status ExpectNearRecurrence(const char* name, std::span<const double> actual,
+                                  std::span<const double> exact, DataType state_type) {
+  if (std::ssize(exact) < kMinRmsElements) return absl::OkStatus();
+  const double limit = state_type == DataType::kBf16 ? 2e-2 : 5e-3;
+  double error_squares = 0;
+  double squares = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    if (std::isnan(exact[i])) continue;
+    error_squares += (actual[i] - exact[i]) * (actual[i] - exact[i]);
+    squares += exact[i] * exact[i];
+  }
+  if (error_squares <= limit * limit * squares) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrFormat("the RMS error of %s is %.3g of the recurrence's RMS; the limit is %g", name,
+                      std::sqrt(error_squares / squares), limit));
+}
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,18 @@
+// The whole gated delta rule with the rounding points of docs/gdn.md, and how far that may take a
+// kernel from the recurrence.
+#pragma once
+
+#include "conformance/gdn_reference.h"
+
+namespace lockstep::conformance {
+
+struct GdnModel {
+  BoundedValues o;
+  BoundedValues final_state;  // Before it is narrowed to the state's type.
+};
+
+// `tokens` has q and k as the recurrence sees them, so already normalised if they are to be.
+// `key_lengths` has what each k was divided by, or is empty.
+GdnModel ModelGdn(const GdnTokens& tokens, const std::vector<double>& key_lengths);
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,189 @@
+#include "conformance/gdn/problem.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <numeric>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace lockstep::conformance {
+namespace {
+
+// With this the scan's state neither explodes nor dies, if w is random.
+constexpr double kWeightDeviation = 1.0 / 32;
+
+double ToNatural(GdnGateBase base) { return base == GdnGateBase::kTwo ? std::numbers::ln2 : 1; }
+
+HostTensor Keys(const GdnProblem& p, GdnKeys kind, Random& random) {
+  HostTensor keys(DataType::kBf16, {p.Tokens(), p.key_heads, p.d_k});
+  std::vector<double> key(p.d_k);
+  for (int64_t row = 0; row < p.Tokens() * p.key_heads; ++row) {
+    if (row == 0 || kind != GdnKeys::kRepeated) {
+      for (double& x : key) x = kind == GdnKeys::kPositive ? random.Uniform(0, 1) : random.Normal();
+    }
+    const double length = std::sqrt(std::inner_product(key.begin(), key.end(), key.begin(), 0.0));
+    for (int64_t c = 0; c < p.d_k; ++c) keys.Set(row * p.d_k + c, key[c] * p.key_length / length);
+  }
+  return keys;
+}
+
+HostTensor LogDecays(const GdnProblem& p, int64_t channels, Random& random) {
+  HostTensor gates = random.Uniforms(DataType::kF32, {p.Tokens(), p.heads, channels},
+                                     p.log_decay.low, p.log_decay.high);
+  for (int64_t i = 0; i < gates.size() && p.special_share > 0; ++i) {
+    if (random.Uniform(0, 1) < p.special_share) gates.Set(i, p.special_log_decay);
+  }
+  return gates;
+}
+
+HostTensor SummedInChunks(const GdnProblem& p, const HostTensor& log_decay, GdnGateBase base) {
+  std::vector<double> sums = log_decay.Values();
+  for (double& x : sums) x /= ToNatural(base);
+  const int64_t width = p.heads * log_decay.shape()[2];
+  int64_t start = p.tokens_before;
+  for (const int64_t length : p.lengths) {
+    for (int64_t i = 0; i < length * width; ++i) {
+      if (i / width % kGdnChunk != 0) sums[start * width + i] += sums[start * width + i - width];
+    }
+    start += length;
+  }
+  return {DataType::kF32, log_decay.shape(), sums};
+}
+
+// Sets rows of the first axis to the NaN with the largest payload, which careless rounding loses.
+void Spoil(HostTensor& tensor, int64_t first, int64_t count) {
+  if (tensor.size() == 0) return;
+  const int64_t size = SizeOf(tensor.type());
+  const int64_t row_bytes = std::ssize(tensor.bytes()) / tensor.shape()[0];
+  for (int64_t byte = first * row_bytes; byte < (first + count) * row_bytes; ++byte) {
+    tensor.bytes()[byte] = byte % size == size - 1 ? 0x7F : 0xFF;
+  }
+}
+
+void SetRows(HostTensor& tensor, int64_t start, int64_t head, const std::vector<double>& values) {
+  const int64_t channels = tensor.shape()[2];
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    tensor.Set(((start + i / channels) * tensor.shape()[1] + head) * channels + i % channels,
+               values[i]);
+  }
+}
+
+void MakeScanInputs(GdnInputs& in, Random& random) {
+  const GdnProblem& p = in.problem;
+  in.w = random.Normals(DataType::kBf16, {p.Tokens(), p.heads, p.d_k}, kWeightDeviation);
+  in.u = in.v;
+  if (p.has_g) in.g = SummedInChunks(p, in.log_decay, p.g_base);
+  if (p.has_gk) in.gk = SummedInChunks(p, LogDecays(p, p.d_k, random), p.gk_base);
+  for (int64_t i = 0; p.is_prepared && i < p.Sequences() * p.heads; ++i) {
+    const GdnScanInput prepared = PrepareGdnScan(in.Tokens(i / p.heads, i % p.heads));
+    SetRows(in.w, p.Start(i / p.heads), i % p.heads, prepared.w);
+    SetRows(in.u, p.Start(i / p.heads), i % p.heads, prepared.u);
+  }
+}
+
+std::vector<double> InitialState(const GdnInputs& in, int64_t sequence, int64_t head) {
+  const int64_t slot = in.problem.Slot(sequence);
+  if (!in.problem.has_initial_state || slot == kGdnPaddingIndex) return {};
+  return in.Matrix(in.state, slot, head);
+}
+
+}  // namespace
+
+std::string GdnProblem::Describe() const {
+  constexpr size_t kMostLengths = 12;
+  constexpr std::array kMemories = {"", ", head-major", ", views", ", far", ", across 4 GiB"};
+  return absl::StrCat(
+      lengths.size() > kMostLengths ? absl::StrCat(lengths.size(), " sequences")
+                                    : absl::StrCat("lengths [", absl::StrJoin(lengths, ", "), "]"),
+      is_dense ? " dense" : "", ", heads ", heads, "/", key_heads, ", d ", d_k, "/", d_v,
+      kMemories.at(static_cast<size_t>(memory)), ", ", DataTypeName(state_type),
+      state_layout == GdnStateLayout::kKeyByValue ? " [K, V]" : " [V, K]", " state",
+      is_scan && has_g ? ", g" : "", is_scan && has_gk ? ", gk" : "");
+}
+
+int64_t GdnProblem::Start(int64_t sequence) const {
+  return std::reduce(lengths.begin(), lengths.begin() + sequence, tokens_before);
+}
+
+GdnInputs::GdnInputs(const GdnProblem& p, Random& random)
+    : problem(p),
+      q(Keys(p, p.keys == GdnKeys::kRepeated ? GdnKeys::kNormal : p.keys, random)),
+      k(Keys(p, p.keys, random)),
+      v(p.keys == GdnKeys::kPositive
+            ? random.Uniforms(DataType::kBf16, {p.Tokens(), p.heads, p.d_v}, 0, 1)
+            : random.Normals(DataType::kBf16, {p.Tokens(), p.heads, p.d_v})),
+      log_decay(LogDecays(p, 1, random)),
+      beta(random.Uniforms(DataType::kF32, log_decay.shape(), p.beta.low, p.beta.high)),
+      state(random.Normals(p.state_type,
+                           {p.has_initial_state ? p.Slots() : 0, p.heads * p.d_k * p.d_v})) {
+  if (p.is_scan) MakeScanInputs(*this, random);
+  for (HostTensor* tensor : {&q, &k, &v, &log_decay, &beta, &w, &u, &g, &gk}) {
+    Spoil(*tensor, 0, p.tokens_before);
+    Spoil(*tensor, p.Start(p.Sequences()), p.tokens_after);
+    if (p.spoiled == GdnSpoiled::kEverything) Spoil(*tensor, p.Start(1), p.lengths[1]);
+  }
+  if (p.spoiled == GdnSpoiled::kFirstGate) Spoil(p.is_scan ? g : log_decay, p.Start(1), 1);
+  if (p.spoiled == GdnSpoiled::kState) Spoil(state, p.Slot(1), 1);
+}
+
+std::vector<double> GdnInputs::Rows(const HostTensor& tensor, int64_t sequence,
+                                    int64_t head) const {
+  if (tensor.size() == 0) return {};
+  const int64_t heads = tensor.shape()[1];
+  const int64_t channels = tensor.shape()[2];
+  const int64_t start = problem.Start(sequence);
+  std::vector<double> values(problem.lengths[sequence] * channels);
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const int64_t row = (start + i / channels) * heads + head / (problem.heads / heads);
+    values[i] = tensor.Get(row * channels + i % channels);
+  }
+  return values;
+}
+
+std::vector<double> GdnInputs::Matrix(const HostTensor& states, int64_t slot, int64_t head) const {
+  const GdnProblem& p = problem;
+  std::vector<double> values(p.d_k * p.d_v);
+  const int64_t first = (slot * p.heads + head) * std::ssize(values);
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const bool transposed = p.state_layout == GdnStateLayout::kValueByKey;
+    values[i] = states.Get(first + (transposed ? i % p.d_v * p.d_k + i / p.d_v : i));
+  }
+  return values;
+}
+
+GdnTokens GdnInputs::Tokens(int64_t sequence, int64_t head) const {
+  return {.length = problem.lengths[sequence],
+          .d_k = problem.d_k,
+          .d_v = problem.d_v,
+          .q = Rows(q, sequence, head),
+          .k = Rows(k, sequence, head),
+          .v = Rows(v, sequence, head),
+          .log_decay = Rows(log_decay, sequence, head),
+          .beta = Rows(beta, sequence, head),
+          .initial_state = InitialState(*this, sequence, head),
+          .scale = problem.scale.has_value() ? *problem.scale : 1 / std::sqrt(problem.d_k)};
+}
+
+GdnScanInput GdnInputs::ScanInput(int64_t sequence, int64_t head) const {
+  GdnScanInput input = {.length = problem.lengths[sequence],
+                        .d_k = problem.d_k,
+                        .d_v = problem.d_v,
+                        .k = Rows(k, sequence, head),
+                        .w = Rows(w, sequence, head),
+                        .u = Rows(u, sequence, head),
+                        .g = Rows(g, sequence, head),
+                        .gk = Rows(gk, sequence, head),
+                        .initial_state = InitialState(*this, sequence, head)};
+  for (double& gate : input.g) gate *= ToNatural(problem.g_base);
+  for (double& gate : input.gk) gate *= ToNatural(problem.gk_base);
+  return input;
+}
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,108 @@
+// A call of either entry point of the gated delta net, and its inputs on the host.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/data_type.h"
+#include "common/gdn.h"
+#include "conformance/gdn_reference.h"
+#include "conformance/random.h"
+#include "conformance/tensor.h"
+
+namespace lockstep::conformance {
+
+enum class GdnKeys : uint8_t {
+  kNormal,
+  kPositive,  // Uniform from 0 to 1, so that any two are much alike.
+  kRepeated,  // One key for all tokens.
+};
+
+enum class GdnMemory : uint8_t {
+  kTokenMajor,
+  kHeadMajor,
+  kViews,       // Gaps between heads, tokens, sequences, slots and chunks.
+  kFar,         // Such gaps that offsets pass 4 GiB.
+  kStraddling,  // Each tensor lies across a multiple of 4 GiB.
+};
+
+// What is NaN in the second sequence.
+enum class GdnSpoiled : uint8_t { kNothing, kEverything, kFirstGate, kState };
+
+struct GdnRange {
+  double low = 0;
+  double high = 0;
+};
+
+struct GdnProblem {
+  std::string Describe() const;
+  int64_t Sequences() const { return std::ssize(lengths); }
+  int64_t Start(int64_t sequence) const;
+  int64_t Tokens() const { return Start(Sequences()) + tokens_after; }
+  int64_t Slots() const { return indices.empty() ? Sequences() : pool_slots; }
+  int64_t Slot(int64_t sequence) const { return indices.empty() ? sequence : indices[sequence]; }
+
+  std::vector<int64_t> lengths;
+  int64_t heads = 1;
+  int64_t key_heads = 1;
+  int64_t d_k = 128;
+  int64_t d_v = 128;
+  bool is_scan = false;
+  bool is_dense = false;
+  // Tokens that no sequence owns.
+  int64_t tokens_before = 0;
+  int64_t tokens_after = 0;
+  GdnMemory memory = GdnMemory::kTokenMajor;
+  int64_t value_slice = 0;
+
+  GdnKeys keys = GdnKeys::kNormal;
+  double key_length = 1;
+  // Weak by default: a strong decay would hide a state that is carried wrongly.
+  GdnRange log_decay = {-0.02, 0};
+  double special_log_decay = 0;  // Takes the place of the others for this share of the tokens.
+  double special_share = 0;
+  GdnRange beta = {0, 1};
+  GdnSpoiled spoiled = GdnSpoiled::kNothing;
+
+  DataType state_type = DataType::kF32;
+  GdnStateLayout state_layout = GdnStateLayout::kKeyByValue;
+  bool has_initial_state = true;
+  bool has_final_state = true;
+  bool in_place = false;
+  std::vector<int32_t> indices;
+  int64_t pool_slots = 0;
+
+  // Only for the whole operator.
+  bool l2norm_qk = false;
+  std::optional<float> scale;
+
+  // Only for the scan.
+  bool has_g = true;
+  bool has_gk = false;
+  GdnGateBase g_base = GdnGateBase::kNatural;
+  GdnGateBase gk_base = GdnGateBase::kNatural;
+  bool has_v_new = true;
+  // Whether w and u come from the stages before the scan, which makes it part of the recurrence.
+  // Otherwise they are random.
+  bool is_prepared = false;
+};
+
+// Tensors are [token, head, channel].
+struct GdnInputs {
+  GdnInputs(const GdnProblem& problem, Random& random);
+
+  // One head of one sequence. States are [d_k, d_v], whatever the problem's layout.
+  GdnTokens Tokens(int64_t sequence, int64_t head) const;  // q and k are not normalised.
+  GdnScanInput ScanInput(int64_t sequence, int64_t head) const;
+  std::vector<double> Rows(const HostTensor& tensor, int64_t sequence, int64_t head) const;
+  std::vector<double> Matrix(const HostTensor& states, int64_t slot, int64_t head) const;
+
+  GdnProblem problem;
+  HostTensor q, k, v, log_decay, beta;
+  HostTensor w, u, g, gk;  // Only for the scan.
+  HostTensor state;        // [slot, elements]
+};
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,44 @@
+// The gated delta net's kernels on gfx1250, and their use of LDS. For host and device.
+#pragma once
+
+#include "common/gdn_config.h"
+#include "common/layout.h"
+#include "gfx1250/chip.h"
+
+namespace lockstep::gfx1250 {
+
+// A chunk of k, w, q or the factors. The padding puts 16 rows in different banks.
+inline constexpr TileLayout kGdnWideTile = {
+    .rows = gdn::kChunk, .row_bytes = gdn::kKeyBytes, .pad_bytes = 16};
+inline constexpr TileLayout kGdnGateTile = {.rows = gdn::kChunk, .row_bytes = 4};
+inline constexpr TileLayout kGdnKeyGateTile = {.rows = 1, .row_bytes = 4 * gdn::kKeyDim};
+inline constexpr TileLayout kGdnScaleTile = {.rows = gdn::kChunk, .row_bytes = gdn::kScaleBytes};
+
+constexpr TileLayout GdnValueTile(int slice) {
+  return {.rows = gdn::kChunk, .row_bytes = 2 * slice, .pad_bytes = 16};
+}
+
+constexpr int GdnWideTiles(gdn::Walk walk) { return walk == gdn::Walk::kScan ? 2 : 3; }
+
+// As many as kMaxTensorBytesInFlight and a wave's queue of three copies allow.
+constexpr int GdnSlots(gdn::Walk walk) { return walk == gdn::Walk::kScan ? 4 : 3; }
+
+// A slot has the wide tiles, the values, and then the gates or the scales.
+constexpr int GdnSlotBytes(gdn::Walk walk, int slice) {
+  return GdnWideTiles(walk) * kGdnWideTile.Bytes() + GdnValueTile(slice).Bytes() +
+         Max(kGdnGateTile.Bytes() + kGdnKeyGateTile.Bytes(), kGdnScaleTile.Bytes());
+}
+
+constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
+  return gdn::ExchangeBytes(walk, slice) + GdnSlots(walk) * GdnSlotBytes(walk, slice);
+}
+
+}  // namespace lockstep::gfx1250
+
+#define LOCKSTEP_GFX1250_GDN_KERNELS(X) \
+  X(scan_v64, Scan, 64, 1250)           \
+  X(scan_v32, Scan, 32, 760)            \
+  X(scan_v16, Scan, 16, 620)            \
+  X(fused_v64, Fused, 64, 1750)         \
+  X(fused_v32, Fused, 32, 1220)         \
+  X(fused_v16, Fused, 16, 1100)

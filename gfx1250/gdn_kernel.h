@@ -1,0 +1,244 @@
+// The gated delta net's walks on gfx1250. A chunk takes less time than a load's round trip, so
+// several are on their way into a ring of LDS slots. Each of four waves posts one descriptor a
+// chunk to the tensor DMA unit, for its share of the wide tensors; lanes copy the narrow ones.
+//
+// A phase is a chain: collect, multiply, round, publish, barrier. Other work sits where that chain
+// waits for LDS, and between a barrier's signal and its wait.
+#pragma once
+
+#include "common/gdn_config.h"
+#include "common/global_view.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/gdn_chunk.h"
+#include "common/kernel/gdn_memory.h"
+#include "common/layout.h"
+#include "gfx1250/async_copy.h"
+#include "gfx1250/chip.h"
+#include "gfx1250/gdn_config.h"
+#include "gfx1250/gdn_matrix.h"
+#include "gfx1250/isa.h"
+
+namespace lockstep::gfx1250 {
+
+template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
+using NarrowCopy = LaneCopy<CopyPlan{kLayout, gdn::kWaves * kWaveSize, kLaneBytes}>;
+
+// One wave's share of the wide tensors: a whole tile of each chunk, or half its rows.
+struct WideStream {
+  static LOCKSTEP_DEVICE WideStream Whole(const GlobalView& view, int tile) {
+    return {TensorCopy::Of<kGdnWideTile>(), view, tile * kGdnWideTile.Bytes()};
+  }
+  static LOCKSTEP_DEVICE WideStream Half(const GlobalView& view, int tile, int half) {
+    constexpr TileLayout kHalf = {gdn::kChunk / 2, kGdnWideTile.row_bytes, kGdnWideTile.pad_bytes};
+    return {TensorCopy::Of<kHalf>(), view.From({half * kHalf.rows, 0}),
+            tile * kGdnWideTile.Bytes() + half * kHalf.Bytes()};
+  }
+
+  LOCKSTEP_DEVICE void Fill(LdsAddress slot, int chunk) const {
+    copy.Issue(gdn::AtChunk(view, chunk), slot + in_slot);
+  }
+
+  TensorCopy copy;
+  GlobalView view;
+  int in_slot;
+};
+
+template <gdn::Walk kWalk, int kSlice>
+struct GdnRing {
+  static constexpr int kSlots = GdnSlots(kWalk);
+  static constexpr int kSlotBytes = GdnSlotBytes(kWalk, kSlice);
+  static constexpr TileLayout kValueTile = GdnValueTile(kSlice);
+  static constexpr int kValuesInSlot = GdnWideTiles(kWalk) * kGdnWideTile.Bytes();
+  static constexpr int kGatesInSlot = kValuesInSlot + kValueTile.Bytes();
+  static_assert(GdnLdsBytes(kWalk, kSlice) <= kLdsBytes);
+  static_assert((kSlots - 1) * kValuesInSlot <= kMaxTensorBytesInFlight);
+
+  LOCKSTEP_DEVICE LdsAddress Exchange() const { return first + kSlots * kSlotBytes; }
+  LOCKSTEP_DEVICE LdsAddress After(LdsAddress slot) const {
+    return slot == first + (kSlots - 1) * kSlotBytes ? first : slot + kSlotBytes;
+  }
+
+  // Starts the first chunks with fill(slot, chunk), never with more in flight than the loop has.
+  template <typename Fill>
+  LOCKSTEP_DEVICE void Start(const Fill& fill) const {
+#pragma nounroll
+    for (int chunk = 0; chunk < kSlots; ++chunk) {
+      TensorCopy::Wait<kSlots - 2>();
+      fill(first + chunk * kSlotBytes, chunk);
+    }
+  }
+
+  // Waits for this wave's share of all but the latest kPending chunks.
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    TensorCopy::Wait<kPending>();
+    NarrowCopy<kValueTile>::template Wait<kPending>();  // The values are a chunk's last copy.
+  }
+
+  LdsAddress first = AllocateLds<GdnLdsBytes(kWalk, kSlice)>();
+};
+
+LOCKSTEP_DEVICE gdn::LdsRows<kGdnWideTile> WideTile(LdsAddress slot, int tile) {
+  return {slot + tile * kGdnWideTile.Bytes()};
+}
+
+LOCKSTEP_DEVICE void SignalPhase() {
+  WaitLds();
+  SignalBarrier();
+  gdn::PinOrder();
+}
+
+LOCKSTEP_DEVICE void AwaitPhase() {
+  gdn::PinOrder();
+  WaitBarrier();
+}
+
+template <int kSlice>
+LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
+  using Ring = GdnRing<gdn::Walk::kScan, kSlice>;
+  using gdn::LdsRows, gdn::PinOrder;
+  constexpr int kK = 0;
+  constexpr int kW = 1;
+  constexpr int kKeyGatesInSlot = Ring::kGatesInSlot + kGdnGateTile.Bytes();
+  IssueDuringWmma();
+  const Ring ring;
+  gdn::ScanWave<GdnMatrix, kSlice> wave(params, ring.Exchange());
+  const int role = wave.place().wave;
+  const WideStream stream = role < 2 ? WideStream::Half(wave.K(0), kK, role % 2)
+                                     : WideStream::Half(wave.W(0), kW, role % 2);
+  const auto fill_narrow = [&](LdsAddress slot, int chunk) {
+    if (wave.HasKeyGates()) {
+      NarrowCopy<kGdnKeyGateTile, 4>().Issue(wave.Gk(chunk), slot + kKeyGatesInSlot);
+    }
+    NarrowCopy<kGdnGateTile, 4>().Issue(wave.G(chunk), slot + Ring::kGatesInSlot);
+    NarrowCopy<Ring::kValueTile>().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
+  };
+
+  wave.LoadInitialState();
+  ring.Start([&](LdsAddress slot, int chunk) {
+    stream.Fill(slot, chunk);
+    fill_narrow(slot, chunk);
+  });
+  Ring::template Wait<Ring::kSlots - 1>();
+  Barrier();
+  LdsAddress slot = ring.first;
+  auto w = wave.ReadKeyRows(WideTile(slot, kW));
+  wave.PublishState();
+  wave.StoreSnapshot(0);
+
+  // On entry the chunk's state is published, its slot has landed and its w is in registers.
+  gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
+    SignalPhase();
+    const auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, chunk);
+    AwaitPhase();
+    wave.CollectState();
+    const auto u = wave.ReadValues(LdsRows<Ring::kValueTile>{slot + Ring::kValuesInSlot});
+    const auto k = ReadKeyColumns(wave, WideTile(slot, kK));
+    PinOrder();
+    wave.ApplyGates(gates);
+    if (wave.HasKeyGates()) {
+      wave.ApplyKeyGates(wave.ReadKeyGates(LdsRows<kGdnKeyGateTile>{slot + kKeyGatesInSlot}));
+    }
+    PinOrder();
+    wave.Recall(w);
+    wave.PublishUpdates(u);
+    PinOrder();
+    wave.StoreNewValues(chunk);
+    Ring::template Wait<Ring::kSlots - 2>();
+    SignalPhase();  // This slot has been read, and the next has landed.
+
+    const LdsAddress next = ring.After(slot);
+    AwaitPhase();
+    wave.CollectUpdates();
+    w = wave.ReadKeyRows(WideTile(next, kW));
+    PinOrder();
+    stream.Fill(slot, chunk + Ring::kSlots);
+    fill_narrow(slot, chunk + Ring::kSlots);
+    PinOrder();
+    wave.UpdateState(k);
+    wave.PublishState();
+    PinOrder();
+    wave.StoreSnapshot(chunk + 1);
+    slot = next;
+  });
+  wave.StoreFinalState();
+  Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
+}
+
+template <int kSlice>
+LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
+  using Ring = GdnRing<gdn::Walk::kFused, kSlice>;
+  using gdn::LdsRows, gdn::PinOrder;
+  constexpr int kK = 0;
+  constexpr int kQ = 1;
+  constexpr int kFactors = 2;
+  static_assert(gdn::kFactorBytes == kGdnWideTile.row_bytes);
+  IssueDuringWmma();
+  const Ring ring;
+  gdn::FusedWave<GdnMatrix, kSlice> wave(params, ring.Exchange());
+  // Each pair of SIMDs asks for a tile and a half.
+  const int role = wave.place().wave;
+  const WideStream stream =
+      role == 0   ? WideStream::Whole(wave.K(0), kK)
+      : role == 2 ? WideStream::Whole(wave.Q(0), kQ)
+                  : WideStream::Half(wave.FactorRows(0, role == 3), kFactors, role / 2);
+  const auto fill = [&](LdsAddress slot, int chunk) {
+    stream.Fill(slot, chunk);
+    NarrowCopy<kGdnScaleTile>().Issue(wave.ScaleRows(chunk), slot + Ring::kGatesInSlot);
+    NarrowCopy<Ring::kValueTile>().Issue(wave.V(chunk), slot + Ring::kValuesInSlot);
+  };
+
+  wave.LoadInitialState();
+  ring.Start(fill);
+  Ring::template Wait<Ring::kSlots - 1>();
+  Barrier();
+  LdsAddress slot = ring.first;
+  auto k_rows = wave.ReadKeyRows(WideTile(slot, kK));
+  auto q_rows = wave.ReadKeyRows(WideTile(slot, kQ));
+  wave.PublishState();
+
+  // On entry the chunk's state is published, its slot has landed, and its rows are in registers.
+  gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
+    SignalPhase();
+    AwaitPhase();
+    wave.CollectState();
+    const auto scales = wave.ReadScales(LdsRows<kGdnScaleTile>{slot + Ring::kGatesInSlot});
+    const auto v = wave.ReadValues(LdsRows<Ring::kValueTile>{slot + Ring::kValuesInSlot});
+    const auto factors = wave.ReadFactors(WideTile(slot, kFactors));
+    PinOrder();
+    wave.Recall(k_rows);
+    wave.PublishResiduals(v, scales);
+    PinOrder();
+    wave.Query(q_rows);
+    SignalPhase();
+
+    AwaitPhase();
+    wave.CollectResiduals();
+    const auto k_columns = ReadKeyColumns(wave, WideTile(slot, kK));
+    PinOrder();
+    wave.ApplyScales(scales);
+    PinOrder();
+    wave.MultiplyResiduals(factors);
+    wave.PublishUpdates(scales);
+    PinOrder();
+    wave.StoreOutput(chunk);
+    Ring::template Wait<Ring::kSlots - 2>();
+    SignalPhase();  // This slot has been read, and the next has landed.
+
+    const LdsAddress next = ring.After(slot);
+    AwaitPhase();
+    wave.CollectUpdates();
+    k_rows = wave.ReadKeyRows(WideTile(next, kK));
+    q_rows = wave.ReadKeyRows(WideTile(next, kQ));
+    PinOrder();
+    fill(slot, chunk + Ring::kSlots);
+    PinOrder();
+    wave.UpdateState(k_columns);
+    wave.PublishState();
+    slot = next;
+  });
+  wave.StoreFinalState();
+  Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
+}
+
+}  // namespace lockstep::gfx1250

@@ -1,0 +1,41 @@
+// The gated delta net's kernels on gfx950, and their use of LDS. For host and device.
+#pragma once
+
+#include "common/gdn_config.h"
+#include "common/layout.h"
+#include "gfx950/chip.h"
+
+namespace lockstep::gfx950 {
+
+// A chunk of k, w or q. A phase reads one chunk of 16 rows, or two chunks of 8 rows transposed.
+inline constexpr TileLayout kGdnKeyTile = {
+    .rows = gdn::kChunk,
+    .row_bytes = gdn::kKeyBytes,
+    .swizzle = Swizzle::Of(0b0111, 32) ^ Swizzle::Of(0b1000, 16)};
+inline constexpr TileLayout kGdnFactorTile = {
+    .rows = gdn::kChunk, .row_bytes = gdn::kFactorBytes, .swizzle = Swizzle::Of(0b1111, 16)};
+inline constexpr TileLayout kGdnGateTile = {.rows = gdn::kChunk, .row_bytes = 4};
+inline constexpr TileLayout kGdnKeyGateTile = {.rows = 1, .row_bytes = 4 * gdn::kKeyDim};
+inline constexpr TileLayout kGdnScaleTile = {.rows = gdn::kChunk, .row_bytes = gdn::kScaleBytes};
+
+constexpr TileLayout GdnValueTile(int slice) {
+  return {.rows = gdn::kChunk, .row_bytes = 2 * slice};
+}
+
+// Every tile has two slots.
+constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
+  const int others = walk == gdn::Walk::kScan ? kGdnGateTile.Bytes() + kGdnKeyGateTile.Bytes()
+                                              : kGdnFactorTile.Bytes() + kGdnScaleTile.Bytes();
+  return gdn::ExchangeBytes(walk, slice) +
+         2 * (2 * kGdnKeyTile.Bytes() + GdnValueTile(slice).Bytes() + others);
+}
+
+}  // namespace lockstep::gfx950
+
+#define LOCKSTEP_GFX950_GDN_KERNELS(X) \
+  X(scan_v64, Scan, 64, 2100)          \
+  X(scan_v32, Scan, 32, 1560)          \
+  X(scan_v16, Scan, 16, 1400)          \
+  X(fused_v64, Fused, 64, 3200)        \
+  X(fused_v32, Fused, 32, 2000)        \
+  X(fused_v16, Fused, 16, 1650)
