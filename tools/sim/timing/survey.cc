@@ -119,9 +119,15 @@ std::vector<SurveyedWork> SurveyWork(const Dispatch& dispatch, std::span<const R
                               .skipped = skipped};
   std::deque<WorkCounter> counters(count);
   if (!Survey(dispatch, options, numbers, counters)) return {};
+  // A branch on a skipped result, such as a softmax's rare rescaling, goes whichever way junk sends
+  // it. So lengths are scaled until the traced workgroup has its true one.
+  std::deque<WorkCounter> traced(1);
+  if (!Survey(dispatch, options, {longest.workgroup}, traced)) return {};
   std::vector<SurveyedWork> surveyed;
   surveyed.reserve(count);
-  for (uint64_t i = 0; i < count; ++i) surveyed.push_back({numbers[i], counters[i].work});
+  for (uint64_t i = 0; i < count; ++i) {
+    surveyed.push_back({numbers[i], counters[i].work * longest.Work() / traced[0].work});
+  }
   return surveyed;
 }
 
