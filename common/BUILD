@@ -301,3 +301,12 @@ lockstep_cc_test(
         ":timetable",
     ],
 )
+
+lockstep_cc_test(
+    name = "attention_test",
+    srcs = ["attention_test.cc"],
+    deps = [
+        ":attention_dispatch",
+        ":timetable",
+    ],
+)

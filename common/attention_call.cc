@@ -79,8 +79,7 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
   LOCKSTEP_RETURN_IF_ERROR(call.o.CheckAsOutput());
   LOCKSTEP_RETURN_IF_ERROR(call.lse.CheckAsOutput());
 
-  const auto kv_outer =
-      params.last_page_len != nullptr ? &HeadsParams::page_or_part : &HeadsParams::request;
+  const auto kv_outer = params.IsPaged() ? &HeadsParams::page_or_part : &HeadsParams::request;
   params.q = call.q.Params(&HeadsParams::request);
   params.k = call.k.Params(kv_outer);
   params.v = call.v.Params(kv_outer);

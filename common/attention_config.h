@@ -12,6 +12,7 @@ namespace lockstep {
 // The softmax advances by a block of keys, and a main loop by a round of two blocks.
 inline constexpr int kBlockKeys = 32;
 inline constexpr int kRoundKeys = 2 * kBlockKeys;
+inline constexpr int kRunKeys = 16;
 inline constexpr int kMaxHeadDim = 256;
 // A window or a page that no request fills.
 inline constexpr int kAllKeys = 1 << 29;
@@ -19,6 +20,7 @@ inline constexpr int kAllKeys = 1 << 29;
 // How keys and values reach LDS. Each kind serves what the one before it does, and more.
 enum class KvLoader : uint8_t {
   kDense,    // Evenly spaced, aligned rows.
+  kRuns,     // The same within each page, whose size is a multiple of kRunKeys.
   kPaged,    // Aligned rows, each from an address of its own.
   kGeneral,  // Any alignment and type, through registers. Only these kernels have the rare options.
 };
@@ -111,7 +113,7 @@ struct AttentionParams {
   const int32_t* qo_indptr = nullptr;
   const int32_t* kv_indptr = nullptr;
   const int32_t* page_indices = nullptr;
-  const int32_t* last_page_len = nullptr;  // Null unless the keys are paged.
+  const int32_t* last_page_len = nullptr;
   const float* sinks = nullptr;
   HeadsParams q;
   HeadsParams k;
@@ -119,6 +121,8 @@ struct AttentionParams {
   HeadsParams o;
   HeadsParams lse;
   RareOptions options;
+
+  constexpr bool IsPaged() const { return last_page_len != nullptr; }
 };
 
 inline constexpr const char* kMergeKernel = "merge_attention";

@@ -33,9 +33,10 @@ KvLoader LeastLoader(const AttentionCall& call) {
   const auto is_dense = [&](const HeadsParams& heads, int dim) {
     return heads.token >= dim * SizeOf(call.type) && heads.token < (int64_t{1} << 31) / kRoundKeys;
   };
-  const bool dense = params.last_page_len == nullptr && is_dense(params.k, call.qk_dim) &&
-                     is_dense(params.v, call.v_dim);
-  return dense ? KvLoader::kDense : KvLoader::kPaged;
+  const bool dense =
+      !params.IsPaged() && is_dense(params.k, call.qk_dim) && is_dense(params.v, call.v_dim);
+  if (dense) return KvLoader::kDense;
+  return params.page_size.value % kRunKeys == 0 ? KvLoader::kRuns : KvLoader::kPaged;
 }
 
 // The tiles of one KV head.

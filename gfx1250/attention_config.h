@@ -48,13 +48,15 @@ inline constexpr AttentionTiling kShortStageTile = {
 
 #define LOCKSTEP_GFX1250_ATTENTION_64(X)                    \
   LOCKSTEP_PREFILL_KERNELS(X, 64, dense, kDense, kWideTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, runs, kRuns, kWideTile)   \
   LOCKSTEP_PREFILL_KERNELS(X, 64, paged, kPaged, kWideTile) \
   LOCKSTEP_PREFILL_KERNELS(X, 64, general, kGeneral, kNarrowTile)
 
-#define LOCKSTEP_GFX1250_ATTENTION_128(X)                       \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, dense, kDense, kWideTile)    \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kWideTile)    \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, narrow, kPaged, kNarrowTile) \
+#define LOCKSTEP_GFX1250_ATTENTION_128(X)                      \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, dense, kDense, kWideTile)   \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, runs, kRuns, kWideTile)     \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kWideTile)   \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, narrow, kRuns, kNarrowTile) \
   LOCKSTEP_PREFILL_KERNELS(X, 128, general, kGeneral, kNarrowTile)
 
 #define LOCKSTEP_GFX1250_ATTENTION_192(X)             \
@@ -64,5 +66,6 @@ inline constexpr AttentionTiling kShortStageTile = {
 
 #define LOCKSTEP_GFX1250_ATTENTION_256(X)                          \
   LOCKSTEP_PREFILL_KERNELS(X, 256, dense, kDense, kShortStageTile) \
+  LOCKSTEP_PREFILL_KERNELS(X, 256, runs, kRuns, kShortStageTile)   \
   LOCKSTEP_PREFILL_KERNELS(X, 256, paged, kPaged, kShortStageTile) \
   LOCKSTEP_PREFILL_KERNELS(X, 256, general, kGeneral, kShortStageTile)

@@ -78,10 +78,11 @@ class KvRing {
 
   // Leaves one slot empty, as a stage finds it, and publishes the first two blocks.
   LOCKSTEP_DEVICE void Prime() {
+    stream_.Advance();
 #pragma nounroll
     for (int slot = 0; slot < kSlots - 1; ++slot) {
       // Never more tensor DMA in flight than the loop has.
-      if (kConfig.loader == KvLoader::kDense) Stream::template Wait<kLanding - 1>();
+      if (kConfig.loader <= KvLoader::kRuns) Stream::template Wait<kLanding - 1>();
       FillStage();
     }
     Stream::template Wait<kLanding>();
@@ -227,8 +228,8 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   AttentionWave<kConfig, Wmma<kConfig.type>, SoftmaxSteps<kConfig.type>> wave(params, work);
 
   if (work.Rounds() > 0) {
-    wave.LoadQueries();
     Ring ring(params, work, lds);
+    wave.LoadQueries();
     ring.Prime();
     if (int rounds = wave.Rounds(); rounds > 0) {
       AttentionLoop<kConfig> loop(wave, lds);

@@ -1,5 +1,5 @@
-// Feeds successive stages of K and V to LDS on gfx1250. A stream's Fill() has kFills parts,
-// Advance() moves it to the next stage, and Wait<n>() lets only the latest n stages be in flight.
+// Feeds successive stages of K and V to LDS on gfx1250. Each stage takes a stream's Advance() and
+// then the kFills parts of its Fill(). Wait<n>() lets only the latest n stages be in flight.
 #pragma once
 
 #include <type_traits>
@@ -17,6 +17,14 @@
 
 namespace lockstep::gfx1250 {
 
+// A WMMA's registers are safe only some VALU instructions later, and clang 23 counts a copy to LDS
+// as one, which the manual does not. This makes up for it, since assembly is not counted.
+LOCKSTEP_DEVICE void SpaceForCopy() {
+  __builtin_amdgcn_sched_barrier(0);
+  asm volatile("v_nop");
+  __builtin_amdgcn_sched_barrier(0);
+}
+
 // One side of a slot, and a wave's share of it if lanes do the copying: eight take a cache line.
 template <AttentionConfig kConfig, KvSide kSide>
 struct Side {
@@ -27,8 +35,8 @@ struct Side {
 
   static LOCKSTEP_DEVICE int FirstDestination(int wave) {
     const int lane = LaneId<kWaveSize>();
-    return kInSlot + kLayout.Offset(
-                         {wave * kPlan.wave_keys + kPlan.Row(lane, 0), 2 * kPlan.Channel(lane, 0)});
+    return Opaque(kInSlot + kLayout.Offset({wave * kPlan.wave_keys + kPlan.Row(lane, 0),
+                                            2 * kPlan.Channel(lane, 0)}));
   }
 };
 
@@ -49,7 +57,12 @@ class DenseStream {
   }
 
   LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
-    part == 0 ? copy_.Issue(view_, slot + in_slot_) : StepRows<kConfig.tile.stage_keys>(view_);
+    if (part == 0) {
+      SpaceForCopy();
+      copy_.Issue(view_, slot + in_slot_);
+    } else {
+      StepRows<kConfig.tile.stage_keys>(view_);
+    }
   }
   static LOCKSTEP_DEVICE void Advance() {}
 
@@ -75,113 +88,163 @@ class DenseStream {
   int in_slot_ = 0;
 };
 
-// Tensor DMA can gather rows only from within one 2D tensor, so lanes copy these.
-template <AttentionConfig kConfig, KvSide kSide>
-class PagedSide {
-  using Place = Side<kConfig, kSide>;
-  static constexpr RowPlan kPlan = Place::kPlan;
-  static_assert(kPlan.PieceBytes() == kChunkBytes);
+// Each wave's rows lie in one page, so it posts a descriptor for its keys and one for its values.
+template <AttentionConfig kConfig>
+class RunStream {
+  static constexpr int kRows = kConfig.WaveKeys();
+  static_assert(kRunKeys % kRows == 0);
 
  public:
-  static constexpr int kCopies = kPlan.Rows() * kPlan.Pieces();
-  static constexpr int kFills = 2 * kPlan.Rows();
+  static constexpr int kFills = 3;
 
-  LOCKSTEP_DEVICE PagedSide(const AttentionParams& params, const AttentionWork& work)
-      : addresses_(params, work, kSide), destination_(Opaque(Place::FirstDestination(work.wave))) {}
+  LOCKSTEP_DEVICE RunStream(const AttentionParams& params, const AttentionWork& work)
+      : params_(params), work_(work), key_(work.FirstBlockKey() + work.wave * kRows) {
+    LookUpPage();
+  }
+
+  LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
+    if (part == 0) Post<KvSide::kKeys>(slot);
+    if (part == 1) Post<KvSide::kValues>(slot);
+    if (part < 2) return;
+    key_ += kConfig.tile.stage_keys;
+    LookUpPage();
+  }
+  static LOCKSTEP_DEVICE void Advance() {}
+
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    TensorCopy::Wait<2 * kPending>();
+  }
+
+ private:
+  // Without a page table, any readable word serves, since the page stride is 0.
+  LOCKSTEP_DEVICE void LookUpPage() {
+    const int32_t* table =
+        params_.IsPaged() ? params_.page_indices + work_.kv_begin : &KernelParams().requests;
+    const int key = Min(key_, work_.keys.end - 1);
+    page_ = ReadConstant(table, params_.page_size.Quotient(key));
+    slot_in_page_ = params_.page_size.Remainder(key);
+  }
+
+  template <KvSide kSide>
+  LOCKSTEP_DEVICE void Post(LdsAddress slot) const {
+    using Place = Side<kConfig, kSide>;
+    constexpr TileLayout kShare = {kRows, Place::kLayout.row_bytes, Place::kLayout.pad_bytes};
+    const HeadsParams& heads = HeadsOf(params_, kSide);
+    // A page that no row sees may have been given up.
+    const int rows = key_ + kRows > work_.keys.begin ? Min(work_.keys.end - key_, kRows) : 0;
+    const GlobalView view =
+        GlobalView::Of(PageZero(params_, work_, kSide) +
+                           (page_ * heads.page_or_part + slot_in_page_ * heads.token),
+                       heads.token, rows, DimOf(kConfig, kSide) * 2);
+    SpaceForCopy();
+    TensorCopy::Of<kShare>().Issue(view, slot + Place::kInSlot + work_.wave * kShare.Bytes());
+  }
+
+  const AttentionParams& params_;
+  const AttentionWork& work_;
+  int key_;  // That of the wave's first row.
+  unsigned page_ = 0;
+  unsigned slot_in_page_ = 0;
+};
+
+// Tensor DMA can gather rows only from within one 2D tensor, so with other pages lanes copy them.
+template <AttentionConfig kConfig>
+class PagedStream {
+  static constexpr RowPlan kPlan = Side<kConfig, KvSide::kKeys>::kPlan;
+  static constexpr int kRows = 2 * kPlan.Rows();  // Of each lane, keys and values in turn.
+  static_assert(kConfig.qk_dim == kConfig.v_dim && kPlan.PieceBytes() == kChunkBytes);
+
+ public:
+  static constexpr int kFills = 2 * kRows;
+
+  LOCKSTEP_DEVICE PagedStream(const AttentionParams& params, const AttentionWork& work)
+      : addresses_(params, work),
+        destinations_{Side<kConfig, KvSide::kKeys>::FirstDestination(work.wave),
+                      Side<kConfig, KvSide::kValues>::FirstDestination(work.wave)} {}
 
   LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
     const int lane = LaneId<kWaveSize>();
-    if (part < kPlan.Rows()) {
-      rows_[part] = addresses_.Row(kPlan.Row(lane, 0), part);
+    const int side = part % 2;
+    const int row = part % kRows / 2;
+    if (part < kRows) {
+      rows_[part] = addresses_.Row(static_cast<KvSide>(side), kPlan.Row(lane, 0), row);
       return;
     }
-    const int row = part - kPlan.Rows();
-    CopyPieces<0>(rows_[row] + static_cast<unsigned>(2 * kPlan.Channel(lane, 0)),
-                  destination_ + (slot + row * Place::kLayout.Pitch()));
+    const int pitch = side == 0 ? KeyStage(kConfig).Pitch() : ValueStage(kConfig).Pitch();
+    CopyPieces<0>(rows_[part - kRows] + static_cast<unsigned>(2 * kPlan.Channel(lane, 0)),
+                  destinations_[side] + (slot + row * pitch));
   }
 
   LOCKSTEP_DEVICE void Advance() { addresses_.Advance(); }
+
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    WaitAsync<kPending * kRows * kPlan.Pieces()>();
+  }
 
  private:
   // The instruction's offset must be a constant, and moves both addresses.
   template <int kPiece>
   static LOCKSTEP_DEVICE void CopyPieces(const char* source, LdsAddress destination) {
     using Chunk = Vector<int, 4>;
+    SpaceForCopy();
     __builtin_amdgcn_global_load_async_to_lds_b128(GlobalPointer<Chunk>(source),
                                                    LdsPointer<Chunk>(destination),
                                                    2 * kPlan.Channel(0, kPiece), 0);
     if constexpr (kPiece + 1 < kPlan.Pieces()) CopyPieces<kPiece + 1>(source, destination);
   }
 
-  RowAddresses<kConfig, kWaveSize> addresses_;
-  int destination_;
-  const char* rows_[kPlan.Rows()];
+  RowAddresses<kConfig, kWaveSize, KvSide::kKeys, KvSide::kValues> addresses_;
+  int destinations_[2];
+  const char* rows_[kRows];
 };
 
-template <AttentionConfig kConfig, KvSide kSide>
-class GeneralSide {
-  using Place = Side<kConfig, kSide>;
-  static constexpr RowPlan kPlan = Place::kPlan;
-
+template <AttentionConfig kConfig>
+class GeneralStream {
  public:
-  static constexpr int kCopies = 0;
-  static constexpr int kFills = 1;
+  static constexpr int kFills = 2;
 
-  LOCKSTEP_DEVICE GeneralSide(const AttentionParams& params, const AttentionWork& work)
-      : rows_(params, work), destination_(Opaque(Place::FirstDestination(work.wave))) {}
+  LOCKSTEP_DEVICE GeneralStream(const AttentionParams& params, const AttentionWork& work)
+      : keys_(params, work), values_(params, work), wave_(work.wave) {}
 
-  LOCKSTEP_DEVICE void Fill(int /*part*/, LdsAddress slot) {
-    rows_.Deliver([&](const auto& pieces) {
+  LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
+    part == 0 ? Write(keys_, slot) : Write(values_, slot);
+  }
+  static LOCKSTEP_DEVICE void Advance() {}
+
+  // WaitLds() covers its writes.
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {}
+
+ private:
+  template <KvSide kSide, RowPlan kPlan = Side<kConfig, kSide>::kPlan>
+  using Rows = GeneralRows<kConfig, kSide, kPlan, DataType::kF8E4M3>;
+
+  template <KvSide kSide, RowPlan kPlan>
+  LOCKSTEP_DEVICE void Write(Rows<kSide, kPlan>& rows, LdsAddress slot) const {
+    using Place = Side<kConfig, kSide>;
+    rows.Deliver([&](const auto& pieces) {
       Unroll<kPlan.Rows() * kPlan.Pieces()>([&](int i) {
         const int row = i / kPlan.Pieces();
         const int piece = i % kPlan.Pieces();
-        WriteLds(slot + destination_ + Place::kLayout.Offset({row, 2 * kPlan.Channel(0, piece)}),
+        WriteLds(slot + Place::FirstDestination(wave_) +
+                     Place::kLayout.Offset({row, 2 * kPlan.Channel(0, piece)}),
                  pieces[row][piece]);
       });
     });
   }
 
-  static LOCKSTEP_DEVICE void Advance() {}
-
- private:
-  GeneralRows<kConfig, kSide, kPlan, DataType::kF8E4M3> rows_;
-  int destination_;
-};
-
-// Every wave copies its rows of both sides.
-template <AttentionConfig kConfig, template <AttentionConfig, KvSide> typename OneSide>
-class BothSides {
-  using Keys = OneSide<kConfig, KvSide::kKeys>;
-  using Values = OneSide<kConfig, KvSide::kValues>;
-
- public:
-  static constexpr int kFills = Keys::kFills + Values::kFills;
-
-  LOCKSTEP_DEVICE BothSides(const AttentionParams& params, const AttentionWork& work)
-      : keys_(params, work), values_(params, work) {}
-
-  LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
-    part % 2 == 0 ? keys_.Fill(part / 2, slot) : values_.Fill(part / 2, slot);
-  }
-  LOCKSTEP_DEVICE void Advance() {
-    keys_.Advance();
-    values_.Advance();
-  }
-
-  template <int kPending>
-  static LOCKSTEP_DEVICE void Wait() {
-    if constexpr (Keys::kCopies > 0) WaitAsync<kPending*(Keys::kCopies + Values::kCopies)>();
-  }
-
- private:
-  Keys keys_;
-  Values values_;
+  Rows<KvSide::kKeys> keys_;
+  Rows<KvSide::kValues> values_;
+  int wave_;
 };
 
 template <AttentionConfig kConfig>
-using KvStream =
-    std::conditional_t<kConfig.loader == KvLoader::kDense, DenseStream<kConfig>,
-                       std::conditional_t<kConfig.IsGeneral(), BothSides<kConfig, GeneralSide>,
-                                          BothSides<kConfig, PagedSide>>>;
+using KvStream = std::conditional_t<
+    kConfig.loader == KvLoader::kDense, DenseStream<kConfig>,
+    std::conditional_t<
+        kConfig.loader == KvLoader::kRuns, RunStream<kConfig>,
+        std::conditional_t<kConfig.IsGeneral(), GeneralStream<kConfig>, PagedStream<kConfig>>>>;
 
 }  // namespace lockstep::gfx1250

@@ -76,6 +76,7 @@ class KvSlots {
 
   // Leaves the first keys in slot 1, and slot 0 and both sets as the first step finds them.
   LOCKSTEP_DEVICE void Prime() {
+    Advance();
     FetchAll(keys_, 2);
     Unroll<3>([&](int i) {
       FetchAll(keys_, (i + 3) % kRegisterSets);
@@ -228,8 +229,8 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   AttentionWave<kConfig, Mfma<kConfig.type, 32>, SoftmaxSteps<kConfig.type>> wave(params, work);
 
   if (work.Rounds() > 0) {
-    wave.LoadQueries();
     KvSlots<kConfig> slots(params, work, lds);
+    wave.LoadQueries();
     slots.Prime();
     slots.Swap();
     if (int rounds = wave.Rounds(); rounds > 0) {

@@ -1,6 +1,5 @@
-// Feeds successive blocks of K or V to LDS on gfx942, through sets of registers. A stream has
-// Fetch(set, part) for each of kFetches parts, after which Advance() moves it to the next block,
-// and Commit(set, part, address) for each of kCommits parts.
+// Feeds successive blocks of K or V to LDS on gfx942, through sets of registers. Each block takes a
+// stream's Advance(), the kFetches parts of Fetch(), and later the kCommits parts of Commit().
 #pragma once
 
 #include <cstdint>
@@ -116,11 +115,11 @@ class PagedStream {
   static constexpr int kCommits = BlockWriter<kConfig, kSide>::kParts;
 
   LOCKSTEP_DEVICE PagedStream(const AttentionParams& params, const AttentionWork& work)
-      : addresses_(params, work, kSide), writer_(work.wave) {}
+      : addresses_(params, work), writer_(work.wave) {}
 
   LOCKSTEP_DEVICE void Fetch(int set, int part) {
     if (part < kPlan.Rows()) {
-      rows_[part] = addresses_.Row(kPlan.Row(LaneId<kWaveSize>(), 0), part);
+      rows_[part] = addresses_.Row(kSide, kPlan.Row(LaneId<kWaveSize>(), 0), part);
     } else {
       sets_[set].FetchRow(part - kPlan.Rows(), rows_[part - kPlan.Rows()]);
     }
@@ -132,7 +131,7 @@ class PagedStream {
   }
 
  private:
-  RowAddresses<kConfig, kWaveSize> addresses_;
+  RowAddresses<kConfig, kWaveSize, kSide> addresses_;
   BlockWriter<kConfig, kSide> writer_;
   const char* rows_[kPlan.Rows()];
   FetchedRows<kConfig, kSide, kPlan, DataType::kF8E4M3Fnuz> sets_[kRegisterSets];

@@ -1,4 +1,4 @@
-load("//common/kernel:flags.bzl", "NO_PAIRING", "SUMS_IN_AGPRS")
+load("//common/kernel:flags.bzl", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES", "SUMS_IN_AGPRS")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 
@@ -23,7 +23,7 @@ chip_operator(
         "attention_256",
         "attention_merge",
     ],
-    copts = NO_PAIRING,
+    copts = NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
     interfaces = [
         "mha",
         "prefill",

@@ -39,6 +39,15 @@ struct OutputOrder {
   static constexpr int Value(int run, int i) { return 8 * run + i; }
 };
 
+// Of two waves on a SIMD, the one that is less far into the round goes first. Otherwise the older
+// would hurry to the barrier and leave the other to run alone, with nothing to fill its gaps.
+LOCKSTEP_DEVICE void YieldToLaggard(int quarter) {
+  if (quarter == 0) __builtin_amdgcn_s_setprio(3);
+  if (quarter == 1) __builtin_amdgcn_s_setprio(2);
+  if (quarter == 2) __builtin_amdgcn_s_setprio(1);
+  if (quarter == 3) __builtin_amdgcn_s_setprio(0);
+}
+
 // Fills the ring. Between them the calls of one stage are Turn(), each part of Fill(), Advance().
 template <AttentionConfig kConfig>
 class KvRing {
@@ -78,6 +87,8 @@ class KvRing {
 
   // Leaves one slot empty, as a stage finds it.
   LOCKSTEP_DEVICE void Prime() {
+    keys_.Advance();
+    values_.Advance();
 #pragma nounroll
     for (int slot = 0; slot < kSlots - 1; ++slot) FillStage();
   }
@@ -154,6 +165,8 @@ class AttentionLoop {
     InterleaveExactly<kSteps>(
         [&](int i) { Multiply(kParity, i); },
         Spread<0, 1, kStartsStage>([](int) { Ring::template Turn<kAhead>(); }),
+        Spread<0, kSteps, (kConfig.tile.waves > 4 ? 2 : 0)>(
+            [](int i) { YieldToLaggard(2 * kParity + i); }),
         Spread<0, kSteps - kAhead, kSteps - kAhead>([&](int i) { Read(kParity, kAhead + i); }),
         Spread<kSteps - kAhead, kSteps, kAhead>([&](int i) { ReadAhead(kParity, i); }),
         Spread<1, kSteps, kStartsStage ? Ring::kFills : 0>([&](int i) { ring.Fill(i); }),
@@ -238,8 +251,8 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   AttentionWave<kConfig, Mfma<kConfig.type, 32>, SoftmaxSteps<kConfig.type>> wave(params, work);
 
   if (work.Rounds() > 0) {
-    wave.LoadQueries();
     Ring ring(params, work, lds);
+    wave.LoadQueries();
     ring.Prime();
     Ring::template Publish<AttentionSlots(kConfig) - StagesRead(kConfig), 0>();
     if (int rounds = wave.Rounds(); rounds > 0) {

@@ -1,5 +1,5 @@
-// Feeds successive stages of K or V to LDS on gfx950. A stream's Fill() has kFills parts, which
-// issue kLoads direct loads between them, and Advance() moves it to the next stage.
+// Feeds successive stages of K or V to LDS on gfx950. Each stage takes a stream's Advance() and
+// then the kFills parts of its Fill(), which issue kLoads direct loads between them.
 #pragma once
 
 #include <type_traits>
@@ -91,11 +91,11 @@ class PagedStream {
   static constexpr int kFills = Stage::kBands + kLoads;
 
   LOCKSTEP_DEVICE PagedStream(const AttentionParams& params, const AttentionWork& work)
-      : addresses_(params, work, kSide), wave_(work.wave) {}
+      : addresses_(params, work), wave_(work.wave) {}
 
   LOCKSTEP_DEVICE void Fill(int part, LdsAddress stage) {
     if (part < Stage::kBands) {
-      rows_[part] = addresses_.Row(Stage::Source(wave_, 0).row, part * Stage::kLoadRows);
+      rows_[part] = addresses_.Row(kSide, Stage::Source(wave_, 0).row, part * Stage::kLoadRows);
       return;
     }
     const int band = (part - Stage::kBands) / Stage::kCount;
@@ -118,7 +118,7 @@ class PagedStream {
     }
   }
 
-  RowAddresses<kConfig, kWaveSize> addresses_;
+  RowAddresses<kConfig, kWaveSize, kSide> addresses_;
   int wave_;
   const char* rows_[Stage::kBands];
 };

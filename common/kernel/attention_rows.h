@@ -32,6 +32,12 @@ LOCKSTEP_DEVICE GlobalView DenseRows(const HeadsParams& heads, const AttentionWo
                         work.keys.end - first, row_bytes);
 }
 
+// The head's first row in page 0. Keys that are not paged are one such page.
+LOCKSTEP_DEVICE const char* PageZero(const AttentionParams& params, const AttentionWork& work,
+                                     KvSide side) {
+  return HeadsOf(params, side).At(work.request, params.IsPaged() ? 0 : work.kv_begin, work.kv_head);
+}
+
 // Moves a view on here, and not at the end of the loop.
 template <int kRows>
 LOCKSTEP_DEVICE void StepRows(GlobalView& view) {
@@ -43,33 +49,35 @@ LOCKSTEP_DEVICE void StepRows(GlobalView& view) {
 // two wide products, so each lane finds a different one, and together they last several stages.
 // A key that no row sees gets the address of the nearest that one does. Thus nothing is read from
 // an unused slot or page, or from past the end of the table.
-template <AttentionConfig kConfig, int kWaveSize>
+template <AttentionConfig kConfig, int kWaveSize, KvSide... kSides>
 class RowAddresses {
   static constexpr int kWaveKeys = kConfig.WaveKeys();
   static constexpr int kBatchKeys = kWaveSize / kWaveKeys * kConfig.tile.stage_keys;
 
  public:
-  LOCKSTEP_DEVICE RowAddresses(const AttentionParams& params, const AttentionWork& work,
-                               KvSide side)
-      : params_(params),
-        work_(work),
-        heads_(HeadsOf(params, side)),
-        next_batch_(work.FirstBlockKey() + work.wave * kWaveKeys) {
+  LOCKSTEP_DEVICE RowAddresses(const AttentionParams& params, const AttentionWork& work)
+      : params_(params), work_(work), next_batch_(work.FirstBlockKey() + work.wave * kWaveKeys) {
     LookUpPage();
-    StartBatch();
   }
 
   // This wave's row `row` + `constant` of the current stage. All lanes must be active.
-  LOCKSTEP_DEVICE const char* Row(int row, int constant) const {
+  LOCKSTEP_DEVICE const char* Row(KvSide side, int row, int constant) const {
     const int lane = Opaque(selector_ + row * 4) + constant * 4;
-    return BitCast<const char*>(Vector<int, 2>{__builtin_amdgcn_ds_bpermute(lane, address_[0]),
-                                               __builtin_amdgcn_ds_bpermute(lane, address_[1])});
+    const Vector<int, 2> address = addresses_[static_cast<int>(side)];
+    return BitCast<const char*>(Vector<int, 2>{__builtin_amdgcn_ds_bpermute(lane, address[0]),
+                                               __builtin_amdgcn_ds_bpermute(lane, address[1])});
   }
 
+  // Also comes before the first stage, so that the first lookup has time to arrive.
   LOCKSTEP_DEVICE void Advance() {
     selector_ += kWaveKeys * 4;
-    if (selector_ == kWaveSize * 4) [[unlikely]]
-      StartBatch();
+    if (selector_ != kWaveSize * 4) [[likely]]
+      return;
+    const unsigned slot = params_.page_size.Remainder(Key());
+    (FindAddress(kSides, slot), ...);
+    selector_ = 0;
+    next_batch_ += kBatchKeys;
+    LookUpPage();  // It has the whole batch to arrive.
   }
 
  private:
@@ -79,29 +87,23 @@ class RowAddresses {
     return Max(Min(key, work_.keys.end - 1), work_.keys.begin);
   }
 
-  LOCKSTEP_DEVICE bool IsPaged() const { return params_.last_page_len != nullptr; }
-
   LOCKSTEP_DEVICE void LookUpPage() {
-    if (IsPaged())
-      page_ = ReadEntry(params_.page_indices, work_.kv_begin + params_.page_size.Quotient(Key()));
+    if (!params_.IsPaged()) return;
+    page_ = ReadEntry(params_.page_indices, work_.kv_begin + params_.page_size.Quotient(Key()));
   }
 
-  LOCKSTEP_DEVICE void StartBatch() {
-    const char* head = heads_.At(work_.request, IsPaged() ? 0 : work_.kv_begin, work_.kv_head);
-    const unsigned slot = params_.page_size.Remainder(Key());
-    address_ = BitCast<Vector<int, 2>>(head + (page_ * heads_.page_or_part + slot * heads_.token));
-    selector_ = 0;
-    next_batch_ += kBatchKeys;
-    LookUpPage();  // It has the whole batch to arrive.
+  LOCKSTEP_DEVICE void FindAddress(KvSide side, unsigned slot) {
+    const HeadsParams& heads = HeadsOf(params_, side);
+    addresses_[static_cast<int>(side)] = BitCast<Vector<int, 2>>(
+        PageZero(params_, work_, side) + (page_ * heads.page_or_part + slot * heads.token));
   }
 
   const AttentionParams& params_;
   const AttentionWork& work_;
-  const HeadsParams& heads_;
   int next_batch_;
-  int selector_ = 0;  // Four times the lane that has the stage's first row.
+  int selector_ = (kWaveSize - kWaveKeys) * 4;  // Four times the lane of the stage's first row.
   unsigned page_ = 0;
-  Vector<int, 2> address_;
+  Vector<int, 2> addresses_[2] = {};
 };
 
 // Deals a wave's rows of a stage out to its lanes. A lane has the same pieces of Rows() adjacent
@@ -153,7 +155,8 @@ class FetchedRows {
   LOCKSTEP_DEVICE void Fetch(const RareOptions& options, const Addresses& addresses) {
     const int lane = LaneId<kPlan.wave_size>();
     const char* rows[kPlan.Rows()];
-    Unroll<kPlan.Rows()>([&](int row) { rows[row] = addresses.Row(kPlan.Row(lane, 0), row); });
+    Unroll<kPlan.Rows()>(
+        [&](int row) { rows[row] = addresses.Row(kSide, kPlan.Row(lane, 0), row); });
     if (!IsFp8(options)) {
       Unroll<kPlan.Rows()>([&](int row) { FetchRow(row, rows[row]); });
       return;
@@ -245,8 +248,9 @@ class GeneralRows {
   LOCKSTEP_DEVICE GeneralRows(const AttentionParams& params, const AttentionWork& work)
       : options_(params.options),
         work_(work),
-        addresses_(params, work, kSide),
+        addresses_(params, work),
         key_(work.FirstBlockKey() + work.wave * kPlan.wave_keys) {
+    addresses_.Advance();
     fetched_.Fetch(options_, addresses_);
   }
 
@@ -263,7 +267,7 @@ class GeneralRows {
  private:
   const RareOptions& options_;
   const AttentionWork& work_;
-  RowAddresses<kConfig, kPlan.wave_size> addresses_;
+  RowAddresses<kConfig, kPlan.wave_size, kSide> addresses_;
   int key_;
   FetchedRows<kConfig, kSide, kPlan, kChipFp8> fetched_;
 };

@@ -106,7 +106,7 @@ LOCKSTEP_DEVICE void FindLengths(const AttentionParams& params, AttentionWork& w
   work.q_len = ReadConstant(params.qo_indptr, work.request + 1) - work.q_begin;
   work.kv_begin = ReadConstant(params.kv_indptr, work.request);
   work.kv_len = ReadConstant(params.kv_indptr, work.request + 1) - work.kv_begin;
-  if (params.last_page_len == nullptr) return;
+  if (!params.IsPaged()) return;
   const int last = ReadConstant(params.last_page_len, work.request);
   if (work.kv_len > 0) work.kv_len = (work.kv_len - 1) * params.page_size.value + last;
 }

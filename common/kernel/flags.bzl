@@ -9,3 +9,11 @@ SUMS_IN_AGPRS = ["-mllvm", "-amdgpu-mfma-vgpr-form=0"]
 # LLVM would pair f32 instructions that a schedule has placed apart. On gfx942 and gfx950 the packed
 # ones cannot even run under an MFMA.
 NO_PAIRING = ["-fno-slp-vectorize"]
+
+# On gfx1250, clang 23 lets a dual-issue instruction overwrite the source of the transcendental
+# just before it, which the manual forbids.
+NO_DUAL_ISSUE = ["-mllvm", "-amdgpu-enable-vopd=0"]
+
+# LLVM would restructure branches that the whole wave takes together, as if lanes could part, and
+# then copy the registers that a rare branch changes on the usual path too.
+PLAIN_UNIFORM_BRANCHES = ["-mllvm", "-structurizecfg-skip-uniform-regions"]

@@ -71,3 +71,17 @@ lockstep_cc_library(
     ],
     alwayslink = True,
 )
+
+lockstep_cc_library(
+    name = "attention_code_tests",
+    srcs = ["attention_code_tests.cc"],
+    copts = ["-O0"],
+    deps = [
+        "//common:attention_config",
+        "//tools/inspect:main_loop",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/strings",
+        "@com_google_googletest//:gtest",
+    ],
+    alwayslink = True,
+)

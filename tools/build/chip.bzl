@@ -109,6 +109,17 @@ def chip_package(name, operators):
         deps = [":async_copy", "//common/testing:kernels"],
     )
 
+    attention_code = [
+        source.replace("_kernels.hip", "_code_hsaco")
+        for source in native.glob(["attention_*_kernels.hip"])
+    ]
+    lockstep_cc_test(
+        name = "attention_code_test",
+        data = attention_code,
+        env = {"LOCKSTEP_ATTENTION_CODE": " ".join(["$(rootpath {})".format(code) for code in attention_code])},
+        deps = ["//common/testing:attention_code_tests"],
+    )
+
     # The copies, the machine code of each GEMM kernel, and its use of LDS.
     lockstep_cc_test(
         name = name + "_test",

@@ -65,3 +65,15 @@ lockstep_cc_test(
         "//tools/cli:files",
     ],
 )
+
+lockstep_cc_test(
+    name = "spacing_test",
+    size = "medium",
+    srcs = ["spacing_test.cc"],
+    data = [":shipped"],
+    deps = [
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "//tools/sim:machine",
+    ],
+)
