@@ -42,10 +42,13 @@ double EstimatedCycles(const GdnBatch& batch, const gdn::Kernel& kernel, int com
                               ? mean
                               : std::min(batch.max_length.value_or(2 * mean), batch.total_tokens);
   const int64_t workgroups = Workgroups(batch, kernel);
-  const int64_t tokens = std::max({longest, CeilDiv(workgroups, compute_units) * mean, int64_t{1}});
+  const auto chunks_of = [](int64_t tokens) {
+    return std::max<int64_t>(CeilDiv(tokens, gdn::kChunk), 1);
+  };
+  const int64_t chunks =
+      std::max(chunks_of(longest), CeilDiv(workgroups, compute_units) * chunks_of(mean));
   const double busy_share = std::min(1.0, static_cast<double>(workgroups) / compute_units);
-  return static_cast<double>(CeilDiv(tokens, gdn::kChunk) * kernel.cycles_per_chunk) *
-         (1 + kCrowding * busy_share);
+  return static_cast<double>(chunks * kernel.cycles_per_chunk) * (1 + kCrowding * busy_share);
 }
 
 // A call launches a helper kernel, if it needs one, and then a walk.

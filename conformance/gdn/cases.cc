@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <limits>
+#include <numbers>
 #include <string>
 #include <utility>
 #include <vector>
@@ -308,7 +309,7 @@ void AddFlaShapes(List& list) {
                       .is_dense = is_dense,
                       .value_slice = 64,
                       .keys = GdnKeys::kPositive,
-                      .log_decay = {-0.693 / temperature, -0.313 / temperature},
+                      .log_decay = {-std::numbers::ln2 / temperature, -0.313 / temperature},
                       .special_share = ungated,
                       .beta = {0.5, 0.731},
                       .l2norm_qk = heads != key_heads};
