@@ -76,6 +76,11 @@ absl::StatusOr<KernelPlan> QueryGemm(const GemmArgs& args) {
                               args);
 }
 
+absl::Status Preshuffle(const PreshuffleArgs& args, hipStream_t stream) {
+  return CallForCurrentDevice(
+      std::array{gfx942::Preshuffle, gfx950::Preshuffle, gfx1250::Preshuffle}, args, stream);
+}
+
 absl::Status Prefill(const PrefillArgs& args, hipStream_t stream) {
   return CallForCurrentDevice(std::array{gfx942::Prefill, gfx950::Prefill, gfx1250::Prefill}, args,
                               stream);

@@ -15,6 +15,7 @@ QueryTileCopyFunction QueryTileCopy;
 
 GemmFunction Gemm;
 QueryGemmFunction QueryGemm;
+PreshuffleFunction Preshuffle;
 
 PrefillFunction Prefill;
 QueryPrefillFunction QueryPrefill;

@@ -145,8 +145,14 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "gemm_dispatch",
-    srcs = ["gemm_dispatch.cc"],
-    hdrs = ["gemm_dispatch.h"],
+    srcs = [
+        "gemm_call.cc",
+        "gemm_dispatch.cc",
+    ],
+    hdrs = [
+        "gemm_call.h",
+        "gemm_dispatch.h",
+    ],
     deps = [
         ":arch",
         ":data_type",
@@ -250,7 +256,11 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "gemm_config",
-    hdrs = ["gemm_config.h"],
+    hdrs = [
+        "gemm_config.h",
+        "gemm_params.h",
+        "gemm_table.h",
+    ],
     deps = [
         ":data_type",
         ":layout",

@@ -16,12 +16,66 @@ namespace lockstep {
 // The largest m, n or k.
 inline constexpr int64_t kMaxGemmExtent = 1'000'000'000;
 
-// C[m, n] = A[m, k] * B[k, n].
+inline constexpr int kAutoSplitK = 0;
+inline constexpr int kMaxSplitK = 64;
+
+// Which elements of an operand share a scale. "Row" is a row of A (a token) or a column of B (a
+// channel), however the operand is stored.
+enum class Scaling : uint8_t {
+  kNone,
+  kPerTensor,  // One f32.
+  kPerRow,     // f32 [m] or [n].
+  // The next two must be given for both operands.
+  kBlock128,  // f32 [m, ceil(k / 128)] for A, and [ceil(n / 128), ceil(k / 128)] for B.
+  kMx,        // e8m0 [m or n, k / 32]. k must be a multiple of 32.
+};
+
+// How a matrix of block scales is stored. docs/gemm.md gives the offsets.
+enum class ScaleOrder : uint8_t {
+  kRowMajor,
+  kTransposed,  // For kBlock128.
+  // For kMx. Rows are padded to a multiple of 32, and columns to one of 4 or 8.
+  kTiled32x4,        // What AITER gives gfx1250.
+  kInterleaved32x8,  // What AITER gives gfx950.
+};
+
+struct GemmScale {
+  Scaling kind = Scaling::kNone;
+  const void* data = nullptr;
+  // For block scales only. `ld` is the length of a stored row with its padding; 0 is the least.
+  ScaleOrder order = ScaleOrder::kRowMajor;
+  int64_t ld = 0;
+  int64_t batch_stride = 0;  // In scales.
+};
+
+// A preshuffled operand is cut into tiles of `extent` along m or n by `depth` elements along k.
+// Each tile is contiguous and row-major, and so is their order. The default means no tiles.
+struct GemmTiles {
+  int extent = 0;  // 16 or 32.
+  int depth = 0;   // 16, 32, 64 or 128 bytes' worth.
+
+  // The tiles that one load of a matrix instruction takes, as TileLang stores them.
+  static constexpr GemmTiles ForA(MatrixShape shape, int k_pack = 1) {
+    return {shape.m, shape.k * k_pack};
+  }
+  static constexpr GemmTiles ForB(MatrixShape shape, int k_pack = 1) {
+    return {shape.n, shape.k * k_pack};
+  }
+  // What AITER's shuffle_weight() makes of weights [n, k], with layout = (rows, any).
+  static constexpr GemmTiles Aiter(DataType type, int rows = 16) {
+    return {rows, SizeOf(type) == 0 ? 0 : 16 / SizeOf(type)};
+  }
+
+  friend constexpr bool operator==(const GemmTiles&, const GemmTiles&) = default;
+};
+
+// C[m, n] = (A[m, k] * a_scale) * (B[k, n] * b_scale) + bias[n].
 //
 // Matrices are row-major in device memory. A leading dimension is the distance between stored
 // rows, in elements, and is at least the stored row's length. Nothing between rows is read or
 // written. Pointers need only be aligned to their element; a matrix without elements may be null.
-// C must not overlap A or B. With k = 0, C is set to zero.
+// C must not overlap A or B. With k = 0, C is set to the bias, or zero. For kF4E2M1x2, k counts
+// values, while strides and tiles count elements, which are pairs.
 //
 // Set fields by name. Later releases append fields, whose defaults keep today's meaning.
 struct GemmArgs {
@@ -29,7 +83,8 @@ struct GemmArgs {
   int64_t n = 0;
   int64_t k = 0;
 
-  // f16 and bf16 accumulate in f32 and give f16, bf16 or f32. i8 gives i32.
+  // The input is f16, bf16, i8, either e4m3 format or e2m1, and the output f16, bf16 or f32. Floats
+  // accumulate in f32. i8 accumulates in i32, which without scales and bias may be the output.
   DataType input_type = DataType::kBf16;
   DataType output_type = DataType::kBf16;
 
@@ -49,6 +104,45 @@ struct GemmArgs {
 
   // The matrix instruction to use. One that the chip's kernels lack is refused, never replaced.
   std::optional<MatrixShape> instruction = std::nullopt;
+  // The matrix instructions that one load of a lane feeds. Honoured or refused likewise.
+  std::optional<int> k_pack = std::nullopt;
+
+  // e2m1 needs kMx scales, which e4m3 (OCP) may have too. kBlock128 is for both e4m3 formats.
+  GemmScale a_scale = {};
+  GemmScale b_scale = {};
+  const void* bias = nullptr;           // [n], if not null.
+  DataType bias_type = DataType::kF32;  // f16, bf16 or f32.
+
+  // A preshuffled operand must be whole tiles, and its leading dimension the stored row's length.
+  GemmTiles a_tiles = {};
+  GemmTiles b_tiles = {};
+
+  // Independent products, whose matrices lie this many elements apart. An input's stride may be 0.
+  int64_t batch = 1;
+  int64_t a_batch_stride = 0;
+  int64_t b_batch_stride = 0;
+  int64_t c_batch_stride = 0;
+  int64_t bias_batch_stride = 0;
+
+  // Cuts k into this many parts, up to kMaxSplitK and at most one for each 128 bytes of k. Their
+  // sums pass through the workspace and are added in order. kAutoSplitK chooses by the shape.
+  int split_k = 1;
+  // At least what the query asks for, aligned to 16 bytes. Its contents do not matter.
+  void* workspace = nullptr;
+  int64_t workspace_bytes = 0;
+};
+
+// Copies one operand from a row-major `source` into the order of `tiles`.
+struct PreshuffleArgs {
+  DataType type = DataType::kBf16;
+  // The matrix as it is stored, in elements.
+  int64_t rows = 0;
+  int64_t columns = 0;
+  bool k_is_row = false;  // It is A as [k, m] or B as [k, n].
+  GemmTiles tiles = {};
+  const void* source = nullptr;
+  int64_t ld = 0;
+  void* destination = nullptr;  // rows * columns elements, apart from the source.
 };
 
 // Enqueues the product on `stream`, which must belong to the current device. Never allocates or
@@ -61,5 +155,8 @@ using GemmFunction = absl::Status(const GemmArgs& args, hipStream_t stream);
 // Says what the call would do on the current device, or why it would fail. Pointers matter only
 // for their alignment, and may be null.
 using QueryGemmFunction = absl::StatusOr<KernelPlan>(const GemmArgs& args);
+
+// Enqueues the copy, on the same terms as a GEMM.
+using PreshuffleFunction = absl::Status(const PreshuffleArgs& args, hipStream_t stream);
 
 }  // namespace lockstep

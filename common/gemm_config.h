@@ -13,20 +13,38 @@ inline constexpr int kGemmStepBytes = 128;
 // Registers hold a step as two halves, so that one is read while the other is multiplied.
 inline constexpr int kGemmHalfBytes = kGemmStepBytes / 2;
 
+inline constexpr int kScaleBlock = 128;  // Both sides of a block of fp8 that shares an f32 scale.
+inline constexpr int kMxBlock = 32;
+// Block scales travel as dwords, and lie in LDS in groups of this many rows.
+inline constexpr int kScaleGroupRows = 32;
+
+// How a kernel's operands reach LDS, which decides the calls that it serves.
+enum class GemmLoader : uint8_t {
+  kAligned,    // 16-byte chunks with 32-bit offsets, in any tiles.
+  kUnaligned,  // Any alignment, but no tiles.
+  kTensor,     // Any alignment. Tiles only of 16 rows, and only if both operands run along k.
+  kGeneral,    // Everything, transposes included, without a pipeline.
+};
+
+// Scales that change along k, and so belong to the main loop.
+enum class StepScaling : uint8_t { kNone, kBlock, kMx };
+
 // How a workgroup divides its work.
 struct GemmTiling {
   int m = 0;
   int n = 0;
-  int waves_m = 0;
-  int waves_n = 0;
-  int slots = 0;  // Steps of A and B that LDS holds.
-  // Serves only operands that can be fetched in aligned 16-byte chunks with 32-bit offsets.
-  bool needs_alignment = false;
-  // An estimate of the main loop's share of the matrix units' peak. It only ranks kernels.
-  int percent_of_peak = 0;
+  int waves_m = 2;
+  int waves_n = 2;
+  int slots = 1;  // Steps of A and B that the pipeline buffers.
+  GemmLoader loader = GemmLoader::kAligned;
+  // An estimate of one step's time. It only ranks kernels and splits of k.
+  int step_cycles = 0;
 
   constexpr int Waves() const { return waves_m * waves_n; }
 };
+
+inline constexpr GemmTiling kGeneralTile = {
+    .m = 64, .n = 64, .loader = GemmLoader::kGeneral, .step_cycles = 5000};
 
 // One step of A or of B, as it is stored in global memory.
 struct GemmOperand {
@@ -51,9 +69,36 @@ struct GemmConfig {
   bool trans_b = false;
   DataType input = DataType::kBf16;
   MatrixShape instruction;
+  int k_pack = 1;
+  StepScaling scaling = StepScaling::kNone;
   GemmTiling tile;
 
+  // In elements of storage, which for e2m1 are pairs.
   constexpr int StepK() const { return kGemmStepBytes / SizeOf(input); }
+  // The bytes of k that a lane of an MFMA reads at once: a chunk, unless k_pack asks for less.
+  constexpr int MfmaRunBytes() const {
+    return SizeOf(input) == 1 && instruction == MatrixShape{16, 16, 32} ? 8 * k_pack : kChunkBytes;
+  }
+  // Dwords of scales for each row and step.
+  constexpr int ScaleWords() const {
+    return scaling == StepScaling::kNone ? 0 : input == DataType::kF4E2M1x2 ? 2 : 1;
+  }
+  // Whether the fragment reads can follow ScaleOrder::kInterleaved32x8.
+  constexpr bool ReadsInterleavedScales() const {
+    return ScaleWords() == 2 && instruction.m == kScaleGroupRows &&
+           tile.loader != GemmLoader::kGeneral;
+  }
+  // LDS for one step's scales: a dword for each thread and load.
+  constexpr int ScaleBytes(int threads) const {
+    return CeilDiv((tile.m + tile.n) * ScaleWords(), threads) * threads * 4;
+  }
+  // The epilogue's LDS: a band of sums for each wave, then the tile's scales and bias.
+  constexpr TileLayout Band() const {
+    return {.rows = instruction.m, .row_bytes = 4 * B().wave_extent, .pad_bytes = kChunkBytes};
+  }
+  constexpr int EpilogueBytes() const {
+    return tile.Waves() * Band().Bytes() + 4 * (tile.m + 2 * tile.n);
+  }
   constexpr GemmOperand A() const {
     return {tile.m, tile.m / tile.waves_m, SizeOf(input), trans_a};
   }
@@ -68,37 +113,14 @@ struct GemmKernel {
   GemmConfig config;
   int threads = 0;
   int lds_bytes = 0;
+  int memory_bytes_per_cycle = 0;  // Roughly, for each compute unit. It only ranks kernels.
 };
 
-// The run-time argument of a kernel. Strides are in bytes.
-struct GemmParams {
-  const char* a;
-  const char* b;
-  char* c;
-  int64_t a_stride;
-  int64_t b_stride;
-  int64_t c_stride;
-  int m;
-  int n;
-  int k;
-  DataType output;
-};
+// A chip's kernels are compiled as three code objects: 16-bit inputs with the small passes,
+// narrower inputs, and block-scaled fp8.
+inline constexpr int kGemmCodeObjects = 3;
+constexpr int CodeObjectOf(const GemmConfig& config) {
+  return SizeOf(config.input) == 2 ? 0 : config.scaling == StepScaling::kBlock ? 2 : 1;
+}
 
 }  // namespace lockstep
-
-// Calls X(symbol, fields of GemmConfig...) for each of the four ways to store A and B.
-#define LOCKSTEP_GEMM_TRANSPOSES(X, name, ...)                  \
-  X(name##_nn, .trans_a = false, .trans_b = false, __VA_ARGS__) \
-  X(name##_nt, .trans_a = false, .trans_b = true, __VA_ARGS__)  \
-  X(name##_tn, .trans_a = true, .trans_b = false, __VA_ARGS__)  \
-  X(name##_tt, .trans_a = true, .trans_b = true, __VA_ARGS__)
-
-// The two uses of a table, in the namespace of a chip that defines Threads(), LdsBytes() and
-// GemmWorkgroup().
-#define LOCKSTEP_GEMM_TABLE_ROW(name, ...) \
-  {#name, {__VA_ARGS__}, Threads({__VA_ARGS__}), LdsBytes({__VA_ARGS__})},
-
-#define LOCKSTEP_DEFINE_GEMM_KERNEL(name, ...)                                \
-  LOCKSTEP_KERNEL(Threads(GemmConfig{__VA_ARGS__})) name(GemmParams params) { \
-    GemmWorkgroup<GemmConfig{__VA_ARGS__}>(params);                           \
-  }

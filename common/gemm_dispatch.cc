@@ -8,7 +8,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -18,7 +17,9 @@
 #include "common/data_type.h"
 #include "common/device.h"
 #include "common/gemm.h"
+#include "common/gemm_call.h"
 #include "common/gemm_config.h"
+#include "common/gemm_params.h"
 #include "common/layout.h"
 #include "common/module.h"
 #include "common/operator.h"
@@ -27,182 +28,156 @@
 namespace lockstep {
 namespace {
 
-// No GPU addresses more, and byte offsets below it cannot overflow.
-constexpr int64_t kMaxSpanBytes = int64_t{1} << 47;
+constexpr std::array kAutoSplits = {1, 2, 3, 4, 6, 8, 12, 16};
 
-// A matrix as it lies in memory.
-struct Stored {
-  const char* name;
-  const void* data;
-  int64_t rows;
-  int64_t columns;
-  int64_t ld;
-  int element_bytes;
-
-  bool Empty() const { return rows == 0 || columns == 0; }
-  uintptr_t Address() const { return reinterpret_cast<uintptr_t>(data); }
-  // With no second row the leading dimension means nothing, and must not slow or stop the call.
-  int64_t StrideBytes() const {
-    if (Empty()) return 0;
-    return (rows == 1 ? columns : ld) * element_bytes;
-  }
-  // Whether `other` begins on one of these elements, and not merely between two rows.
-  bool HoldsStartOf(const Stored& other) const {
-    if (Empty() || other.Empty() || other.Address() < Address()) return false;
-    const uintptr_t offset = other.Address() - Address();
-    return std::cmp_less(offset / StrideBytes(), rows) &&
-           std::cmp_less(offset % StrideBytes(), columns * element_bytes);
-  }
-};
-
-std::array<Stored, 3> Matrices(const GemmArgs& args) {
-  const int bytes = SizeOf(args.input_type);
-  return {{{"a", args.a, args.trans_a ? args.k : args.m, args.trans_a ? args.m : args.k, args.lda,
-            bytes},
-           {"b", args.b, args.trans_b ? args.n : args.k, args.trans_b ? args.k : args.n, args.ldb,
-            bytes},
-           {"c", args.c, args.m, args.n, args.ldc, SizeOf(args.output_type)}}};
+bool ComputesSameProduct(const GemmConfig& config, const GemmArgs& args) {
+  return config.input == args.input_type && config.scaling == StepScalingOf(args);
 }
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat("GEMM: ", parts...));
+bool UsesNamedInstruction(const GemmConfig& config, const GemmArgs& args) {
+  return args.instruction.value_or(config.instruction) == config.instruction &&
+         args.k_pack.value_or(config.k_pack) == config.k_pack;
 }
 
-absl::Status ValidateMatrix(const Stored& matrix) {
-  const char* name = matrix.name;
-  if (matrix.ld < 0) return Invalid("ld", name, " = ", matrix.ld, " is negative");
-  if (matrix.Empty()) return absl::OkStatus();
-  if (matrix.ld < matrix.columns) {
-    return Invalid("ld", name, " = ", matrix.ld, " is less than the ", matrix.columns,
-                   " elements in a stored row of ", name);
-  }
-  if (matrix.rows > 1 && matrix.ld > kMaxSpanBytes / matrix.element_bytes / matrix.rows) {
-    return Invalid("ld", name, " = ", matrix.ld, " makes the ", matrix.rows, " rows of ", name,
-                   " span more than 2^47 bytes");
-  }
-  if (matrix.Address() % matrix.element_bytes != 0) {
-    return Invalid(name, " = 0x", absl::Hex(matrix.Address()), " is not aligned to its ",
-                   matrix.element_bytes, "-byte elements");
-  }
-  return absl::OkStatus();
+// The pipelines fetch scales as whole dwords, with 32-bit steps, and need one to start on.
+bool CanStreamScales(const GemmConfig& config, const GemmSide& side, int64_t k) {
+  if (config.scaling == StepScaling::kNone) return true;
+  if (k == 0 || side.scales.StrideBytes() >= 1 << 30) return false;
+  if (config.scaling == StepScaling::kBlock) return true;
+  const bool interleaved = side.scale.order == ScaleOrder::kInterleaved32x8;
+  return side.scales.IsAlignedTo(4) && k % (interleaved ? 256 : 128) == 0 &&
+         (!interleaved || config.ReadsInterleavedScales());
 }
 
-absl::Status ValidateTypes(const GemmArgs& args) {
-  const DataType in = args.input_type;
-  const DataType out = args.output_type;
-  const bool floats = (in == DataType::kF16 || in == DataType::kBf16) &&
-                      (out == DataType::kF16 || out == DataType::kBf16 || out == DataType::kF32);
-  if (!floats && (in != DataType::kI8 || out != DataType::kI32)) {
-    return Invalid("input_type ", DataTypeName(in), " with output_type ", DataTypeName(out),
-                   " is not supported; f16 and bf16 give f16, bf16 or f32, and i8 gives i32");
-  }
-  if (args.numerics != Numerics::kFast && args.numerics != Numerics::kReproducible) {
-    return Invalid("numerics = ", static_cast<int>(args.numerics), " names no mode");
-  }
-  if (floats && args.numerics == Numerics::kReproducible) {
-    return absl::UnimplementedError(absl::StrCat(
-        "GEMM: reproducible numerics are supported for i8 only, not for ", DataTypeName(in)));
-  }
-  return absl::OkStatus();
-}
-
-// Whole aligned chunks cover the matrix, and offsets within a tile stay below 2^31.
-bool IsChunked(const Stored& matrix, const GemmConfig& config) {
+bool CanLoad(const GemmConfig& config, const GemmSide& side) {
+  // Offsets within a tile stay below 2^31.
   const int64_t tile_rows = std::max({config.tile.m, config.tile.n, config.StepK()});
-  return matrix.Address() % kChunkBytes == 0 && matrix.StrideBytes() % kChunkBytes == 0 &&
-         matrix.columns * matrix.element_bytes % kChunkBytes == 0 &&
-         matrix.StrideBytes() < (int64_t{1} << 31) / tile_rows;
+  const bool is_near = side.matrix.StrideBytes() < (int64_t{1} << 31) / tile_rows;
+  if (config.tile.loader == GemmLoader::kAligned) {
+    return side.matrix.IsAlignedTo(kChunkBytes) && is_near;
+  }
+  return !side.IsTiled() || (config.tile.loader == GemmLoader::kTensor && !config.trans_a &&
+                             config.trans_b && side.tiles.extent == 16 && is_near);
 }
 
-std::string ShapeName(const MatrixShape& shape) {
+bool Serves(const GemmConfig& config, const GemmArgs& args, const GemmSide& a, const GemmSide& b) {
+  if (!ComputesSameProduct(config, args) || !UsesNamedInstruction(config, args)) return false;
+  if (config.tile.loader == GemmLoader::kGeneral) return true;
+  return config.trans_a == args.trans_a && config.trans_b == args.trans_b && CanLoad(config, a) &&
+         CanLoad(config, b) && CanStreamScales(config, a, args.k) &&
+         CanStreamScales(config, b, args.k);
+}
+
+Launch LaunchOf(const GemmChoice& choice, const GemmArgs& args) {
+  const GemmKernel& kernel = *choice.kernel;
+  const GemmTiling& tile = kernel.config.tile;
+  return {
+      .kernel = kernel.name,
+      .workgroups = args.batch * CeilDiv(args.m, tile.m) * choice.parts * CeilDiv(args.n, tile.n),
+      .threads = kernel.threads,
+      .lds_bytes = kernel.lds_bytes};
+}
+
+Launch ReductionOf(const GemmArgs& args) {
+  return {.kernel = "gemm_reduce",
+          .workgroups = args.batch * args.m * CeilDiv(args.n, kGemmPassThreads),
+          .threads = kGemmPassThreads};
+}
+
+// The busiest compute unit sets the time, unless memory does.
+double EstimatedCycles(const GemmChoice& choice, const GemmArgs& args, int compute_units) {
+  constexpr double kStepsAroundLoop = 2;
+  constexpr double kSecondLaunchCycles = 9000;
+  const GemmKernel& kernel = *choice.kernel;
+  const auto steps = static_cast<double>(GemmSteps(args));
+  const double rounds = CeilDiv(LaunchOf(choice, args).workgroups, compute_units);
+  const double working = rounds * kernel.config.tile.step_cycles *
+                         (CeilDiv(GemmSteps(args), choice.parts) + kStepsAroundLoop);
+  const double bytes_per_cycle = kernel.memory_bytes_per_cycle * compute_units;
+  const double reading = steps * kGemmStepBytes * (args.m + args.n) * args.batch / bytes_per_cycle;
+  const double reducing =
+      kSecondLaunchCycles + 2.0 * GemmWorkspaceBytes(args, choice.parts) / bytes_per_cycle;
+  // The second term ranks kernels that memory would hold to the same time.
+  return std::max(working, reading) + working / 16 + (choice.parts > 1 ? reducing : 0);
+}
+
+std::string InstructionName(const MatrixShape& shape) {
   return absl::StrCat(shape.m, "x", shape.n, "x", shape.k);
 }
 
-Launch LaunchOf(const GemmKernel& kernel, const GemmArgs& args) {
-  const GemmTiling& tile = kernel.config.tile;
-  return {.kernel = kernel.name,
-          .workgroups = CeilDiv(args.m, tile.m) * CeilDiv(args.n, tile.n),
-          .threads = kernel.threads,
-          .lds_bytes = kernel.lds_bytes};
+absl::Status WhyNoneServes(std::span<const GemmKernel> kernels, const GemmArgs& args) {
+  std::set<std::string> supported;
+  for (const GemmKernel& kernel : kernels) {
+    const GemmConfig& config = kernel.config;
+    if (!ComputesSameProduct(config, args)) continue;
+    if (UsesNamedInstruction(config, args)) {
+      return absl::UnimplementedError("GEMM: no kernel serves these transposes and alignments");
+    }
+    supported.insert(
+        absl::StrCat(InstructionName(config.instruction), " with k_pack ", config.k_pack));
+  }
+  return absl::UnimplementedError(absl::StrCat(
+      "GEMM: this chip has no such ", DataTypeName(args.input_type), " kernel with instruction ",
+      args.instruction ? InstructionName(*args.instruction) : "of any shape",
+      args.k_pack ? absl::StrCat(" and k_pack ", *args.k_pack) : "",
+      "; supported: ", absl::StrJoin(supported, ", ")));
 }
 
-struct Choice {
+struct Plan {
   const Device* device;
+  GemmChoice choice;
   Launch launch;
 };
 
-absl::StatusOr<Choice> Choose(Arch arch, std::span<const GemmKernel> kernels,
+absl::StatusOr<Plan> MakePlan(Arch arch, std::span<const GemmKernel> kernels,
                               const GemmArgs& args) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
-  LOCKSTEP_ASSIGN_OR_RETURN(const GemmKernel* kernel,
+  LOCKSTEP_ASSIGN_OR_RETURN(const GemmChoice choice,
                             SelectGemmKernel(kernels, args, device->compute_units));
-  const Launch launch = LaunchOf(*kernel, args);
+  const Launch launch = LaunchOf(choice, args);
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
-  return Choice{device, launch};
+  if (choice.parts > 1) LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, ReductionOf(args)));
+  return Plan{device, choice, launch};
 }
 
 }  // namespace
 
-absl::Status ValidateGemm(const GemmArgs& args) {
-  for (const auto& [name, extent] : {std::pair{"m", args.m}, {"n", args.n}, {"k", args.k}}) {
-    if (extent < 0) return Invalid(name, " = ", extent, " is negative");
-    if (extent > kMaxGemmExtent) {
-      return Invalid(name, " = ", extent, " is above the limit of ", kMaxGemmExtent);
-    }
-  }
-  LOCKSTEP_RETURN_IF_ERROR(ValidateTypes(args));
-  for (const Stored& matrix : Matrices(args)) {
-    LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(matrix));
-  }
-  return absl::OkStatus();
-}
-
 bool Serves(const GemmKernel& kernel, const GemmArgs& args) {
-  const GemmConfig& config = kernel.config;
-  if (config.input != args.input_type || config.trans_a != args.trans_a ||
-      config.trans_b != args.trans_b ||
-      args.instruction.value_or(config.instruction) != config.instruction) {
-    return false;
-  }
-  const auto [a, b, c] = Matrices(args);
-  return !config.tile.needs_alignment || (IsChunked(a, config) && IsChunked(b, config));
+  return Serves(kernel.config, args, GemmSide::A(args), GemmSide::B(args));
 }
 
-absl::StatusOr<const GemmKernel*> SelectGemmKernel(std::span<const GemmKernel> kernels,
-                                                   const GemmArgs& args, int compute_units) {
-  const GemmKernel* best = nullptr;
-  int64_t best_cost = 0;
+absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
+                                            const GemmArgs& args, int compute_units) {
+  const GemmSide a = GemmSide::A(args);
+  const GemmSide b = GemmSide::B(args);
+  const std::span<const int> splits =
+      args.split_k == kAutoSplitK ? std::span<const int>(kAutoSplits) : std::span(&args.split_k, 1);
+  const bool is_empty = args.m == 0 || args.n == 0 || args.batch == 0;
+  GemmChoice best;
+  double least = 0;
   for (const GemmKernel& kernel : kernels) {
-    if (!Serves(kernel, args)) continue;
-    // The busiest compute unit sets the time. A tie goes to the earlier row of the table.
-    const GemmTiling& tile = kernel.config.tile;
-    const int64_t rounds = CeilDiv(LaunchOf(kernel, args).workgroups, compute_units);
-    const int64_t cost = rounds * tile.m * tile.n / tile.percent_of_peak;
-    if (best == nullptr || cost < best_cost) {
-      best = &kernel;
-      best_cost = cost;
+    if (!Serves(kernel.config, args, a, b)) continue;
+    if (is_empty) return GemmChoice{&kernel};
+    for (const int split : splits) {
+      const GemmChoice choice = {&kernel,
+                                 static_cast<int>(std::min<int64_t>(split, GemmSteps(args)))};
+      // A tie goes to the earlier row of the table, and to fewer parts.
+      const double cycles = EstimatedCycles(choice, args, compute_units);
+      if (best.kernel != nullptr && cycles >= least) continue;
+      best = choice;
+      least = cycles;
     }
   }
-  if (best != nullptr) return best;
-
-  std::set<std::string> shapes;
-  for (const GemmKernel& kernel : kernels) {
-    if (kernel.config.input == args.input_type) shapes.insert(ShapeName(kernel.config.instruction));
-  }
-  if (args.instruction.has_value() && !shapes.contains(ShapeName(*args.instruction))) {
-    return absl::UnimplementedError(absl::StrCat(
-        "GEMM: this chip has no ", DataTypeName(args.input_type), " kernel with instruction ",
-        ShapeName(*args.instruction), "; supported: ", absl::StrJoin(shapes, ", ")));
-  }
-  return absl::UnimplementedError("GEMM: no kernel serves these types, transposes and alignments");
+  if (best.kernel == nullptr) return WhyNoneServes(kernels, args);
+  return best;
 }
 
 absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
-  LOCKSTEP_ASSIGN_OR_RETURN(const Choice choice, Choose(arch_, kernels_, args));
-  if (choice.launch.workgroups == 0) return KernelPlan{};
-  return KernelPlan{.kernel = choice.launch.kernel};
+  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, kernels_, args));
+  if (plan.launch.workgroups == 0) return KernelPlan{};
+  return KernelPlan{.kernel = plan.launch.kernel,
+                    .workspace_bytes = GemmWorkspaceBytes(args, plan.choice.parts)};
 }
 
 absl::Status GemmDispatcher::Run(const GemmArgs& args, hipStream_t stream) {
@@ -216,27 +191,27 @@ absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs&
 
 absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
                                        hipStream_t stream) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const Choice choice, Choose(arch_, candidates, args));
-  if (choice.launch.workgroups == 0) return absl::OkStatus();
-  const auto [a, b, c] = Matrices(args);
-  for (const Stored& matrix : {a, b, c}) {
-    if (matrix.data == nullptr && !matrix.Empty()) return Invalid(matrix.name, " is null");
-  }
-  // This finds every overlap of dense matrices, and lets views interleave.
-  for (const Stored& input : {a, b}) {
-    if (input.HoldsStartOf(c) || c.HoldsStartOf(input)) return Invalid("c overlaps ", input.name);
-  }
-  const GemmParams params = {.a = static_cast<const char*>(args.a),
-                             .b = static_cast<const char*>(args.b),
-                             .c = static_cast<char*>(args.c),
-                             .a_stride = a.StrideBytes(),
-                             .b_stride = b.StrideBytes(),
-                             .c_stride = c.StrideBytes(),
-                             .m = static_cast<int>(args.m),
-                             .n = static_cast<int>(args.n),
-                             .k = static_cast<int>(args.k),
-                             .output = args.output_type};
-  return module_.Run(*choice.device, choice.launch, params, stream);
+  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, candidates, args));
+  if (plan.launch.workgroups == 0) return absl::OkStatus();
+  const int parts = plan.choice.parts;
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, parts));
+  Module& module = modules_.at(CodeObjectOf(plan.choice.kernel->config));
+  LOCKSTEP_RETURN_IF_ERROR(
+      module.Run(*plan.device, plan.launch, MakeGemmParams(args, parts), stream));
+  if (parts == 1) return absl::OkStatus();
+  return modules_[0].Run(*plan.device, ReductionOf(args), MakeReduceParams(args, parts), stream);
+}
+
+absl::Status GemmDispatcher::Preshuffle(const PreshuffleArgs& args, hipStream_t stream) {
+  LOCKSTEP_RETURN_IF_ERROR(ValidatePreshuffle(args));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  const PreshuffleParams params = MakePreshuffleParams(args);
+  const Launch launch = {.kernel = "gemm_preshuffle",
+                         .workgroups = CeilDiv(params.chunks, kGemmPassThreads),
+                         .threads = kGemmPassThreads};
+  if (launch.workgroups == 0) return absl::OkStatus();
+  LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
+  return modules_[0].Run(*device, launch, params, stream);
 }
 
 }  // namespace lockstep

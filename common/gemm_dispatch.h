@@ -1,8 +1,9 @@
-// The host side of GEMM for any chip: validation, choice of kernel and launch.
+// The host side of GEMM for any chip: choice of kernel and launch.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -16,29 +17,39 @@
 
 namespace lockstep {
 
-// Checks everything that does not depend on the chip. Null pointers pass.
-absl::Status ValidateGemm(const GemmArgs& args);
-
 // Whether `kernel` computes these valid arguments correctly.
 bool Serves(const GemmKernel& kernel, const GemmArgs& args);
 
-// The kernel expected to finish first on a chip with that many compute units.
-absl::StatusOr<const GemmKernel*> SelectGemmKernel(std::span<const GemmKernel> kernels,
-                                                   const GemmArgs& args, int compute_units);
+struct GemmChoice {
+  const GemmKernel* kernel = nullptr;
+  int parts = 1;  // Of k.
+};
+
+// What is expected to finish first on a chip with that many compute units.
+absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
+                                            const GemmArgs& args, int compute_units);
 
 // One chip's GEMM kernels.
 class GemmDispatcher {
  public:
-  GemmDispatcher(Arch arch, std::span<const GemmKernel> kernels, std::string_view code_object)
-      : arch_(arch), kernels_(kernels), module_(code_object) {}
+  using CodeObjects = std::array<std::string_view, kGemmCodeObjects>;
+
+  GemmDispatcher(Arch arch, std::span<const GemmKernel> kernels, const CodeObjects& code)
+      : arch_(arch),
+        kernels_(kernels),
+        code_(code),
+        modules_{Module(code[0]), Module(code[1]), Module(code[2])} {}
 
   std::span<const GemmKernel> kernels() const { return kernels_; }
+  // Indexed by CodeObjectOf().
+  const CodeObjects& code_objects() const { return code_; }
 
   absl::StatusOr<KernelPlan> Query(const GemmArgs& args) const;
   absl::Status Run(const GemmArgs& args, hipStream_t stream);
   // Runs one of kernels(), so that tests reach a large tile with a small problem. Fails unless
   // the kernel serves the arguments.
   absl::Status RunKernel(const GemmKernel& kernel, const GemmArgs& args, hipStream_t stream);
+  absl::Status Preshuffle(const PreshuffleArgs& args, hipStream_t stream);
 
  private:
   absl::Status RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
@@ -46,7 +57,8 @@ class GemmDispatcher {
 
   Arch arch_;
   std::span<const GemmKernel> kernels_;
-  Module module_;
+  CodeObjects code_;
+  std::array<Module, kGemmCodeObjects> modules_;
 };
 
 }  // namespace lockstep

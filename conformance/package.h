@@ -29,6 +29,7 @@ struct Package {
   Arch arch = Arch::kGfx942;
   GemmFunction* gemm = nullptr;
   QueryGemmFunction* query_gemm = nullptr;
+  PreshuffleFunction* preshuffle = nullptr;
   GemmDispatcher& (*gemm_dispatcher)() = nullptr;
   PrefillFunction* prefill = nullptr;
   QueryPrefillFunction* query_prefill = nullptr;

@@ -1,4 +1,4 @@
-load("//common/kernel:flags.bzl", "NO_DUAL_ISSUE", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES")
+load("//common/kernel:flags.bzl", "INLINE_WITHOUT_LIMIT", "NO_DUAL_ISSUE", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 
@@ -41,6 +41,12 @@ chip_operator(
 
 chip_operator(
     name = "gemm",
+    code_objects = [
+        "gemm",
+        "gemm_block_scaled",
+        "gemm_narrow",
+    ],
+    copts = INLINE_WITHOUT_LIMIT,
     kernel_deps = [
         "//common/kernel:gemm",
         "//common/kernel:interleave",

@@ -27,12 +27,19 @@ class TensorCopy {
     static_assert(kPad == 0 || (kPad % 4 == 0 && kPad >= 8 && kPad <= 512 && kRowBytes >= 16 &&
                                 kRowBytes <= 1024 && (kRowBytes & (kRowBytes - 1)) == 0),
                   "Padding is 8 to 512 bytes after a power of two from 16 to 1024 bytes.");
+    return Of(kLayout.rows, kRowBytes, kRowBytes, kPad);
+  }
+
+  // Not public. The same at run time and unchecked, with padding every `pad_interval` bytes.
+  static LOCKSTEP_DEVICE TensorCopy Of(int rows, int row_bytes, int pad_interval, int pad_bytes) {
     TensorCopy copy;
     // Elements are bytes, which is code 0.
-    if (kPad != 0)
-      copy.padding_ = 1U << 20 | (__builtin_ctz(kRowBytes) - 3U) << 22 | (kPad / 4 - 1U) << 25;
-    copy.rows_ = kLayout.rows;
-    copy.row_bytes_ = kRowBytes;
+    if (pad_bytes != 0) {
+      copy.padding_ =
+          1U << 20 | (__builtin_ctz(pad_interval) - 3U) << 22 | (pad_bytes / 4 - 1U) << 25;
+    }
+    copy.rows_ = rows;
+    copy.row_bytes_ = row_bytes;
     return copy;
   }
 

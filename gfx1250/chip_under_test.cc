@@ -9,7 +9,6 @@
 #include "common/data_type.h"
 #include "common/gemm_config.h"
 #include "common/layout.h"
-#include "gfx1250/gemm_code.h"
 #include "gfx1250/gemm_config.h"
 #include "gfx1250/gemm_dispatcher.h"
 #include "gfx1250/test_code.h"
@@ -18,14 +17,22 @@
 namespace lockstep::gfx1250 {
 namespace {
 
+std::string MatrixInstruction(const GemmConfig& config) {
+  const std::string shape = test::ShapeOf(config);
+  if (config.input == DataType::kI8) return "v_wmma_i32_" + shape + "_iu8";
+  if (config.scaling == StepScaling::kMx) return "v_wmma_scale_f32_" + shape + "_f8f6f4";
+  if (config.input == DataType::kF8E4M3) return "v_wmma_f32_" + shape + "_fp8_fp8";
+  return "v_wmma_f32_" + shape + (config.input == DataType::kBf16 ? "_bf16" : "_f16");
+}
+
 std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
-  const bool i8 = config.input == DataType::kI8;
-  std::string wmma = "v_wmma_i32_16x16x64_iu8";
-  if (!i8) wmma = std::string("v_wmma_f32_16x16x32_") + DataTypeName(config.input);
-  const char* const transposing = i8 ? "ds_load_tr8_b64" : "ds_load_tr16_b128";
+  const char* const transposing =
+      SizeOf(config.input) == 1 ? "ds_load_tr8_b64" : "ds_load_tr16_b128";
   const char* const plain = "ds_load_b(64|128)";
-  return {wmma, config.trans_a ? transposing : plain, config.trans_b ? plain : transposing,
-          "tensor_load_to_lds", "s_barrier_signal"};
+  return {MatrixInstruction(config), config.trans_a ? transposing : plain,
+          config.trans_b ? plain : transposing,
+          config.tile.loader == GemmLoader::kTensor ? "tensor_load_to_lds" : "global_load_b128",
+          "s_barrier_signal"};
 }
 
 // AMD has published no phases for this chip. These assume that each is as many adjacent lanes as
@@ -50,7 +57,6 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                      .copies = {{"tensor", "tensor_load_to_lds"},
                                                 {"lane16", "global_load_async_to_lds_b128"},
                                                 {"lane4", "global_load_async_to_lds_b32"}},
-                                     .gemm_code = gfx1250::GemmCode(),
                                      .gemm = gfx1250::GetGemmDispatcher(),
                                      .gemm_instructions = gfx1250::RequiredInstructions,
                                      .gemm_bank_conflicts = gfx1250::Conflicts};

@@ -3,18 +3,31 @@
 
 #include "common/data_type.h"
 #include "common/gemm_config.h"
+#include "common/gemm_table.h"
 #include "common/layout.h"
 #include "gfx1250/chip.h"
 
 namespace lockstep::gfx1250 {
 
+inline constexpr int kMemoryBytesPerCycle = 28;
+
 // Tensor DMA takes any alignment, so there are no separate kernels for unaligned operands.
-inline constexpr GemmTiling kLargeTile = {
-    .m = 256, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 95};
-inline constexpr GemmTiling kWideTile = {
-    .m = 128, .n = 256, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 80};
-inline constexpr GemmTiling kSmallTile = {
-    .m = 128, .n = 128, .waves_m = 2, .waves_n = 2, .slots = 3, .percent_of_peak = 60};
+constexpr GemmTiling ByTensorDma(GemmTiling tile) {
+  tile.loader = GemmLoader::kTensor;
+  return tile;
+}
+inline constexpr GemmTiling kLargeTile =
+    ByTensorDma({.m = 256, .n = 256, .slots = 3, .step_cycles = 1150});
+inline constexpr GemmTiling kWideTile =
+    ByTensorDma({.m = 128, .n = 256, .slots = 3, .step_cycles = 900});
+inline constexpr GemmTiling kMiddleTile =
+    ByTensorDma({.m = 128, .n = 192, .slots = 4, .step_cycles = 680});
+inline constexpr GemmTiling kSmallTile =
+    ByTensorDma({.m = 128, .n = 128, .slots = 4, .step_cycles = 620});
+inline constexpr GemmTiling kFlatTile =
+    ByTensorDma({.m = 64, .n = 128, .slots = 5, .step_cycles = 480});
+inline constexpr GemmTiling kSkinnyTile =
+    ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 7, .step_cycles = 330});
 
 // An operand lies in LDS as it does in memory, with padded rows. If k runs down its rows, the reads
 // transpose it.
@@ -59,26 +72,40 @@ constexpr OperandPlan PlanB(const GemmConfig& config) { return {config.B(), RunB
 
 constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
 constexpr int SlotBytes(const GemmConfig& config) {
-  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes();
+  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes() +
+         config.ScaleBytes(Threads(config));
 }
-constexpr int LdsBytes(const GemmConfig& config) { return config.tile.slots * SlotBytes(config); }
 
-// What all the workgroups that fit on one WGP can have asked the tensor DMA unit for.
-constexpr int BytesInFlight(const GemmConfig& config) {
-  const int step_bytes = (config.tile.m + config.tile.n) * kGemmStepBytes;
-  return kLdsBytes / LdsBytes(config) * (config.tile.slots - 1) * step_bytes;
+// At least so much that the workgroups which fit on one WGP cannot ask too much of tensor DMA.
+constexpr int LdsBytes(const GemmConfig& config) {
+  const int used = Max(config.tile.slots * SlotBytes(config), config.EpilogueBytes());
+  if (config.tile.loader == GemmLoader::kGeneral) return used;
+  const int in_flight = (config.tile.slots - 1) * (config.tile.m + config.tile.n) * kGemmStepBytes;
+  return Max(used, kLdsBytes / (kMaxTensorBytesInFlight / in_flight + 1) + kChunkBytes);
 }
 
 }  // namespace lockstep::gfx1250
 
-// The wide tile is built only for the layout of inference: activations [m, k] and weights [n, k].
-#define LOCKSTEP_GFX1250_GEMM_TILES(X, name, ...)                              \
-  LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
-  X(name##_128x256_nt, .trans_b = true, __VA_ARGS__, .tile = kWideTile)        \
-  LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile)
-
-// The kernel table, which drives instantiation, selection and tests.
-#define LOCKSTEP_GFX1250_GEMM_KERNELS(X)                                                           \
-  LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32})   \
-  LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_bf16, .input = DataType::kBf16, .instruction = {16, 16, 32}) \
-  LOCKSTEP_GFX1250_GEMM_TILES(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64})
+// The kernel table, which drives instantiation, selection and tests. It has a part for each code
+// object. Of equally fast kernels the earlier is chosen.
+#define LOCKSTEP_GFX1250_GEMM_16_BIT(X)                                                      \
+  LOCKSTEP_GEMM_TILES_ALL(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32}) \
+  LOCKSTEP_GEMM_TILES_ALL(X, gemm_bf16, .input = DataType::kBf16, .instruction = {16, 16, 32})
+#define LOCKSTEP_GFX1250_GEMM_NARROW(X)                                                           \
+  LOCKSTEP_GEMM_TILES_ALL(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64})        \
+  LOCKSTEP_GEMM_TILES_FP8(X, gemm_e4m3, .input = DataType::kF8E4M3, .instruction = {16, 16, 64})  \
+  LOCKSTEP_GEMM_TILES_RARE(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                      \
+                           .instruction = {16, 16, 32})                                           \
+  LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp8, .input = DataType::kF8E4M3, .instruction = {16, 16, 128}, \
+                         .scaling = StepScaling::kMx)                                             \
+  LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp4, .input = DataType::kF4E2M1x2,                             \
+                         .instruction = {16, 16, 128}, .scaling = StepScaling::kMx)
+#define LOCKSTEP_GFX1250_GEMM_BLOCK_SCALED(X)                                             \
+  LOCKSTEP_GEMM_TILES_BLOCK(X, gemm_block_e4m3, .input = DataType::kF8E4M3,               \
+                            .instruction = {16, 16, 128}, .scaling = StepScaling::kBlock) \
+  LOCKSTEP_GEMM_TILES_RARE(X, gemm_block_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,        \
+                           .instruction = {16, 16, 32}, .scaling = StepScaling::kBlock)
+#define LOCKSTEP_GFX1250_GEMM_KERNELS(X) \
+  LOCKSTEP_GFX1250_GEMM_16_BIT(X)        \
+  LOCKSTEP_GFX1250_GEMM_NARROW(X)        \
+  LOCKSTEP_GFX1250_GEMM_BLOCK_SCALED(X)

@@ -1,13 +1,21 @@
 // GEMM on gfx1250. The tensor DMA unit fills a ring of LDS slots. Four waves, one per SIMD, each
-// multiply a quarter of the tile and post one descriptor a step: the first two for half of A each,
-// the others for half of B. One split barrier a step both frees a slot and publishes the next.
+// multiply a quarter of the tile; two post the descriptors for A, and two those for B. One split
+// barrier a step both frees a slot and publishes the next.
 #pragma once
 
+#include <type_traits>
+
+#include "common/data_type.h"
 #include "common/gemm_config.h"
+#include "common/gemm_params.h"
 #include "common/global_view.h"
 #include "common/kernel/builtins.h"
 #include "common/kernel/gemm_epilogue.h"
+#include "common/kernel/gemm_general.h"
+#include "common/kernel/gemm_product.h"
+#include "common/kernel/gemm_scales.h"
 #include "common/kernel/gemm_tile.h"
+#include "common/kernel/gemm_work.h"
 #include "common/kernel/interleave.h"
 #include "common/layout.h"
 #include "gfx1250/async_copy.h"
@@ -16,6 +24,19 @@
 #include "gfx1250/isa.h"
 
 namespace lockstep::gfx1250 {
+
+template <GemmConfig kConfig>
+LOCKSTEP_DEVICE auto ProductOf() {
+  if constexpr (kConfig.scaling == StepScaling::kMx) {
+    return MxProduct<DeepWmma<kConfig.input>>();
+  } else if constexpr (kConfig.input == DataType::kF8E4M3Fnuz) {
+    return DecodingProduct<Wmma<DataType::kF16>, FnuzAsF16<2 * kChunkBytes>>();
+  } else if constexpr (kConfig.scaling == StepScaling::kBlock) {
+    return PlainProduct<DeepWmma<kConfig.input>>();
+  } else {
+    return PlainProduct<Wmma<kConfig.input>>();
+  }
+}
 
 template <OperandPlan kPlan>
 struct ReadFragment {
@@ -29,22 +50,90 @@ struct ReadFragment {
   }
 };
 
-// Feeds one wave's rows of successive steps to LDS. Steps past the end of k are zeros.
+// A preshuffled operand keeps its order in LDS, so that tensor DMA moves long rows: a step of 16
+// rows is one run. Padding adds an eighth, as it does to plain rows, after this many bytes.
+LOCKSTEP_DEVICE int PadIntervalBits(StorageOrder order) { return order.byte_bits == 4 ? 10 : 7; }
+
+// Where a lane reads an operand that may be preshuffled: an address for each read of a fragment.
+template <OperandPlan kPlan>
+struct ShuffledAddresses {
+  static constexpr int kCount = kGemmStepBytes / (kPlan.fragment.Groups() * kPlan.ReadBytes());
+
+  LOCKSTEP_DEVICE ShuffledAddresses(int lane, int first, LdsAddress tile, StorageOrder source) {
+    const int interval = PadIntervalBits(source);
+    Unroll<kCount>([&](int i) {
+      const Coord at = kPlan.LaneOrigin(lane, 0) + kPlan.ReadOrigin(0, 0, i);
+      const int dense = source.Offset(at, kGemmStepBytes);
+      registers[i] = Opaque(tile + first * kPlan.Layout().Pitch() + dense +
+                            (dense >> interval << (interval - 3)));
+    });
+  }
+
+  LOCKSTEP_DEVICE LdsAddress Of(int index, int half, int read) const {
+    return registers[half * kCount / 2 + read] + index * kPlan.Layout().Pitch();
+  }
+
+  LdsAddress registers[kCount];
+};
+
+template <GemmConfig kConfig>
+inline constexpr bool kTakesTiles =
+    kConfig.tile.loader == GemmLoader::kTensor && !kConfig.trans_a && kConfig.trans_b;
+
+template <GemmConfig kConfig, OperandPlan kPlan>
+using Fragments = OperandFragments<
+    kConfig, decltype(ProductOf<kConfig>()), kPlan, ReadFragment<kPlan>,
+    std::conditional_t<kTakesTiles<kConfig>, ShuffledAddresses<kPlan>, FragmentAddresses<kPlan>>>;
+template <GemmConfig kConfig>
+using TileOf = WaveTile<kConfig, decltype(ProductOf<kConfig>()), Fragments<kConfig, PlanA(kConfig)>,
+                        Fragments<kConfig, PlanB(kConfig)>>;
+
+struct Meet {
+  LOCKSTEP_DEVICE void operator()() const {
+    WaitLds();
+    Barrier();
+  }
+};
+
+// Feeds one wave's share of an operand to LDS. Steps past the end of k are zeros.
+//
+// The two waves of an operand each copy half of every step. A wave can have only three copies in
+// flight, so in a deeper ring they take turns at whole steps instead.
+template <GemmConfig kConfig>
 struct Stream {
+  static constexpr int kTurns = kConfig.tile.slots > 4 ? 2 : 1;
+
   TensorCopy copy;
   GlobalView view;
   Coord step;
   int in_slot;
 
   template <OperandPlan kPlan>
-  static LOCKSTEP_DEVICE Stream OfHalf(int half, const GlobalView& operand, int operand_in_slot) {
+  static LOCKSTEP_DEVICE Stream Of(int which, OperandCursor<kPlan.operand> cursor, int in_slot) {
     constexpr TileLayout kWhole = kPlan.Layout();
-    constexpr TileLayout kHalf = {kWhole.rows / 2, kWhole.row_bytes, kWhole.pad_bytes};
-    return {TensorCopy::Of<kHalf>(), operand.From({half * kHalf.rows, 0}), kPlan.operand.Step(),
-            operand_in_slot + half * kHalf.Bytes()};
+    constexpr TileLayout kShare = {kWhole.rows * kTurns / 2, kWhole.row_bytes, kWhole.pad_bytes};
+    cursor.Move(kTurns == 1 ? Coord{which * kShare.rows, 0}
+                            : kPlan.operand.At(0, which * kConfig.StepK()));
+    Stream stream = {TensorCopy::Of<kShare>(), cursor.view,
+                     kPlan.operand.At(0, kTurns * kConfig.StepK()),
+                     in_slot + (kTurns == 1 ? which * kShare.Bytes() : 0)};
+    if constexpr (kTakesTiles<kConfig>) {
+      const int bits = cursor.order.row_bits;
+      const int interval = 1 << PadIntervalBits(cursor.order);
+      stream.copy =
+          TensorCopy::Of(kShare.rows >> bits, kGemmStepBytes << bits, interval, interval / 8);
+      stream.view.stride <<= bits;
+      stream.view.rows >>= bits;
+      stream.view.row_bytes <<= bits;
+      stream.step.byte <<= bits;
+    }
+    return stream;
   }
 
-  LOCKSTEP_DEVICE void Fill(LdsAddress slot) const { copy.Issue(view, slot + in_slot); }
+  LOCKSTEP_DEVICE void Fill(LdsAddress slot) const {
+    SpaceCopyFromWmma();
+    copy.Issue(view, slot + in_slot);
+  }
   LOCKSTEP_DEVICE void Advance() {
     view = view.From(step);
     view.origin = Pinned(view.origin);
@@ -54,57 +143,95 @@ struct Stream {
 };
 
 template <GemmConfig kConfig>
-LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
-  constexpr OperandPlan kA = PlanA(kConfig);
-  constexpr OperandPlan kB = PlanB(kConfig);
-  using Tile = WaveTile<Wmma<kConfig.input>, OperandFragments<kA, ReadFragment<kA>>,
-                        OperandFragments<kB, ReadFragment<kB>>>;
+LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress ring) {
+  using Tile = TileOf<kConfig>;
+  using Feed = Stream<kConfig>;
+  using Scales = ScaleCursor<kConfig, Threads(kConfig)>;
   constexpr int kSlots = kConfig.tile.slots;
   constexpr int kSlotBytes = SlotBytes(kConfig);
-  constexpr int kOffsetB = kA.Layout().Bytes();
-  static_assert(kConfig.tile.Waves() == 4 && kSlots >= 2 && LdsBytes(kConfig) <= kLdsBytes);
-  static_assert(BytesInFlight(kConfig) <= kMaxTensorBytesInFlight);
+  constexpr int kOffsetB = PlanA(kConfig).Layout().Bytes();
+  constexpr int kOffsetScales = kOffsetB + PlanB(kConfig).Layout().Bytes();
+  constexpr int kLaterCopies = (kSlots - 1) / Feed::kTurns - 1;
+  static_assert(kConfig.tile.Waves() == 4 && kSlots >= 2 && (kSlots - 1) % Feed::kTurns == 0);
   IssueDuringWmma();
 
-  const LdsAddress ring = AllocateLds<LdsBytes(kConfig)>();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
-  Stream stream = work.wave < 2 ? Stream::OfHalf<kA>(work.wave % 2, work.a, 0)
-                                : Stream::OfHalf<kB>(work.wave % 2, work.b, kOffsetB);
-  Tile tile(work, ring, ring + kOffsetB);
-
-  Unroll<kSlots>([&](int slot) {
-    if (slot > 0) stream.Advance();
-    if (slot == kSlots - 1) TensorCopy::Wait<kSlots - 2>();  // Never more in flight than the loop.
+  // Each pair of SIMDs gets a wave of either operand.
+  const int which = work.wave / 2;
+  Feed stream =
+      work.wave % 2 == 0
+          ? Feed::template Of<PlanA(kConfig)>(which, CursorA<kConfig>(params, work), 0)
+          : Feed::template Of<PlanB(kConfig)>(which, CursorB<kConfig>(params, work), kOffsetB);
+  const auto is_mine = [&](int step) { return Feed::kTurns == 1 || (step & 1) == which; };
+  const auto fill = [&](int slot) {
+    if (!is_mine(slot)) return;
     stream.Fill(ring + slot * kSlotBytes);
-  });
-  Barrier();
-  Unroll<Tile::kFragments>([&](int i) { tile.Read(0, i); });
+    stream.Advance();
+  };
+  fill(0);
 
-  // On entry to a step its first half is in registers, and the later slots are landing.
+  Scales scales(params, work);
+  const auto fill_scales = [&](int piece, LdsAddress slot) {
+    SpaceCopyFromWmma();
+    AsyncLoadToLds<4>(scales.Source(piece),
+                      slot + kOffsetScales + Scales::Destination(ThreadId(), piece));
+    scales.Advance(piece);
+  };
+  Unroll<kSlots>([&](int slot) {
+    if (slot > 0 && slot < kSlots - 1) fill(slot);
+    Unroll<Scales::kPieces>([&](int piece) { fill_scales(piece, ring + slot * kSlotBytes); });
+  });
+  const Epilogue<kConfig, kWaveSize> epilogue(params, work);
+  Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
+  if (is_mine(0)) TensorCopy::Wait<kLaterCopies>();  // Never more in flight than in the loop.
+  fill(kSlots - 1);
+  if (Scales::kPieces > 0) WaitAsync<(kSlots - 1) * Scales::kPieces>();
+  Barrier();
+  tile.ReadFirstStep();
+
+  // On entry to a step its early reads are done, and the later slots are landing.
   RingPosition<kSlots, kSlotBytes> position;
-  int steps = work.steps;
+  int next = 1;
 #pragma nounroll
   do {
+    const LdsAddress slot = ring + position.offset;
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
-        Spread<0, 6, Tile::kFragments>([&](int i) { tile.Read(1, i); }),
-        At<2>([&] { stream.Advance(); }), At<4>([&] { position.LookAhead(); }), At<6>([&] {
-          Unroll<Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); });
-        }),
-        At<7>([] {  // This wave has read this slot, and its share of the next has landed.
+        Spread<0, 6, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
+        At<4>([&] { position.LookAhead(); }),
+        Spread<6, 7, Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); }),
+        At<7>([&] {  // This wave has read this slot, and its share of the next has landed.
           WaitLds();
-          TensorCopy::Wait<kSlots - 2>();
+          if (is_mine(next)) TensorCopy::Wait<kLaterCopies>();
+          if (Scales::kPieces > 0) WaitAsync<(kSlots - 2) * Scales::kPieces>();
           SignalBarrier();
         }),
         At<8>([] { WaitBarrier(); }),  // Both now hold for every wave.
-        Spread<8, 14, Tile::kFragments>([&](int i) { tile.Read(0, i); }),
-        At<9>([&] { stream.Fill(ring + position.offset); }), At<14>([&] { position.Advance(); }));
-  } while (--steps > 0);
+        At<8>([&] {
+          if (is_mine(next)) stream.Fill(slot);
+        }),
+        Spread<8, 14, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
+        Spread<9, 16, Scales::kPieces>([&](int i) { fill_scales(i, slot); }), At<12>([&] {
+          if (is_mine(next)) stream.Advance();
+        }),
+        At<14>([&] { position.Advance(); }));
+  } while (next++ < work.steps);
 
-  TensorCopy::Wait<0>();  // The look-ahead must drain before the epilogue reuses LDS.
-  WaitLds();
-  Barrier();
-  StoreSums<kConfig, LdsBytes(kConfig)>(tile, work, params, ring);
+  // The look-ahead must drain before the epilogue reuses LDS.
+  TensorCopy::Wait<0>();
+  if (Scales::kPieces > 0) WaitAsync<0>();
+  epilogue.Store(tile, ring, Meet());
+}
+
+template <GemmConfig kConfig>
+LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
+  static_assert(LdsBytes(kConfig) <= kLdsBytes);
+  const LdsAddress lds = AllocateLds<LdsBytes(kConfig)>();
+  if constexpr (kConfig.tile.loader == GemmLoader::kGeneral) {
+    GeneralGemmWorkgroup<kConfig, TileOf<kConfig>, PlanA(kConfig).Layout()>(params, lds, Meet());
+  } else {
+    PipelinedGemmWorkgroup<kConfig>(params, lds);
+  }
 }
 
 }  // namespace lockstep::gfx1250

@@ -1,11 +1,14 @@
 #include "common/data_type.h"
 #include "common/gemm_config.h"
+#include "common/gemm_params.h"
 #include "common/kernel/builtins.h"
+#include "common/kernel/gemm_passes.h"
 #include "gfx1250/gemm_config.h"
 #include "gfx1250/gemm_kernel.h"
 
 namespace lockstep::gfx1250 {
 
-LOCKSTEP_GFX1250_GEMM_KERNELS(LOCKSTEP_DEFINE_GEMM_KERNEL)
+LOCKSTEP_GFX1250_GEMM_16_BIT(LOCKSTEP_DEFINE_GEMM_KERNEL)
+LOCKSTEP_DEFINE_GEMM_PASSES
 
 }  // namespace lockstep::gfx1250

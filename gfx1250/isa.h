@@ -1,6 +1,7 @@
 // Thin wrappers for the gfx1250 instructions that kernels choose by hand.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include "common/data_type.h"
@@ -49,6 +50,10 @@ LOCKSTEP_DEVICE void IssueDuringWmma() {
   constexpr int kSchedMode = 26;
   __builtin_amdgcn_s_setreg(kSchedMode | 2 << 6, 1);
 }
+
+// LLVM counts a copy to LDS among the vector instructions that must follow a WMMA, and the ISA
+// guide does not. Call this before such a copy if a WMMA may be near.
+LOCKSTEP_DEVICE void SpaceCopyFromWmma() { asm volatile("v_nop"); }
 
 // The first two groups of a tensor DMA descriptor, which describe up to two dimensions.
 LOCKSTEP_DEVICE void TensorLoadToLds(Words<16> group0, Words<32> group1) {
@@ -105,12 +110,45 @@ struct Wmma {
       using In = Vector<__bf16, 16>;
       return __builtin_amdgcn_wmma_f32_16x16x32_bf16(false, BitCast<In>(a), false, BitCast<In>(b),
                                                      0, c, false, false);
+    } else if constexpr (kType == DataType::kF8E4M3) {
+      using In = Vector<int, 8>;
+      return __builtin_amdgcn_wmma_f32_16x16x64_fp8_fp8(BitCast<In>(a), BitCast<In>(b), 0, c, false,
+                                                        false);
     } else {
       static_assert(kType == DataType::kI8);
       using In = Vector<int, 8>;
       return __builtin_amdgcn_wmma_i32_16x16x64_iu8(
           /*signed=*/true, BitCast<In>(a), /*signed=*/true, BitCast<In>(b), c, false, false);
     }
+  }
+};
+
+// The 16x16x128 WMMAs for e4m3 and e2m1. Lanes 0 to 15 give the e8m0 codes of four blocks each.
+template <DataType kType>
+struct DeepWmma {
+  static_assert(kType == DataType::kF8E4M3 || kType == DataType::kF4E2M1x2);
+  static constexpr FragmentLayout kLayout = kWmmaLayout;
+  static constexpr int kOperandBytes = kType == DataType::kF8E4M3 ? 64 : 32;
+  static constexpr int kScaleBytes = 4;
+  using Sums = Vector<float, 8>;
+  using In = Words<kOperandBytes>;
+
+  static LOCKSTEP_DEVICE Sums Multiply(In a, uint32_t a_scales, In b, uint32_t b_scales, Sums c) {
+    constexpr int kFormat = kType == DataType::kF8E4M3 ? 0 : 4;
+    return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(
+        kFormat, Wide(a), kFormat, Wide(b), 0, c, 0, 0, a_scales, 0, 0, b_scales, false, false);
+  }
+  static LOCKSTEP_DEVICE Sums Multiply(In a, In b, Sums c)
+    requires(kType == DataType::kF8E4M3)
+  {
+    return __builtin_amdgcn_wmma_f32_16x16x128_fp8_fp8(Wide(a), Wide(b), 0, c, false, false);
+  }
+
+ private:
+  static LOCKSTEP_DEVICE Vector<int, 16> Wide(In operand) {
+    Vector<int, 16> wide = {};
+    SetPart(wide, 0, operand);
+    return wide;
   }
 };
 

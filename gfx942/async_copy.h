@@ -48,6 +48,13 @@ class Staging {
     }
   }
 
+  // Not public. For a source that is not row-major, the caller gives the lane's offset.
+  LOCKSTEP_DEVICE void FetchAt(int piece, const GlobalView& view, int offset)
+    requires kAligned
+  {
+    pieces_[piece] = LoadBuffer<kPlan.lane_bytes>(Source::Descriptor(view), offset);
+  }
+
   LOCKSTEP_DEVICE void Fetch(const GlobalView& view) {
     Unroll<kFetches>([&](int fetch) { Fetch(fetch, view); });
   }

@@ -9,7 +9,6 @@
 #include "common/data_type.h"
 #include "common/gemm_config.h"
 #include "common/layout.h"
-#include "gfx942/gemm_code.h"
 #include "gfx942/gemm_config.h"
 #include "gfx942/gemm_dispatcher.h"
 #include "gfx942/test_code.h"
@@ -20,16 +19,22 @@ namespace {
 
 constexpr LdsPhases kRead = {64, 16, 32, {0, 1, 2, 3, 1, 0, 3, 2}};
 constexpr LdsPhases kWrite = LdsPhases::Adjacent(64, 16, 32, 8);
+constexpr LdsPhases kShortAccess = LdsPhases::Adjacent(64, 8, 32, 16);
 
 std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
-  std::string mfma = "v_mfma_i32_16x16x32_i8";
-  if (config.input != DataType::kI8)
-    mfma = std::string("v_mfma_f32_16x16x16_") + DataTypeName(config.input);
+  const std::string shape = test::ShapeOf(config);
+  std::string mfma = "v_mfma_f32_" + shape + "_fp8_fp8";
+  if (config.input == DataType::kI8) mfma = "v_mfma_i32_" + shape + "_i8";
+  if (config.input == DataType::kF16) mfma = "v_mfma_f32_" + shape + "_f16";
+  if (config.input == DataType::kBf16 || config.scaling == StepScaling::kMx)
+    mfma = "v_mfma_f32_" + shape + "_bf16";
+  if (config.k_pack == 1) return {mfma, "ds_read2?_b64"};
   return {mfma, "ds_read_b128", "ds_write_b128",
-          config.tile.needs_alignment ? "buffer_load_dword" : "global_load_dword"};
+          config.tile.loader == GemmLoader::kAligned ? "buffer_load_dword" : "global_load_dword"};
 }
 
 int OperandConflicts(const OperandPlan& plan, int threads) {
+  if (plan.ReadBytes() == 8) return test::FragmentReadConflicts(plan, kShortAccess);
   const TileLayout layout = plan.Layout();
   const CopyPlan straight = {layout, threads};
   const TransposePlan transposing = TransposePlan::Of(layout, threads, plan.operand.element_bytes);
@@ -65,7 +70,6 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                                 {"unaligned", "global_load_dwordx4"},
                                                 {"direct", "buffer_load_dword .* lds"}},
 
-                                     .gemm_code = gfx942::GemmCode(),
                                      .gemm = gfx942::GetGemmDispatcher(),
                                      .gemm_instructions = gfx942::RequiredInstructions,
                                      .gemm_bank_conflicts = gfx942::Conflicts};

@@ -13,4 +13,8 @@ absl::StatusOr<KernelPlan> gfx942::QueryGemm(const GemmArgs& args) {
   return GetGemmDispatcher().Query(args);
 }
 
+absl::Status gfx942::Preshuffle(const PreshuffleArgs& args, hipStream_t stream) {
+  return GetGemmDispatcher().Preshuffle(args, stream);
+}
+
 }  // namespace lockstep

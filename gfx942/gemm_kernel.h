@@ -1,100 +1,172 @@
 // GEMM on gfx942. One step of a large tile fills LDS, so registers are the second buffer: while
-// step t is multiplied, step t + 1 moves from registers to LDS and step t + 2 from memory to
-// registers. Four waves, one per SIMD, each copy a quarter of a step and multiply a quarter of the
-// tile.
+// step t is multiplied, step t + 1 moves from registers to LDS and a later step from memory to
+// those registers. Four waves, one per SIMD, each copy a quarter of a step and multiply a quarter
+// of the tile.
 #pragma once
 
+#include <cstdint>
+
 #include "common/gemm_config.h"
-#include "common/global_view.h"
+#include "common/gemm_params.h"
 #include "common/kernel/builtins.h"
 #include "common/kernel/gemm_epilogue.h"
+#include "common/kernel/gemm_general.h"
+#include "common/kernel/gemm_scales.h"
 #include "common/kernel/gemm_tile.h"
+#include "common/kernel/gemm_work.h"
 #include "common/kernel/interleave.h"
 #include "common/layout.h"
 #include "gfx942/async_copy.h"
 #include "gfx942/chip.h"
 #include "gfx942/gemm_config.h"
+#include "gfx942/gemm_product.h"
 #include "gfx942/isa.h"
 
 namespace lockstep::gfx942 {
 
+template <int kBytes>
 struct ReadFragment {
-  LOCKSTEP_DEVICE auto operator()(LdsAddress address) const {
-    return ReadLds<kChunkBytes>(address);
+  LOCKSTEP_DEVICE auto operator()(LdsAddress address) const { return ReadLds<kBytes>(address); }
+};
+
+template <GemmConfig kConfig, typename Product = decltype(ProductOf<kConfig>()),
+          typename Read = ReadFragment<kConfig.MfmaRunBytes()>>
+using TileOf = WaveTile<kConfig, Product, OperandFragments<kConfig, Product, PlanA(kConfig), Read>,
+                        OperandFragments<kConfig, Product, PlanB(kConfig), Read>>;
+
+struct Meet {
+  LOCKSTEP_DEVICE void operator()() const {
+    WaitLds();
+    Barrier();
   }
 };
 
+// Feeds successive steps of one operand to LDS, through any of kConfig.tile.slots sets of
+// registers. Steps past the end of k are zeros.
 template <GemmConfig kConfig, OperandPlan kPlan>
-LOCKSTEP_DEVICE auto MakeCopy() {
-  constexpr Alignment kAlignment =
-      kConfig.tile.needs_alignment ? Alignment::kAligned : Alignment::kAny;
-  if constexpr (kPlan.operand.k_is_row) {
-    return TransposingCopy<
-        TransposePlan::Of(kPlan.Layout(), Threads(kConfig), SizeOf(kConfig.input)), kAlignment>();
-  } else {
-    return StagedCopy<CopyPlan{kPlan.Layout(), Threads(kConfig)}, kAlignment>();
+class StagedStream {
+  static constexpr Alignment kAlignment =
+      kConfig.tile.loader == GemmLoader::kAligned ? Alignment::kAligned : Alignment::kAny;
+  static constexpr auto kCopy = [] {
+    if constexpr (kPlan.operand.k_is_row) {
+      return TransposePlan::Of(kPlan.Layout(), Threads(kConfig), SizeOf(kConfig.input));
+    } else {
+      return CopyPlan{kPlan.Layout(), Threads(kConfig)};
+    }
+  }();
+  static LOCKSTEP_DEVICE auto MakeCopy() {
+    if constexpr (kPlan.operand.k_is_row) {
+      return TransposingCopy<kCopy, kAlignment>();
+    } else {
+      return StagedCopy<kCopy, kAlignment>();
+    }
   }
+
+ public:
+  using Copy = decltype(MakeCopy());
+
+  LOCKSTEP_DEVICE explicit StagedStream(const OperandCursor<kPlan.operand>& cursor)
+      : cursor_(cursor), offsets_(cursor) {}
+  LOCKSTEP_DEVICE void Advance() { cursor_.Step(); }
+  LOCKSTEP_DEVICE void Prepare(int part) { Copy::Prepare(part, cursor_.view); }
+  LOCKSTEP_DEVICE void Fetch(int set, int fetch) {
+    if constexpr (Copy::kAligned) {
+      sets_[set].FetchAt(fetch, cursor_.view, offsets_.Of(fetch, cursor_.view));
+    } else {
+      sets_[set].Fetch(fetch, cursor_.view);
+    }
+  }
+  LOCKSTEP_DEVICE void Commit(int set, int commit, LdsAddress tile) {
+    sets_[set].Commit(commit, tile);
+  }
+
+ private:
+  OperandCursor<kPlan.operand> cursor_;
+  PieceOffsets<kCopy, kPlan.operand> offsets_;
+  Copy sets_[kConfig.tile.slots];
+};
+
+template <GemmConfig kConfig>
+LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress lds_a) {
+  using Tile = TileOf<kConfig>;
+  using StreamA = StagedStream<kConfig, PlanA(kConfig)>;
+  using StreamB = StagedStream<kConfig, PlanB(kConfig)>;
+  using CopyA = StreamA::Copy;
+  using CopyB = StreamB::Copy;
+  using Scales = ScaleCursor<kConfig, Threads(kConfig)>;
+  constexpr int kSets = kConfig.tile.slots;
+  if constexpr (Tile::kSumRegisters == 256) ReserveAllAgprs();
+
+  const LdsAddress lds_b = lds_a + PlanA(kConfig).Layout().Bytes();
+  const LdsAddress lds_scales = lds_b + PlanB(kConfig).Layout().Bytes();
+  const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
+  StreamA a(CursorA<kConfig>(params, work));
+  StreamB b(CursorB<kConfig>(params, work));
+  Scales scales(params, work);
+  uint32_t scale_words[kSets][Max(1, Scales::kPieces)];
+  const auto fetch_scales = [&](int set, int i) {
+    scale_words[set][i] = ReadGlobal<uint32_t>(scales.Source(i));
+    scales.Advance(i);
+  };
+  const auto commit_scales = [&](int set, int i) {
+    WriteLds(lds_scales + Scales::Destination(ThreadId(), i), scale_words[set][i]);
+  };
+  const auto fetch_step = [&](int set) __attribute__((always_inline, flatten)) {
+    Unroll<Scales::kPieces>([&](int i) { fetch_scales(set, i); });
+    Unroll<CopyA::kFetches>([&](int i) { a.Fetch(set, i); });
+    Unroll<CopyB::kFetches>([&](int i) { b.Fetch(set, i); });
+  };
+
+  Unroll<kSets>([&](int set) {
+    fetch_step(set);
+    a.Advance();
+    b.Advance();
+  });
+  const Epilogue<kConfig, kWaveSize> epilogue(params, work);
+  Tile tile(params, work, lds_a, lds_b, lds_scales);
+  Unroll<Scales::kPieces>([&](int i) { commit_scales(0, i); });
+  Unroll<CopyA::kCommits>([&](int i) { a.Commit(0, i, lds_a); });
+  Unroll<CopyB::kCommits>([&](int i) { b.Commit(0, i, lds_b); });
+  fetch_step(0);
+  Meet()();
+  tile.ReadFirstStep();
+
+  // On entry to a step it is in LDS, its early reads are done, and the next is on its way to `set`.
+  const auto step = [&](int set) __attribute__((always_inline, flatten)) {
+    Interleave<Tile::kMultiplies>(
+        [&](int i) { tile.Multiply(i); },
+        Spread<0, 3, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
+        Spread<1, 3, 2>([&](int i) { i == 0 ? a.Advance() : b.Advance(); }),
+        At<4>(Meet()),  // Every wave has read this step, so it may be overwritten.
+        Spread<3, 4, CopyA::kPreparations>([&](int i) { a.Prepare(i); }),
+        Spread<4, 6, Scales::kPieces>([&](int i) { commit_scales(set, i); }),
+        Spread<6, 8, Scales::kPieces>([&](int i) { fetch_scales(set, i); }),
+        Spread<4, 8, CopyA::kCommits>([&](int i) { a.Commit(set, i, lds_a); }),
+        Spread<6, 8, CopyB::kPreparations>([&](int i) { b.Prepare(i); }),
+        Spread<8, 12, CopyB::kCommits>([&](int i) { b.Commit(set, i, lds_b); }),
+        Spread<8, 13, CopyA::kFetches>([&](int i) { a.Fetch(set, i); }),
+        Spread<12, 16, CopyB::kFetches>([&](int i) { b.Fetch(set, i); }),
+        At<13>(Meet()),  // Every wave has written the next step.
+        Spread<13, 15, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }));
+  };
+  int steps = work.steps;
+#pragma nounroll
+  do {
+    Unroll<kSets>([&](int i) { step((i + 1) % kSets); });
+  } while ((steps -= kSets) > 0);
+
+  epilogue.Store(tile, lds_a, Meet());
 }
 
 template <GemmConfig kConfig>
 LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
-  using Tile = WaveTile<Mfma<kConfig.input>, OperandFragments<PlanA(kConfig), ReadFragment>,
-                        OperandFragments<PlanB(kConfig), ReadFragment>>;
-  static_assert(kConfig.tile.slots == 1 && LdsBytes(kConfig) <= kLdsBytes);
-  if constexpr (Tile::kSumRegisters == 256) ReserveAllAgprs();
-
-  const LdsAddress lds_a = AllocateLds<LdsBytes(kConfig)>();
-  const LdsAddress lds_b = lds_a + PlanA(kConfig).Layout().Bytes();
-  const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
-  GlobalView view_a = work.a;
-  GlobalView view_b = work.b;
-  auto a = MakeCopy<kConfig, PlanA(kConfig)>();
-  auto b = MakeCopy<kConfig, PlanB(kConfig)>();
-  Tile tile(work, lds_a, lds_b);
-  const auto advance_a = [&] { StepView<kConfig.A().Step()>(view_a); };
-  const auto advance_b = [&] { StepView<kConfig.B().Step()>(view_b); };
-
-  a.Fetch(view_a);
-  b.Fetch(view_b);
-  advance_a();
-  advance_b();
-  a.Commit(lds_a);
-  a.Fetch(view_a);
-  b.Commit(lds_b);
-  b.Fetch(view_b);
-  WaitLds();
-  Barrier();
-  Unroll<Tile::kFragments>([&](int i) { tile.Read(0, i); });
-
-  // On entry to a step it is in LDS, its first half is in registers, and the next step is being
-  // fetched. Steps past the end of k are zeros.
-  int steps = work.steps;
-#pragma nounroll
-  do {
-    Interleave<Tile::kMultiplies>(
-        [&](int i) { tile.Multiply(i); },
-        Spread<0, 3, Tile::kFragments>([&](int i) { tile.Read(1, i); }),
-        Spread<1, 3, 2>([&](int i) { i == 0 ? advance_a() : advance_b(); }),
-        At<4>([] {  // Every wave has read this step, so it may be overwritten.
-          WaitLds();
-          Barrier();
-        }),
-        Spread<3, 4, a.kPreparations>([&](int i) { a.Prepare(i, view_a); }),
-        Spread<4, 8, a.kCommits>([&](int i) { a.Commit(i, lds_a); }),
-        Spread<6, 8, b.kPreparations>([&](int i) { b.Prepare(i, view_b); }),
-        Spread<8, 12, b.kCommits>([&](int i) { b.Commit(i, lds_b); }),
-        Spread<8, 13, a.kFetches>([&](int i) { a.Fetch(i, view_a); }),
-        Spread<12, 16, b.kFetches>([&](int i) { b.Fetch(i, view_b); }),
-        At<13>([] {  // Every wave has written the next step.
-          WaitLds();
-          Barrier();
-        }),
-        Spread<13, 15, Tile::kFragments>([&](int i) { tile.Read(0, i); }));
-  } while (--steps > 0);
-
-  WaitLds();
-  Barrier();
-  StoreSums<kConfig, LdsBytes(kConfig)>(tile, work, params, lds_a);
+  static_assert(LdsBytes(kConfig) <= kLdsBytes);
+  const LdsAddress lds = AllocateLds<LdsBytes(kConfig)>();
+  if constexpr (kConfig.tile.loader == GemmLoader::kGeneral) {
+    GeneralGemmWorkgroup<kConfig, TileOf<kConfig>, PlanA(kConfig).Layout()>(params, lds, Meet());
+  } else {
+    PipelinedGemmWorkgroup<kConfig>(params, lds);
+  }
 }
 
 }  // namespace lockstep::gfx942

@@ -46,7 +46,7 @@ LOCKSTEP_DEVICE uint32_t PickBytes(uint32_t low, uint32_t high, uint32_t selecto
 // The MFMAs, which take 8 bytes of k from each lane.
 template <DataType kType, int kExtent = 16>
 struct Mfma {
-  static_assert(kExtent == 16 || (kExtent == 32 && kType != DataType::kI8));
+  static_assert(kExtent == 16 || (kExtent == 32 && SizeOf(kType) == 2));
   static constexpr FragmentLayout kLayout = {.wave_size = kWaveSize, .extent = kExtent, .run = 4};
   static constexpr int kOperandBytes = 8;
   using Sums =
@@ -65,6 +65,9 @@ struct Mfma {
     } else if constexpr (kType == DataType::kBf16) {
       using In = Vector<short, 4>;
       return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kF8E4M3Fnuz) {
+      return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(BitCast<int64_t>(a), BitCast<int64_t>(b), c,
+                                                        0, 0, 0);
     } else {
       static_assert(kType == DataType::kI8);
       return __builtin_amdgcn_mfma_i32_16x16x32_i8(BitCast<int64_t>(a), BitCast<int64_t>(b), c, 0,

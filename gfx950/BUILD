@@ -1,4 +1,4 @@
-load("//common/kernel:flags.bzl", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES", "SUMS_IN_AGPRS")
+load("//common/kernel:flags.bzl", "INLINE_WITHOUT_LIMIT", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES", "SUMS_IN_AGPRS")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 
@@ -43,7 +43,17 @@ chip_operator(
 
 chip_operator(
     name = "gemm",
-    copts = SUMS_IN_AGPRS,
+    code_objects = [
+        "gemm",
+        "gemm_block_scaled",
+        "gemm_narrow",
+    ],
+    copts = INLINE_WITHOUT_LIMIT,
+    # Block-scaled sums pass through the vector unit, which cannot read AGPRs.
+    copts_of = {
+        "gemm": SUMS_IN_AGPRS,
+        "gemm_narrow": SUMS_IN_AGPRS,
+    },
     kernel_deps = [
         "//common/kernel:gemm",
         "//common/kernel:interleave",

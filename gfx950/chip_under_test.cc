@@ -9,7 +9,6 @@
 #include "common/data_type.h"
 #include "common/gemm_config.h"
 #include "common/layout.h"
-#include "gfx950/gemm_code.h"
 #include "gfx950/gemm_config.h"
 #include "gfx950/gemm_dispatcher.h"
 #include "gfx950/test_code.h"
@@ -19,23 +18,33 @@ namespace lockstep::gfx950 {
 namespace {
 
 constexpr LdsPhases kRead = {64, 16, 64, {0, 1, 1, 0, 1, 0, 0, 1}};
-constexpr LdsPhases kTransposingRead = LdsPhases::Adjacent(64, 8, 64, 32);
+constexpr LdsPhases kShortRead = LdsPhases::Adjacent(64, 8, 64, 32);
+
+std::string MatrixInstruction(const GemmConfig& config) {
+  const std::string shape = test::ShapeOf(config);
+  if (config.input == DataType::kI8) return "v_mfma_i32_" + shape + "_i8";
+  if (config.input == DataType::kF4E2M1x2) return "v_mfma_scale_f32_" + shape + "_f8f6f4 .* cbsz:4";
+  if (config.scaling == StepScaling::kMx) return "v_mfma_scale_f32_" + shape + "_f8f6f4";
+  if (config.input == DataType::kF8E4M3) return "v_mfma_f32_" + shape + "_(f8f6f4|fp8_fp8)";
+  return "v_mfma_f32_" + shape + (config.input == DataType::kBf16 ? "_bf16" : "_f16");
+}
 
 std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
-  const bool i8 = config.input == DataType::kI8;
-  std::string mfma =
-      config.instruction.m == 32 ? "v_mfma_i32_32x32x32_i8" : "v_mfma_i32_16x16x64_i8";
-  if (!i8) mfma = std::string("v_mfma_f32_16x16x32_") + DataTypeName(config.input);
-  const char* const transposing = i8 ? "ds_read_b64_tr_b8" : "ds_read_b64_tr_b16";
-  return {mfma, config.trans_a ? transposing : "ds_read_b128",
-          config.trans_b ? "ds_read_b128" : transposing,
-          config.tile.needs_alignment ? "buffer_load_dwordx4 .* lds" : "global_load_dwordx4"};
+  const char* const transposing =
+      SizeOf(config.input) == 1 ? "ds_read_b64_tr_b8" : "ds_read_b64_tr_b16";
+  const char* const plain = config.MfmaRunBytes() == 8 ? "ds_read2?(st64)?_b64" : "ds_read_b128";
+  return {MatrixInstruction(config), config.trans_a ? transposing : plain,
+          config.trans_b ? plain : transposing,
+          config.tile.loader == GemmLoader::kAligned ? "buffer_load_dwordx4 .* lds"
+                                                     : "global_load_dwordx4"};
 }
 
 // Copies write LDS in lane order, which cannot conflict.
 int Conflicts(const GemmConfig& config) {
-  return test::FragmentReadConflicts(PlanA(config), config.trans_a ? kTransposingRead : kRead) +
-         test::FragmentReadConflicts(PlanB(config), config.trans_b ? kRead : kTransposingRead);
+  int lost = 0;
+  for (const OperandPlan& plan : {PlanA(config), PlanB(config)})
+    lost += test::FragmentReadConflicts(plan, plan.ReadBytes() == 8 ? kShortRead : kRead);
+  return lost;
 }
 
 }  // namespace
@@ -51,7 +60,6 @@ const lockstep::test::ChipUnderTest& lockstep::test::Chip() {
                                      .copies = {{"direct16", "buffer_load_dwordx4 .* lds"},
                                                 {"direct4", "buffer_load_dword .* lds"},
                                                 {"unaligned", "global_load_dwordx4"}},
-                                     .gemm_code = gfx950::GemmCode(),
                                      .gemm = gfx950::GetGemmDispatcher(),
                                      .gemm_instructions = gfx950::RequiredInstructions,
                                      .gemm_bank_conflicts = gfx950::Conflicts};

@@ -13,4 +13,8 @@ absl::StatusOr<KernelPlan> gfx950::QueryGemm(const GemmArgs& args) {
   return GetGemmDispatcher().Query(args);
 }
 
+absl::Status gfx950::Preshuffle(const PreshuffleArgs& args, hipStream_t stream) {
+  return GetGemmDispatcher().Preshuffle(args, stream);
+}
+
 }  // namespace lockstep

@@ -8,5 +8,6 @@ namespace lockstep::gfx950 {
 // packages cannot drift apart.
 GemmFunction Gemm;
 QueryGemmFunction QueryGemm;
+PreshuffleFunction Preshuffle;
 
 }  // namespace lockstep::gfx950

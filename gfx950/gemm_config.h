@@ -3,46 +3,31 @@
 
 #include "common/data_type.h"
 #include "common/gemm_config.h"
+#include "common/gemm_table.h"
 #include "common/layout.h"
 #include "gfx950/chip.h"
 
 namespace lockstep::gfx950 {
 
-inline constexpr GemmTiling kLargeTile = {.m = 256,
-                                          .n = 256,
-                                          .waves_m = 2,
-                                          .waves_n = 2,
-                                          .slots = 2,
-                                          .needs_alignment = true,
-                                          .percent_of_peak = 95};
-inline constexpr GemmTiling kWideTile = {.m = 128,
-                                         .n = 256,
-                                         .waves_m = 2,
-                                         .waves_n = 2,
-                                         .slots = 3,
-                                         .needs_alignment = true,
-                                         .percent_of_peak = 85};
-inline constexpr GemmTiling kSmallTile = {.m = 128,
-                                          .n = 128,
-                                          .waves_m = 2,
-                                          .waves_n = 2,
-                                          .slots = 4,
-                                          .needs_alignment = true,
-                                          .percent_of_peak = 65};
-inline constexpr GemmTiling kUnalignedTile = {.m = 128,
-                                              .n = 128,
-                                              .waves_m = 2,
-                                              .waves_n = 2,
-                                              .slots = 2,
-                                              .needs_alignment = false,
-                                              .percent_of_peak = 30};
+inline constexpr int kMemoryBytesPerCycle = 10;
+
+inline constexpr GemmTiling kLargeTile = {.m = 256, .n = 256, .slots = 2, .step_cycles = 2100};
+inline constexpr GemmTiling kWideTile = {.m = 128, .n = 256, .slots = 3, .step_cycles = 1300};
+inline constexpr GemmTiling kMiddleTile = {.m = 128, .n = 192, .slots = 3, .step_cycles = 1100};
+inline constexpr GemmTiling kSmallTile = {.m = 128, .n = 128, .slots = 4, .step_cycles = 900};
+inline constexpr GemmTiling kFlatTile = {.m = 64, .n = 128, .slots = 4, .step_cycles = 750};
+inline constexpr GemmTiling kSkinnyTile = {
+    .m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 4, .step_cycles = 650};
+inline constexpr GemmTiling kUnalignedTile = {
+    .m = 128, .n = 128, .slots = 2, .loader = GemmLoader::kUnaligned, .step_cycles = 1900};
 
 // An operand lies in LDS as it does in memory. If k runs down its rows, the reads transpose it.
 struct OperandPlan {
   GemmOperand operand;
   FragmentLayout fragment;
+  int run_bytes = kChunkBytes;  // The groups of lanes take turns along k, this many bytes each.
 
-  constexpr int ReadBytes() const { return operand.k_is_row ? 8 : kChunkBytes; }
+  constexpr int ReadBytes() const { return operand.k_is_row ? 8 : run_bytes; }
 
   constexpr TileLayout Layout() const {
     // The rows that one phase of a read touches, as the row bits in which they differ, and the
@@ -74,42 +59,67 @@ struct OperandPlan {
   // From there to a read of the fragment at `index`.
   constexpr Coord ReadOrigin(int index, int half, int read) const {
     const int byte = read * ReadBytes();
-    const int k_byte = half * kGemmHalfBytes +
-                       byte / kChunkBytes * kChunkBytes * fragment.Groups() + byte % kChunkBytes;
+    const int k_byte =
+        half * kGemmHalfBytes + byte / run_bytes * run_bytes * fragment.Groups() + byte % run_bytes;
     return operand.At(index, k_byte / operand.element_bytes);
   }
 
  private:
-  constexpr int LaneK() const { return kChunkBytes / operand.element_bytes; }
+  constexpr int LaneK() const { return run_bytes / operand.element_bytes; }
   constexpr int BlockRows() const { return 8 / operand.element_bytes; }
 };
 
 constexpr OperandPlan PlanA(const GemmConfig& config) {
-  return {config.A(), MfmaLayout(config.instruction.m)};
+  return {config.A(), MfmaLayout(config.instruction.m), config.MfmaRunBytes()};
 }
 constexpr OperandPlan PlanB(const GemmConfig& config) {
-  return {config.B(), MfmaLayout(config.instruction.n)};
+  return {config.B(), MfmaLayout(config.instruction.n), config.MfmaRunBytes()};
 }
 
 constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
 constexpr int SlotBytes(const GemmConfig& config) {
-  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes();
+  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes() +
+         config.ScaleBytes(Threads(config));
 }
-constexpr int LdsBytes(const GemmConfig& config) { return config.tile.slots * SlotBytes(config); }
+constexpr int LdsBytes(const GemmConfig& config) {
+  return Max(config.tile.slots * SlotBytes(config), config.EpilogueBytes());
+}
 
 }  // namespace lockstep::gfx950
 
-// The wide tile is built only for the layout of inference: activations [m, k] and weights [n, k].
-#define LOCKSTEP_GFX950_GEMM_TILES(X, name, ...)                               \
-  LOCKSTEP_GEMM_TRANSPOSES(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
-  X(name##_128x256_nt, .trans_b = true, __VA_ARGS__, .tile = kWideTile)        \
-  LOCKSTEP_GEMM_TRANSPOSES(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile) \
-  LOCKSTEP_GEMM_TRANSPOSES(X, name##_unaligned, __VA_ARGS__, .tile = kUnalignedTile)
-
-// The kernel table, which drives instantiation, selection and tests. The 16x16 instructions come
-// first, and so are the default, because they draw less power.
-#define LOCKSTEP_GFX950_GEMM_KERNELS(X)                                                           \
-  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_f16, .input = DataType::kF16, .instruction = {16, 16, 32})   \
-  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_bf16, .input = DataType::kBf16, .instruction = {16, 16, 32}) \
-  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64})     \
-  LOCKSTEP_GFX950_GEMM_TILES(X, gemm_i8_mfma32, .input = DataType::kI8, .instruction = {32, 32, 32})
+// The kernel table, which drives instantiation, selection and tests. It has a part for each code
+// object. Of equally fast kernels the earlier is chosen, so i8 defaults to the 16x16 instruction,
+// which draws less power.
+#define LOCKSTEP_GFX950_GEMM_16_BIT(X)                                          \
+  LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_f16, .input = DataType::kF16,   \
+                                        .instruction = {16, 16, 32})            \
+  LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_bf16, .input = DataType::kBf16, \
+                                        .instruction = {16, 16, 32})
+#define LOCKSTEP_GFX950_GEMM_NARROW(X)                                                             \
+  LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_i8, .input = DataType::kI8,                        \
+                                        .instruction = {16, 16, 64})                               \
+  LOCKSTEP_GEMM_TILES_FP8(X, gemm_i8_mfma32, .input = DataType::kI8, .instruction = {32, 32, 32})  \
+  LOCKSTEP_GEMM_GENERAL(X, gemm_i8_k32_pack2, .input = DataType::kI8, .instruction = {16, 16, 32}, \
+                        .k_pack = 2)                                                               \
+  LOCKSTEP_GEMM_GENERAL(X, gemm_i8_k32_pack1, .input = DataType::kI8, .instruction = {16, 16, 32}) \
+  LOCKSTEP_GEMM_TILES_FP8(X, gemm_e4m3, .input = DataType::kF8E4M3, .instruction = {32, 32, 64})   \
+  LOCKSTEP_GEMM_GENERAL(X, gemm_e4m3_k32_pack2, .input = DataType::kF8E4M3,                        \
+                        .instruction = {16, 16, 32}, .k_pack = 2)                                  \
+  LOCKSTEP_GEMM_GENERAL(X, gemm_e4m3_k32_pack1, .input = DataType::kF8E4M3,                        \
+                        .instruction = {16, 16, 32})                                               \
+  LOCKSTEP_GEMM_TILES_RARE(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                       \
+                           .instruction = {16, 16, 32}, .k_pack = 2)                               \
+  LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp8, .input = DataType::kF8E4M3, .instruction = {32, 32, 64},   \
+                         .scaling = StepScaling::kMx)                                              \
+  LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp4, .input = DataType::kF4E2M1x2, .instruction = {32, 32, 64}, \
+                         .scaling = StepScaling::kMx)
+#define LOCKSTEP_GFX950_GEMM_BLOCK_SCALED(X)                                             \
+  LOCKSTEP_GEMM_TILES_BLOCK(X, gemm_block_e4m3, .input = DataType::kF8E4M3,              \
+                            .instruction = {32, 32, 64}, .scaling = StepScaling::kBlock) \
+  LOCKSTEP_GEMM_TILES_RARE(X, gemm_block_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,       \
+                           .instruction = {16, 16, 32}, .k_pack = 2,                     \
+                           .scaling = StepScaling::kBlock)
+#define LOCKSTEP_GFX950_GEMM_KERNELS(X) \
+  LOCKSTEP_GFX950_GEMM_16_BIT(X)        \
+  LOCKSTEP_GFX950_GEMM_NARROW(X)        \
+  LOCKSTEP_GFX950_GEMM_BLOCK_SCALED(X)

@@ -3,14 +3,17 @@
 #include "common/arch.h"
 #include "common/gemm_config.h"
 #include "common/gemm_dispatch.h"
+#include "gfx950/gemm_block_scaled_code.h"
 #include "gfx950/gemm_code.h"
 #include "gfx950/gemm_config.h"
+#include "gfx950/gemm_narrow_code.h"
 
 namespace lockstep::gfx950 {
 
 GemmDispatcher& GetGemmDispatcher() {
   static constexpr GemmKernel kKernels[] = {LOCKSTEP_GFX950_GEMM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)};
-  static auto* const dispatcher = new GemmDispatcher(Arch::kGfx950, kKernels, GemmCode());
+  static auto* const dispatcher = new GemmDispatcher(
+      Arch::kGfx950, kKernels, {GemmCode(), GemmNarrowCode(), GemmBlockScaledCode()});
   return *dispatcher;
 }
 

@@ -4,11 +4,17 @@
 
 #include <type_traits>
 
+#include "common/data_type.h"
 #include "common/gemm_config.h"
+#include "common/gemm_params.h"
 #include "common/global_view.h"
 #include "common/kernel/builtins.h"
 #include "common/kernel/gemm_epilogue.h"
+#include "common/kernel/gemm_general.h"
+#include "common/kernel/gemm_product.h"
+#include "common/kernel/gemm_scales.h"
 #include "common/kernel/gemm_tile.h"
+#include "common/kernel/gemm_work.h"
 #include "common/kernel/interleave.h"
 #include "common/layout.h"
 #include "gfx950/async_copy.h"
@@ -18,52 +24,92 @@
 
 namespace lockstep::gfx950 {
 
-template <GemmOperand kOperand>
+template <GemmConfig kConfig>
+LOCKSTEP_DEVICE auto ProductOf() {
+  if constexpr (kConfig.scaling == StepScaling::kMx) {
+    return MxProduct<ScaledMfma<kConfig.input>>();
+  } else if constexpr (kConfig.input == DataType::kF8E4M3Fnuz) {
+    return DecodingProduct<Mfma<DataType::kF16, 16>, FnuzAsF16<kChunkBytes>>();
+  } else if constexpr (SizeOf(kConfig.input) == 1 &&
+                       kConfig.instruction == MatrixShape{16, 16, 32}) {
+    return PlainProduct<ShallowMfma<kConfig.input>>();
+  } else if constexpr (kConfig.input == DataType::kF8E4M3) {
+    return PlainProduct<ScaledMfma<kConfig.input>>();
+  } else {
+    return PlainProduct<Mfma<kConfig.input, kConfig.instruction.m>>();
+  }
+}
+
+template <OperandPlan kPlan>
 struct ReadFragment {
   LOCKSTEP_DEVICE auto operator()(LdsAddress address) const {
-    if constexpr (kOperand.k_is_row) {
-      return ReadLdsTransposed<kOperand.element_bytes>(address);
+    if constexpr (kPlan.operand.k_is_row) {
+      return ReadLdsTransposed<kPlan.operand.element_bytes>(address);
     } else {
-      return ReadLds<kChunkBytes>(address);
+      return ReadLds<kPlan.ReadBytes()>(address);
     }
   }
 };
 
+template <GemmConfig kConfig, OperandPlan kPlan>
+using Fragments =
+    OperandFragments<kConfig, decltype(ProductOf<kConfig>()), kPlan, ReadFragment<kPlan>>;
+template <GemmConfig kConfig>
+using TileOf = WaveTile<kConfig, decltype(ProductOf<kConfig>()), Fragments<kConfig, PlanA(kConfig)>,
+                        Fragments<kConfig, PlanB(kConfig)>>;
+
+struct Meet {
+  LOCKSTEP_DEVICE void operator()() const {
+    WaitLds();
+    Barrier();
+  }
+};
+
 // Feeds successive steps of one operand to LDS. Steps past the end of k are zeros.
-template <CopyPlan kPlan, Coord kStep>
+template <CopyPlan kPlan, GemmOperand kOperand>
 class DirectStream {
+  using Source = gfx9::BufferSource<kPlan>;
+
  public:
   static constexpr int kPieces = kPlan.Pieces();
   static_assert(kPieces == kPlan.FullPieces(), "The waits count on every wave issuing each piece.");
   // The lanes' offsets change only where k runs along the rows.
-  static constexpr int kAdvances =
-      1 + DirectCopy<kPlan>::kDescriptorParts + (kStep.byte != 0 ? kPieces : 0);
+  static constexpr int kAdvances = 1 + Source::kDescriptorParts + (kOperand.k_is_row ? 0 : kPieces);
 
-  LOCKSTEP_DEVICE explicit DirectStream(const GlobalView& view) : view_(view) {}
-  LOCKSTEP_DEVICE void Issue(int piece, LdsAddress tile) { copy_.Issue(piece, view_, tile); }
+  LOCKSTEP_DEVICE explicit DirectStream(const OperandCursor<kOperand>& cursor)
+      : cursor_(cursor), offsets_(cursor) {}
+  LOCKSTEP_DEVICE void Issue(int piece, LdsAddress tile, int wave) {
+    LoadToLds<kChunkBytes>()(Source::Descriptor(cursor_.view), Offset(piece),
+                             tile + kPlan.Destination(wave * kWaveSize, piece));
+  }
   // One part of the move to the next step.
   LOCKSTEP_DEVICE void Advance(int part) {
-    part == 0 ? StepView<kStep>(view_) : DirectCopy<kPlan>::Prepare(part - 1, view_);
+    if (part == 0) return cursor_.Step();
+    const int piece = part - 1 - Source::kDescriptorParts;
+    piece < 0 ? Source::Prepare(part - 1, cursor_.view) : PrecomputePerLane(Offset(piece));
   }
 
  private:
-  GlobalView view_;
-  DirectCopy<kPlan> copy_;
+  LOCKSTEP_DEVICE int Offset(int piece) const { return offsets_.Of(piece, cursor_.view); }
+
+  OperandCursor<kOperand> cursor_;
+  PieceOffsets<kPlan, kOperand> offsets_;
 };
 
 // The same for any alignment. It runs one step further ahead, in registers.
-template <CopyPlan kPlan, Coord kStep>
+template <CopyPlan kPlan, GemmOperand kOperand>
 class UnalignedStream {
  public:
   static constexpr int kPieces = 1;
   static constexpr int kAdvances = 0;
 
-  LOCKSTEP_DEVICE explicit UnalignedStream(const GlobalView& view) : view_(view) {
+  LOCKSTEP_DEVICE explicit UnalignedStream(const OperandCursor<kOperand>& cursor)
+      : view_(cursor.view) {
     copy_.Fetch(view_);
   }
-  LOCKSTEP_DEVICE void Issue(int /*piece*/, LdsAddress tile) {
+  LOCKSTEP_DEVICE void Issue(int /*piece*/, LdsAddress tile, int /*wave*/) {
     copy_.Commit(tile);
-    view_ = view_.From(kStep);
+    view_ = view_.From(kOperand.Step());
     copy_.Fetch(view_);
   }
   static LOCKSTEP_DEVICE void Advance(int /*part*/) {}
@@ -76,44 +122,54 @@ class UnalignedStream {
 template <GemmConfig kConfig, OperandPlan kPlan,
           CopyPlan kCopy = CopyPlan{kPlan.Layout(), Threads(kConfig)}>
 using Stream =
-    std::conditional_t<kConfig.tile.needs_alignment, DirectStream<kCopy, kPlan.operand.Step()>,
-                       UnalignedStream<kCopy, kPlan.operand.Step()>>;
+    std::conditional_t<kConfig.tile.loader == GemmLoader::kAligned,
+                       DirectStream<kCopy, kPlan.operand>, UnalignedStream<kCopy, kPlan.operand>>;
 
 template <GemmConfig kConfig>
-LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
-  using Tile = WaveTile<Mfma<kConfig.input, kConfig.instruction.m>,
-                        OperandFragments<PlanA(kConfig), ReadFragment<kConfig.A()>>,
-                        OperandFragments<PlanB(kConfig), ReadFragment<kConfig.B()>>>;
+LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress ring) {
+  using Tile = TileOf<kConfig>;
   using StreamA = Stream<kConfig, PlanA(kConfig)>;
   using StreamB = Stream<kConfig, PlanB(kConfig)>;
+  using Scales = ScaleCursor<kConfig, Threads(kConfig)>;
   constexpr int kSlots = kConfig.tile.slots;
   constexpr int kSlotBytes = SlotBytes(kConfig);
   constexpr int kOffsetB = PlanA(kConfig).Layout().Bytes();
-  constexpr int kPieces = StreamA::kPieces + StreamB::kPieces;
+  constexpr int kOffsetScales = kOffsetB + PlanB(kConfig).Layout().Bytes();
+  constexpr int kOperandPieces = StreamA::kPieces + StreamB::kPieces;
+  constexpr int kPieces = kOperandPieces + Scales::kPieces;
   constexpr int kEarlyPieces = CeilDiv(2 * kPieces, 3);
-  constexpr bool kDirect = kConfig.tile.needs_alignment;
-  static_assert(kSlots >= 2 && LdsBytes(kConfig) <= kLdsBytes);
+  constexpr bool kDirect = kConfig.tile.loader == GemmLoader::kAligned;
+  // B moves on at tick 4, and has its operands ready about when the pieces of A have been issued.
+  constexpr int kStepB = Min(8, 5 + 8 * StreamA::kPieces / kEarlyPieces);
+  static_assert(kSlots >= 2);
 
   if constexpr (Tile::kSumRegisters == 256) ReserveAllAgprs();
-  const LdsAddress ring = AllocateLds<LdsBytes(kConfig)>();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
-  StreamA a(work.a);
-  StreamB b(work.b);
-  Tile tile(work, ring, ring + kOffsetB);
-  const auto fill = [&](int piece, LdsAddress slot) {
-    piece < StreamA::kPieces ? a.Issue(piece, slot)
-                             : b.Issue(piece - StreamA::kPieces, slot + kOffsetB);
+  StreamA a(CursorA<kConfig>(params, work));
+  StreamB b(CursorB<kConfig>(params, work));
+  Scales scales(params, work);
+  const auto fill = [&](int piece, LdsAddress slot) __attribute__((always_inline, flatten)) {
+    if (piece < StreamA::kPieces) return a.Issue(piece, slot, work.wave);
+    if (piece < kOperandPieces)
+      return b.Issue(piece - StreamA::kPieces, slot + kOffsetB, work.wave);
+    const int i = piece - kOperandPieces;
+    LoadGlobalDwordToLds(scales.Source(i),
+                         slot + kOffsetScales + Scales::Destination(work.wave * kWaveSize, i));
+    scales.Advance(i);
   };
 
   Unroll<kSlots>([&](int slot) {
     if (slot > 0) a.Advance(0), b.Advance(0);
     Unroll<kPieces>([&](int piece) { fill(piece, ring + slot * kSlotBytes); });
   });
+  // Its loads are younger than these, so they only make the first waits stricter.
+  const Epilogue<kConfig, kWaveSize> epilogue(params, work);
+  Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
   kDirect ? WaitVmem<(kSlots - 1) * kPieces>() : WaitLds();
   Barrier();
-  Unroll<Tile::kFragments>([&](int i) { tile.Read(0, i); });
+  tile.ReadFirstStep();
 
-  // On entry to a step its first half is in registers, and the later slots are landing.
+  // On entry to a step its early reads are done, and the later slots are landing.
   RingPosition<kSlots, kSlotBytes> position;
   int steps = work.steps;
 #pragma nounroll
@@ -121,13 +177,10 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
     const LdsAddress slot = ring + position.offset;
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
-        Spread<0, 3, Tile::kFragments>([&](int i) { tile.Read(1, i); }),
+        Spread<0, 3, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
         Spread<2, 4, StreamA::kAdvances>([&](int i) { a.Advance(i); }),
-        At<4>([] {  // Every wave has read this slot, so it may be refilled.
-          WaitLds();
-          Barrier();
-        }),
-        Spread<4, 8, StreamB::kAdvances>([&](int i) { b.Advance(i); }),
+        At<4>(Meet()),  // Every wave has read this slot, so it may be refilled.
+        Spread<4, kStepB, StreamB::kAdvances>([&](int i) { b.Advance(i); }),
         Spread<4, 12, kEarlyPieces>([&](int i) { fill(i, slot); }),
         At<7>([&] { position.LookAhead(); }),
         Spread<8, 12, Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); }),
@@ -136,14 +189,23 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
           if (kDirect) WaitVmem<(kSlots - 2) * kPieces + kEarlyPieces>();
           Barrier();
         }),
-        Spread<12, 15, Tile::kFragments>([&](int i) { tile.Read(0, i); }),
+        Spread<12, 15, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
         Spread<12, 16, kPieces - kEarlyPieces>([&](int i) { fill(kEarlyPieces + i, slot); }));
   } while (--steps > 0);
 
   WaitVmem<0>();  // The look-ahead must drain before the epilogue reuses LDS.
-  WaitLds();
-  Barrier();
-  StoreSums<kConfig, LdsBytes(kConfig)>(tile, work, params, ring);
+  epilogue.Store(tile, ring, Meet());
+}
+
+template <GemmConfig kConfig>
+LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
+  static_assert(LdsBytes(kConfig) <= kLdsBytes);
+  const LdsAddress lds = AllocateLds<LdsBytes(kConfig)>();
+  if constexpr (kConfig.tile.loader == GemmLoader::kGeneral) {
+    GeneralGemmWorkgroup<kConfig, TileOf<kConfig>, PlanA(kConfig).Layout()>(params, lds, Meet());
+  } else {
+    PipelinedGemmWorkgroup<kConfig>(params, lds);
+  }
 }
 
 }  // namespace lockstep::gfx950

@@ -1,6 +1,7 @@
 // Thin wrappers for the gfx950 instructions that kernels choose by hand.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include "common/data_type.h"
@@ -30,6 +31,12 @@ struct LoadToLds {
     }
   }
 };
+
+// The same for a dword from any address, with no range check.
+LOCKSTEP_DEVICE void LoadGlobalDwordToLds(const char* source, LdsAddress destination) {
+  __builtin_amdgcn_global_load_lds(GlobalPointer<void>(source), LdsPointer<void>(destination), 4, 0,
+                                   0);
+}
 
 // Restrict serves the same purpose as in ReadWithoutImplicitWait().
 LOCKSTEP_DEVICE Words<8> ReadTransposed16(InLds<Vector<short, 4>>* __restrict block) {
@@ -77,6 +84,48 @@ struct Mfma {
       return __builtin_amdgcn_mfma_i32_32x32x32_i8(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
     }
   }
+};
+
+// The 8-bit 16x16x32 MFMAs that this chip inherits, at half its rate. Their fp8 is OCP here.
+template <DataType kType>
+struct ShallowMfma {
+  static constexpr FragmentLayout kLayout = MfmaLayout(16);
+  static constexpr int kOperandBytes = 8;
+  using Sums = Mfma<kType, 16>::Sums;
+
+  static LOCKSTEP_DEVICE Sums Multiply(Words<8> a, Words<8> b, Sums c) {
+    const auto x = BitCast<int64_t>(a);
+    const auto y = BitCast<int64_t>(b);
+    if constexpr (kType == DataType::kI8) {
+      return __builtin_amdgcn_mfma_i32_16x16x32_i8(x, y, c, 0, 0, 0);
+    } else {
+      static_assert(kType == DataType::kF8E4M3);
+      return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(x, y, c, 0, 0, 0);
+    }
+  }
+};
+
+// The 32x32x64 MFMA for e4m3 and e2m1. A lane's scale is the e8m0 code of its group's block.
+template <DataType kType>
+struct ScaledMfma {
+  static_assert(kType == DataType::kF8E4M3 || kType == DataType::kF4E2M1x2);
+  static constexpr FragmentLayout kLayout = MfmaLayout(32);
+  static constexpr int kOperandBytes = kType == DataType::kF8E4M3 ? 32 : 16;
+  static constexpr int kScaleBytes = 1;
+  using Sums = Vector<float, 16>;
+  using In = Words<kOperandBytes>;
+
+  static LOCKSTEP_DEVICE Sums Multiply(In a, uint32_t a_scale, In b, uint32_t b_scale, Sums c) {
+    constexpr int kFormat = kType == DataType::kF8E4M3 ? 0 : 4;
+    Vector<int, 8> wide_a = {};
+    Vector<int, 8> wide_b = {};
+    SetPart(wide_a, 0, a);
+    SetPart(wide_b, 0, b);
+    return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(wide_a, wide_b, c, kFormat, kFormat, 0,
+                                                           a_scale, 0, b_scale);
+  }
+  // Two constant zeros select the instruction without scales.
+  static LOCKSTEP_DEVICE Sums Multiply(In a, In b, Sums c) { return Multiply(a, 0, b, 0, c); }
 };
 
 }  // namespace lockstep::gfx950

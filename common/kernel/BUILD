@@ -53,7 +53,13 @@ lockstep_cc_library(
     name = "gemm",
     hdrs = [
         "gemm_epilogue.h",
+        "gemm_general.h",
+        "gemm_output.h",
+        "gemm_passes.h",
+        "gemm_product.h",
+        "gemm_scales.h",
         "gemm_tile.h",
+        "gemm_work.h",
     ],
     deps = [
         ":builtins",

@@ -17,3 +17,7 @@ NO_DUAL_ISSUE = ["-mllvm", "-amdgpu-enable-vopd=0"]
 # LLVM would restructure branches that the whole wave takes together, as if lanes could part, and
 # then copy the registers that a rare branch changes on the usual path too.
 PLAIN_UNIFORM_BRANCHES = ["-mllvm", "-structurizecfg-skip-uniform-regions"]
+
+# Before its branches on constants are folded, an unrolled loop has more blocks than LLVM will inline
+# further functions into.
+INLINE_WITHOUT_LIMIT = ["-mllvm", "-amdgpu-inline-max-bb=0"]

@@ -1,4 +1,4 @@
-// Converts a wave's sums and stores them.
+// Scales, rounds and stores a wave's sums.
 //
 // Sums pass through LDS one band of fragments at a time. That turns the matrix instruction's lane
 // map into whole rows, so that stores are 16 bytes a lane and contiguous across lanes, and it lets
@@ -9,95 +9,108 @@
 
 #include "common/data_type.h"
 #include "common/gemm_config.h"
+#include "common/gemm_params.h"
 #include "common/kernel/builtins.h"
-#include "common/kernel/gemm_tile.h"
+#include "common/kernel/gemm_output.h"
+#include "common/kernel/gemm_work.h"
 #include "common/layout.h"
 #include "common/number_formats.h"
 
 namespace lockstep {
 
-// The part of C that a band covers. The counts say what remains of C, and may exceed the band.
-struct OutputBand {
-  char* origin;
-  int64_t stride;
-  int rows;
-  int columns;
-};
-
-// One chunk of output from the sums at `address`.
-template <DataType kOutput>
-LOCKSTEP_DEVICE Words<kChunkBytes> ReadOutputChunk(LdsAddress address) {
-  if constexpr (SizeOf(kOutput) == 4) {
-    return ReadLds<kChunkBytes>(address);
-  } else {
-    const auto low = BitCast<Vector<float, 4>>(ReadLds<kChunkBytes>(address));
-    const auto high = BitCast<Vector<float, 4>>(ReadLds<kChunkBytes>(address + kChunkBytes));
-    return {NarrowPair<kOutput>(low[0], low[1]), NarrowPair<kOutput>(low[2], low[3]),
-            NarrowPair<kOutput>(high[0], high[1]), NarrowPair<kOutput>(high[2], high[3])};
+template <GemmConfig kConfig, int kWaveSize>
+class Epilogue {
+ public:
+  // Starts loading the tile's scales and bias, so that the main loop hides their latency.
+  LOCKSTEP_DEVICE Epilogue(const GemmParams& params, const GemmWork& work)
+      : params_(params), work_(work) {
+    if (!params.c.is_affine) return;
+    Unroll<kPieces>([&](int piece) {
+      const int i = piece * kThreads + ThreadId();
+      const int row = Min(work.origin.row + Min(i, kTile.m - 1), params.m - 1);
+      const int column = Min(work.origin.column + Min(i, kTile.n - 1), params.n - 1);
+      fetched_[piece] = {FetchVectorBits(params.c.row_scale, work.batch, row),
+                         FetchVectorBits(params.c.column_scale, work.batch, column),
+                         FetchVectorBits(params.c.bias, work.batch, column)};
+    });
   }
-}
 
-template <DataType kOutput, TileLayout kBand, int kWaveSize>
-LOCKSTEP_DEVICE void StoreBand(LdsAddress band, const OutputBand& out, int lane) {
-  constexpr int kSize = SizeOf(kOutput);
-  constexpr int kRun = kChunkBytes / kSize;
-  constexpr int kColumns = kBand.row_bytes / 4;
-  constexpr int kLanesPerRow = kColumns / kRun;
-  constexpr int kRowsPerStore = kWaveSize / kLanesPerRow;
-  constexpr int kStores = kBand.rows / kRowsPerStore;
-  const int row = lane / kLanesPerRow;
-  const int column = lane % kLanesPerRow * kRun;
-
-  Words<kChunkBytes> chunks[kStores];
-  Unroll<kStores>([&](int i) {
-    chunks[i] =
-        ReadOutputChunk<kOutput>(band + kBand.Offset({row + i * kRowsPerStore, 4 * column}));
-  });
-  char* const first = out.origin + row * out.stride + column * kSize;
-  const int rows_left = column + kRun <= out.columns ? out.rows - row : 0;
-  Unroll<kStores>([&](int i) {
-    if (i * kRowsPerStore < rows_left)
-      WriteGlobal(first + i * kRowsPerStore * out.stride, chunks[i]);
-  });
-
-  // Columns that do not fill a chunk: a lane for each row.
-  if (out.columns >= kColumns || lane >= Min(out.rows, kBand.rows)) return;
+  // Overwrites the workgroup's LDS, which every copy must have finished with. `meet` waits for this
+  // wave's LDS accesses and then for the other waves.
+  template <typename Tile, typename Meet>
+  LOCKSTEP_DEVICE void Store(Tile& tile, LdsAddress lds, Meet meet) const {
+    const GemmOutput& c = params_.c;
+    const int lane = LaneId<kWaveSize>();
+    const LdsAddress factors = lds + kTile.Waves() * kBand.Bytes();
+    tile.Finish();
+    meet();
+    if (c.is_affine) {
+      PublishFactors(factors, work_.wave * kWaveSize + lane);
+      meet();
+    }
+    const int m = work_.origin.row + work_.in_tile.row;
+    const int n = work_.origin.column + work_.in_tile.column;
+    Band band = {.origin = c.data + work_.output_batch * c.batch_stride + m * c.stride +
+                           int64_t{n} * (IsNarrow(c.type) ? 2 : 4),
+                 .rows = params_.m - m,
+                 .columns = Min(params_.n - n, kColumns),
+                 .sums = lds + work_.wave * kBand.Bytes(),
+                 .row_scales = factors + 4 * work_.in_tile.row,
+                 .column_scales = factors + 4 * (kTile.m + work_.in_tile.column)};
+    if (band.columns <= 0) return;
 #pragma nounroll
-  for (int ragged = out.columns / kRun * kRun; ragged < out.columns; ++ragged) {
-    const uint32_t sum = ReadLds<4>(band + kBand.Offset({lane, 4 * ragged}))[0];
-    char* const element = out.origin + lane * out.stride + ragged * kSize;
-    if constexpr (kSize == 4) {
-      WriteGlobal(element, sum);
-    } else {
-      WriteGlobal(element, static_cast<uint16_t>(NarrowPair<kOutput>(BitCast<float>(sum), 0)));
+    for (int index = 0; index < Tile::kRows && band.rows > 0; ++index) {
+      WriteBand(tile, index, band.sums, lane);
+      // A wave's LDS accesses run in order, so its lanes need no barrier to exchange data.
+      __builtin_amdgcn_wave_barrier();
+      IsNarrow(c.type) ? StoreChunks<2>(band, lane) : StoreChunks<4>(band, lane);
+      if (band.columns < kColumns) StoreRaggedColumns(band, lane);
+      __builtin_amdgcn_wave_barrier();
+      CompilerFence();
+      band.origin += kBand.rows * c.stride;
+      band.rows -= kBand.rows;
+      band.row_scales += 4 * kBand.rows;
     }
   }
-}
 
-// Overwrites the workgroup's LDS, which every wave and every copy must have finished with.
-template <GemmConfig kConfig, int kLdsBytes, typename Tile>
-LOCKSTEP_DEVICE void StoreSums(const Tile& tile, const GemmWork& work, const GemmParams& params,
-                               LdsAddress lds) {
-  static constexpr FragmentLayout kFragment = Tile::kFragment;
-  static constexpr TileLayout kBand = {
-      .rows = kFragment.extent, .row_bytes = 4 * kConfig.B().wave_extent, .pad_bytes = kChunkBytes};
-  static_assert(kConfig.tile.Waves() * kBand.Bytes() <= kLdsBytes);
-  constexpr int kWaveSize = kFragment.wave_size;
-  const int lane = LaneId<kWaveSize>();
-  const LdsAddress band = lds + work.wave * kBand.Bytes();
-  const LdsAddress mine =
-      band + kBand.Offset({kFragment.Index(lane), 4 * kFragment.ResultRow(lane, 0)});
+ private:
+  static constexpr GemmTiling kTile = kConfig.tile;
+  static constexpr TileLayout kBand = kConfig.Band();
+  static constexpr int kColumns = kConfig.B().wave_extent;
+  static constexpr int kThreads = kTile.Waves() * kWaveSize;
+  static constexpr int kPieces = CeilDiv(Max(kTile.m, kTile.n), kThreads);
+  static constexpr int kScalesToBias = 4 * kTile.n;
 
-  const auto [m, n] = work.in_output;
-  const bool narrow = params.output == DataType::kF16 || params.output == DataType::kBf16;
-  OutputBand out = {params.c + m * params.c_stride + int64_t{n} * (narrow ? 2 : 4), params.c_stride,
-                    params.m - m, params.n - n};
-  if (out.columns <= 0) return;
-#pragma nounroll
-  for (int index = 0; index < Tile::kRows && out.rows > 0; ++index) {
+  struct Band {
+    char* origin;
+    int rows;  // What remains of C, which may exceed the band.
+    int columns;
+    LdsAddress sums;
+    LdsAddress row_scales;
+    LdsAddress column_scales;
+  };
+
+  LOCKSTEP_DEVICE void PublishFactors(LdsAddress factors, int thread) const {
+    const GemmOutput& c = params_.c;
+    Unroll<kPieces>([&](int piece) {
+      const int i = piece * kThreads + thread;
+      const auto [row_scale, column_scale, bias] = fetched_[piece];
+      if (i < kTile.m) WriteLds(factors + 4 * i, VectorValue(c.row_scale, row_scale, kNoScale));
+      if (i >= kTile.n) return;
+      const LdsAddress column = factors + 4 * (kTile.m + i);
+      WriteLds(column, VectorValue(c.column_scale, column_scale, kNoScale));
+      WriteLds(column + kScalesToBias, VectorValue(c.bias, bias, kNoBias));
+    });
+  }
+
+  template <typename Tile>
+  static LOCKSTEP_DEVICE void WriteBand(const Tile& tile, int index, LdsAddress band, int lane) {
+    static constexpr FragmentLayout kFragment = Tile::kFragment;
+    constexpr int kChunks = kFragment.ResultRegisters() / 4;
+    const LdsAddress mine =
+        band + kBand.Offset({kFragment.Index(lane), 4 * kFragment.ResultRow(lane, 0)});
     Unroll<Tile::kRows>([&](int row) {
       if (row != index) return;
-      constexpr int kChunks = kFragment.ResultRegisters() / 4;
       Unroll<Tile::kColumns * kChunks>([&](int i) {
         const int column = i / kChunks * kFragment.extent + kFragment.ResultRow(0, i % kChunks * 4);
         WriteLds(mine + 4 * column, Part<kChunkBytes>(tile.Sums(row, i / kChunks), i % kChunks));
@@ -105,20 +118,96 @@ LOCKSTEP_DEVICE void StoreSums(const Tile& tile, const GemmWork& work, const Gem
       // Differs between rows, or the compiler would merge them and copy the sums to do so.
       asm volatile("" ::"n"(row) : "memory");
     });
-    // A wave's LDS accesses run in order, so its lanes need no barrier to exchange data.
-    __builtin_amdgcn_wave_barrier();
-    if (kConfig.input == DataType::kI8 || !narrow) {
-      StoreBand<DataType::kF32, kBand, kWaveSize>(band, out, lane);
-    } else if (params.output == DataType::kF16) {
-      StoreBand<DataType::kF16, kBand, kWaveSize>(band, out, lane);
-    } else {
-      StoreBand<DataType::kBf16, kBand, kWaveSize>(band, out, lane);
-    }
-    __builtin_amdgcn_wave_barrier();
-    CompilerFence();
-    out.origin += kBand.rows * out.stride;
-    out.rows -= kBand.rows;
   }
-}
+
+  template <int kRun>
+  static LOCKSTEP_DEVICE Vector<float, kRun> ReadFloats(LdsAddress address) {
+    constexpr int kBytes = Min(4 * kRun, kChunkBytes);
+    Words<4 * kRun> words;
+    Unroll<4 * kRun / kBytes>(
+        [&](int i) { SetPart(words, i, ReadLds<kBytes>(address + i * kBytes)); });
+    return BitCast<Vector<float, kRun>>(words);
+  }
+
+  // A run of each of kCount rows, kPitch apart. Sums of i8 that stay integers keep their bits.
+  template <int kRun, int kCount, int kPitch>
+  LOCKSTEP_DEVICE void ReadResults(const Band& band, int row, int column,
+                                   Vector<float, kRun> (&runs)[kCount]) const {
+    Unroll<kCount>([&](int i) {
+      runs[i] = ReadFloats<kRun>(band.sums + kBand.Offset({row + i * kPitch, 4 * column}));
+    });
+    if (!params_.c.is_affine) return;
+    const auto column_scales = ReadFloats<kRun>(band.column_scales + 4 * column);
+    const auto bias = ReadFloats<kRun>(band.column_scales + kScalesToBias + 4 * column);
+    Unroll<kCount>([&](int i) {
+      if constexpr (kConfig.input == DataType::kI8) {
+        runs[i] = __builtin_convertvector(BitCast<Vector<int, kRun>>(runs[i]), Vector<float, kRun>);
+      }
+      const float row_scale = ReadFloats<1>(band.row_scales + 4 * (row + i * kPitch))[0];
+      runs[i] = ScaleAndBias(runs[i], row_scale, column_scales, bias);
+    });
+  }
+
+  template <DataType kType>
+  static LOCKSTEP_DEVICE Words<kChunkBytes> Narrow(Vector<float, 8> run) {
+    return {NarrowPair<kType>(run[0], run[1]), NarrowPair<kType>(run[2], run[3]),
+            NarrowPair<kType>(run[4], run[5]), NarrowPair<kType>(run[6], run[7])};
+  }
+
+  // The whole chunks of the band, for elements of kSize bytes.
+  template <int kSize>
+  LOCKSTEP_DEVICE void StoreChunks(const Band& band, int lane) const {
+    constexpr int kRun = kChunkBytes / kSize;
+    constexpr int kLanesPerRow = 2 << (31 - __builtin_clz(kColumns / kRun - 1));  // A power of two.
+    constexpr int kRowsPerStore = kWaveSize / kLanesPerRow;
+    // Few enough that their sums leave the main loop's registers alone.
+    constexpr int kStores = Min(4, kBand.rows / kRowsPerStore);
+    const int column = lane % kLanesPerRow * kRun;
+    const int64_t stride = params_.c.stride;
+    const int rows = column + kRun <= band.columns ? band.rows : 0;
+    char* address = band.origin + lane / kLanesPerRow * stride + column * kSize;
+#pragma nounroll
+    for (int top = 0; top < kBand.rows; top += kStores * kRowsPerStore) {
+      const int row = top + lane / kLanesPerRow;
+      Vector<float, kRun> runs[kStores];
+      ReadResults<kRun, kStores, kRowsPerStore>(band, row, Min(column, kColumns - kRun), runs);
+      Words<kChunkBytes> chunks[kStores];
+      if constexpr (kSize == 4) {
+        Unroll<kStores>([&](int i) { chunks[i] = BitCast<Words<kChunkBytes>>(runs[i]); });
+      } else if (params_.c.type == DataType::kF16) {
+        Unroll<kStores>([&](int i) { chunks[i] = Narrow<DataType::kF16>(runs[i]); });
+      } else {
+        Unroll<kStores>([&](int i) { chunks[i] = Narrow<DataType::kBf16>(runs[i]); });
+      }
+      Unroll<kStores>([&](int i) {
+        if (row + i * kRowsPerStore < rows) WriteGlobal(address, chunks[i]);
+        address += kRowsPerStore * stride;
+      });
+    }
+  }
+
+  // Columns that do not fill a chunk: a lane for each row.
+  LOCKSTEP_DEVICE void StoreRaggedColumns(const Band& band, int lane) const {
+    if (lane >= Min(band.rows, kBand.rows)) return;
+    const int size = IsNarrow(params_.c.type) ? 2 : 4;
+#pragma nounroll
+    for (int column = band.columns & (size == 2 ? -8 : -4); column < band.columns; ++column) {
+      Vector<float, 1> result[1];
+      ReadResults<1, 1, 0>(band, lane, column, result);
+      StoreElement(band.origin + lane * params_.c.stride + column * size, params_.c.type,
+                   BitCast<uint32_t>(result[0]));
+    }
+  }
+
+  struct Fetched {
+    uint32_t row_scale;
+    uint32_t column_scale;
+    uint32_t bias;
+  };
+
+  const GemmParams& params_;
+  const GemmWork& work_;
+  Fetched fetched_[kPieces] = {};
+};
 
 }  // namespace lockstep

@@ -31,7 +31,6 @@ struct ChipUnderTest {
   std::string_view tile_copy_code;
   std::vector<CopyMethod> copies;  // The tile copy uses the first wherever alignment allows.
 
-  std::string_view gemm_code;
   GemmDispatcher& gemm;
   // Regular expressions for instructions that a kernel must hold, the matrix instruction first.
   std::vector<std::string> (*gemm_instructions)(const GemmConfig&);
@@ -40,6 +39,12 @@ struct ChipUnderTest {
 };
 
 const ChipUnderTest& Chip();
+
+// "16x16x32" and the like.
+inline std::string ShapeOf(const GemmConfig& config) {
+  const auto [m, n, k] = config.instruction;
+  return std::to_string(m) + "x" + std::to_string(n) + "x" + std::to_string(k);
+}
 
 // The conflicts of all waves' fragment reads of one operand, given the chip's plan for it.
 template <typename Plan>

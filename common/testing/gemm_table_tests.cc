@@ -1,6 +1,8 @@
 // Holds each kernel in a chip's GEMM table to its design. The conformance cases check the values.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <functional>
@@ -21,21 +23,28 @@ namespace {
 
 void ForEachKernel(
     const std::function<void(const GemmKernel&, const sim::Kernel&, Instructions)>& check) {
-  const absl::StatusOr<sim::CodeObject> object = sim::ParseCodeObject(Chip().gemm_code);
-  ASSERT_TRUE(object.ok()) << object.status();
-  ASSERT_EQ(object->arch, Chip().arch);
-  ASSERT_EQ(object->kernels.size(), Chip().gemm.kernels().size());
-  for (const GemmKernel& row : Chip().gemm.kernels()) {
-    SCOPED_TRACE(row.name);
-    const sim::Kernel* kernel = object->Find(row.name);
-    ASSERT_NE(kernel, nullptr);
-    check(row, *kernel, sim::Program(*object, *kernel).Instructions());
+  size_t compiled = 0;
+  for (int index = 0; index < kGemmCodeObjects; ++index) {
+    const auto object = sim::ParseCodeObject(Chip().gemm.code_objects().at(index));
+    ASSERT_TRUE(object.ok()) << object.status();
+    ASSERT_EQ(object->arch, Chip().arch);
+    compiled += object->kernels.size();
+    for (const GemmKernel& row : Chip().gemm.kernels()) {
+      if (CodeObjectOf(row.config) != index) continue;
+      SCOPED_TRACE(row.name);
+      const sim::Kernel* kernel = object->Find(row.name);
+      ASSERT_NE(kernel, nullptr);
+      check(row, *kernel, sim::Program(*object, *kernel).Instructions());
+    }
   }
+  // The others are the sum over parts of k and the preshuffle.
+  ASSERT_EQ(compiled, Chip().gemm.kernels().size() + 2);
 }
 
 TEST(GemmCode, UsesNoScratchAndWhatTheTableSays) {
-  ForEachKernel([](const GemmKernel& row, const sim::Kernel& kernel, Instructions) {
+  ForEachKernel([](const GemmKernel& row, const sim::Kernel& kernel, Instructions code) {
     EXPECT_EQ(kernel.scratch_bytes, 0);
+    EXPECT_EQ(CountMatches(code, "s_swap_?pc"), 0);
     EXPECT_EQ(kernel.max_threads, row.threads);
     EXPECT_EQ(kernel.lds_bytes, row.lds_bytes);
     EXPECT_LE(kernel.lds_bytes, Chip().lds_bytes);
@@ -48,10 +57,12 @@ TEST(GemmCode, HoldsTheRequiredInstructions) {
     for (const std::string& pattern : required)
       EXPECT_GT(CountMatches(code, pattern), 0) << pattern;
 
-    // One step's products, and no other matrix instruction.
+    // One round's products, and no other matrix instruction. gfx942 has a step for each slot.
     const GemmConfig& config = row.config;
     const auto [m, n, k] = config.instruction;
-    const int step = config.A().wave_extent / m * config.B().wave_extent / n * config.StepK() / k;
+    const int depth = config.StepK() * (config.input == DataType::kF4E2M1x2 ? 2 : 1) *
+                      (Chip().arch == Arch::kGfx942 ? config.tile.slots : 1);
+    const int step = config.A().wave_extent / m * config.B().wave_extent / n * depth / k;
     EXPECT_EQ(CountMatches(code, required.front()), step);
     EXPECT_EQ(CountMatches(code, "v_(mfma|wmma)"), step);
   });
@@ -82,38 +93,66 @@ TEST(GemmTable, MainLoopsHaveNoBankConflicts) {
   }
 }
 
-// The tile that a square problem gets among the kernels like this one, or 0 if it gets none.
-int SelectedTile(const GemmConfig& like, int64_t extent, int64_t ld) {
-  const GemmArgs args = {.m = extent,
-                         .n = extent,
-                         .k = extent,
-                         .input_type = like.input,
-                         .output_type = like.input == DataType::kI8 ? DataType::kI32 : like.input,
-                         .lda = ld,
-                         .trans_a = like.trans_a,
-                         .ldb = ld,
-                         .trans_b = like.trans_b,
-                         .ldc = ld,
-                         .instruction = like.instruction};
-  const auto kernel = SelectGemmKernel(Chip().gemm.kernels(), args, /*compute_units=*/256);
-  return kernel.ok() ? (*kernel)->config.tile.m : 0;
+// A call that kernels like this one compute, at any alignment.
+GemmArgs CallLike(const GemmConfig& like, int64_t m, int64_t n, int64_t k) {
+  constexpr std::array kScalings = {Scaling::kNone, Scaling::kBlock128, Scaling::kMx};
+  const GemmScale scale = {kScalings.at(static_cast<size_t>(like.scaling))};
+  return {.m = m,
+          .n = n,
+          .k = k,
+          .input_type = like.input,
+          .lda = like.trans_a ? m : k,
+          .trans_a = like.trans_a,
+          .ldb = like.trans_b ? k : n,
+          .trans_b = like.trans_b,
+          .ldc = n,
+          .instruction = like.instruction,
+          .k_pack = like.k_pack,
+          .a_scale = scale,
+          .b_scale = scale};
 }
 
-TEST(GemmTable, WideTileFillsTheChipWhereTheLargeOneWouldNot) {
-  const GemmArgs args = {
-      .m = 1024, .n = 6144, .k = 4096, .lda = 4096, .ldb = 4096, .trans_b = true, .ldc = 6144};
-  const auto kernel = SelectGemmKernel(Chip().gemm.kernels(), args, /*compute_units=*/256);
-  ASSERT_TRUE(kernel.ok()) << kernel.status();
-  EXPECT_STREQ((*kernel)->name, "gemm_bf16_128x256_nt");
+GemmChoice Select(const GemmArgs& args, int compute_units = 256) {
+  return SelectGemmKernel(Chip().gemm.kernels(), args, compute_units).value();
 }
 
-TEST(GemmTable, SelectionSuitsTheSizeAndHasNoGaps) {
+TEST(GemmTable, SelectionSuitsTheShapeAndTheChipsSize) {
+  const GemmConfig like = std::ranges::find(Chip().gemm.kernels(),
+                                            std::string("gemm_bf16_256x256_nt"), &GemmKernel::name)
+                              ->config;
+  const auto name = [&](int64_t m, int64_t n, int compute_units) {
+    return Select(CallLike(like, m, n, 4096), compute_units).kernel->name;
+  };
+  EXPECT_STREQ(name(8192, 8192, 256), "gemm_bf16_256x256_nt");
+  EXPECT_STREQ(name(1024, 6144, 256), "gemm_bf16_128x192_nt");
+  EXPECT_STREQ(name(1024, 6144, 96), "gemm_bf16_256x256_nt");
+  EXPECT_STREQ(name(1, 28672, 256), "gemm_bf16_32x128_nt");
+  EXPECT_STREQ(name(64, 28672, 256), "gemm_bf16_64x128_nt");
+}
+
+TEST(GemmTable, KIsSplitOnlyOnRequestAndAsRequested) {
+  GemmArgs args = CallLike(Chip().gemm.kernels()[0].config, 16, 1024, 16384);
+  EXPECT_EQ(Select(args).parts, 1);
+  args.split_k = 5;
+  EXPECT_EQ(Select(args).parts, 5);
+  args.split_k = kAutoSplitK;
+  EXPECT_GT(Select(args).parts, 4);
+  args.m = args.n = args.ldb = args.ldc = 8192;
+  EXPECT_EQ(Select(args).parts, 1);
+}
+
+TEST(GemmTable, SelectionHasNoGaps) {
   for (const GemmKernel& kernel : Chip().gemm.kernels()) {
     SCOPED_TRACE(kernel.name);
-    EXPECT_EQ(SelectedTile(kernel.config, 8192, 8192), 256);
-    EXPECT_EQ(SelectedTile(kernel.config, 1024, 1024), 128);
-    EXPECT_NE(SelectedTile(kernel.config, 8191, 8191), 0);
-    EXPECT_NE(SelectedTile(kernel.config, 1024, int64_t{1} << 33), 0);
+    const GemmConfig& like = kernel.config;
+    for (const int64_t m : {1, 48, 8191, 8192}) {
+      GemmArgs args = CallLike(like, m, 8192, 8192);
+      // A call that a pipelined kernel serves never falls to the general one.
+      if (like.tile.loader != GemmLoader::kGeneral && Serves(kernel, args))
+        EXPECT_NE(Select(args).kernel->config.tile.loader, GemmLoader::kGeneral);
+      args.ldb = (int64_t{1} << 33) + 1;
+      EXPECT_EQ(Select(args).kernel->config.instruction, like.instruction);
+    }
   }
 }
 

@@ -8,6 +8,8 @@ lockstep_cc_library(
     hdrs = ["reference.h"],
     deps = [
         "//common:data_type",
+        "//common:gemm",
+        "//common:status_macros",
         "//conformance:expectation",
         "//conformance:tensor",
         "@com_google_absl//absl/status",
@@ -19,13 +21,18 @@ lockstep_cc_library(
     name = "cases",
     srcs = [
         "cases.cc",
+        "option_cases.cc",
         "problem.cc",
         "procedures.cc",
+        "storage.cc",
     ],
     hdrs = [
+        "case_makers.h",
         "cases.h",
+        "option_cases.h",
         "problem.h",
         "procedures.h",
+        "storage.h",
     ],
     deps = [
         ":reference",
@@ -33,6 +40,7 @@ lockstep_cc_library(
         "//common:data_type",
         "//common:device",
         "//common:gemm",
+        "//common:gemm_dispatch",
         "//common:status_macros",
         "//conformance:case",
         "//conformance:device_buffer",

@@ -10,59 +10,24 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/status_macros.h"
+#include "conformance/gemm/case_makers.h"
+#include "conformance/gemm/option_cases.h"
 #include "conformance/gemm/problem.h"
 #include "conformance/gemm/procedures.h"
 
 namespace lockstep::conformance {
 namespace {
 
+using namespace gemm;
 using enum DataType;
 using enum Tier;
-using Procedure = std::function<absl::Status(const GemmProblem&, Trial&)>;
-using Problems = std::vector<GemmProblem>;
-using Cases = std::vector<Case>;
-
 constexpr std::array kInputs = {kF16, kBf16, kI8};
 constexpr std::array kFloatOutputs = {kF16, kBf16, kF32};
-
-Case Make(std::string name, Tier tier, Procedure procedure, Problems problems) {
-  return {.name = std::move(name),
-          .tier = tier,
-          .run = [procedure = std::move(procedure), problems = std::move(problems)](Trial& trial) {
-            for (const GemmProblem& problem : problems) {
-              LOCKSTEP_RETURN_IF_ERROR(Within(problem.Describe(), procedure(problem, trial)));
-            }
-            return absl::OkStatus();
-          }};
-}
-
-Case Heavy(Case test_case) {
-  test_case.heavy = true;
-  return test_case;
-}
-
-// The strictest tier that a type can reach.
-Tier BitTier(DataType input) { return IsFloat(input) ? kExact : kIdentical; }
 
 GemmProblem WithInput(GemmProblem problem, DataType input) {
   problem.input = input;
   problem.output = IsFloat(input) ? input : kI32;
   return problem;
-}
-
-GemmProblem WithTransposes(GemmProblem problem, int64_t bits) {
-  problem.trans_a = (bits & 2) != 0;
-  problem.trans_b = (bits & 1) != 0;
-  return problem;
-}
-
-Problems InEveryLayout(const Problems& problems) {
-  Problems all;
-  for (const GemmProblem& problem : problems) {
-    for (int bits = 0; bits < 4; ++bits) all.push_back(WithTransposes(problem, bits));
-  }
-  return all;
 }
 
 // One case per input type, compared bit for bit.
@@ -73,25 +38,6 @@ void AddPerType(Cases& cases, const std::string& family, const Procedure& proced
     cases.push_back(
         Make(absl::StrCat(family, "/", DataTypeName(input)), BitTier(input), procedure, problems));
   }
-}
-
-void Fill(HostTensor& tensor, const std::function<double(int64_t index)>& value) {
-  for (int64_t i = 0; i < tensor.size(); ++i) tensor.Set(i, value(i));
-}
-
-auto Constants(double a_value, double b_value) {
-  return [=](HostTensor& a, HostTensor& b) {
-    Fill(a, [=](int64_t) { return a_value; });
-    Fill(b, [=](int64_t) { return b_value; });
-  };
-}
-
-// With B all ones, C holds the sums of A's rows.
-auto RowSums(const std::function<double(int64_t index)>& a_value) {
-  return [=](HostTensor& a, HostTensor& b) {
-    Fill(a, a_value);
-    Fill(b, [](int64_t) { return 1; });
-  };
 }
 
 // Aligned shapes, which every kernel serves. They fill the largest tile, spill into a second, and
@@ -202,8 +148,9 @@ void AddRounding(Cases& cases) {
       {{.m = 1, .n = 1, .k = 7000, .output = kF32, .edit = Constants(1, 1), .answer = {7000}}}));
   // The halves of k sum to 513, which bf16 cannot hold, and to -512.
   const auto halves = [](int64_t i) { return i < 513 ? 1 : i >= 1536 ? -1 : 0; };
-  cases.push_back(Make("sums/cancelling_halves", kExact, CallOnce,
-                       {{.m = 1, .n = 8, .k = 2048, .edit = RowSums(halves), .answer = {1}}}));
+  Problems cancelling(2, {.m = 1, .n = 8, .k = 2048, .edit = RowSums(halves), .answer = {1}});
+  cancelling[1].split_k = 2;
+  cases.push_back(Make("sums/cancelling_halves", kExact, CallOnce, cancelling));
   const auto integers = [](int64_t k, double value, double answer) {
     return WithInput({.m = 3, .n = 5, .k = k, .edit = Constants(value, value), .answer = {answer}},
                      kI8);
@@ -313,6 +260,7 @@ Operator GemmOperator() {
   AddRounding(cases);
   AddSpecialValues(cases);
   AddCalls(cases);
+  AddOptionCases(cases);
   for (const Tier tier : {kIdentical, kExact, kBounded}) {
     cases.push_back(RandomMix("random", tier, 4));
     cases.push_back(Heavy(RandomMix("random_many", tier, 100)));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "conformance/case.h"
 #include "conformance/device_tensor.h"
 #include "conformance/expectation.h"
+#include "conformance/gemm/reference.h"
 #include "conformance/tensor.h"
 
 namespace lockstep::conformance {
@@ -23,6 +25,8 @@ struct MatrixPlace {
   int64_t pad = 0;
   int64_t offset = 0;
   bool straddles_4gib = false;
+  int64_t batch_pad = 0;      // Between the matrices of a batch.
+  bool side_by_side = false;  // Their rows take turns.
 };
 
 struct GemmProblem {
@@ -37,9 +41,22 @@ struct GemmProblem {
   MatrixPlace b;
   MatrixPlace c;
   // A [m, k] and B [k, n] start as random values that suit the tier. This may then change them.
+  // They hold e2m1 as e4m3.
   std::function<void(HostTensor& a, HostTensor& b)> edit;
   // The first elements of C, where they are known without the reference.
   std::vector<double> answer;
+
+  Scaling a_scale = Scaling::kNone;
+  Scaling b_scale = Scaling::kNone;
+  ScaleOrder scale_order = ScaleOrder::kRowMajor;
+  int64_t scale_pad = 0;
+  std::optional<DataType> bias;
+  std::function<void(GemmFactors& factors)> edit_factors;
+  GemmTiles a_tiles;
+  GemmTiles b_tiles;
+  int64_t batch = 1;
+  bool shares_b = false;  // The batch has one B, with its scales and bias.
+  int split_k = 1;
 
   // "nt" and the like.
   std::string Transposes() const;
@@ -61,12 +78,19 @@ class DeviceGemm {
   absl::Status ExpectUntouched() const;
 
  private:
+  // The tensors of one product, as the device stores them.
+  struct Stored;
+
+  absl::StatusOr<Stored> DrawOne(Trial& trial, const Stored* first) const;
+  absl::Status Upload(const std::vector<Stored>& batch);
+  absl::Status Poison() const;
   absl::StatusOr<HostTensor> AwaitC() const;
 
   GemmProblem problem_;
-  DeviceTensor a_;
-  DeviceTensor b_;
+  // A, B, their scales and the bias.
+  std::vector<DeviceTensor> inputs_;
   DeviceTensor c_;
+  DeviceTensor workspace_;
   GemmArgs args_;
   Expectation expected_;
 };

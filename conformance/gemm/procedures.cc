@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,8 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/device.h"
+#include "common/gemm_call.h"
 #include "common/status_macros.h"
 #include "conformance/device_buffer.h"
+#include "conformance/gemm/storage.h"
 #include "conformance/graph.h"
 
 namespace lockstep::conformance {
@@ -46,38 +49,100 @@ absl::Status ExpectSameBits(const HostTensor& first, const HostTensor& again) {
   return Compare({.name = "c", .tier = Tier::kIdentical, .model = first}, again, unused);
 }
 
+absl::Status ExpectError(const absl::Status& status, absl::StatusCode code,
+                         const std::string& naming) {
+  if (status.code() == code && status.message().find(naming) != std::string::npos)
+    return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("expected ", absl::StatusCodeToString(code), " with '",
+                                          naming, "', got ", status.ToString()));
+}
+
 // The call must fail in this way, and so must its query, which ignores where pointers lead.
 absl::Status ExpectRefusal(const DeviceGemm& gemm, const GemmArgs& args, const Package& package,
                            absl::StatusCode code, const std::string& naming) {
   const absl::Status status = package.gemm(args, nullptr);
-  if (status.code() != code || status.message().find(naming) == std::string::npos) {
-    return absl::InternalError(absl::StrCat("expected ", absl::StatusCodeToString(code), " with '",
-                                            naming, "', got ", status.ToString()));
-  }
-  const bool about_pointers = naming.ends_with("is null") || naming.starts_with("c overlaps");
+  LOCKSTEP_RETURN_IF_ERROR(ExpectError(status, code, naming));
+  const bool about_pointers = naming.ends_with("is null") || naming.starts_with("c overlaps") ||
+                              naming.starts_with("workspace");
   if (!about_pointers && package.query_gemm(args).status() != status) {
     return absl::InternalError(absl::StrCat("the query does not say: ", status.message()));
   }
   return gemm.ExpectUntouched();
 }
 
-absl::Status TryInstruction(const DeviceGemm& gemm, MatrixShape shape, Trial& trial) {
+bool UsesInstruction(const GemmKernel& kernel, const GemmArgs& args) {
+  const GemmConfig& config = kernel.config;
+  return config.input == args.input_type && config.scaling == StepScalingOf(args) &&
+         config.instruction == args.instruction &&
+         config.k_pack == args.k_pack.value_or(config.k_pack);
+}
+
+bool HasInstruction(const Package& package, const GemmArgs& args) {
+  return std::ranges::any_of(package.gemm_dispatcher().kernels(), [&](const GemmKernel& kernel) {
+    return UsesInstruction(kernel, args);
+  });
+}
+
+absl::Status TryInstruction(const DeviceGemm& gemm, MatrixShape shape, std::optional<int> k_pack,
+                            Trial& trial) {
   GemmArgs args = gemm.args();
   args.instruction = shape;
-  const auto kernels = trial.package.gemm_dispatcher().kernels();
-  const auto uses_it = [&](const GemmKernel& kernel) {
-    return kernel.config.input == args.input_type && kernel.config.instruction == shape;
-  };
-  if (std::ranges::none_of(kernels, uses_it)) {
+  args.k_pack = k_pack;
+  if (!HasInstruction(trial.package, args)) {
     return ExpectRefusal(gemm, args, trial.package, absl::StatusCode::kUnimplemented,
-                         "instruction");
+                         "; supported: ");
   }
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string name, NoteKernel(args, trial));
+  const auto kernels = trial.package.gemm_dispatcher().kernels();
   const auto chosen = std::ranges::find(kernels, name, &GemmKernel::name);
-  if (chosen == kernels.end() || !uses_it(*chosen)) {
+  if (chosen == kernels.end() || !UsesInstruction(*chosen, args)) {
     return absl::InternalError(absl::StrCat(name, " uses another instruction"));
   }
   return Call(gemm, args, trial).status();
+}
+
+// Each kernel that serves the call, but for the one that the public call chooses.
+absl::Status CallOtherKernels(const DeviceGemm& gemm, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(gemm.args(), trial));
+  if (chosen.empty()) return absl::OkStatus();
+  GemmDispatcher& dispatcher = trial.package.gemm_dispatcher();
+  for (const GemmKernel& kernel : dispatcher.kernels()) {
+    if (kernel.name == chosen || !Serves(kernel, gemm.args())) continue;
+    LOCKSTEP_RETURN_IF_ERROR(
+        Within(kernel.name, dispatcher.RunKernel(kernel, gemm.args(), nullptr)));
+    trial.findings.kernels.insert(kernel.name);
+    LOCKSTEP_RETURN_IF_ERROR(Within(kernel.name, gemm.TakeResult(trial).status()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TryTiles(GemmProblem problem, MatrixShape shape, int k_pack, int choices,
+                      Trial& trial) {
+  problem.trans_a = (choices & 1) != 0;
+  problem.trans_b = (choices & 2) != 0;
+  if ((choices & 4) != 0) problem.a_tiles = GemmTiles::ForA(shape, k_pack);
+  if ((choices & 8) != 0) problem.b_tiles = GemmTiles::ForB(shape, k_pack);
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  return Within(problem.Describe(), TryInstruction(gemm, shape, k_pack, trial));
+}
+
+template <typename Args>
+using Mistakes = std::vector<std::pair<std::string, void (*)(Args&)>>;
+
+absl::Status ExpectRefusals(const GemmProblem& problem, const Mistakes<GemmArgs>& mistakes,
+                            Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  for (const auto& [naming, spoil] : mistakes) {
+    GemmArgs args = gemm.args();
+    spoil(args);
+    LOCKSTEP_RETURN_IF_ERROR(
+        ExpectRefusal(gemm, args, trial.package, absl::StatusCode::kInvalidArgument, naming));
+  }
+  GemmArgs no_work = gemm.args();
+  no_work.batch = 0;
+  LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(no_work, nullptr));
+  LOCKSTEP_RETURN_IF_ERROR(gemm.ExpectUntouched());
+  return PlainCall(gemm, trial).status();
 }
 
 absl::StatusOr<DeviceBuffer> Ones(DataType type, int64_t count) {
@@ -93,17 +158,7 @@ absl::Status CallOnce(const GemmProblem& problem, Trial& trial) {
 absl::Status CallEveryKernel(const GemmProblem& problem, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
   LOCKSTEP_RETURN_IF_ERROR(PlainCall(gemm, trial).status());
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(gemm.args(), trial));
-  if (chosen.empty()) return absl::OkStatus();
-  GemmDispatcher& dispatcher = trial.package.gemm_dispatcher();
-  for (const GemmKernel& kernel : dispatcher.kernels()) {
-    if (kernel.name == chosen || !Serves(kernel, gemm.args())) continue;
-    LOCKSTEP_RETURN_IF_ERROR(
-        Within(kernel.name, dispatcher.RunKernel(kernel, gemm.args(), nullptr)));
-    trial.findings.kernels.insert(kernel.name);
-    LOCKSTEP_RETURN_IF_ERROR(Within(kernel.name, gemm.TakeResult(trial).status()));
-  }
-  return absl::OkStatus();
+  return CallOtherKernels(gemm, trial);
 }
 
 absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls) {
@@ -145,9 +200,11 @@ absl::Status TryOptions(const GemmProblem& problem, Trial& trial) {
   constexpr std::array<MatrixShape, 6> kShapes = {
       {{16, 16, 16}, {16, 16, 32}, {16, 16, 64}, {32, 32, 32}, {7, 7, 7}, {0, 0, 0}}};
   for (const MatrixShape& shape : kShapes) {
-    LOCKSTEP_RETURN_IF_ERROR(
-        Within(absl::StrFormat("instruction %dx%dx%d", shape.m, shape.n, shape.k),
-               TryInstruction(gemm, shape, trial)));
+    for (const std::optional<int> k_pack : {std::optional<int>(), {0}, {1}, {2}, {3}}) {
+      LOCKSTEP_RETURN_IF_ERROR(
+          Within(absl::StrFormat("instruction %dx%dx%d", shape.m, shape.n, shape.k),
+                 TryInstruction(gemm, shape, k_pack, trial)));
+    }
   }
   GemmArgs args = gemm.args();
   args.numerics = Numerics::kReproducible;
@@ -158,9 +215,70 @@ absl::Status TryOptions(const GemmProblem& problem, Trial& trial) {
   return PlainCall(gemm, trial).status();
 }
 
+absl::Status TryPreshuffledInstructions(const GemmProblem& problem, Trial& trial) {
+  const Arch arch = trial.package.arch;
+  const bool wide_i8 = arch == Arch::kGfx950 && problem.input == DataType::kI8;
+  const DataType foreign = arch == Arch::kGfx942 ? DataType::kF8E4M3 : DataType::kF8E4M3Fnuz;
+  const bool is_native = arch != Arch::kGfx1250 && problem.input != foreign;
+  struct Instruction {
+    MatrixShape shape;
+    int k_pack;
+    bool is_offered;
+  };
+  for (const auto& [shape, k_pack, is_offered] : {Instruction{{16, 16, 32}, 1, is_native},
+                                                  {{16, 16, 32}, 2, is_native},
+                                                  {{16, 16, 64}, 1, wide_i8},
+                                                  {{32, 32, 32}, 1, wide_i8},
+                                                  {{32, 32, 64}, 1, false}}) {
+    const bool exists = HasInstruction(
+        trial.package, {.input_type = problem.input, .instruction = shape, .k_pack = k_pack});
+    if (is_offered && !exists) return absl::NotFoundError("an instruction is missing");
+    for (int choices = 0; choices < (exists ? 16 : 1); ++choices)
+      LOCKSTEP_RETURN_IF_ERROR(TryTiles(problem, shape, k_pack, choices, trial));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShuffleOnDevice(const GemmProblem& problem, Trial& trial) {
+  const bool k_is_row = !problem.trans_b;
+  const Shape shape = k_is_row ? Shape{problem.k, problem.n} : Shape{problem.n, problem.k};
+  HostTensor b(problem.input, shape);
+  for (uint8_t& byte : b.bytes()) byte = trial.random.Integer(0, 255);
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceTensor source,
+                            DeviceTensor::CopyOf(b, {.strides = {shape[1] + 3, 1}, .offset = 1}));
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceTensor tiled, DeviceTensor::Poisoned(b.type(), shape));
+  const PreshuffleArgs good = {.type = b.type(),
+                               .rows = shape[0],
+                               .columns = shape[1],
+                               .k_is_row = k_is_row,
+                               .tiles = problem.b_tiles,
+                               .source = source.data(),
+                               .ld = source.stride(0),
+                               .destination = tiled.data()};
+  const Mistakes<PreshuffleArgs> mistakes = {
+      {"rows = -1", [](auto& args) { args.rows = -1; }},
+      {"not whole tiles", [](auto& args) { --args.rows; }},
+      {"tiles = 0x0", [](auto& args) { args.tiles = {}; }},
+      {"ld = 1 ", [](auto& args) { args.ld = 1; }},
+      {"type f32", [](auto& args) { args.type = DataType::kF32; }},
+      {"source is null", [](auto& args) { args.source = nullptr; }},
+      {"destination overlaps source", [](auto& args) { args.source = args.destination; }},
+  };
+  for (const auto& [naming, spoil] : mistakes) {
+    PreshuffleArgs args = good;
+    spoil(args);
+    LOCKSTEP_RETURN_IF_ERROR(ExpectError(trial.package.preshuffle(args, nullptr),
+                                         absl::StatusCode::kInvalidArgument, naming));
+  }
+  LOCKSTEP_RETURN_IF_ERROR(trial.package.preshuffle(good, nullptr));
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running the kernel"));
+  LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor actual, tiled.Read());
+  trial.findings.digest.Add(actual, Tier::kIdentical);
+  return ExpectSameBits(InTiles(b, problem.b_tiles, k_is_row), actual);
+}
+
 absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
-  const std::vector<std::pair<std::string, void (*)(GemmArgs&)>> mistakes = {
+  const Mistakes<GemmArgs> mistakes = {
       {"m = -1", [](GemmArgs& args) { args.m = -1; }},
       {"n = -2", [](GemmArgs& args) { args.n = -2; }},
       {"k = 4294967304", [](GemmArgs& args) { args.k = (int64_t{1} << 32) + 8; }},
@@ -179,13 +297,48 @@ absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial) {
       {"output_type i8", [](GemmArgs& args) { args.output_type = DataType::kI8; }},
       {"numerics = 9", [](GemmArgs& args) { args.numerics = static_cast<Numerics>(9); }},
   };
-  for (const auto& [naming, spoil] : mistakes) {
-    GemmArgs args = gemm.args();
-    spoil(args);
-    LOCKSTEP_RETURN_IF_ERROR(
-        ExpectRefusal(gemm, args, trial.package, absl::StatusCode::kInvalidArgument, naming));
-  }
-  return PlainCall(gemm, trial).status();
+  return ExpectRefusals(problem, mistakes, trial);
+}
+
+absl::Status TryBadOptions(const GemmProblem& problem, Trial& trial) {
+  const Mistakes<GemmArgs> mistakes = {
+      {"e2m1 needs MX", [](auto& args) { args.a_scale = args.b_scale = {}; }},
+      {"same kind", [](auto& args) { args.a_scale.kind = Scaling::kPerRow; }},
+      {"its kind is kNone", [](auto& args) { args.b_scale.kind = Scaling::kNone; }},
+      {"a_scale.kind = 9", [](auto& args) { args.a_scale.kind = static_cast<Scaling>(9); }},
+      {"a_scale.order", [](auto& args) { args.a_scale.order = ScaleOrder::kTransposed; }},
+      {"b_scale.ld = 1 ", [](auto& args) { args.b_scale.ld = 1; }},
+      {"b_scale is null", [](auto& args) { args.b_scale.data = nullptr; }},
+      {"c overlaps a_scale", [](auto& args) { args.a_scale.data = args.c; }},
+      {"not e4m3fnuz", [](auto& args) { args.input_type = DataType::kF8E4M3Fnuz; }},
+      {"whole MX blocks", [](auto& args) { args.k -= 2; }},
+      {"packed along k", [](auto& args) { args.trans_a = true; }},
+      {"bias_type i8", [](auto& args) { args.bias_type = DataType::kI8; }},
+      {"c overlaps bias", [](auto& args) { args.bias = args.c; }},
+      {"i32 takes no scales",
+       [](auto& args) {
+         args.input_type = DataType::kI8;
+         args.output_type = DataType::kI32;
+       }},
+      {"b_tiles = 8x16", [](auto& args) { args.b_tiles = {8, 16}; }},
+      {"not whole tiles", [](auto& args) { args.a_tiles = {32, 16}; }},
+      {"has no gaps",
+       [](auto& args) {
+         args.b_tiles = {16, 16};
+         args.ldb += 16;
+       }},
+      {"batch = -1", [](auto& args) { args.batch = -1; }},
+      {"a_batch_stride = -4", [](auto& args) { args.a_batch_stride = -4; }},
+      {"2^47", [](auto& args) { args.b_batch_stride = INT64_MAX; }},
+      {"c_batch_stride", [](auto& args) { --args.c_batch_stride; }},
+      {"c overlaps a",
+       [](auto& args) { args.a = static_cast<char*>(args.c) + 2 * args.c_batch_stride; }},
+      {"split_k = 65", [](auto& args) { args.split_k = 65; }},
+      {"workspace_bytes", [](auto& args) { --args.workspace_bytes; }},
+      {"workspace is null", [](auto& args) { args.workspace = nullptr; }},
+      {"workspace overlaps", [](auto& args) { args.workspace = args.c; }},
+  };
+  return ExpectRefusals(problem, mistakes, trial);
 }
 
 absl::Status InterleaveWithInputs(const GemmProblem& problem, Trial& trial) {

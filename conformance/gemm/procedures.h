@@ -23,8 +23,18 @@ absl::Status ReplayGraph(const GemmProblem& problem, Trial& trial);
 // Each option gives the right answer in the way that it asks for, or is refused as unimplemented.
 absl::Status TryOptions(const GemmProblem& problem, Trial& trial);
 
+// Each instruction shape and k_pack that TileLang has for bytes, with A, B, both or neither in its
+// tiles and in every layout. It is honoured wherever TileLang offers it, and else may be refused.
+absl::Status TryPreshuffledInstructions(const GemmProblem& problem, Trial& trial);
+
+// The preshuffle routine puts B in the problem's tiles, and refuses bad arguments by name.
+absl::Status ShuffleOnDevice(const GemmProblem& problem, Trial& trial);
+
 // Each bad argument is refused by name, writes nothing, and leaves the next call working.
 absl::Status TryBadArguments(const GemmProblem& problem, Trial& trial);
+
+// Likewise for scales, tiles, batches and the workspace, from a split batch of MXFP4 with a bias.
+absl::Status TryBadOptions(const GemmProblem& problem, Trial& trial);
 
 // A, B and C are squares of side m, and the three blocks of columns of one matrix.
 absl::Status InterleaveWithInputs(const GemmProblem& problem, Trial& trial);

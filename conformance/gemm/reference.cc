@@ -4,8 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 
 #include "absl/status/status.h"
+#include "common/status_macros.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -34,34 +36,122 @@ Shape ResultShape(const HostTensor& a, const HostTensor& b) { return {a.shape()[
 
 double SmallestNormal(DataType type) { return UnitInLastPlace(type, 0) / UnitInLastPlace(type, 1); }
 
-// Matrix units align products by exponent, and a subnormal has that of the smallest normal.
-std::vector<double> Magnitudes(const HostTensor& tensor) {
-  const double smallest = SmallestNormal(tensor.type());
-  std::vector<double> values = tensor.Values();
-  for (double& value : values) value = value == 0 ? 0 : std::max(std::abs(value), smallest);
-  return values;
-}
+constexpr int64_t kBlock = 128;
 
-// The largest power of two that divides every value, or 0 unless all are normal or zero.
-double Quantum(const HostTensor& tensor) {
-  const double smallest = SmallestNormal(tensor.type());
-  double quantum = 0x1p127;
-  for (const double value : tensor.Values()) {
-    if (value == 0) continue;
-    if (!std::isfinite(value) || std::abs(value) < smallest) return 0;
-    const double unit = UnitInLastPlace(tensor.type(), value);
-    const int zeros = std::countr_zero(static_cast<uint32_t>(std::abs(value) / unit));
-    quantum = std::min(quantum, unit * (1 << zeros));
+// An operand with the scales that change along k, which are 1 if it has none.
+struct Operand {
+  const HostTensor& tensor;
+  const HostScales& scales;
+  bool is_b;
+
+  // For a row of A or a column of B.
+  double BlockScale(int64_t index, int64_t k) const {
+    const int64_t blocks = scales.values.shape().back();
+    if (scales.kind == Scaling::kBlock128) {
+      return scales.values.Get((is_b ? index / kBlock : index) * blocks + k / kBlock);
+    }
+    if (scales.kind != Scaling::kMx) return 1;
+    const auto code = static_cast<int>(scales.values.Bits(index * blocks + k / 32));
+    return code == 255 ? std::nan("") : std::ldexp(1, code - 127);
   }
-  return quantum;
+  double FinalScale(int64_t index) const {
+    if (scales.kind == Scaling::kPerTensor) return scales.values.Get(0);
+    return scales.kind == Scaling::kPerRow ? scales.values.Get(index) : 1;
+  }
+
+  // Each element as `of` gives it from its value and block scale.
+  template <typename Function>
+  std::vector<double> Map(Function of) const {
+    std::vector<double> values = tensor.Values();
+    const int64_t columns = tensor.shape()[1];
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      values[i] = of(values[i], is_b ? BlockScale(i % columns, i / columns)
+                                     : BlockScale(i / columns, i % columns));
+    }
+    return values;
+  }
+  std::vector<double> Values() const { return Map(std::multiplies()); }
+
+  // Matrix units align products by exponent, and a subnormal has that of the smallest normal.
+  std::vector<double> Magnitudes() const {
+    return Map([smallest = SmallestNormal(tensor.type())](double value, double scale) {
+      return value == 0 ? 0 : std::max(std::abs(value), smallest) * std::abs(scale);
+    });
+  }
+
+  // The largest power of two that divides every value, or 0 unless all are normal or zero.
+  double Quantum() const {
+    const auto quanta = Map([smallest = SmallestNormal(tensor.type())](double value, double scale) {
+      if (value * scale == 0) return 0x1p127;
+      if (!std::isfinite(value * scale) || std::abs(value) < smallest) return 0.0;
+      int exponent = 0;
+      const auto digits =
+          static_cast<uint64_t>(std::abs(std::frexp(value * scale, &exponent)) * 0x1p53);
+      return std::ldexp(1, exponent - 53 + std::countr_zero(digits));
+    });
+    return quanta.empty() ? 0x1p127 : std::ranges::min(quanta);
+  }
+};
+
+// Each block is summed from zero, then joins the total in one rounding.
+std::vector<double> ModelBlockSums(const Operand& a, const Operand& b) {
+  const int64_t k = a.tensor.shape()[1];
+  const int64_t n = b.tensor.shape()[1];
+  const std::vector<double> left = a.tensor.Values();
+  const std::vector<double> right = b.tensor.Transposed().Values();
+  std::vector<double> totals(a.tensor.shape()[0] * n);
+  for (int64_t i = 0; i < std::ssize(totals); ++i) {
+    for (int64_t first = 0; first < k; first += kBlock) {
+      float sum = 0;
+      for (int64_t d = first; d < std::min(k, first + kBlock); ++d) {
+        sum += static_cast<float>(left[i / n * k + d] * right[i % n * k + d]);
+      }
+      const auto scale =
+          static_cast<float>(a.BlockScale(i / n, first) * b.BlockScale(i % n, first));
+      totals[i] = std::fma(sum, scale, static_cast<float>(totals[i]));
+    }
+  }
+  return totals;
 }
 
-// docs/conformance.md derives this.
-double ErrorBound(double exact, double magnitude, int64_t k, DataType output) {
-  const double growth = std::expm1(static_cast<double>(k) * std::log1p(0x1p-23));
-  const double summing = growth * magnitude + static_cast<double>(k) * 0x1p-149;
-  if (output == DataType::kF32) return summing;
-  return summing + UnitInLastPlace(output, std::abs(exact) + summing) / 2;
+absl::Status CheckSumsAreExact(const Operand& a, const Operand& b,
+                               const std::vector<double>& magnitudes) {
+  const double quantum = a.Quantum() * b.Quantum();
+  const double limit = std::min(quantum * 0x1p24, 0x1p128);
+  if (quantum < 0x1p-126 ||
+      std::ranges::any_of(magnitudes, [&](double sum) { return sum >= limit; })) {
+    return absl::InvalidArgumentError("these sums are not exact in f32, as the exact tier needs");
+  }
+  return absl::OkStatus();
+}
+
+// The scales and the bias of one element. docs/conformance.md derives the bounds.
+struct Affine {
+  double row_scale;
+  double column_scale;
+  double bias;
+
+  double Exact(double sum) const { return sum * row_scale * column_scale + bias; }
+  double Model(double sum) const {
+    return std::fma(static_cast<float>(sum) * static_cast<float>(row_scale),
+                    static_cast<float>(column_scale), static_cast<float>(bias));
+  }
+  double Bound(double sum, double sum_bound) const {
+    if (row_scale == 1 && column_scale == 1 && bias == 0) return sum_bound;
+    const double scale = std::abs(row_scale * column_scale);
+    return scale * sum_bound + 0x1p-23 * (scale * (std::abs(sum) + sum_bound) + std::abs(bias)) +
+           0x1p-149 * (1 + std::abs(column_scale));
+  }
+};
+
+double SummingBound(double magnitude, int64_t roundings) {
+  const auto count = static_cast<double>(roundings);
+  return std::expm1(count * std::log1p(0x1p-23)) * magnitude + count * 0x1p-149;
+}
+
+double WithOutputRounding(double bound, double exact, DataType output) {
+  if (output == DataType::kF32) return bound;
+  return bound + UnitInLastPlace(output, std::abs(exact) + bound) / 2;
 }
 
 }  // namespace
@@ -71,31 +161,39 @@ std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b) {
 }
 
 absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b, DataType output,
-                                       Tier tier) {
+                                       Tier tier, const GemmFactors& factors) {
   if (IsFloat(a.type()) == (tier == Tier::kIdentical)) {
     return absl::InvalidArgumentError("integer GEMM, and only that, is in the identical tier");
   }
   const Shape shape = ResultShape(a, b);
-  Expectation expected = {.name = "c", .tier = tier, .exact = ReferenceGemm(a, b)};
-  expected.model = HostTensor(
-      output, shape,
-      tier == Tier::kBounded ? Multiply<float>(a.Values(), b.Values(), shape) : expected.exact);
-  if (tier == Tier::kIdentical) return expected;
+  const Operand left = {a, factors.a, false};
+  const Operand right = {b, factors.b, true};
+  const bool has_blocks = factors.a.kind == Scaling::kBlock128;
+  const std::vector<double> sums = Multiply<double>(left.Values(), right.Values(), shape);
+  std::vector<double> model = sums;
+  std::vector<double> magnitudes;
+  if (tier != Tier::kIdentical)
+    magnitudes = Multiply<double>(left.Magnitudes(), right.Magnitudes(), shape);
+  if (tier == Tier::kExact) LOCKSTEP_RETURN_IF_ERROR(CheckSumsAreExact(left, right, magnitudes));
+  if (tier == Tier::kBounded) {
+    model = has_blocks ? ModelBlockSums(left, right)
+                       : Multiply<float>(left.Values(), right.Values(), shape);
+  }
 
-  const std::vector<double> magnitudes = Multiply<double>(Magnitudes(a), Magnitudes(b), shape);
-  if (tier == Tier::kExact) {
-    const double quantum = Quantum(a) * Quantum(b);
-    const double limit = std::min(quantum * 0x1p24, 0x1p128);
-    if (quantum < 0x1p-126 ||
-        std::ranges::any_of(magnitudes, [&](double sum) { return sum >= limit; })) {
-      return absl::InvalidArgumentError("these sums are not exact in f32, as the exact tier needs");
-    }
-    return expected;
+  Expectation expected = {.name = "c", .tier = tier};
+  const int64_t roundings = a.shape()[1] + (has_blocks ? 2 : 0);
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    const int64_t column = i % shape[1];
+    const Affine affine = {left.FinalScale(i / shape[1]), right.FinalScale(column),
+                           factors.bias ? factors.bias->Get(column) : -0.0};
+    expected.exact.push_back(affine.Exact(sums[i]));
+    if (tier == Tier::kIdentical) model[i] = RoundTo(DataType::kI32, model[i]);
+    if (IsFloat(output)) model[i] = affine.Model(model[i]);
+    if (tier != Tier::kBounded) continue;
+    expected.bound.push_back(WithOutputRounding(
+        affine.Bound(sums[i], SummingBound(magnitudes[i], roundings)), expected.exact[i], output));
   }
-  expected.bound.resize(magnitudes.size());
-  for (size_t i = 0; i < magnitudes.size(); ++i) {
-    expected.bound[i] = ErrorBound(expected.exact[i], magnitudes[i], a.shape()[1], output);
-  }
+  expected.model = HostTensor(output, shape, model);
   return expected;
 }
 

@@ -1,14 +1,29 @@
 // GEMM on the host. Operands are A [m, k] and B [k, n], however a call stores them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/data_type.h"
+#include "common/gemm.h"
 #include "conformance/expectation.h"
 #include "conformance/tensor.h"
 
 namespace lockstep::conformance {
+
+// One operand's scales: [1, 1], [m or n, 1], or a column for each block of k. MX scales are codes.
+struct HostScales {
+  Scaling kind = Scaling::kNone;
+  HostTensor values;
+};
+
+// What a call adds to the plain product.
+struct GemmFactors {
+  HostScales a;
+  HostScales b;
+  std::optional<HostTensor> bias;
+};
 
 // The product in float64, row-major.
 std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b);
@@ -16,6 +31,6 @@ std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b);
 // What a tier demands of C. Fails if the operands do not qualify for that tier: only integers are
 // `identical`, and only floats whose sums are exact in any order are `exact`.
 absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b, DataType output,
-                                       Tier tier);
+                                       Tier tier, const GemmFactors& factors = {});
 
 }  // namespace lockstep::conformance

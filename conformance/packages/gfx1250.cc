@@ -15,6 +15,7 @@ namespace {
 const bool kLinked = conformance::Link({.arch = Arch::kGfx1250,
                                         .gemm = Gemm,
                                         .query_gemm = QueryGemm,
+                                        .preshuffle = Preshuffle,
                                         .gemm_dispatcher = GetGemmDispatcher,
                                         .prefill = Prefill,
                                         .query_prefill = QueryPrefill,

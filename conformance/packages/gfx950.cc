@@ -16,6 +16,7 @@ const bool kLinked =
     conformance::Link({.arch = Arch::kGfx950,
                        .gemm = Gemm,
                        .query_gemm = QueryGemm,
+                       .preshuffle = Preshuffle,
                        .gemm_dispatcher = GetGemmDispatcher,
                        .prefill = Prefill,
                        .query_prefill = QueryPrefill,

@@ -288,14 +288,14 @@ lockstep_cc_library(
     deps = [
         ":bench_case",
         ":gemm_data",
+        "//:hip_runtime",
+        "//common:device",
         "//common:gemm",
+        "//common:gemm_dispatch",
         "//common:status_macros",
-        "//gfx1250:gemm",
-        "//gfx1250:gemm_code",
-        "//gfx942:gemm",
-        "//gfx942:gemm_code",
-        "//gfx950:gemm",
-        "//gfx950:gemm_code",
+        "//gfx1250:gemm_dispatcher",
+        "//gfx942:gemm_dispatcher",
+        "//gfx950:gemm_dispatcher",
     ],
 )
 

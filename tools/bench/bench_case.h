@@ -14,7 +14,7 @@ namespace lockstep::bench {
 struct BenchCase {
   Problem problem;
   bool is_default = false;
-  // If peers solve only a neighbouring problem: that one, and how it differs.
+  // A neighbouring problem whose peers count too, and how it differs.
   std::optional<Problem> peer_problem;
   std::string peer_difference;
 };

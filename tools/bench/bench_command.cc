@@ -101,12 +101,12 @@ absl::Status About(const std::string& subject, const absl::Status& status) {
   return {status.code(), absl::StrCat(subject, ": ", status.message())};
 }
 
-absl::StatusOr<std::optional<TimedRun>> FastestPeer(const Task& task, const PeerSources& sources,
-                                                    const TimerOptions& options) {
-  const Problem problem = task.bench_case->peer_problem.value_or(task.bench_case->problem);
+// `difference` says how `problem` differs from the task's own, if it does.
+absl::Status KeepFastestPeer(const Task& task, const Problem& problem,
+                             const std::string& difference, const PeerSources& sources,
+                             const TimerOptions& options, std::optional<TimedRun>& fastest) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Contender> peers,
                             sources.For(problem, *task.device, options));
-  std::optional<TimedRun> fastest;
   for (const Contender& peer : peers) {
     absl::FPrintF(stderr, "    %s\n", peer.name);
     absl::StatusOr<TimedRun> run = TimeAndCheck(peer, problem, *task.device, options, kCheckBudget);
@@ -115,11 +115,22 @@ absl::StatusOr<std::optional<TimedRun>> FastestPeer(const Task& task, const Peer
       continue;
     }
     if (!run.ok()) return About(peer.name, run.status());
+    if (!difference.empty())
+      absl::StrAppend(&run->caveat, run->caveat.empty() ? "" : "; ", difference);
     if (!fastest || run->timing.cycles < fastest->timing.cycles) fastest = *std::move(run);
   }
-  if (const std::string& difference = task.bench_case->peer_difference;
-      fastest && !difference.empty()) {
-    absl::StrAppend(&fastest->caveat, fastest->caveat.empty() ? "" : "; ", difference);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<TimedRun>> FastestPeer(const Task& task, const PeerSources& sources,
+                                                    const TimerOptions& options) {
+  const BenchCase& bench_case = *task.bench_case;
+  std::optional<TimedRun> fastest;
+  LOCKSTEP_RETURN_IF_ERROR(
+      KeepFastestPeer(task, bench_case.problem, "", sources, options, fastest));
+  if (bench_case.peer_problem) {
+    LOCKSTEP_RETURN_IF_ERROR(KeepFastestPeer(
+        task, *bench_case.peer_problem, bench_case.peer_difference, sources, options, fastest));
   }
   return fastest;
 }

@@ -127,10 +127,15 @@ GemmFormat FormatOf(const GemmProblem& problem, Arch arch) {
       return {Element::kI8};
     case GemmType::kScaledI8:
       return {Element::kI8, Element::kF32Scale, problem.k};
+    case GemmType::kScaledFp8:
+      return {fp8, Element::kF32Scale, problem.k};
+    case GemmType::kForeignFp8:
+      return {fp8 == Element::kE4m3 ? Element::kE4m3Fnuz : Element::kE4m3, Element::kF32Scale,
+              problem.k};
     case GemmType::kBlockScaledFp8:
       return {fp8, Element::kF32Scale, 128, 128};
     case GemmType::kMxfp8:
-      return {fp8, Element::kE8m0Scale, 32};
+      return {Element::kE4m3, Element::kE8m0Scale, 32};
     case GemmType::kMxfp4:
       break;
   }

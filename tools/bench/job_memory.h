@@ -21,6 +21,18 @@ struct Layout {
   int width_multiple = 1;  // And zero bytes to each row.
 };
 
+// Tiles of kRows rows by kBytes bytes, each row-major, side by side.
+template <int kRows, int kBytes>
+inline constexpr Layout kTiled = {.offset =
+                                      [](int64_t r, int64_t c, int64_t width) {
+                                        return r / kRows * kRows * width +
+                                               c / kBytes * kRows * kBytes + r % kRows * kBytes +
+                                               c % kBytes;
+                                      },
+                                  .run_bytes = kBytes,
+                                  .row_multiple = kRows,
+                                  .width_multiple = kBytes};
+
 // A row-major result in device memory.
 struct Output {
   uint8_t* data = nullptr;

@@ -21,9 +21,8 @@ sim::MatrixType MatrixTypeOf(Element element, Arch arch) {
     case Element::kI8:
       return sim::MatrixType::kInt8;
     case Element::kE4m3:
-      return sim::MatrixType::kE4m3;
-    case Element::kE4m3Fnuz:
-      return sim::MatrixType::kE4m3Fnuz;
+    case Element::kE4m3Fnuz:  // Either is held to the rate of the chip's own format.
+      return arch == Arch::kGfx942 ? sim::MatrixType::kE4m3Fnuz : sim::MatrixType::kE4m3;
     case Element::kE2m1:  // gfx942 has to widen it.
       return arch == Arch::kGfx942 ? sim::MatrixType::kE4m3Fnuz : sim::MatrixType::kE2m1;
     default:

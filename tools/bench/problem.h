@@ -18,8 +18,10 @@ enum class GemmType : uint8_t {
   kBf16,
   kI8,
   kScaledI8,        // One f32 per row of A and of B.
+  kScaledFp8,       // Likewise.
+  kForeignFp8,      // Likewise, in the e4m3 format that the chip lacks.
   kBlockScaledFp8,  // One f32 per 1x128 block of A and per 128x128 block of B.
-  kMxfp8,           // One e8m0 per 32 elements of a row.
+  kMxfp8,           // One e8m0 per 32 elements of a row. Always OCP.
   kMxfp4,
 };
 

@@ -13,7 +13,7 @@ _TESTS_AND_TOOLS = [
 def _camel_case(name):
     return "".join([word.capitalize() for word in name.split("_")])
 
-def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copts = [], interfaces = None):
+def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copts = [], interfaces = None, copts_of = {}):
     """One operator on this chip, from files whose names start with the operator's.
 
     `<name>.h` and `<name>.cc` are the public functions, `<name>_dispatcher.h` and `.cc` bind
@@ -28,6 +28,7 @@ def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copt
         `<stem>_code.h` declares `<Stem>Code()`, which gives its bytes.
       copts: Further flags for the device compiler.
       interfaces: Public targets that share the kernels, in place of the one named `name`.
+      copts_of: Flags for only some of the code objects, by stem.
     """
     arch = native.package_name()
     stems = code_objects or [name]
@@ -61,7 +62,7 @@ def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copt
             name = stem + "_code",
             src = stem + "_kernels.hip",
             arch = arch,
-            copts = copts,
+            copts = copts + copts_of.get(stem, []),
             symbol = "lockstep::{}::{}Code".format(arch, _camel_case(stem)),
             visibility = _TESTS_AND_TOOLS,
             deps = [name + "_kernel"],

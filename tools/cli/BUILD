@@ -125,6 +125,7 @@ lockstep_cc_library(
         "//common:device",
         "//common:gdn",
         "//common:gemm",
+        "//common:gemm_dispatch",
         "//common:layout",
         "//common:status_macros",
         "//conformance:device_buffer",

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -93,7 +94,7 @@ TEST_F(Program, PassesEveryVectorOnEveryChip) {
     fs::remove("in");
     ++files;
   }
-  EXPECT_GE(files, 3);
+  EXPECT_GE(files, 5);
 }
 
 TEST_F(Program, WritesTheProductAndItsEvidence) {
@@ -104,6 +105,76 @@ TEST_F(Program, WritesTheProductAndItsEvidence) {
   EXPECT_EQ(output.metadata.at("evidence"), "simulated");
   ASSERT_EQ(Lockstep("run in --arch gfx1250 -o second"), 0) << printed_;
   EXPECT_EQ(Contents("first"), Contents("second"));
+}
+
+// Every element is that value.
+HostTensor Filled(DataType type, const conformance::Shape& shape, double value) {
+  return {type, shape, std::vector<double>(conformance::ElementCount(shape), value)};
+}
+
+TEST_F(Program, ReachesEveryVariantOfGemm) {
+  using enum DataType;
+  struct Variant {
+    std::map<std::string, HostTensor> tensors;
+    std::string params;
+    std::string kernel;
+    HostTensor c;
+  };
+  // Element [1, 0] of a matrix [16, 32] in tiles of 16x16.
+  HostTensor shuffled(kI8, {16, 32});
+  shuffled.Set(16, 3);
+  HostTensor column_one(kF32, {1, 16});
+  column_one.Set(1, 3);
+  HostTensor row_major(kI8, {16, 32});
+  row_major.Set(32, 3);
+  const std::vector<Variant> variants = {
+      {{{"a", Filled(kF8E4M3Fnuz, {2, 3, 16}, 240)},
+        {"b", Filled(kF8E4M3Fnuz, {5, 16}, 2)},
+        {"a_scale", Filled(kF32, {2, 3}, 0.5)},
+        {"b_scale", Filled(kF32, {}, 0.25)},
+        {"bias", Filled(kBf16, {2, 5}, 40)}},
+       "",
+       "gemm_e4m3fnuz_",
+       Filled(kF32, {2, 3, 5}, 1000)},
+      {{{"a", Filled(kF8E4M3, {3, 256}, 1)},
+        {"b", Filled(kF8E4M3, {130, 256}, 2)},
+        {"a_scale", Tensor(kF32, {2, 3}, {1, 1, 1, 3, 3, 3})},
+        {"b_scale", Filled(kF32, {2, 2}, 0.5)}},
+       R"(, "a_scale_order": "transposed", "split_k": 2)",
+       "gemm_block_e4m3_",
+       Filled(kF32, {3, 130}, 512)},
+      {{{"a", Filled(kF4E2M1x2, {2, 128}, 0x72)},
+        {"b", Filled(kF4E2M1x2, {4, 128}, 0x24)},
+        {"a_scale", Filled(kF8E8M0, {2, 8}, 128)},
+        {"b_scale", Filled(kU8, {256, 8}, 125)}},
+       R"(, "b_scale_order": "interleaved_32x8")",
+       "gemm_mxfp4_",
+       Filled(kF32, {2, 4}, 512)},
+      {{{"a", Filled(kF8E4M3, {2, 32}, 3)},
+        {"b", Filled(kF8E4M3, {4, 32}, 1)},
+        {"a_scale", Filled(kF8E8M0, {2, 1}, 128)},
+        {"b_scale", Filled(kF8E8M0, {4, 1}, 127)}},
+       "",
+       "gemm_mxfp8_",
+       Filled(kF32, {2, 4}, 192)},
+      {{{"a", Filled(kI8, {1, 32}, 1)}, {"b", shuffled}},
+       R"(, "b_tiles": "aiter", "instruction": "32x32x32")",
+       "gemm_i8_mfma32_",
+       column_one},
+      {{{"a", Filled(kI8, {1, 32}, 1)}, {"b", row_major}},
+       R"(, "b_tiles": "16x16", "preshuffle": true, "instruction": "16x16x32", "k_pack": 1)",
+       "gemm_i8_k32_pack1_",
+       column_one},
+  };
+  for (const auto& [tensors, params, kernel, c] : variants) {
+    SCOPED_TRACE(kernel);
+    const std::string json =
+        R"({"trans_a": false, "trans_b": true, "out_dtype": "f32")" + params + "}";
+    Save("in", {.metadata = {{"op", "gemm"}, {"params", json}}, .tensors = tensors});
+    ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+    EXPECT_THAT(printed_, HasSubstr(kernel));
+    EXPECT_EQ(ReadSafetensors("out")->tensors.at("c"), c);
+  }
 }
 
 TEST_F(Program, TakesEmptyOperands) {
@@ -161,6 +232,13 @@ TEST_F(Program, RefusesCallsThatItCannotHonour) {
        "f16 with output_type i32"},
       {params(R"({"trans_a": false, "trans_b": false, "out_dtype": "f32"})"), "has K = 2 but b"},
       {tensors({"residual"}, HostTensor(DataType::kF32, {1})), "input 'residual' is not supported"},
+      {tensors({"a_scale"}, HostTensor(DataType::kF32, {3})), "neither one scale nor 2"},
+      {tensors({"b_scale"}, HostTensor(DataType::kF16, {1})), "b_scale is f16"},
+      {tensors({"bias"}, HostTensor(DataType::kF32, {2})), "does not have N = 1"},
+      {params(R"({"trans_a": true, "trans_b": false, "out_dtype": "f32", "b_tiles": "16"})"),
+       "such as 16x64"},
+      {params(R"({"trans_a": true, "trans_b": false, "out_dtype": "f32", "split_k": 1.5})"),
+       "small integer"},
       {tensors({"a"}, HostTensor(DataType::kF16, {6})), "has 1 dimensions, not 2"},
       {tensors({"a"}, HostTensor(DataType::kBf16, {3, 2})), "a is bf16 but b is f16"},
       {tensors({"a", "b"}, HostTensor(DataType::kF16, {0, 900'000'000})), "would pass the limit"},

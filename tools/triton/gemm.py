@@ -9,6 +9,7 @@ from tools.triton.variant import ALIGNED_INT, INT, Variant, pointer
 
 XCDS = tl.constexpr(8)
 SCALE_BLOCK = tl.constexpr(128)
+MX_BLOCK = tl.constexpr(32)
 
 
 @triton.jit
@@ -40,6 +41,7 @@ def gemm(
     even_k: tl.constexpr,
     b_by_k: tl.constexpr,
     descriptors: tl.constexpr,
+    scaling: tl.constexpr,  # "none", "rows", "blocks", or an MX format.
 ) -> None:
     tile_m, tile_n = _tile_of(tl.cdiv(m, block_m), tl.cdiv(n, block_n), group_m)
     tl.assume(tile_m >= 0)
@@ -51,41 +53,54 @@ def gemm(
     sum_type: tl.constexpr = tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32
     total = tl.zeros((block_m, block_n), sum_type)
 
+    # Two 4-bit values are one element of storage.
+    packing: tl.constexpr = 2 if scaling == "e2m1" else 1
+    span: tl.constexpr = block_k // packing
+    width = k // packing
+    steps = tl.cdiv(k, block_k)
+    # Rows past the edge wrap round, so that only the store needs their mask.
+    depths = tl.arange(0, span)
     if descriptors:
-        tl.static_assert(not b_by_k and a_scale is None)
-        a_tiles = tl.make_tensor_descriptor(a, [m, k], [k, 1], [block_m, block_k])
-        b_tiles = tl.make_tensor_descriptor(b, [n, k], [k, 1], [block_n, block_k])
-        for step in range(tl.cdiv(k, block_k)):
-            a_tile = a_tiles.load([tile_m * block_m, step * block_k])
-            b_tile = b_tiles.load([tile_n * block_n, step * block_k])
-            total = tl.dot(a_tile, b_tile.T, total, out_dtype=sum_type)
+        tl.static_assert(not b_by_k)
+        a_tiles = tl.make_tensor_descriptor(a, [m, width], [width, 1], [block_m, span])
+        b_tiles = tl.make_tensor_descriptor(b, [n, width], [width, 1], [block_n, span])
+    a_at = a + (rows % m)[:, None] * width + depths[None, :]
+    if b_by_k:
+        b_at = b + depths[:, None] * n + (columns % n)[None, :]
     else:
-        # Rows past the edge wrap round, so that only the store needs their mask.
-        depths = tl.arange(0, block_k)
-        a_at = a + (rows % m)[:, None] * k + depths[None, :]
-        if b_by_k:
-            b_at = b + depths[:, None] * n + (columns % n)[None, :]
-        else:
-            b_at = b + (columns % n)[None, :] * k + depths[:, None]
-        for step in range(tl.cdiv(k, block_k)):
-            if even_k:
-                a_tile = tl.load(a_at)
-                b_tile = tl.load(b_at)
-            else:
-                inside = depths < k - step * block_k
-                a_tile = tl.load(a_at, mask=inside[None, :], other=0)
-                b_tile = tl.load(b_at, mask=inside[:, None], other=0)
-            if a_scale is None:
-                total = tl.dot(a_tile, b_tile, total, out_dtype=sum_type)
-            else:
-                tl.static_assert(block_k == SCALE_BLOCK)
-                steps = tl.cdiv(k, block_k)
-                of_rows = tl.load(a_scale + rows % m * steps + step)
-                of_columns = tl.load(b_scale + columns % n // SCALE_BLOCK * steps + step)
-                total += tl.dot(a_tile, b_tile) * (of_rows[:, None] * of_columns[None, :])
-            a_at += block_k
-            b_at += block_k * n if b_by_k else block_k
+        b_at = b + (columns % n)[None, :] * width + depths[:, None]
 
+    for step in range(steps):
+        if descriptors:
+            a_tile = a_tiles.load([tile_m * block_m, step * span])
+            b_tile = b_tiles.load([tile_n * block_n, step * span]).T
+        elif even_k:
+            a_tile = tl.load(a_at)
+            b_tile = tl.load(b_at)
+        else:
+            inside = depths < width - step * span
+            a_tile = tl.load(a_at, mask=inside[None, :], other=0)
+            b_tile = tl.load(b_at, mask=inside[:, None], other=0)
+        if scaling == "none" or scaling == "rows":
+            total = tl.dot(a_tile, b_tile, total, out_dtype=sum_type)
+        elif scaling == "blocks":
+            tl.static_assert(block_k == SCALE_BLOCK)
+            of_rows = tl.load(a_scale + rows % m * steps + step)
+            of_columns = tl.load(b_scale + columns % n // SCALE_BLOCK * steps + step)
+            total += tl.dot(a_tile, b_tile) * (of_rows[:, None] * of_columns[None, :])
+        else:
+            blocks = step * (block_k // MX_BLOCK) + tl.arange(0, block_k // MX_BLOCK)
+            pitch = steps * (block_k // MX_BLOCK)
+            of_rows = tl.load(a_scale + (rows % m)[:, None] * pitch + blocks[None, :])
+            of_columns = tl.load(b_scale + (columns % n)[:, None] * pitch + blocks[None, :])
+            total = tl.dot_scaled(a_tile, of_rows, scaling, b_tile, of_columns, scaling, total)
+        a_at += span
+        b_at += span * n if b_by_k else span
+
+    if scaling == "rows":
+        of_rows = tl.load(a_scale + rows % m)
+        of_columns = tl.load(b_scale + columns % n)
+        total = total.to(tl.float32) * of_rows[:, None] * of_columns[None, :]
     tl.store(
         c + rows[:, None] * n + columns[None, :],
         total.to(c.dtype.element_ty),
@@ -106,19 +121,24 @@ class Config(NamedTuple):
 class Types(NamedTuple):
     name: str  # As `lockstep bench` prints it.
     operand: str
-    operand_bytes: int
+    operand_bits: int
     output: str
-    has_block_scales: bool = False
+    scaling: str = "none"
 
 
-BF16 = Types("bf16", "bf16", 2, "bf16")
-F16 = Types("f16", "fp16", 2, "fp16")
-INT8 = Types("int8", "i8", 1, "i32")
+BF16 = Types("bf16", "bf16", 16, "bf16")
+F16 = Types("f16", "fp16", 16, "fp16")
+INT8 = Types("int8", "i8", 8, "i32")
+SCALED_INT8 = Types("scaled int8", "i8", 8, "bf16", "rows")
+MXFP4 = Types("mxfp4", "u8", 4, "bf16", "e2m1")
+
+
+def _fp8(arch: str, name: str, scaling: str) -> Types:
+    return Types(name, "fp8e4b8" if arch == "gfx942" else "fp8e4nv", 8, "bf16", scaling)
 
 
 def _block_scaled_fp8(arch: str) -> Types:
-    native_e4m3 = "fp8e4b8" if arch == "gfx942" else "fp8e4nv"
-    return Types("block-scaled fp8", native_e4m3, 1, "bf16", has_block_scales=True)
+    return _fp8(arch, "block-scaled fp8", "blocks")
 
 
 # The first of each is that of the quick set.
@@ -150,6 +170,20 @@ CONFIGS = {
     ],
 }
 
+# With one scale block a step, and registers for a second set of sums.
+BLOCK_SCALED_CONFIGS = [
+    Config(128, 128, 128, 4),
+    Config(256, 128, 128, 8),
+    Config(16, 64, 128, 4, 3),
+    Config(16, 128, 128, 4, 3),
+]
+
+MXFP4_CONFIGS = [
+    Config(128, 128, 128, 4),
+    Config(256, 256, 64, 8),
+    Config(16, 64, 256, 4),
+]
+
 
 def _load_kernel() -> triton.JITFunction:
     return gemm
@@ -174,13 +208,13 @@ class Access(NamedTuple):
 
 
 def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant:
-    block_k = config.row_bytes // types.operand_bytes
+    block_k = config.row_bytes * 8 // types.operand_bits
     scales = ["a_scale", "b_scale"]
     extent = ALIGNED_INT if access.aligned else INT
     return Variant(
         op="gemm",
         name=(
-            f"gemm_{types.name.split()[-1]}"
+            f"gemm_{types.name.replace(' ', '_').replace('-', '_')}"
             f"_{config.block_m}x{config.block_n}x{block_k}_w{config.warps}"
             f"_s{config.stages}{'_dma' if config.descriptors else ''}{access.suffix()}"
         ),
@@ -190,13 +224,13 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
             "a": pointer(types.operand, buffer=access.buffers),
             "b": pointer(types.operand, buffer=access.buffers),
             "c": pointer(types.output, buffer=access.buffers),
-            **dict.fromkeys(scales, pointer("fp32")),
+            **dict.fromkeys(scales, pointer("u8" if types == MXFP4 else "fp32")),
             "m": INT,
             "n": extent,
             "k": extent,
         },
         constants={
-            **dict.fromkeys([] if types.has_block_scales else scales),
+            **dict.fromkeys(scales if types.scaling == "none" else []),
             "type": types.name,
             "block_m": config.block_m,
             "block_n": config.block_n,
@@ -205,6 +239,7 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
             "even_k": access.even_k,
             "b_by_k": access.b_by_k,
             "descriptors": config.descriptors,
+            "scaling": types.scaling,
         },
         options={
             "num_warps": config.warps,
@@ -230,4 +265,18 @@ def quick_set(arch: str) -> list[Variant]:
 
 
 def sweep(arch: str) -> list[Variant]:
-    return [_variant(arch, BF16, config, Access()) for config in CONFIGS[arch]]
+    def loaded_best(choices: list[Config]) -> list[Config]:
+        return [config._replace(descriptors=arch == "gfx1250") for config in choices]
+
+    configs = {
+        BF16: CONFIGS[arch],
+        SCALED_INT8: CONFIGS[arch],
+        _fp8(arch, "scaled fp8", "rows"): CONFIGS[arch],
+        _block_scaled_fp8(arch): loaded_best(BLOCK_SCALED_CONFIGS),
+        MXFP4: loaded_best(MXFP4_CONFIGS),
+    }
+    return [
+        _variant(arch, types, config, Access())
+        for types, choices in configs.items()
+        for config in choices
+    ]

@@ -18,17 +18,6 @@
 namespace lockstep::bench {
 namespace {
 
-// Tiles of kRows rows by kBytes bytes, each row-major, side by side.
-template <int kRows, int kBytes>
-constexpr Layout kTiled = {.offset =
-                               [](int64_t r, int64_t c, int64_t width) {
-                                 return r / kRows * kRows * width + c / kBytes * kRows * kBytes +
-                                        r % kRows * kBytes + c % kBytes;
-                               },
-                           .run_bytes = kBytes,
-                           .row_multiple = kRows,
-                           .width_multiple = kBytes};
-
 constexpr Layout kShuffledWeights = kTiled<16, 16>;
 
 // One dword holds a lane's scales for two tiles of rows and two steps of k.

@@ -1,0 +1,140 @@
+// Scales that change along k. They travel with their step through LDS, so they are as far ahead as
+// the operands and need no wait of their own.
+//
+// In LDS the rows of A come first, then those of B. Each group of 32 rows holds its first dword of
+// the step for all of them, then its second.
+#pragma once
+
+#include <cstdint>
+
+#include "common/data_type.h"
+#include "common/gemm_config.h"
+#include "common/gemm_params.h"
+#include "common/kernel/builtins.h"
+#include "common/kernel/gemm_work.h"
+#include "common/layout.h"
+
+namespace lockstep {
+
+// The dword of a step's scales that lies at `index` in LDS.
+template <GemmConfig kConfig>
+struct ScaleWord {
+  GemmScales scales;
+  int row;   // Of the operand. Rows past its end repeat the last.
+  int word;  // Within the step.
+
+  static LOCKSTEP_DEVICE ScaleWord Of(int index, const GemmParams& params, const GemmWork& work) {
+    constexpr int kWords = Max(1, kConfig.ScaleWords());
+    const int row = index / (kScaleGroupRows * kWords) * kScaleGroupRows + index % kScaleGroupRows;
+    const auto of = [&](GemmScales scales, int wanted, int extent) {
+      scales.data += work.batch * scales.batch_stride;
+      // An interleaved dword holds parts of two rows, so its group is needed whole.
+      const int last = (extent - 1) | (scales.interleaved ? kScaleGroupRows - 1 : 0);
+      return ScaleWord{scales, Min(wanted, last), index / kScaleGroupRows % kWords};
+    };
+    const int in_b = Min(row - kConfig.tile.m, kConfig.tile.n - 1);
+    return in_b < 0 ? of(params.a_scales, work.origin.row + row, params.m)
+                    : of(params.b_scales, work.origin.column + in_b, params.n);
+  }
+};
+
+// Where a thread finds its dwords of successive steps. Past the end of k, where the operands are
+// zeros, it stays on a dword that exists.
+template <GemmConfig kConfig, int kThreads>
+class ScaleCursor {
+  static constexpr int kWords = kConfig.ScaleWords();
+
+ public:
+  static constexpr int kPieces = kConfig.ScaleBytes(kThreads) / (4 * kThreads);
+
+  LOCKSTEP_DEVICE ScaleCursor(const GemmParams& params, const GemmWork& work) {
+    const int first = work.first_step * kWords;
+    const int last = (params.k - 1) / (kGemmStepBytes / Max(1, kWords));
+    Unroll<kPieces>([&](int piece) {
+      const auto [scales, row, word] =
+          ScaleWord<kConfig>::Of(piece * kThreads + ThreadId(), params, work);
+      sources_[piece] =
+          scales.data + scales.RowOffset(row) + Min(first + word, last) * scales.word_stride;
+      steps_[piece] = kWords * static_cast<uint32_t>(scales.word_stride);
+      words_left_ = last - first - word;  // A thread has the same word in every piece.
+    });
+  }
+
+  LOCKSTEP_DEVICE const char* Source(int piece) const { return sources_[piece]; }
+  static constexpr int Destination(int thread, int piece) {
+    return 4 * (piece * kThreads + thread);
+  }
+
+  // All pieces move on in order.
+  LOCKSTEP_DEVICE void Advance(int piece) {
+    if (piece == 0) words_left_ -= kWords;
+    sources_[piece] += words_left_ >= 0 ? steps_[piece] : 0;
+  }
+
+ private:
+  const char* sources_[Max(1, kPieces)] = {};
+  uint32_t steps_[Max(1, kPieces)] = {};
+  int words_left_ = 0;
+};
+
+// A wave's scales for kCount fragments of one operand. A lane has one f32 a step, or for each call
+// of Product what that takes: the codes of four blocks, or the code of the lane's own block.
+template <GemmConfig kConfig, typename Product, int kCount, int kCalls>
+class ScaleFragments {
+  static constexpr FragmentLayout kFragment = Product::kLayout;
+  static constexpr bool kIsMx = kConfig.scaling == StepScaling::kMx;
+  static constexpr bool kReadsBytes = kIsMx && Product::kScaleBytes == 1;
+  static constexpr int kBlocksPerCall = 4 * kConfig.ScaleWords() / kCalls;
+  static constexpr int kGroupBytes = 4 * kScaleGroupRows * kConfig.ScaleWords();
+
+ public:
+  static constexpr int kAddresses = kConfig.ReadsInterleavedScales() ? kCalls
+                                    : kConfig.ScaleWords() > 0       ? 1
+                                                                     : 0;
+
+  // `first` is the wave's first row among those in LDS, and starts a group.
+  LOCKSTEP_DEVICE ScaleFragments(int lane, int first, LdsAddress scales, bool interleaved) {
+    const int row = kFragment.Index(lane);
+    const int block = kReadsBytes ? kFragment.Group(lane) * kBlocksPerCall / kFragment.Groups() : 0;
+    Unroll<kAddresses>([&](int call) {
+      const int wanted = block + call * kBlocksPerCall;
+      addresses_[call] = Opaque(scales + first / kScaleGroupRows * kGroupBytes +
+                                (kAddresses > 1 && interleaved ? InterleavedScaleOffset(row, wanted)
+                                                               : TiledScaleOffset(row, wanted)));
+    });
+  }
+
+  LOCKSTEP_DEVICE void MoveAddress(int i, int bytes) {
+    addresses_[i] = PinnedPerLane(addresses_[i] + bytes);
+  }
+
+  LOCKSTEP_DEVICE void Read(int index, int call) {
+    if (kAddresses == 0 || (!kIsMx && call > 0)) return;
+    const int row = index * kFragment.extent;
+    const LdsAddress address =
+        addresses_[kAddresses > 1 ? call : 0] + row / kScaleGroupRows * kGroupBytes +
+        TiledScaleOffset(row % kScaleGroupRows, kAddresses > 1 ? 0 : call * kBlocksPerCall);
+    scales_[index][call] = kReadsBytes
+                               ? ReadWithoutImplicitWait<uint8_t>(LdsPointer<uint8_t>(address))
+                               : ReadLds<4>(address)[0];
+  }
+
+  // Call it before a loop. The compiler would carry codes round it as bytes, and widen them again.
+  LOCKSTEP_DEVICE void KeepWide() {
+    if constexpr (kReadsBytes) {
+      Unroll<kCount * kCalls>([&](int i) {
+        scales_[i / kCalls][i % kCalls] = Opaque(scales_[i / kCalls][i % kCalls]);
+      });
+    }
+  }
+
+  LOCKSTEP_DEVICE uint32_t Get(int index, int call) const {
+    return kAddresses == 0 ? 0 : scales_[index][kIsMx ? call : 0];
+  }
+
+ private:
+  LdsAddress addresses_[Max(1, kAddresses)];
+  uint32_t scales_[kCount][kCalls];
+};
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "conformance/case.h"
+
+namespace lockstep::conformance {
+
+// The cases for scales, bias, narrow formats, preshuffled operands, batches and parts of k.
+void AddOptionCases(std::vector<Case>& cases);
+
+}  // namespace lockstep::conformance
