@@ -26,6 +26,7 @@ Package ThroughLockstep(Arch arch) {
   Package package = LinkedPackages().at(arch);
   package.gemm = Gemm;
   package.query_gemm = QueryGemm;
+  package.preshuffle = Preshuffle;
   package.prefill = Prefill;
   package.query_prefill = QueryPrefill;
   package.merge_attention = MergeAttention;

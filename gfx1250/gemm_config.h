@@ -19,7 +19,7 @@ constexpr GemmTiling ByTensorDma(GemmTiling tile) {
 inline constexpr GemmTiling kLargeTile =
     ByTensorDma({.m = 256, .n = 256, .slots = 3, .step_cycles = 1150});
 inline constexpr GemmTiling kWideTile =
-    ByTensorDma({.m = 128, .n = 256, .slots = 3, .step_cycles = 900});
+    ByTensorDma({.m = 128, .n = 256, .slots = 3, .step_cycles = 1050});
 inline constexpr GemmTiling kMiddleTile =
     ByTensorDma({.m = 128, .n = 192, .slots = 4, .step_cycles = 680});
 inline constexpr GemmTiling kSmallTile =
@@ -101,6 +101,9 @@ constexpr int LdsBytes(const GemmConfig& config) {
   LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp4, .input = DataType::kF4E2M1x2,                             \
                          .instruction = {16, 16, 128}, .scaling = StepScaling::kMx)
 #define LOCKSTEP_GFX1250_GEMM_BLOCK_SCALED(X)                                             \
+  LOCKSTEP_GEMM_NT(X, gemm_block_e4m3_256x256, .input = DataType::kF8E4M3,                \
+                   .instruction = {16, 16, 128}, .scaling = StepScaling::kBlock,          \
+                   .tile = kLargeTile)                                                    \
   LOCKSTEP_GEMM_TILES_BLOCK(X, gemm_block_e4m3, .input = DataType::kF8E4M3,               \
                             .instruction = {16, 16, 128}, .scaling = StepScaling::kBlock) \
   LOCKSTEP_GEMM_TILES_RARE(X, gemm_block_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,        \

@@ -16,9 +16,9 @@
 #include "conformance/gemm/procedures.h"
 
 namespace lockstep::conformance {
+namespace gemm {
 namespace {
 
-using namespace gemm;
 using enum DataType;
 using enum Tier;
 constexpr std::array kInputs = {kF16, kBf16, kI8};
@@ -249,9 +249,7 @@ std::vector<std::string> KernelNames(const Package& package) {
   return names;
 }
 
-}  // namespace
-
-Operator GemmOperator() {
+Cases AllCases() {
   // This comes first so that the captured call is also the one that loads the kernels.
   Cases cases = {Make("graph/cold_capture", kBounded, ReplayGraph, {{.m = 32, .n = 40, .k = 56}})};
   AddTiles(cases);
@@ -265,7 +263,14 @@ Operator GemmOperator() {
     cases.push_back(RandomMix("random", tier, 4));
     cases.push_back(Heavy(RandomMix("random_many", tier, 100)));
   }
-  return {.name = "gemm", .cases = std::move(cases), .kernels = KernelNames};
+  return cases;
+}
+
+}  // namespace
+}  // namespace gemm
+
+Operator GemmOperator() {
+  return {.name = "gemm", .cases = gemm::AllCases(), .kernels = gemm::KernelNames};
 }
 
 }  // namespace lockstep::conformance

@@ -12,10 +12,9 @@
 #include "conformance/gemm/problem.h"
 #include "conformance/gemm/procedures.h"
 
-namespace lockstep::conformance {
+namespace lockstep::conformance::gemm {
 namespace {
 
-using namespace gemm;
 using enum DataType;
 using enum Scaling;
 using enum Tier;
@@ -301,4 +300,4 @@ void AddOptionCases(Cases& cases) {
   }
 }
 
-}  // namespace lockstep::conformance
+}  // namespace lockstep::conformance::gemm

@@ -180,8 +180,8 @@ BLOCK_SCALED_CONFIGS = [
 
 MXFP4_CONFIGS = [
     Config(128, 128, 128, 4),
-    Config(256, 256, 64, 8),
     Config(16, 64, 256, 4),
+    Config(256, 256, 64, 8),  # On gfx1250 it lacks wait states that no waiver covers.
 ]
 
 
@@ -211,6 +211,8 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
     block_k = config.row_bytes * 8 // types.operand_bits
     scales = ["a_scale", "b_scale"]
     extent = ALIGNED_INT if access.aligned else INT
+    # With kpack 2, these give wrong answers on the simulator.
+    is_large_and_narrow = types.operand_bits == 8 and config.block_m == config.block_n == 256
     return Variant(
         op="gemm",
         name=(
@@ -245,7 +247,7 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
             "num_warps": config.warps,
             "num_stages": config.stages,
             "matrix_instr_nonkdim": config.instruction_rows,
-            "kpack": 2 if arch == "gfx942" else 1,
+            "kpack": 2 if arch == "gfx942" and not is_large_and_narrow else 1,
         },
     )
 
@@ -273,7 +275,7 @@ def sweep(arch: str) -> list[Variant]:
         SCALED_INT8: CONFIGS[arch],
         _fp8(arch, "scaled fp8", "rows"): CONFIGS[arch],
         _block_scaled_fp8(arch): loaded_best(BLOCK_SCALED_CONFIGS),
-        MXFP4: loaded_best(MXFP4_CONFIGS),
+        MXFP4: loaded_best(MXFP4_CONFIGS[:-1] if arch == "gfx1250" else MXFP4_CONFIGS),
     }
     return [
         _variant(arch, types, config, Access())
