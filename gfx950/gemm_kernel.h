@@ -137,7 +137,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   constexpr int kOffsetScales = kOffsetB + PlanB(kConfig).Layout().Bytes();
   constexpr int kOperandPieces = StreamA::kPieces + StreamB::kPieces;
   constexpr int kPieces = kOperandPieces + Scales::kPieces;
-  constexpr int kEarlyPieces = CeilDiv(2 * kPieces, 3);
+  constexpr int kEarlyPieces = CeilDiv(2 * kOperandPieces, 3);
   constexpr bool kDirect = kConfig.tile.loader == GemmLoader::kAligned;
   // B moves on at tick 4, and has its operands ready about when the pieces of A have been issued.
   constexpr int kStepB = Min(8, 5 + 8 * StreamA::kPieces / kEarlyPieces);
@@ -163,7 +163,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
     Unroll<kPieces>([&](int piece) { fill(piece, ring + slot * kSlotBytes); });
   });
   // Its loads are younger than these, so they only make the first waits stricter.
-  const Epilogue<kConfig, kWaveSize> epilogue(params, work);
+  const Epilogue<kConfig, kWaveSize> early(params, work);
   Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
   kDirect ? WaitVmem<(kSlots - 1) * kPieces>() : WaitLds();
   Barrier();
@@ -193,6 +193,9 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
         Spread<12, 16, kPieces - kEarlyPieces>([&](int i) { fill(kEarlyPieces + i, slot); }));
   } while (--steps > 0);
 
+  // With every AGPR in use, LLVM spills some of the values that outlive the loop.
+  const auto epilogue =
+      Tile::kSumRegisters == 256 ? Epilogue<kConfig, kWaveSize>(params, work) : early;
   WaitVmem<0>();  // The look-ahead must drain before the epilogue reuses LDS.
   epilogue.Store(tile, ring, Meet());
 }
