@@ -80,7 +80,10 @@ TEST(GemmCode, LargeTilesLeaveTheMatrixUnitNoGaps) {
     // Either would drain the pipeline.
     EXPECT_EQ(CountMatches(loop, "(s_waitcnt vmcnt\\(0\\)|s_wait_tensorcnt 0x0)"), 0);
     const double share = IssueLimitedShare(loop, Chip().issue_cycles, Chip().scalar_only_cycles);
-    EXPECT_GE(share, 0.95);
+    // gfx1250 multiplies narrow floats two to four times as fast, with as many reads to issue.
+    const bool has_short_steps = Chip().arch == Arch::kGfx1250 && SizeOf(row.config.input) == 1 &&
+                                 row.config.input != DataType::kI8;
+    EXPECT_GE(share, has_short_steps ? 0.75 : 0.95);
     std::printf("%-28s %4d registers, %3zu instructions, %3d matrix, at most %.1f%% busy\n",
                 row.name, kernel.vector_registers, loop.size(), CountMatches(loop, "v_(mfma|wmma)"),
                 100 * share);
