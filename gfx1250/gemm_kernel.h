@@ -88,6 +88,21 @@ template <GemmConfig kConfig>
 using TileOf = WaveTile<kConfig, decltype(ProductOf<kConfig>()), Fragments<kConfig, PlanA(kConfig)>,
                         Fragments<kConfig, PlanB(kConfig)>>;
 
+// Where several branches follow a WMMA, as in the general kernels, clang 23 can miss a path on
+// which too few vector instructions lie between it and the reuse of its registers.
+template <typename Tile>
+struct SpacedTile : Tile {
+  using Tile::Tile;
+
+  LOCKSTEP_DEVICE void Multiply(int index) {
+    Tile::Multiply(index);
+    if (index < Tile::kMultiplies - 1) return;
+    __builtin_amdgcn_sched_barrier(0);
+    asm volatile(".rept 8\n v_nop\n .endr");  // What the longest WMMA needs.
+    __builtin_amdgcn_sched_barrier(0);
+  }
+};
+
 struct Meet {
   LOCKSTEP_DEVICE void operator()() const {
     WaitLds();
@@ -228,7 +243,8 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   static_assert(LdsBytes(kConfig) <= kLdsBytes);
   const LdsAddress lds = AllocateLds<LdsBytes(kConfig)>();
   if constexpr (kConfig.tile.loader == GemmLoader::kGeneral) {
-    GeneralGemmWorkgroup<kConfig, TileOf<kConfig>, PlanA(kConfig).Layout()>(params, lds, Meet());
+    GeneralGemmWorkgroup<kConfig, SpacedTile<TileOf<kConfig>>, PlanA(kConfig).Layout()>(params, lds,
+                                                                                        Meet());
   } else {
     PipelinedGemmWorkgroup<kConfig>(params, lds);
   }

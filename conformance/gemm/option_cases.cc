@@ -193,7 +193,7 @@ void AddCodes(Cases& cases) {
                                    .k = 128,
                                    .output = kF32,
                                    .edit = one_half,
-                                   .answer = {0x1p-128, 0x1p-127},
+                                   .answer = {0x1p-128, 0x1p-128, 0x1p-128, 0x1p-127},
                                    .edit_factors = every_scale})}));
   }
 }
