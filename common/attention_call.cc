@@ -62,7 +62,7 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
     return InvalidField("sm_scale = ", sm_scale, " does not give a finite scale of the logits");
   }
   params.group = Divisor::Of(call.q_heads / call.kv_heads);
-  params.lse_scale = args.lse_base == LseBase::kNatural ? kLogOf2 : 1;
+  params.result.lse_scale = args.lse_base == LseBase::kNatural ? kLogOf2 : 1;
 
   const auto of_queries = [&](int64_t channels) {
     return HeadsExtents{call.sequences, call.tokens, args.q_heads, channels};
@@ -71,7 +71,7 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
   call.q = {"q", args.q, of_queries(call.qk_dim), SizeOf(call.type)};
   call.k = {"k", args.k, {kv.outer, kv.tokens, kv.heads, call.qk_dim}, kv_bytes};
   call.v = {"v", args.v, {kv.outer, kv.tokens, kv.heads, call.v_dim}, kv_bytes};
-  call.o = {"o", args.o, of_queries(call.v_dim), SizeOf(params.output)};
+  call.o = {"o", args.o, of_queries(call.v_dim), SizeOf(params.result.type)};
   if (args.lse.data != nullptr) call.lse = {"lse", args.lse, of_queries(1), sizeof(float)};
   for (const StoredHeads* input : {&call.q, &call.k, &call.v}) {
     LOCKSTEP_RETURN_IF_ERROR(input->CheckAsInput());
@@ -83,19 +83,19 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
   params.q = call.q.Params(&HeadsParams::request);
   params.k = call.k.Params(kv_outer);
   params.v = call.v.Params(kv_outer);
-  params.o = call.o.Params(&HeadsParams::request);
-  params.lse = call.lse.Params(&HeadsParams::request);
+  params.result.o = call.o.Params(&HeadsParams::request);
+  params.result.lse = call.lse.Params(&HeadsParams::request);
   return absl::OkStatus();
 }
 
 absl::Status AddTypes(const PrefillArgs& args, AttentionCall& call) {
   call.type = args.q_type;
   call.params.options.kv_type = args.kv_type.value_or(args.q_type);
-  call.params.output = args.output_type.value_or(args.q_type);
+  call.params.result.type = args.output_type.value_or(args.q_type);
   LOCKSTEP_RETURN_IF_ERROR(CheckType("q_type", call.type, {DataType::kF16, DataType::kBf16}));
   LOCKSTEP_RETURN_IF_ERROR(CheckType("kv_type", call.params.options.kv_type,
                                      {call.type, DataType::kF8E4M3, DataType::kF8E4M3Fnuz}));
-  return CheckType("output_type", call.params.output, {call.type, DataType::kF32});
+  return CheckType("output_type", call.params.result.type, {call.type, DataType::kF32});
 }
 
 absl::Status AddRequests(const PrefillArgs& args, AttentionCall& call) {
@@ -196,8 +196,8 @@ absl::Status AddOptions(const PrefillArgs& args, AttentionCall& call) {
   }
   LOCKSTEP_RETURN_IF_ERROR(CheckCounts({{"window_left", args.window_left, -1, INT64_MAX}}));
   LOCKSTEP_RETURN_IF_ERROR(CheckArray("sinks", args.sinks, false));
-  params.output_scale = args.v_scale;
-  params.sinks = args.sinks;
+  params.result.output_scale = args.v_scale;
+  params.result.sinks = args.sinks;
   if (args.causal && !args.custom_mask) params.window_right = 0;
   if (args.window_left >= 0) params.window_left = std::min<int64_t>(args.window_left, kAllKeys);
   if (args.alibi) params.options.alibi_heads = std::bit_floor<uint32_t>(args.q_heads);
@@ -295,10 +295,10 @@ absl::StatusOr<AttentionCall> DescribeCall(const MhaArgs& args) {
                         .max_q_len = args.q_len,
                         .max_kv_len = args.kv_len,
                         .params = {.requests = static_cast<int>(args.batch),
-                                   .output = args.output_type,
                                    .q_len = static_cast<int>(args.q_len),
                                    .kv_len = static_cast<int>(args.kv_len),
-                                   .window_right = args.causal ? 0 : kAllKeys}};
+                                   .window_right = args.causal ? 0 : kAllKeys,
+                                   .result = {.type = args.output_type}}};
   HeadsExtents kv = {args.batch, args.kv_len, args.kv_heads};
   if (args.packed) {
     LOCKSTEP_RETURN_IF_ERROR(AddPacking(args, *args.packed, call));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 
 #include "common/attention_grid.h"
 #include "common/data_type.h"
@@ -90,13 +91,22 @@ struct RareOptions {
   RopeStep rope_steps[kMaxHeadDim / 2] = {};  // For each pair of channels.
 };
 
+// What a kernel needs only after its main loop.
+struct AttentionResult {
+  HeadsParams o;
+  HeadsParams lse;
+  const float* sinks = nullptr;
+  float output_scale = 1;
+  float lse_scale = 1;  // From log2 units.
+  DataType type = DataType::kBf16;
+};
+
 // The run-time argument of a kernel.
 struct AttentionParams {
   AttentionGrid grid;
   int requests = 0;
   bool tiles_numbered_through = false;  // See FirstTileOfRequest().
-  DataType output = DataType::kBf16;
-  Divisor group;  // Query heads per KV head.
+  Divisor group;                        // Query heads per KV head.
   Divisor parts;
   Divisor page_size = Divisor::Of(kAllKeys);
 
@@ -107,19 +117,15 @@ struct AttentionParams {
   int window_left = kAllKeys;
   int window_right = kAllKeys;
   float logit_scale = 0;  // From q . k to log2 units.
-  float output_scale = 1;
-  float lse_scale = 1;  // From log2 units.
 
   const int32_t* qo_indptr = nullptr;
   const int32_t* kv_indptr = nullptr;
   const int32_t* page_indices = nullptr;
   const int32_t* last_page_len = nullptr;
-  const float* sinks = nullptr;
   HeadsParams q;
   HeadsParams k;
   HeadsParams v;
-  HeadsParams o;
-  HeadsParams lse;
+  AttentionResult result;
   RareOptions options;
 
   constexpr bool IsPaged() const { return last_page_len != nullptr; }
@@ -150,8 +156,8 @@ struct MergeParams {
   bool accumulate = false;
 };
 
-inline constexpr float kLog2OfE = 0x1.715476p0F;
-inline constexpr float kLogOf2 = 0x1.62e430p-1F;
+inline constexpr float kLog2OfE = std::numbers::log2e_v<float>;
+inline constexpr float kLogOf2 = std::numbers::ln2_v<float>;
 
 }  // namespace lockstep
 

@@ -74,10 +74,10 @@ MergeParams DivertToWorkspace(const AttentionCall& call, int parts, AttentionPar
   MergeParams merge = MergeOf(call, parts);
   merge.part_o = dense(static_cast<char*>(call.split.workspace), call.v_dim);
   merge.part_lse = dense(merge.part_o.data + parts * merge.part_o.page_or_part, 1);
-  merge.o = std::exchange(params.o, merge.part_o);
-  merge.lse = std::exchange(params.lse, merge.part_lse);
-  merge.lse_scale = std::exchange(params.lse_scale, 1);
-  merge.output = std::exchange(params.output, DataType::kF32);
+  merge.o = std::exchange(params.result.o, merge.part_o);
+  merge.lse = std::exchange(params.result.lse, merge.part_lse);
+  merge.lse_scale = std::exchange(params.result.lse_scale, 1);
+  merge.output = std::exchange(params.result.type, DataType::kF32);
   merge.qo_indptr = params.qo_indptr;
   merge.requests = params.requests;
   return merge;

@@ -3,6 +3,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -74,7 +75,7 @@ class AttentionDispatcher {
 
   Arch arch_;
   std::span<const AttentionKernel> kernels_;
-  Module by_dim_[4];
+  std::array<Module, 4> by_dim_;
   Module merge_;
 };
 

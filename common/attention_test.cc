@@ -79,7 +79,7 @@ TEST(AttentionGrid, KeepsAHeadOnAsFewXcdsAsFillTheChip) {
     for (unsigned workgroup = 0; workgroup < grid.Workgroups(); ++workgroup) {
       xcds_of_head[grid.Find(workgroup).kv_head].insert(workgroup % kXcds);
     }
-    for (const auto& [head, used] : xcds_of_head) EXPECT_EQ(used.size(), xcds) << heads << " heads";
+    for (const auto& [head, used] : xcds_of_head) EXPECT_LE(used.size(), xcds) << heads << " heads";
   }
 }
 

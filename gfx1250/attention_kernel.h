@@ -82,7 +82,7 @@ class KvRing {
 #pragma nounroll
     for (int slot = 0; slot < kSlots - 1; ++slot) {
       // Never more tensor DMA in flight than the loop has.
-      if (kConfig.loader <= KvLoader::kRuns) Stream::template Wait<kLanding - 1>();
+      if (kConfig.loader == KvLoader::kDense) Stream::template Wait<kLanding - 1>();
       FillStage();
     }
     Stream::template Wait<kLanding>();

@@ -2,6 +2,6 @@
 
 namespace lockstep::gfx1250 {
 
-LOCKSTEP_KERNEL(kMergeThreads) merge_attention(MergeParams params) { MergeAttentionThread(params); }
+LOCKSTEP_DEFINE_MERGE_KERNEL
 
 }  // namespace lockstep::gfx1250

@@ -17,9 +17,12 @@
 
 namespace lockstep::gfx1250 {
 
-// A WMMA's registers are safe only some VALU instructions later, and clang 23 counts a copy to LDS
-// as one, which the manual does not. This makes up for it, since assembly is not counted.
-LOCKSTEP_DEVICE void SpaceForCopy() {
+// The registers of a WMMA or a transcendental are safe only some VALU instructions later. clang 23
+// counts a copy to LDS as one, which the manual does not, and does not count assembly.
+template <typename Copy>
+LOCKSTEP_DEVICE void IssueSpaced(const Copy& copy) {
+  __builtin_amdgcn_sched_barrier(0);
+  copy();
   __builtin_amdgcn_sched_barrier(0);
   asm volatile("v_nop");
   __builtin_amdgcn_sched_barrier(0);
@@ -57,12 +60,8 @@ class DenseStream {
   }
 
   LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
-    if (part == 0) {
-      SpaceForCopy();
-      copy_.Issue(view_, slot + in_slot_);
-    } else {
-      StepRows<kConfig.tile.stage_keys>(view_);
-    }
+    part == 0 ? IssueSpaced([&] { copy_.Issue(view_, slot + in_slot_); })
+              : StepRows<kConfig.tile.stage_keys>(view_);
   }
   static LOCKSTEP_DEVICE void Advance() {}
 
@@ -132,13 +131,16 @@ class RunStream {
     constexpr TileLayout kShare = {kRows, Place::kLayout.row_bytes, Place::kLayout.pad_bytes};
     const HeadsParams& heads = HeadsOf(params_, kSide);
     // A page that no row sees may have been given up.
-    const int rows = key_ + kRows > work_.keys.begin ? Min(work_.keys.end - key_, kRows) : 0;
+    const int left =
+        Pinned(key_ + kRows > work_.keys.begin ? Min(work_.keys.end - key_, kRows) : 0);
+    const int rows = Max(left, 0) & (2 * kRows - 1);  // The mask spares the descriptor its shifts.
     const GlobalView view =
         GlobalView::Of(PageZero(params_, work_, kSide) +
                            (page_ * heads.page_or_part + slot_in_page_ * heads.token),
                        heads.token, rows, DimOf(kConfig, kSide) * 2);
-    SpaceForCopy();
-    TensorCopy::Of<kShare>().Issue(view, slot + Place::kInSlot + work_.wave * kShare.Bytes());
+    IssueSpaced([&] {
+      TensorCopy::Of<kShare>().Issue(view, slot + Place::kInSlot + work_.wave * kShare.Bytes());
+    });
   }
 
   const AttentionParams& params_;
@@ -188,10 +190,11 @@ class PagedStream {
   template <int kPiece>
   static LOCKSTEP_DEVICE void CopyPieces(const char* source, LdsAddress destination) {
     using Chunk = Vector<int, 4>;
-    SpaceForCopy();
-    __builtin_amdgcn_global_load_async_to_lds_b128(GlobalPointer<Chunk>(source),
-                                                   LdsPointer<Chunk>(destination),
-                                                   2 * kPlan.Channel(0, kPiece), 0);
+    IssueSpaced([&] {
+      __builtin_amdgcn_global_load_async_to_lds_b128(GlobalPointer<Chunk>(source),
+                                                     LdsPointer<Chunk>(destination),
+                                                     2 * kPlan.Channel(0, kPiece), 0);
+    });
     if constexpr (kPiece + 1 < kPlan.Pieces()) CopyPieces<kPiece + 1>(source, destination);
   }
 

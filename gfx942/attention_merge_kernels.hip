@@ -2,6 +2,6 @@
 
 namespace lockstep::gfx942 {
 
-LOCKSTEP_KERNEL(kMergeThreads) merge_attention(MergeParams params) { MergeAttentionThread(params); }
+LOCKSTEP_DEFINE_MERGE_KERNEL
 
 }  // namespace lockstep::gfx942

@@ -123,3 +123,8 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
 }
 
 }  // namespace lockstep
+
+#define LOCKSTEP_DEFINE_MERGE_KERNEL                                   \
+  LOCKSTEP_KERNEL(kMergeThreads) merge_attention(MergeParams params) { \
+    MergeAttentionThread(params);                                      \
+  }

@@ -182,7 +182,7 @@ class FetchedRows {
       if (options.kv_type == kChipFp8) Widen<kChipFp8>();
       if (options.kv_type == kOtherFp8) Widen<kOtherFp8>();
       if constexpr (kSide == KvSide::kKeys) {
-        if (options.rope) RotateKeys(options, work, first_key);
+        if (options.rope) RotateKeys(work, first_key);
       }
     }
   }
@@ -225,12 +225,11 @@ class FetchedRows {
     });
   }
 
-  LOCKSTEP_DEVICE void RotateKeys(const RareOptions& options, const AttentionWork& work,
-                                  int first_key) {
+  LOCKSTEP_DEVICE void RotateKeys(const AttentionWork& work, int first_key) {
     constexpr int kHalf = kPlan.Pieces() / 2;
     const int lane = FreshLaneId<kPlan.wave_size>();
-    if (options.kv_position_offsets != nullptr) {
-      first_key += ReadConstant(options.kv_position_offsets, work.request);
+    if (const int32_t* offsets = KernelParams().options.kv_position_offsets; offsets != nullptr) {
+      first_key += ReadConstant(offsets, work.request);
     }
     Unroll<kHalf>([&](int piece) {
       Unroll<kPlan.Rows()>([&](int row) {

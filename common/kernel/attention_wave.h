@@ -87,19 +87,18 @@ class AttentionWave {
   // on, and its channel i is value Order::Value(r, i) of the row.
   template <typename Order>
   LOCKSTEP_DEVICE void Store() const {
-    const HeadsParams o = KernelParams().o;
-    const HeadsParams lses = KernelParams().lse;
+    const AttentionResult result = KernelParams().result;
     Unroll<kRows>([&](int row) {
       const float total = softmax.Total(row);
       if (RowOf(row) >= work_.end_row) return;
       const Query query = QueryOf(row);
-      const auto [factor, lse] = Normalise(query, softmax.ReferenceLogit(row), total);
-      if (lses.data != nullptr && Group() == 0) {
-        WriteGlobal(query.In(lses, work_) + work_.part * lses.page_or_part, lse);
+      const auto [factor, lse] = Normalise(result, query, softmax.ReferenceLogit(row), total);
+      if (result.lse.data != nullptr && Group() == 0) {
+        WriteGlobal(query.In(result.lse, work_) + work_.part * result.lse.page_or_part, lse);
       }
-      char* const vector = query.In(o, work_) + work_.part * o.page_or_part;
-      params_.output == DataType::kF32 ? StoreRow<Order, 4>(row, factor, vector)
-                                       : StoreRow<Order, 2>(row, factor, vector);
+      char* const vector = query.In(result.o, work_) + work_.part * result.o.page_or_part;
+      result.type == DataType::kF32 ? StoreRow<Order, 4>(row, factor, vector)
+                                    : StoreRow<Order, 2>(row, factor, vector);
     });
   }
 
@@ -149,12 +148,13 @@ class AttentionWave {
     float lse;
   };
 
-  LOCKSTEP_DEVICE Normalisation Normalise(Query query, float reference, float total) const {
+  LOCKSTEP_DEVICE Normalisation Normalise(const AttentionResult& result, Query query,
+                                          float reference, float total) const {
     float offset = 0;
     if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
-    float factor = params_.output_scale;
-    if (params_.sinks != nullptr && work_.part == 0) {
-      const float sink = ReadEntry(params_.sinks, query.head) * kLog2OfE - offset;
+    float factor = result.output_scale;
+    if (result.sinks != nullptr && work_.part == 0) {
+      const float sink = ReadEntry(result.sinks, query.head) * kLog2OfE - offset;
       const float top = MaxOf(MaxOf(reference, sink), -__FLT_MAX__);
       const float shrink = Exp2(reference - top);
       factor *= shrink;
@@ -163,7 +163,7 @@ class AttentionWave {
     }
     // Chip::Narrow() keeps only a NaN whose payload is plain.
     factor = total > 0 ? factor * Reciprocal(total) : total == 0 ? 0 : __builtin_nanf("");
-    return {factor, (reference + Log2(total) + offset) * params_.lse_scale};
+    return {factor, (reference + Log2(total) + offset) * result.lse_scale};
   }
 
   template <typename Order, int kElementBytes>

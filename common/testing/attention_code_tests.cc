@@ -83,7 +83,9 @@ TEST(AttentionCode, UsualRoundPaysForNoMaskOptionOrRescaling) {
                            ? kernel.name.starts_with("mha") || object.arch == Arch::kGfx1250
                            : !kernel.name.ends_with("paged");
     EXPECT_GT(Count(loop, dense ? design.dense_copy : design.paged_copy), 0);
-    EXPECT_EQ(Count(loop, "v_(dual_)?cndmask|v_(pk_|dual_)?mul_f32|v_rcp|v_sin|v_accvgpr"), 0);
+    EXPECT_EQ(Count(loop, "v_(dual_)?cndmask|v_(pk_|dual_)?mul_f32|v_rcp|v_sin"), 0);
+    // Heads of 256 channels need both register files, but the sums must stay where they are.
+    EXPECT_LE(Count(loop, "v_accvgpr"), matrix / 8);
     // Any of these would drain the pipeline.
     EXPECT_EQ(Count(loop, "s_waitcnt vmcnt\\(0\\)|s_wait_(tensor|async)cnt 0x0"), 0);
     std::printf("%-28s %4d registers, %4zu instructions, %3d matrix\n", kernel.name.c_str(),
