@@ -45,11 +45,10 @@ enum class LseBase : uint8_t { kNatural, kTwo };
 // Split-KV: with few queries on many keys, several workgroups each take a part of the keys, and a
 // second kernel merges their results. The parts pass through the workspace, in f32.
 struct KvSplit {
-  // 0 lets the library choose; it chooses 1 if `workspace` is null. 1 never splits. Any other
-  // count, up to kMaxKvSplits, is used as it is.
+  // 0 lets the library choose, among the counts that fit the workspace. 1 never splits. Any other
+  // count, up to kMaxKvSplits, is used as it is, and needs the workspace that the query names.
   int64_t parts = 0;
-  // Device memory, aligned to 16 bytes and at least as large as the operator's query says. Its
-  // contents do not matter.
+  // Device memory, aligned to 16 bytes. Its contents do not matter.
   void* workspace = nullptr;
   int64_t workspace_bytes = 0;
 };

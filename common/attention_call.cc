@@ -146,7 +146,9 @@ absl::Status AddPages(const PrefillArgs& args, const PageTable& table, Attention
 
 absl::Status AddMask(const PrefillArgs& args, const CustomMask& mask, AttentionCall& call) {
   LOCKSTEP_RETURN_IF_ERROR(CheckCounts({{"custom_mask.bytes", mask.bytes, 0, INT64_MAX}}));
-  if (mask.bits == nullptr && mask.bytes > 0) return InvalidField("custom_mask.bits is null");
+  if (mask.bits == nullptr && (mask.bytes > 0 || (call.max_q_len > 0 && call.max_kv_len > 0))) {
+    return InvalidField("custom_mask.bits is null");
+  }
   LOCKSTEP_RETURN_IF_ERROR(CheckArray("custom_mask.indptr", mask.indptr, args.requests > 1));
   const int64_t needed = CeilDiv(args.total_q * args.total_kv, 8);
   if (args.qo_indptr == nullptr && args.requests == 1 && mask.bytes < needed) {
@@ -186,13 +188,11 @@ absl::Status AddRope(const Rope& rope, AttentionCall& call) {
 absl::Status AddOptions(const PrefillArgs& args, AttentionCall& call) {
   AttentionParams& params = call.params;
   params.options.soft_cap = args.logits_soft_cap * kLog2OfE;
-  LOCKSTEP_RETURN_IF_ERROR(CheckFinite({{"q_scale", args.q_scale},
-                                        {"k_scale", args.k_scale},
-                                        {"v_scale", args.v_scale},
-                                        {"logits_soft_cap", params.options.soft_cap}}));
-  if (args.logits_soft_cap != 0 && !(args.logits_soft_cap >= 0x1p-100F)) {
+  LOCKSTEP_RETURN_IF_ERROR(CheckFinite(
+      {{"q_scale", args.q_scale}, {"k_scale", args.k_scale}, {"v_scale", args.v_scale}}));
+  if (args.logits_soft_cap != 0 && !(std::abs(std::log2(args.logits_soft_cap)) <= 100)) {
     return InvalidField("logits_soft_cap = ", args.logits_soft_cap,
-                        " is neither 0 nor a positive number of at least 2^-100");
+                        " is neither 0 nor from 2^-100 to 2^100");
   }
   LOCKSTEP_RETURN_IF_ERROR(CheckCounts({{"window_left", args.window_left, -1, INT64_MAX}}));
   LOCKSTEP_RETURN_IF_ERROR(CheckArray("sinks", args.sinks, false));

@@ -99,6 +99,9 @@ struct AttentionResult {
   float output_scale = 1;
   float lse_scale = 1;  // From log2 units.
   DataType type = DataType::kBf16;
+  // ALiBi adds the same large offset to the lse of all of a row's parts, which would blur their
+  // weights. It is then stored as the lse of one part more, and added after the merge.
+  bool offsets_apart = false;
 };
 
 // The run-time argument of a kernel.
@@ -154,6 +157,7 @@ struct MergeParams {
   DataType part_type = DataType::kF32;
   DataType output = DataType::kF32;
   bool accumulate = false;
+  bool offsets_apart = false;  // See AttentionResult.
 };
 
 inline constexpr float kLog2OfE = std::numbers::log2e_v<float>;

@@ -38,9 +38,9 @@ MergeParams MergeOf(const AttentionCall& call, int parts) {
 
 absl::StatusOr<AttentionPlan> CheckedPlan(std::span<const AttentionKernel> kernels,
                                           const AttentionCall& call, const Device& device,
-                                          bool may_split) {
+                                          int64_t workspace_bytes) {
   LOCKSTEP_ASSIGN_OR_RETURN(const AttentionPlan plan,
-                            PlanAttention(kernels, call, device.compute_units, may_split));
+                            PlanAttention(kernels, call, device.compute_units, workspace_bytes));
   if (plan.kernel != nullptr) LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(device, LaunchOf(plan)));
   if (plan.parts > 1) {
     LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(device, LaunchOf(MergeOf(call, plan.parts))));
@@ -78,6 +78,7 @@ MergeParams DivertToWorkspace(const AttentionCall& call, int parts, AttentionPar
   merge.lse = std::exchange(params.result.lse, merge.part_lse);
   merge.lse_scale = std::exchange(params.result.lse_scale, 1);
   merge.output = std::exchange(params.result.type, DataType::kF32);
+  merge.offsets_apart = params.result.offsets_apart = params.options.alibi_heads != 0;
   merge.qo_indptr = params.qo_indptr;
   merge.requests = params.requests;
   return merge;
@@ -145,7 +146,7 @@ absl::StatusOr<KernelPlan> AttentionDispatcher::QueryCall(
   LOCKSTEP_RETURN_IF_ERROR(call.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
   LOCKSTEP_ASSIGN_OR_RETURN(const AttentionPlan plan,
-                            CheckedPlan(kernels_, *call, *device, /*may_split=*/true));
+                            CheckedPlan(kernels_, *call, *device, INT64_MAX));
   if (plan.kernel == nullptr) return KernelPlan{};
   return KernelPlan{.kernel = plan.kernel->name, .workspace_bytes = plan.workspace_bytes};
 }
@@ -157,7 +158,8 @@ absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> can
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
   LOCKSTEP_ASSIGN_OR_RETURN(
       const AttentionPlan plan,
-      CheckedPlan(candidates, *call, *device, call->split.workspace != nullptr));
+      CheckedPlan(candidates, *call, *device,
+                  call->split.workspace != nullptr ? call->split.workspace_bytes : 0));
   if (plan.kernel == nullptr) return absl::OkStatus();
   LOCKSTEP_RETURN_IF_ERROR(CheckPointers(*call, plan));
 
@@ -168,6 +170,7 @@ absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> can
   Module& module = by_dim_[call->qk_dim / 64 - 1];
   if (plan.parts == 1) return module.Run(*device, LaunchOf(plan), params, stream);
   const MergeParams merge = DivertToWorkspace(*call, plan.parts, params);
+  LOCKSTEP_RETURN_IF_ERROR(merge_.Load(*device, kMergeKernel));
   LOCKSTEP_RETURN_IF_ERROR(module.Run(*device, LaunchOf(plan), params, stream));
   return merge_.Run(*device, LaunchOf(merge), merge, stream);
 }

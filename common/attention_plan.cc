@@ -83,12 +83,23 @@ double EstimateTime(const AttentionCall& call, const AttentionConfig& config, in
   return keys * config.Rows() / config.tile.percent_of_peak;
 }
 
+int64_t PartBytes(const AttentionCall& call) {
+  return call.Rows() * (call.v_dim + 1) * int64_t{sizeof(float)};
+}
+
+// See AttentionResult::offsets_apart.
+int64_t OffsetBytes(const AttentionCall& call) {
+  return call.params.options.alibi_heads != 0 ? call.Rows() * int64_t{sizeof(float)} : 0;
+}
+
 // Only a call that leaves compute units idle is split.
-int MostUsefulParts(const AttentionCall& call, const AttentionConfig& config, int compute_units) {
+int MostUsefulParts(const AttentionCall& call, const AttentionConfig& config, int compute_units,
+                    int64_t workspace_bytes) {
   const int64_t tiles = Tiles(call, config.Rows()).Count() * call.kv_heads;
   if (tiles >= compute_units) return 1;
   const int64_t most =
-      std::min(LongestTileKeys(call) / kLeastPartKeys, kTilesToBalance * compute_units / tiles);
+      std::min({LongestTileKeys(call) / kLeastPartKeys, kTilesToBalance * compute_units / tiles,
+                (workspace_bytes - OffsetBytes(call)) / PartBytes(call)});
   return static_cast<int>(std::clamp<int64_t>(most, 1, kMaxKvSplits));
 }
 
@@ -105,11 +116,10 @@ absl::StatusOr<AttentionPlan> Complete(const AttentionKernel& kernel, int parts,
       .requests = through ? 1 : call.params.requests,
       .tiles = static_cast<int>(through ? tiles.numbered_through : tiles.of_longest_request),
       .parts = parts};
-  const int64_t part_bytes = call.Rows() * (call.v_dim + 1) * int64_t{sizeof(float)};
   return AttentionPlan{
       .kernel = &kernel,
       .parts = parts,
-      .workspace_bytes = parts > 1 ? parts * part_bytes : 0,
+      .workspace_bytes = parts > 1 ? parts * PartBytes(call) + OffsetBytes(call) : 0,
       .tiles_numbered_through = through,
       .grid = AttentionGrid::Of(extents, kTilesToBalance * CeilDiv(compute_units, kXcds))};
 }
@@ -124,7 +134,7 @@ bool Serves(const AttentionKernel& kernel, const AttentionCall& call) {
 
 absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> kernels,
                                             const AttentionCall& call, int compute_units,
-                                            bool may_split) {
+                                            int64_t workspace_bytes) {
   if (!call.HasWork()) return AttentionPlan{};
   const AttentionKernel* best = nullptr;
   int best_parts = 1;
@@ -136,9 +146,9 @@ absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> ker
   });
   for (const AttentionKernel& kernel : kernels) {
     if (kernel.config.IsGeneral() != general_only || !Serves(kernel, call)) continue;
-    const int most_parts = may_split && call.split.parts == 0
-                               ? MostUsefulParts(call, kernel.config, compute_units)
-                               : least_parts;
+    const int most_parts =
+        call.split.parts == 0 ? MostUsefulParts(call, kernel.config, compute_units, workspace_bytes)
+                              : least_parts;
     for (int parts = least_parts; parts <= most_parts; ++parts) {
       const double time = EstimateTime(call, kernel.config, parts, compute_units);
       if (time >= best_time) continue;  // A tie goes to the earlier row of the table.

@@ -22,10 +22,10 @@ struct AttentionPlan {
 // Whether `kernel` computes the call correctly.
 bool Serves(const AttentionKernel& kernel, const AttentionCall& call);
 
-// The plan expected to finish first on a chip with that many compute units. With `may_split`
-// false, it splits only if the call says so.
+// The plan expected to finish first on a chip with that many compute units. If it chooses the
+// split, that takes at most `workspace_bytes`.
 absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> kernels,
                                             const AttentionCall& call, int compute_units,
-                                            bool may_split);
+                                            int64_t workspace_bytes);
 
 }  // namespace lockstep

@@ -122,8 +122,8 @@ PrefillArgs Causal(int64_t queries, int64_t keys) {
           .causal = true};
 }
 
-AttentionPlan Plan(const PrefillArgs& args, bool may_split = true) {
-  return PlanAttention(kKernels, DescribeCall(args).value(), 256, may_split).value();
+AttentionPlan Plan(const PrefillArgs& args, int64_t workspace_bytes = INT64_MAX) {
+  return PlanAttention(kKernels, DescribeCall(args).value(), 256, workspace_bytes).value();
 }
 
 TEST(AttentionPlan, TakesTheLeastKernelThatServes) {
@@ -140,7 +140,8 @@ TEST(AttentionPlan, TakesTheLeastKernelThatServes) {
 TEST(AttentionPlan, SplitsOnlyFewQueriesOnManyKeys) {
   EXPECT_EQ(Plan(Causal(4096, 4096)).workspace_bytes, 0);
   EXPECT_EQ(Plan(Causal(4, 200)).parts, 1);
-  EXPECT_EQ(Plan(Causal(4, 32768), /*may_split=*/false).parts, 1);
+  EXPECT_EQ(Plan(Causal(4, 32768), /*workspace_bytes=*/0).parts, 1);
+  EXPECT_EQ(Plan(Causal(4, 32768), 4 * 4 * 32 * (128 + 1) * 4 - 1).parts, 3);
   const AttentionPlan plan = Plan(Causal(4, 32768));
   EXPECT_EQ(plan.grid.Workgroups(), 256);
   EXPECT_EQ(plan.workspace_bytes, plan.parts * 4 * 32 * (128 + 1) * 4);

@@ -66,8 +66,9 @@ struct MhaArgs {
 //   kFailedPrecondition  no GPU, or the current device is another chip
 using MhaFunction = absl::Status(const MhaArgs& args, hipStream_t stream);
 
-// Says what the call would do on the current device if it were given a workspace, or why it would
-// fail. The pointers of q, k, v and o matter only for their alignment, and may be null.
+// Says what the call would do on the current device with as large a workspace as it likes, or
+// why it would fail. The pointers of q, k, v and o matter only for their alignment, and may be
+// null.
 using QueryMhaFunction = absl::StatusOr<KernelPlan>(const MhaArgs& args);
 
 // Checks the arguments, then waits for `stream`, copies cu_seqlens to the host and checks their

@@ -32,6 +32,11 @@ class Module {
     return RunWithBytes(device, launch, &params, stream);
   }
 
+  // For a call of several launches, which must not fail after its first.
+  absl::Status Load(const Device& device, std::string_view kernel) {
+    return Function(device.ordinal, kernel).status();
+  }
+
  private:
   absl::Status RunWithBytes(const Device& device, const Launch& launch, void* params,
                             hipStream_t stream);

@@ -66,8 +66,8 @@ struct PrefillArgs {
   // them, request b owns the tokens from indptr[b] up to indptr[b + 1]. Tokens that no request owns
   // are neither read nor written.
   int64_t requests = 1;
-  const int32_t* qo_indptr = nullptr;  // [requests + 1]
-  const int32_t* kv_indptr = nullptr;  // [requests + 1]
+  const int32_t* qo_indptr = nullptr;                  // [requests + 1]
+  const int32_t* kv_indptr = nullptr;                  // [requests + 1]
   std::optional<PageTable> page_table = std::nullopt;  // Needs both indptr arrays.
   // Upper bounds on any one request's lengths. By default, all tokens. Tight ones run faster.
   std::optional<int64_t> max_q_len = std::nullopt;
@@ -92,7 +92,7 @@ struct PrefillArgs {
   float v_scale = 1;
 
   bool causal = false;
-  int64_t window_left = -1;  // -1 for no window.
+  int64_t window_left = -1;                              // -1 for no window.
   std::optional<CustomMask> custom_mask = std::nullopt;  // Takes the place of `causal`.
   float logits_soft_cap = 0;                             // 0 for no cap.
   // With n the largest power of two up to q_heads, head h has the slope 2^(-8 (h + 1) / n) if
@@ -114,8 +114,9 @@ struct PrefillArgs {
 //   kFailedPrecondition  no GPU, or the current device is another chip
 using PrefillFunction = absl::Status(const PrefillArgs& args, hipStream_t stream);
 
-// Says what the call would do on the current device if it were given a workspace, or why it would
-// fail. The pointers of q, k, v and o matter only for their alignment, and may be null.
+// Says what the call would do on the current device with as large a workspace as it likes, or
+// why it would fail. The pointers of q, k, v and o matter only for their alignment, and may be
+// null.
 using QueryPrefillFunction = absl::StatusOr<KernelPlan>(const PrefillArgs& args);
 
 // Checks the arguments, then waits for `stream`, copies the index arrays to the host and checks
@@ -124,6 +125,8 @@ absl::Status ValidatePrefillIndices(const PrefillArgs& args, hipStream_t stream)
 
 // Combines attention over several disjoint sets of keys into attention over their union. A part
 // whose lse is -infinity is empty, and its o has no effect. If all are, o = 0 and lse = -infinity.
+// Sinks belong in one part only, and RoPE needs explicit positions. ALiBi and windows count within
+// a call, so results that used them cannot be merged.
 struct MergeAttentionArgs {
   int64_t parts = 0;
   int64_t tokens = 0;

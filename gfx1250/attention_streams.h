@@ -43,8 +43,8 @@ struct Side {
   }
 };
 
-// Each wave posts one tensor DMA descriptor a stage: the first two for half of K each, the others
-// for half of V.
+// Each wave posts one tensor DMA descriptor a stage: the outer two for half of K each, the others
+// for half of V. However the SIMDs pair up, each pair then has the same number of requests.
 template <AttentionConfig kConfig>
 class DenseStream {
   static constexpr int kHalfKeys = kConfig.tile.stage_keys / 2;
@@ -56,7 +56,7 @@ class DenseStream {
   static constexpr int kFills = 2;
 
   LOCKSTEP_DEVICE DenseStream(const AttentionParams& params, const AttentionWork& work) {
-    work.wave < 2 ? Take<KvSide::kKeys>(params, work) : Take<KvSide::kValues>(params, work);
+    work.wave % 3 == 0 ? Take<KvSide::kKeys>(params, work) : Take<KvSide::kValues>(params, work);
   }
 
   LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
@@ -75,7 +75,7 @@ class DenseStream {
   LOCKSTEP_DEVICE void Take(const AttentionParams& params, const AttentionWork& work) {
     constexpr TileLayout kWhole = Side<kConfig, kSide>::kLayout;
     constexpr TileLayout kHalf = {kHalfKeys, kWhole.row_bytes, kWhole.pad_bytes};
-    const int half = work.wave % 2;
+    const int half = work.wave / 2;
     copy_ = TensorCopy::Of<kHalf>();
     view_ = DenseRows(HeadsOf(params, kSide), work, DimOf(kConfig, kSide) * 2)
                 .From({half * kHalfKeys, 0});
@@ -92,6 +92,8 @@ template <AttentionConfig kConfig>
 class RunStream {
   static constexpr int kRows = kConfig.WaveKeys();
   static_assert(kRunKeys % kRows == 0);
+  static_assert((AttentionSlots(kConfig) - StagesRead(kConfig)) * AttentionSlotBytes(kConfig) <=
+                kMaxTensorBytesInFlight);
 
  public:
   static constexpr int kFills = 3;
@@ -130,7 +132,7 @@ class RunStream {
     using Place = Side<kConfig, kSide>;
     constexpr TileLayout kShare = {kRows, Place::kLayout.row_bytes, Place::kLayout.pad_bytes};
     const HeadsParams& heads = HeadsOf(params_, kSide);
-    // A page that no row sees may have been given up.
+    // A run that no row sees is not read.
     const int left =
         Pinned(key_ + kRows > work_.keys.begin ? Min(work_.keys.end - key_, kRows) : 0);
     const int rows = Max(left, 0) & (2 * kRows - 1);  // The mask spares the descriptor its shifts.

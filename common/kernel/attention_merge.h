@@ -119,7 +119,9 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   });
   if (params.lse.data == nullptr || channel != 0) return;
   const float growth = is_trivial ? 0 : Log2(merged.total) * params.from_log2;
-  WriteGlobal(in(params.lse, 0), (merged.top + growth) * params.lse_scale);
+  const float offset =
+      params.offsets_apart ? ReadGlobal<float>(in(params.part_lse, params.parts)) : 0;
+  WriteGlobal(in(params.lse, 0), (merged.top + growth + offset) * params.lse_scale);
 }
 
 }  // namespace lockstep

@@ -86,16 +86,20 @@ class AttentionWave {
   // Order maps a lane's output to channels: run r is the 8 channels from Order::Channel(r, group)
   // on, and its channel i is value Order::Value(r, i) of the row.
   template <typename Order>
-  LOCKSTEP_DEVICE void Store() const {
+  LOCKSTEP_DEVICE void Store() {
     const AttentionResult result = KernelParams().result;
     Unroll<kRows>([&](int row) {
       const float total = softmax.Total(row);
+      if (Chip::Any(total == 0)) [[unlikely]] {  // A masked value may not have been finite.
+        output.Update(row, [&](float sum, int) { return total == 0 ? 0 : sum; });
+      }
       if (RowOf(row) >= work_.end_row) return;
       const Query query = QueryOf(row);
-      const auto [factor, lse] = Normalise(result, query, softmax.ReferenceLogit(row), total);
-      if (result.lse.data != nullptr && Group() == 0) {
-        WriteGlobal(query.In(result.lse, work_) + work_.part * result.lse.page_or_part, lse);
-      }
+      float offset = 0;
+      if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
+      const auto [factor, lse] =
+          Normalise(result, query, offset, softmax.ReferenceLogit(row), total);
+      if (result.lse.data != nullptr && Group() == 0) StoreLse(result, query, lse, offset);
       char* const vector = query.In(result.o, work_) + work_.part * result.o.page_or_part;
       result.type == DataType::kF32 ? StoreRow<Order, 4>(row, factor, vector)
                                     : StoreRow<Order, 2>(row, factor, vector);
@@ -145,13 +149,11 @@ class AttentionWave {
 
   struct Normalisation {
     float factor;
-    float lse;
+    float lse;  // In log2 units, and without the offset that RowOptions took from the logits.
   };
 
-  LOCKSTEP_DEVICE Normalisation Normalise(const AttentionResult& result, Query query,
+  LOCKSTEP_DEVICE Normalisation Normalise(const AttentionResult& result, Query query, float offset,
                                           float reference, float total) const {
-    float offset = 0;
-    if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
     float factor = result.output_scale;
     if (result.sinks != nullptr && work_.part == 0) {
       const float sink = ReadEntry(result.sinks, query.head) * kLog2OfE - offset;
@@ -163,7 +165,17 @@ class AttentionWave {
     }
     // Chip::Narrow() keeps only a NaN whose payload is plain.
     factor = total > 0 ? factor * Reciprocal(total) : total == 0 ? 0 : __builtin_nanf("");
-    return {factor, (reference + Log2(total) + offset) * result.lse_scale};
+    return {factor, reference + Log2(total)};
+  }
+
+  LOCKSTEP_DEVICE void StoreLse(const AttentionResult& result, Query query, float lse,
+                                float offset) const {
+    char* const first = query.In(result.lse, work_);
+    const bool apart = kConfig.HasOptions() && result.offsets_apart;
+    WriteGlobal(first + work_.part * result.lse.page_or_part,
+                (apart ? lse : lse + offset) * result.lse_scale);
+    if (apart && work_.part == 0)
+      WriteGlobal(first + KernelParams().parts.value * result.lse.page_or_part, offset);
   }
 
   template <typename Order, int kElementBytes>

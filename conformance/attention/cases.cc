@@ -189,6 +189,9 @@ void AddSplits(CaseList& list) {
            {{.requests = requests, .q_heads = 2, .parts = 2},
             {.requests = requests, .lse = LseBase::kTwo, .causal = true, .parts = 7},
             {.requests = {{260, 300}}, .f32_output = true, .causal = true, .parts = 3}});
+  list.Add("split/empty_rows_beside_infinite_value",
+           {{.requests = {{7, 1}}, .causal = true, .edit = Constants(1, 1, INFINITY)},
+            {.requests = {{7, 1}}, .causal = true, .parts = 2, .edit = Constants(1, 1, INFINITY)}});
   list.Add("split/mostly_empty_parts", {{.requests = {{9, 100}}, .parts = kMaxKvSplits}}, CallOnce);
   list.Add("split/chosen",
            {{.requests = {{4, 5000}, {4, 1300}}, .q_heads = 4, .causal = true, .parts = 0}},
@@ -442,6 +445,18 @@ void AddOptions(CaseList& list) {
   list.Add("options/alibi", {with({.q_heads = 6, .kv_heads = 2, .causal = true, .alibi = true}),
                              with({.q_heads = 4, .alibi = true}),
                              with({.q_heads = 3, .soft_cap = 5, .alibi = true})});
+  list.Add("options/alibi_split_far_out", {{.requests = {{20, 200}},
+                                            .q_heads = 8,
+                                            .kv_heads = 1,
+                                            .type = DataType::kF16,
+                                            .f32_output = true,
+                                            .lse = std::nullopt,
+                                            .causal = true,
+                                            .parts = 3,
+                                            .window_left = 150,
+                                            .alibi = true,
+                                            .dense = true,
+                                            .hidden_keys = 1 << 24}});
   list.AddInEveryForm("options/rope",
                       {with({.q_heads = 2, .causal = true, .rope = RopeProblem{}})});
   list.Add("options/rope_positions",

@@ -95,6 +95,7 @@ Mistakes<PrefillArgs> OptionMistakes() {
       {"v_scale", [](Args& a) { a.v_scale = NAN; }},
       {"window_left = -2", [](Args& a) { a.window_left = -2; }},
       {"logits_soft_cap = -1", [](Args& a) { a.logits_soft_cap = -1; }},
+      {"logits_soft_cap = 1e+38", [](Args& a) { a.logits_soft_cap = 1e38; }},
       {"logits_soft_cap", [](Args& a) { a.logits_soft_cap = NAN; }},
       {"rope.theta = 0", [](Args& a) { a.rope = Rope{.theta = 0}; }},
       {"rope.scale = -1", [](Args& a) { a.rope = Rope{.scale = -1}; }},
