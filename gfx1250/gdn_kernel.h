@@ -114,11 +114,11 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
     NarrowCopy<Ring::kValueTile>().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
   };
 
-  wave.LoadInitialState();
   ring.Start([&](LdsAddress slot, int chunk) {
     stream.Fill(slot, chunk);
     fill_narrow(slot, chunk);
   });
+  wave.LoadInitialState();
   Ring::template Wait<Ring::kSlots - 1>();
   Barrier();
   LdsAddress slot = ring.first;
@@ -188,8 +188,8 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     NarrowCopy<Ring::kValueTile>().Issue(wave.V(chunk), slot + Ring::kValuesInSlot);
   };
 
-  wave.LoadInitialState();
   ring.Start(fill);
+  wave.LoadInitialState();
   Ring::template Wait<Ring::kSlots - 1>();
   Barrier();
   LdsAddress slot = ring.first;
