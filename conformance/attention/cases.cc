@@ -189,9 +189,9 @@ void AddSplits(CaseList& list) {
            {{.requests = requests, .q_heads = 2, .parts = 2},
             {.requests = requests, .lse = LseBase::kTwo, .causal = true, .parts = 7},
             {.requests = {{260, 300}}, .f32_output = true, .causal = true, .parts = 3}});
-  list.Add("split/empty_rows_beside_infinite_value",
-           {{.requests = {{7, 1}}, .causal = true, .edit = Constants(1, 1, INFINITY)},
-            {.requests = {{7, 1}}, .causal = true, .parts = 2, .edit = Constants(1, 1, INFINITY)}});
+  list.Add("split/empty_rows_beside_nan_value",
+           {{.requests = {{7, 1}}, .causal = true, .edit = Constants(1, 1, NAN)},
+            {.requests = {{7, 1}}, .causal = true, .parts = 2, .edit = Constants(1, 1, NAN)}});
   list.Add("split/mostly_empty_parts", {{.requests = {{9, 100}}, .parts = kMaxKvSplits}}, CallOnce);
   list.Add("split/chosen",
            {{.requests = {{4, 5000}, {4, 1300}}, .q_heads = 4, .causal = true, .parts = 0}},
