@@ -8,8 +8,9 @@ namespace lockstep {
 
 // The numeric contract of a call; see docs/numerics.md.
 enum class Numerics : uint8_t {
-  kFast,          // The matrix units' own rounding, which differs between chips.
-  kReproducible,  // The same bits on every chip.
+  kFast,            // The matrix units' own rounding, which differs between chips.
+  kReproducible,    // The same bits on every chip, whatever else is in the call.
+  kBatchInvariant,  // As kFast, but a row's or a request's bits do not depend on the others.
 };
 
 // What a call would do, as answered by an operator's query.

@@ -27,7 +27,7 @@ class TensorCopy {
     static_assert(kPad == 0 || (kPad % 4 == 0 && kPad >= 8 && kPad <= 512 && kRowBytes >= 16 &&
                                 kRowBytes <= 1024 && (kRowBytes & (kRowBytes - 1)) == 0),
                   "Padding is 8 to 512 bytes after a power of two from 16 to 1024 bytes.");
-    return Of(kLayout.rows, kRowBytes, kRowBytes, kPad);
+    return Of(kLayout.rows, kRowBytes, /*pad_interval=*/kLayout.row_bytes, kPad);
   }
 
   // Not public. The same at run time and unchecked, with padding every `pad_interval` bytes.

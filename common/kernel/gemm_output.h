@@ -43,7 +43,10 @@ LOCKSTEP_DEVICE bool IsNarrow(DataType type) {
 
 // `bits` are an f32, or an i32 that is stored as it is.
 LOCKSTEP_DEVICE void StoreElement(char* address, DataType type, uint32_t bits) {
-  if (!IsNarrow(type)) return WriteGlobal(address, bits);
+  if (!IsNarrow(type)) {
+    WriteGlobal(address, bits);
+    return;
+  }
   const auto value = BitCast<float>(bits);
   WriteGlobal<uint16_t>(address, type == DataType::kF16 ? NarrowPair<DataType::kF16>(value, 0)
                                                         : NarrowPair<DataType::kBf16>(value, 0));

@@ -43,7 +43,7 @@ absl::Status Run(const Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
   // In the order of Numerics.
   LOCKSTEP_ASSIGN_OR_RETURN(const auto mode,
-                            arguments.Choice("--numerics", {"fast", "reproducible"}));
+                            arguments.Choice("--numerics", {"fast", "reproducible", "batch-invariant"}));
   if (std::error_code error; std::filesystem::equivalent(input, output, error)) {
     return Invalid("the output would replace the input, ", input);
   }
@@ -86,7 +86,7 @@ Command RunCommand() {
                      .required = true},
                     {.name = "--numerics",
                      .value = "MODE",
-                     .help = "fast (the default) or reproducible."}},
+                     .help = "fast (the default), reproducible or batch-invariant."}},
           .run = Run};
 }
 

@@ -119,13 +119,15 @@ class Execution {
       const u32*& word = width == 64 ? source.high : source.low;
       word = Transform(word, width == 64 ? high : low, [=](u32 x) { return (x & keep) ^ flip; });
     }
-    if (is_mixed_half) {
-      const bool is_bf16 = instruction_.mnemonic.ends_with("bf16");
-      source.low = Transform(source.low, low,
-                             [=](u32 x) { return is_bf16 ? x << 16 : ToBits(HalfToFloat(x)); });
-    }
+    if (is_mixed_half) source.low = Widen(source.low, low);
     source.low = ApplyInputMode(source.low, type, low);
     return source;
+  }
+
+  const u32* Widen(const u32* halves, Lanes& storage) const {
+    const bool is_bf16 = instruction_.mnemonic.ends_with("bf16");
+    return Transform(halves, storage,
+                     [=](u32 x) { return is_bf16 ? x << 16 : ToBits(HalfToFloat(x)); });
   }
 
   const u32* FetchHalf(int index, bool high) {
