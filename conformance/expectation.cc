@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -30,6 +31,34 @@ double ErrorOverBound(const Expectation& expected, const HostTensor& actual, int
   return same ? 0 : std::numeric_limits<double>::infinity();
 }
 
+// At most 1 for a right element.
+double ErrorOf(const Expectation& expected, const HostTensor& actual, int64_t index) {
+  const Tier tier = expected.tier;
+  if (tier == Tier::kBounded) return ErrorOverBound(expected, actual, index);
+  const bool same = ComparedBits(actual, index, tier) == ComparedBits(expected.model, index, tier);
+  return same ? 0 : std::numeric_limits<double>::infinity();
+}
+
+ErrorMap MapErrors(const Expectation& expected, const HostTensor& actual) {
+  int64_t columns = 1;
+  for (const int64_t extent : actual.shape()) columns = extent > 1 ? extent : columns;
+  const int64_t rows = actual.size() / columns;
+  // Powers of two, so that blocks line up with waves and tiles.
+  const auto block = [](int64_t extent) -> int64_t {
+    return std::bit_ceil<uint64_t>((extent - 1) / ErrorMap::kMaxSide + 1);
+  };
+  ErrorMap map = {expected.name, actual.shape(), block(rows), block(columns)};
+  map.lines.assign((rows - 1) / map.block_rows + 1,
+                   std::string((columns - 1) / map.block_columns + 1, '0'));
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    const double error = ErrorOf(expected, actual, i);
+    const char wrong = std::isnan(actual.Get(i)) ? ErrorMap::kWrongNan : ErrorMap::kWrong;
+    char& cell = map.lines[i / columns / map.block_rows][i % columns / map.block_columns];
+    cell = std::max(cell, error <= 1 ? static_cast<char>('0' + std::min(9.0, 10 * error)) : wrong);
+  }
+  return map;
+}
+
 std::string ValueText(const HostTensor& tensor, int64_t index) {
   return absl::StrFormat("%.10g (0x%0*x)", tensor.Get(index), 2 * SizeOf(tensor.type()),
                          tensor.Bits(index));
@@ -41,14 +70,9 @@ absl::Status CompareElements(const Expectation& expected, const HostTensor& actu
   int64_t first = 0;
   int64_t wrong = 0;
   for (int64_t i = 0; i < actual.size(); ++i) {
-    bool good = false;
-    if (tier == Tier::kBounded) {
-      const double error = ErrorOverBound(expected, actual, i);
-      KeepWorst(accuracy.error_over_bound, error);
-      good = error <= 1;
-    } else {
-      good = ComparedBits(actual, i, tier) == ComparedBits(expected.model, i, tier);
-    }
+    const double error = ErrorOf(expected, actual, i);
+    if (tier == Tier::kBounded) KeepWorst(accuracy.error_over_bound, error);
+    const bool good = error <= 1;
     if (!good && wrong++ == 0) first = i;
   }
   if (wrong == 0) return absl::OkStatus();
@@ -97,9 +121,12 @@ absl::Status Compare(const Expectation& expected, const HostTensor& actual, Accu
                                             ShapeText(actual.shape()), ", expected ",
                                             DataTypeName(model.type()), ShapeText(model.shape())));
   }
-  absl::Status elements = CompareElements(expected, actual, accuracy);
-  if (!elements.ok() || expected.tier != Tier::kBounded) return elements;
-  return CompareRms(expected, actual, accuracy);
+  const bool is_bounded = expected.tier == Tier::kBounded;
+  if (!is_bounded && actual == model) return absl::OkStatus();
+  absl::Status status = CompareElements(expected, actual, accuracy);
+  if (status.ok() && is_bounded) status = CompareRms(expected, actual, accuracy);
+  if (!status.ok()) accuracy.error_map = MapErrors(expected, actual);
+  return status;
 }
 
 void Digest::Add(const HostTensor& tensor, Tier tier) {

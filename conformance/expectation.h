@@ -37,10 +37,26 @@ struct Expectation {
   double unmodelled_squares = 0;
 };
 
+// Where in an output the errors lie. Its last axis that is longer than 1 runs across, and those
+// before it down. A character stands for the worst of a block of elements: a digit for the tenths
+// of their bound that right ones reach, or one of the marks.
+struct ErrorMap {
+  static constexpr int64_t kMaxSide = 64;
+  static constexpr char kWrong = 'x';
+  static constexpr char kWrongNan = 'n';  // As an element is that nothing wrote.
+
+  std::string output;
+  Shape shape;
+  int64_t block_rows = 1;
+  int64_t block_columns = 1;
+  std::vector<std::string> lines;
+};
+
 // The worst figures of the bounded comparisons so far.
 struct Accuracy {
   std::optional<double> error_over_bound;
   std::optional<double> rms_over_model;
+  std::optional<ErrorMap> error_map;  // Of the latest comparison that failed, in any tier.
 };
 
 // Checks every element. A failure names the first bad coordinate and counts the others.
@@ -50,8 +66,13 @@ absl::Status Compare(const Expectation& expected, const HostTensor& actual, Accu
 // the same bits have the same digest.
 class Digest {
  public:
+  Digest() = default;
+  explicit Digest(uint64_t state) : state_(state) {}
+
   void Add(const HostTensor& tensor, Tier tier);
   std::string Hex() const;
+
+  friend bool operator==(const Digest&, const Digest&) = default;
 
  private:
   uint64_t state_ = 0xCBF29CE484222325;
