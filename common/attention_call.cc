@@ -54,6 +54,15 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
   call.q_heads = static_cast<int>(args.q_heads);
   call.kv_heads = static_cast<int>(args.kv_heads);
   call.split = args.split;
+  call.numerics = args.numerics;
+  if (args.numerics != Numerics::kFast) {
+    if (args.split.parts > 1) {
+      return absl::UnimplementedError(
+          absl::StrCat("split.parts = ", args.split.parts,
+                       " needs fast numerics; reproducible and batch-invariant ones never split"));
+    }
+    call.split.parts = 1;
+  }
 
   AttentionParams& params = call.params;
   const double sm_scale = args.sm_scale ? *args.sm_scale : 1 / std::sqrt(call.qk_dim);
@@ -160,6 +169,17 @@ absl::Status AddMask(const PrefillArgs& args, const CustomMask& mask, AttentionC
   return absl::OkStatus();
 }
 
+// base^(numerator / denominator), for a proper fraction over a power of two. std::pow() differs
+// between C libraries, but square roots and products are correctly rounded.
+double RootPower(double base, int numerator, int denominator) {
+  double power = 1;
+  for (int bit = denominator / 2; bit > 0; bit /= 2) {
+    base = std::sqrt(base);
+    if ((numerator & bit) != 0) power *= base;
+  }
+  return power;
+}
+
 absl::Status AddRope(const Rope& rope, AttentionCall& call) {
   for (const auto& [name, value] :
        {std::pair{"rope.theta", rope.theta}, {"rope.scale", rope.scale}}) {
@@ -175,7 +195,7 @@ absl::Status AddRope(const Rope& rope, AttentionCall& call) {
   options.kv_position_offsets = rope.kv_position_offsets;
   for (int pair = 0; pair < call.qk_dim / 2; ++pair) {
     const double turns =
-        std::pow(rope.theta, -2.0 * pair / call.qk_dim) / rope.scale / (2 * std::numbers::pi);
+        1 / RootPower(rope.theta, pair, call.qk_dim / 2) / rope.scale / (2 * std::numbers::pi);
     if (!std::isfinite(turns))
       return InvalidField("rope.theta and rope.scale give no finite angle");
     double coarse = 0;
@@ -235,10 +255,7 @@ absl::Status CheckModes(LseBase lse_base, Numerics numerics) {
   if (lse_base != LseBase::kNatural && lse_base != LseBase::kTwo) {
     return InvalidField("lse_base = ", static_cast<int>(lse_base), " names no base");
   }
-  if (numerics == Numerics::kReproducible) {
-    return absl::UnimplementedError("reproducible numerics are not supported");
-  }
-  if (numerics == Numerics::kFast) return absl::OkStatus();
+  if (numerics <= Numerics::kBatchInvariant) return absl::OkStatus();
   return InvalidField("numerics = ", static_cast<int>(numerics), " names no mode");
 }
 

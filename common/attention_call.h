@@ -34,6 +34,7 @@ struct AttentionCall {
   StoredHeads o;
   StoredHeads lse;  // Empty if it is not wanted.
   KvSplit split;
+  Numerics numerics = Numerics::kFast;
   AttentionParams params;  // All but what depends on the kernel and the split.
 
   int64_t Rows() const { return sequences * tokens * q_heads; }

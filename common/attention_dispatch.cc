@@ -6,6 +6,7 @@
 
 #include "common/attention_tensor.h"
 #include "common/layout.h"
+#include "common/reproducible/config.h"
 
 namespace lockstep {
 namespace {
@@ -17,8 +18,8 @@ Launch LaunchOf(const AttentionPlan& plan) {
           .lds_bytes = plan.kernel->lds_bytes};
 }
 
-Launch LaunchOf(const MergeParams& merge) {
-  return {.kernel = kMergeKernel,
+Launch LaunchOf(const MergeParams& merge, const char* kernel = kMergeKernel) {
+  return {.kernel = kernel,
           .workgroups = CeilDiv(int64_t{merge.rows} << merge.row_bits, kMergeThreads),
           .threads = kMergeThreads};
 }
@@ -167,6 +168,11 @@ absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> can
   params.grid = plan.grid;
   params.tiles_numbered_through = plan.tiles_numbered_through;
   params.parts = Divisor::Of(plan.parts);
+  if (call->numerics == Numerics::kReproducible) {
+    return reproducible_.Run(*device, LaunchOf(plan),
+                             reproducible::AttentionParams{params, call->type, call->qk_dim},
+                             stream);
+  }
   Module& module = by_dim_[call->qk_dim / 64 - 1];
   if (plan.parts == 1) return module.Run(*device, LaunchOf(plan), params, stream);
   const MergeParams merge = DivertToWorkspace(*call, plan.parts, params);
@@ -179,6 +185,9 @@ absl::Status AttentionDispatcher::Merge(const MergeAttentionArgs& args, hipStrea
   const auto run = [&]() -> absl::Status {
     LOCKSTEP_ASSIGN_OR_RETURN(const MergeParams merge, DescribeMerge(args));
     LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+    if (args.numerics == Numerics::kReproducible) {
+      return reproducible_.Run(*device, LaunchOf(merge, reproducible::kMergeKernel), merge, stream);
+    }
     return merge_.Run(*device, LaunchOf(merge), merge, stream);
   };
   return Within("merge", run());

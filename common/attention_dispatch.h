@@ -33,6 +33,7 @@ struct AttentionCode {
   std::string_view dim192;
   std::string_view dim256;
   std::string_view merge;
+  std::string_view reproducible;
 };
 
 // One chip's attention kernels. Args is PrefillArgs or MhaArgs.
@@ -43,7 +44,8 @@ class AttentionDispatcher {
       : arch_(arch),
         kernels_(kernels),
         by_dim_{Module(code.dim64), Module(code.dim128), Module(code.dim192), Module(code.dim256)},
-        merge_(code.merge) {}
+        merge_(code.merge),
+        reproducible_(code.reproducible) {}
 
   std::span<const AttentionKernel> kernels() const { return kernels_; }
 
@@ -77,6 +79,7 @@ class AttentionDispatcher {
   std::span<const AttentionKernel> kernels_;
   std::array<Module, 4> by_dim_;
   Module merge_;
+  Module reproducible_;
 };
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "common/layout.h"
+#include "common/reproducible/config.h"
 #include "common/tile_order.h"
 
 namespace lockstep {
@@ -24,9 +25,13 @@ KvLoader LeastLoader(const AttentionCall& call) {
   const RareOptions& options = params.options;
   // The others take a row's maximum before they scale, and divide by the scale.
   const bool plain_scale = params.logit_scale >= 0x1p-100F;
+  // A general kernel rounds differently, so with batch invariance a call's size must not decide.
+  const auto is_aligned = call.numerics == Numerics::kBatchInvariant
+                              ? &StoredHeads::IsAlignedAtAnyExtent
+                              : &StoredHeads::IsAligned;
   if (!plain_scale || options.kv_type != call.type || options.mask != nullptr || options.rope ||
-      options.alibi_heads != 0 || options.soft_cap != 0 || !call.k.IsAligned(kChunkBytes) ||
-      !call.v.IsAligned(kChunkBytes)) {
+      options.alibi_heads != 0 || options.soft_cap != 0 || !(call.k.*is_aligned)(kChunkBytes) ||
+      !(call.v.*is_aligned)(kChunkBytes)) {
     return KvLoader::kGeneral;
   }
   // Rows must not overlap, and a stage's offsets must stay below 2^31.
@@ -128,7 +133,8 @@ absl::StatusOr<AttentionPlan> Complete(const AttentionKernel& kernel, int parts,
 
 bool Serves(const AttentionKernel& kernel, const AttentionCall& call) {
   const AttentionConfig& config = kernel.config;
-  return config.type == call.type && config.qk_dim == call.qk_dim && config.v_dim == call.v_dim &&
+  return call.numerics != Numerics::kReproducible && config.type == call.type &&
+         config.qk_dim == call.qk_dim && config.v_dim == call.v_dim &&
          config.loader >= LeastLoader(call);
 }
 
@@ -136,6 +142,9 @@ absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> ker
                                             const AttentionCall& call, int compute_units,
                                             int64_t workspace_bytes) {
   if (!call.HasWork()) return AttentionPlan{};
+  if (call.numerics == Numerics::kReproducible) {
+    return Complete(reproducible::kAttentionKernels[call.v_dim / 128], 1, call, compute_units);
+  }
   const AttentionKernel* best = nullptr;
   int best_parts = 1;
   double best_time = std::numeric_limits<double>::infinity();

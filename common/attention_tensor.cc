@@ -76,6 +76,12 @@ bool StoredHeads::IsAligned(int bytes) const {
          });
 }
 
+bool StoredHeads::IsAlignedAtAnyExtent(int bytes) const {
+  return Address() % bytes == 0 && std::ranges::all_of(Axes(), [&](const Axis& axis) {
+           return axis.stride % (bytes / element_bytes_) == 0;
+         });
+}
+
 HeadsParams StoredHeads::Params(int64_t HeadsParams::* outer) const {
   // Without a second entry a stride means nothing, and must not slow or stop the call.
   const auto bytes = [&](const Axis& axis) {

@@ -55,6 +55,8 @@ class StoredHeads {
   bool IsEmpty() const;
   // Whether every vector starts on a multiple of `bytes`.
   bool IsAligned(int bytes) const;
+  // Also counts the strides that the call never takes.
+  bool IsAlignedAtAnyExtent(int bytes) const;
   // `outer` is the field of HeadsParams that takes the outer stride.
   HeadsParams Params(int64_t HeadsParams::* outer) const;
 

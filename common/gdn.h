@@ -29,7 +29,7 @@ inline constexpr int32_t kGdnPaddingIndex = -1;
 // The sizes of a call, and which tokens belong to which sequence.
 //
 // A bf16 tensor's address and strides must be multiples of 16 bytes. Every token stride must be at
-// least the length of the tensor's vectors.
+// least the length of the tensor's vectors. Set fields by name, here and in GdnState.
 struct GdnBatch {
   int64_t heads = 0;      // Of the values, the gates and the state.
   int64_t key_heads = 0;  // Of q and k. Divides `heads`; head h reads h / (heads / key_heads).
@@ -42,7 +42,8 @@ struct GdnBatch {
   // tokens that none owns are neither read nor written. If it is null, the sequences are equally
   // long, and each tensor's outer_stride leads from one to the next.
   const int32_t* cu_seqlens = nullptr;
-  // An upper bound on any one sequence's length. It helps to choose the kernel for uneven batches.
+  // An upper bound on any one sequence's length. A tight one helps to choose the kernel for
+  // uneven batches; a loose one may choose a slower kernel than none.
   std::optional<int64_t> max_length = std::nullopt;
 };
 
@@ -93,9 +94,9 @@ struct GdnArgs {
   int64_t workspace_bytes = 0;
 
   // The value channels that one workgroup owns: 16, 32 or 64, or 0 to let the library choose. It
-  // changes no bit of the results.
+  // changes no bit of the results. Reproducible numerics have only 32.
   int64_t value_slice = 0;
-  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+  Numerics numerics = Numerics::kFast;
 };
 
 enum class GdnGateBase : uint8_t { kNatural, kTwo };
@@ -113,6 +114,7 @@ struct GdnScanArgs {
   InputHeads w;  // Has `heads` heads of key_dim channels.
   InputHeads u;
   // Both gates are optional, and are logarithms that have been summed from the start of each chunk.
+  // They must be finite: after minus infinity, the differences within the chunk are NaN.
   Heads<const float> g;   // One channel.
   Heads<const float> gk;  // Has `heads` heads of key_dim channels.
   GdnGateBase g_base = GdnGateBase::kNatural;
@@ -129,8 +131,8 @@ struct GdnScanArgs {
   int32_t* chunk_offsets = nullptr;
   GdnState state;
 
-  int64_t value_slice = 0;              // As in GdnArgs.
-  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+  int64_t value_slice = 0;  // As in GdnArgs.
+  Numerics numerics = Numerics::kFast;
 };
 
 // Enqueue the work on `stream`, which must belong to the current device. They never allocate,
@@ -143,7 +145,8 @@ using GdnFunction = absl::Status(const GdnArgs& args, hipStream_t stream);
 using GdnScanFunction = absl::Status(const GdnScanArgs& args, hipStream_t stream);
 
 // Say what the call would do on the current device, or why it would fail. The pointers to tensors
-// matter only for their alignment, and may be null.
+// matter only for their alignment, and may be null. But cu_seqlens and state.indices, which are not
+// read, must be null exactly if they will be in the call.
 using QueryGdnFunction = absl::StatusOr<KernelPlan>(const GdnArgs& args);
 using QueryGdnScanFunction = absl::StatusOr<KernelPlan>(const GdnScanArgs& args);
 

@@ -21,6 +21,7 @@
 #include "common/layout.h"
 #include "common/module.h"
 #include "common/operator.h"
+#include "common/reproducible/config.h"
 #include "common/status_macros.h"
 
 namespace lockstep {
@@ -67,8 +68,9 @@ Launch HelperOf(const GdnArgs& args) {
   const int64_t places = batch.cu_seqlens == nullptr
                              ? batch.sequences * CeilDiv(GdnTokensPerRun(batch), gdn::kChunk)
                              : batch.total_tokens / gdn::kChunk + batch.sequences;
-  const bool has_tokens = batch.total_tokens > 0 && batch.sequences > 0;
-  return {.kernel = gdn::kFactorKernel, .workgroups = has_tokens ? places * batch.heads : 0};
+  const bool is_needed =
+      batch.total_tokens > 0 && batch.sequences > 0 && args.numerics != Numerics::kReproducible;
+  return {.kernel = gdn::kFactorKernel, .workgroups = is_needed ? places * batch.heads : 0};
 }
 
 Launch HelperOf(const GdnScanArgs& args) {
@@ -86,6 +88,11 @@ absl::StatusOr<Choice> Choose(Arch arch, std::span<const gdn::Kernel> kernels, c
                    HelperOf(args),
                    {kernel.name, Workgroups(args.batch, kernel), kernel.threads, kernel.lds_bytes}};
   choice.helper.threads = kernel.threads / gdn::kWaves;
+  if (args.numerics == Numerics::kReproducible) {
+    const gdn::Kernel& walk =
+        reproducible::kGdnKernels[static_cast<int>(kWalk)][args.batch.key_dim / 128];
+    choice.walk = {walk.name, Workgroups(args.batch, walk), walk.threads};
+  }
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, choice.helper));
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, choice.walk));
   return choice;
@@ -130,6 +137,7 @@ gdn::Tensor ForKernel(const Heads<Element>& tensor, const GdnBatch& batch, int64
 // A record for each head and token, from that byte of each token's share of the workspace on.
 gdn::Tensor Records(const GdnArgs& args, int first_byte, int bytes) {
   const GdnBatch& batch = args.batch;
+  if (args.workspace == nullptr) return {};
   return {
       .data = static_cast<char*>(args.workspace) + batch.heads * batch.total_tokens * first_byte,
       .head_stride = batch.total_tokens * bytes,
@@ -152,7 +160,7 @@ const gdn::Kernel& SelectGdnKernel(std::span<const gdn::Kernel> kernels, gdn::Wa
 
 absl::StatusOr<KernelPlan> GdnDispatcher::Query(const GdnArgs& args) const {
   LOCKSTEP_ASSIGN_OR_RETURN(const Choice choice, Choose(arch_, kernels_, args));
-  return choice.Plan(GdnWorkspaceBytes(args.batch));
+  return choice.Plan(GdnWorkspaceBytes(args));
 }
 
 absl::StatusOr<KernelPlan> GdnDispatcher::Query(const GdnScanArgs& args) const {
@@ -182,6 +190,12 @@ absl::Status GdnDispatcher::Run(const GdnArgs& args, hipStream_t stream) {
       .scales = walk.scales,
       .scale = args.scale.value_or(static_cast<float>(1 / std::sqrt(batch.key_dim))),
       .normalises = args.l2norm_qk ? 1 : 0};
+  if (args.numerics == Numerics::kReproducible) {
+    const reproducible::GdnParams params = {walk.batch,   walk.states,      walk.q,      walk.k,
+                                            walk.v,       helper.g,         helper.beta, walk.o,
+                                            helper.scale, helper.normalises};
+    return reproducible_.Run(*choice.device, choice.walk, params, stream);
+  }
   LOCKSTEP_RETURN_IF_ERROR(module_.Run(*choice.device, choice.helper, helper, stream));
   return module_.Run(*choice.device, choice.walk, walk, stream);
 }
@@ -206,8 +220,10 @@ absl::Status GdnDispatcher::Run(const GdnScanArgs& args, hipStream_t stream) {
       .g_to_log2 = ToLog2(args.g_base),
       .gk_to_log2 = ToLog2(args.gk_base)};
   const gdn::OffsetsParams helper = {walk.batch, args.chunk_offsets};
+  Module& walker = args.numerics == Numerics::kReproducible ? reproducible_ : module_;
+  LOCKSTEP_RETURN_IF_ERROR(walker.Load(*choice.device, choice.walk.kernel));
   LOCKSTEP_RETURN_IF_ERROR(module_.Run(*choice.device, choice.helper, helper, stream));
-  return module_.Run(*choice.device, choice.walk, walk, stream);
+  return walker.Run(*choice.device, choice.walk, walk, stream);
 }
 
 }  // namespace lockstep

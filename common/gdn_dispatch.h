@@ -25,8 +25,9 @@ const gdn::Kernel& SelectGdnKernel(std::span<const gdn::Kernel> kernels, gdn::Wa
 // One chip's kernels.
 class GdnDispatcher {
  public:
-  GdnDispatcher(Arch arch, std::span<const gdn::Kernel> kernels, std::string_view code_object)
-      : arch_(arch), kernels_(kernels), module_(code_object) {}
+  GdnDispatcher(Arch arch, std::span<const gdn::Kernel> kernels, std::string_view code,
+                std::string_view reproducible_code)
+      : arch_(arch), kernels_(kernels), module_(code), reproducible_(reproducible_code) {}
 
   std::span<const gdn::Kernel> kernels() const { return kernels_; }
 
@@ -39,6 +40,7 @@ class GdnDispatcher {
   Arch arch_;
   std::span<const gdn::Kernel> kernels_;
   Module module_;
+  Module reproducible_;
 };
 
 }  // namespace lockstep

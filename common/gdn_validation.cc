@@ -22,6 +22,7 @@
 #include "common/gdn_config.h"
 #include "common/layout.h"
 #include "common/operator.h"
+#include "common/reproducible/config.h"
 #include "common/status_macros.h"
 
 namespace lockstep {
@@ -154,7 +155,7 @@ std::vector<Stored> TensorsOf(const GdnArgs& args) {
        PerToken("g", args.g, b, b.heads, 1),
        PerToken("beta", args.beta, b, b.heads, 1),
        PerToken("o", args.o, b, b.heads, b.value_dim),
-       {"workspace", args.workspace, 1, kChunkBytes, GdnWorkspaceBytes(b), {}, true}});
+       {"workspace", args.workspace, 1, kChunkBytes, GdnWorkspaceBytes(args), {}, true}});
 }
 
 std::vector<Stored> TensorsOf(const GdnScanArgs& args) {
@@ -238,7 +239,7 @@ absl::Status ValidateBatch(const GdnBatch& batch) {
                    batch.total_tokens, " tokens");
   }
   return CheckRange("batch.max_length", batch.max_length.value_or(kMaxGdnTokens),
-                    is_dense ? GdnTokensPerRun(batch) : 0, kMaxGdnTokens);
+                    is_dense ? GdnTokensPerRun(batch) : 0, INT64_MAX);
 }
 
 absl::Status ValidateState(const GdnState& state) {
@@ -259,10 +260,13 @@ absl::Status ValidateCommon(const Args& args) {
   if (std::ranges::count(std::array{0, 16, 32, 64}, args.value_slice) == 0) {
     return Invalid("value_slice = ", args.value_slice, " is not 0, 16, 32 or 64");
   }
-  LOCKSTEP_RETURN_IF_ERROR(CheckEnum("numerics", args.numerics, Numerics::kReproducible));
+  LOCKSTEP_RETURN_IF_ERROR(CheckEnum("numerics", args.numerics, Numerics::kBatchInvariant));
   for (const Stored& tensor : TensorsOf(args)) LOCKSTEP_RETURN_IF_ERROR(ValidateTensor(tensor));
-  if (args.numerics == Numerics::kReproducible) {
-    return Unsupported("reproducible numerics are not supported");
+  if (args.numerics == Numerics::kReproducible && args.value_slice != 0 &&
+      args.value_slice != reproducible::kGdnSlice) {
+    return Unsupported(
+        "value_slice = ", args.value_slice,
+        " is not supported with reproducible numerics; supported: ", reproducible::kGdnSlice);
   }
   return absl::OkStatus();
 }
@@ -341,8 +345,9 @@ absl::Status CheckRoom(const GdnScanArgs& args, int64_t chunks) {
 
 }  // namespace
 
-int64_t GdnWorkspaceBytes(const GdnBatch& batch) {
-  return batch.total_tokens * batch.heads * (gdn::kFactorBytes + gdn::kScaleBytes);
+int64_t GdnWorkspaceBytes(const GdnArgs& args) {
+  if (args.numerics == Numerics::kReproducible) return 0;
+  return args.batch.total_tokens * args.batch.heads * (gdn::kFactorBytes + gdn::kScaleBytes);
 }
 
 int64_t GdnTokensPerRun(const GdnBatch& batch) {
@@ -372,7 +377,7 @@ absl::Status ValidateGdn(const GdnScanArgs& args) {
 }
 
 absl::Status ValidateGdnPointers(const GdnArgs& args) {
-  if (const int64_t needed = GdnWorkspaceBytes(args.batch); args.workspace_bytes < needed) {
+  if (const int64_t needed = GdnWorkspaceBytes(args); args.workspace_bytes < needed) {
     return Invalid("workspace_bytes = ", args.workspace_bytes, " is less than the ", needed,
                    " that the call needs");
   }
@@ -380,10 +385,6 @@ absl::Status ValidateGdnPointers(const GdnArgs& args) {
 }
 
 absl::Status ValidateGdnPointers(const GdnScanArgs& args) {
-  // The lengths are not known here, but a call whose h has no room at all is surely a mistake.
-  if (args.batch.total_tokens > 0 && args.batch.sequences > 0 && args.h_chunks == 0) {
-    return Invalid("h_chunks = 0 leaves no room for any chunk");
-  }
   return ValidatePointers(TensorsOf(args));
 }
 

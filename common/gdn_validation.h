@@ -17,7 +17,7 @@ absl::Status ValidateGdnPointers(const GdnArgs& args);
 absl::Status ValidateGdnPointers(const GdnScanArgs& args);
 
 // These take a valid batch.
-int64_t GdnWorkspaceBytes(const GdnBatch& batch);
+int64_t GdnWorkspaceBytes(const GdnArgs& args);
 // The tokens that a tensor's token stride leads through: all if they are packed, else a sequence's.
 int64_t GdnTokensPerRun(const GdnBatch& batch);
 // In elements. `stride` is that of a pool or of h, and may be 0.

@@ -55,11 +55,11 @@ struct GemmTiles {
   int depth = 0;   // 16, 32, 64 or 128 bytes' worth.
 
   // The tiles that one load of a matrix instruction takes, as TileLang stores them.
-  static constexpr GemmTiles ForA(MatrixShape shape, int k_pack = 1) {
-    return {shape.m, shape.k * k_pack};
+  static constexpr GemmTiles ForA(DataType type, MatrixShape shape, int k_pack = 1) {
+    return {shape.m, shape.k * k_pack / (type == DataType::kF4E2M1x2 ? 2 : 1)};
   }
-  static constexpr GemmTiles ForB(MatrixShape shape, int k_pack = 1) {
-    return {shape.n, shape.k * k_pack};
+  static constexpr GemmTiles ForB(DataType type, MatrixShape shape, int k_pack = 1) {
+    return ForA(type, {shape.n, shape.m, shape.k}, k_pack);
   }
   // What AITER's shuffle_weight() makes of weights [n, k], with layout = (rows, any).
   static constexpr GemmTiles Aiter(DataType type, int rows = 16) {
@@ -99,7 +99,8 @@ struct GemmArgs {
   void* c = nullptr;
   int64_t ldc = 0;
 
-  // Integer results are reproducible in either mode. For floats, kReproducible is refused.
+  // With float inputs, kReproducible uses no matrix instruction and sums k in one chain, so it
+  // refuses `instruction`, `k_pack` and a `split_k` above 1.
   Numerics numerics = Numerics::kFast;
 
   // The matrix instruction to use. One that the chip's kernels lack is refused, never replaced.
@@ -125,7 +126,8 @@ struct GemmArgs {
   int64_t bias_batch_stride = 0;
 
   // Cuts k into this many parts, up to kMaxSplitK and at most one for each 128 bytes of k. Their
-  // sums pass through the workspace and are added in order. kAutoSplitK chooses by the shape.
+  // sums pass through the workspace and are added in order. kAutoSplitK chooses by the shape, among
+  // the counts that fit the workspace; for floats it splits only with Numerics::kFast.
   int split_k = 1;
   // At least what the query asks for, aligned to 16 bytes. Its contents do not matter.
   void* workspace = nullptr;
@@ -152,8 +154,8 @@ struct PreshuffleArgs {
 //   kFailedPrecondition  no GPU, or the current device is another chip
 using GemmFunction = absl::Status(const GemmArgs& args, hipStream_t stream);
 
-// Says what the call would do on the current device, or why it would fail. Pointers matter only
-// for their alignment, and may be null.
+// Says what the call would do on the current device with as large a workspace as it likes, or why
+// it would fail. Pointers matter only for their alignment, and may be null; a null bias is none.
 using QueryGemmFunction = absl::StatusOr<KernelPlan>(const GemmArgs& args);
 
 // Enqueues the copy, on the same terms as a GEMM.

@@ -127,14 +127,22 @@ absl::Status ValidateTypes(const GemmArgs& args) {
   if (args.bias != nullptr && !IsAnyOf(args.bias_type, {kF16, kBf16, kF32})) {
     return Invalid("bias_type ", DataTypeName(args.bias_type), " is not f16, bf16 or f32");
   }
-  if (args.numerics != Numerics::kFast && args.numerics != Numerics::kReproducible) {
+  return absl::OkStatus();
+}
+
+absl::Status ValidateNumerics(const GemmArgs& args) {
+  if (args.numerics > Numerics::kBatchInvariant) {
     return Invalid("numerics = ", static_cast<int>(args.numerics), " names no mode");
   }
-  if (in != kI8 && args.numerics == Numerics::kReproducible) {
-    return absl::UnimplementedError(absl::StrCat(
-        "GEMM: reproducible numerics are supported for i8 only, not for ", DataTypeName(in)));
-  }
-  return absl::OkStatus();
+  if (!UsesFmaChains(args)) return absl::OkStatus();
+  const char* const field = args.instruction   ? "instruction"
+                            : args.k_pack      ? "k_pack"
+                            : args.split_k > 1 ? "split_k above 1"
+                                               : nullptr;
+  if (field == nullptr) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat("GEMM: reproducible numerics sum ",
+                                               DataTypeName(args.input_type),
+                                               " in one chain of FMAs, so they take no ", field));
 }
 
 absl::Status ValidateScale(const char* name, const GemmScale& scale) {
@@ -357,6 +365,16 @@ StepScaling StepScalingOf(const GemmArgs& args) {
   return args.a_scale.kind == Scaling::kBlock128 ? StepScaling::kBlock : StepScaling::kNone;
 }
 
+bool UsesFmaChains(const GemmArgs& args) {
+  return args.numerics == Numerics::kReproducible && args.input_type != kI8;
+}
+
+bool NeedsOneNanPass(const GemmArgs& args) {
+  return args.numerics == Numerics::kReproducible && args.input_type == kI8 &&
+         (args.a_scale.kind != Scaling::kNone || args.b_scale.kind != Scaling::kNone ||
+          args.bias != nullptr);
+}
+
 int64_t GemmSteps(const GemmArgs& args) {
   return std::max<int64_t>(1, CeilDiv(StoredK(args) * SizeOf(args.input_type), kGemmStepBytes));
 }
@@ -376,6 +394,7 @@ absl::Status ValidateGemm(const GemmArgs& args) {
                    ", or 0 for an automatic choice");
   }
   LOCKSTEP_RETURN_IF_ERROR(ValidateTypes(args));
+  LOCKSTEP_RETURN_IF_ERROR(ValidateNumerics(args));
   LOCKSTEP_RETURN_IF_ERROR(ValidateScaling(args));
   LOCKSTEP_RETURN_IF_ERROR(ValidateSide(GemmSide::A(args), args.input_type));
   LOCKSTEP_RETURN_IF_ERROR(ValidateSide(GemmSide::B(args), args.input_type));

@@ -50,6 +50,10 @@ struct GemmSide {
 };
 
 StepScaling StepScalingOf(const GemmArgs& args);
+// Integer sums are exact, so they stay on the matrix units in reproducible mode too.
+bool UsesFmaChains(const GemmArgs& args);
+// Scales and bias can then bring in a NaN, whose bits differ between chips.
+bool NeedsOneNanPass(const GemmArgs& args);
 // Steps of 128 bytes along k; at least one.
 int64_t GemmSteps(const GemmArgs& args);
 int64_t GemmWorkspaceBytes(const GemmArgs& args, int parts);

@@ -23,6 +23,7 @@
 #include "common/layout.h"
 #include "common/module.h"
 #include "common/operator.h"
+#include "common/reproducible/config.h"
 #include "common/status_macros.h"
 
 namespace lockstep {
@@ -61,7 +62,9 @@ bool CanLoad(const GemmConfig& config, const GemmSide& side) {
 }
 
 bool Serves(const GemmConfig& config, const GemmArgs& args, const GemmSide& a, const GemmSide& b) {
-  if (!ComputesSameProduct(config, args) || !UsesNamedInstruction(config, args)) return false;
+  if (UsesFmaChains(args) || !ComputesSameProduct(config, args) ||
+      !UsesNamedInstruction(config, args))
+    return false;
   if (config.tile.loader == GemmLoader::kGeneral) return true;
   return config.trans_a == args.trans_a && config.trans_b == args.trans_b && CanLoad(config, a) &&
          CanLoad(config, b) && CanStreamScales(config, a, args.k) &&
@@ -78,8 +81,15 @@ Launch LaunchOf(const GemmChoice& choice, const GemmArgs& args) {
       .lds_bytes = kernel.lds_bytes};
 }
 
-Launch ReductionOf(const GemmArgs& args) {
-  return {.kernel = "gemm_reduce",
+Launch LaunchOf(const reproducible::GemmTile& tile, const GemmArgs& args) {
+  return {.kernel = tile.kernel,
+          .workgroups = args.batch * CeilDiv(args.m, tile.m) * CeilDiv(args.n, tile.n),
+          .threads = reproducible::kThreads};
+}
+
+// A thread for each element of C.
+Launch PassOf(const char* kernel, const GemmArgs& args) {
+  return {.kernel = kernel,
           .workgroups = args.batch * args.m * CeilDiv(args.n, kGemmPassThreads),
           .threads = kGemmPassThreads};
 }
@@ -123,21 +133,53 @@ absl::Status WhyNoneServes(std::span<const GemmKernel> kernels, const GemmArgs& 
       "; supported: ", absl::StrJoin(supported, ", ")));
 }
 
+// The order of a float sum changes with the split and the instruction, but not with the tile.
+bool PinsOrderOfSums(const GemmArgs& args) {
+  return args.numerics == Numerics::kBatchInvariant && args.input_type != DataType::kI8;
+}
+
+GemmArgs WithOneOrderOfSums(std::span<const GemmKernel> kernels, GemmArgs args) {
+  const auto first = std::ranges::find_if(kernels, [&](const GemmKernel& kernel) {
+    return ComputesSameProduct(kernel.config, args) && UsesNamedInstruction(kernel.config, args);
+  });
+  if (first == kernels.end()) return args;
+  args.instruction = first->config.instruction;
+  args.k_pack = first->config.k_pack;
+  if (args.split_k == kAutoSplitK) args.split_k = 1;
+  return args;
+}
+
+absl::StatusOr<const reproducible::GemmTile*> SelectFmaTile(Arch arch, const GemmArgs& args) {
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
+  const reproducible::GemmTile& best = *std::ranges::min_element(
+      reproducible::kGemmTiles, {}, [&](const reproducible::GemmTile& tile) {
+        const double rounds = CeilDiv(LaunchOf(tile, args).workgroups, device->compute_units);
+        return rounds * tile.m * tile.n / tile.percent_of_peak;
+      });
+  LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, LaunchOf(best, args)));
+  return &best;
+}
+
 struct Plan {
   const Device* device;
   GemmChoice choice;
   Launch launch;
 };
 
-absl::StatusOr<Plan> MakePlan(Arch arch, std::span<const GemmKernel> kernels,
-                              const GemmArgs& args) {
+absl::StatusOr<Plan> MakePlan(Arch arch, std::span<const GemmKernel> kernels, const GemmArgs& args,
+                              int64_t workspace_bytes) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
-  LOCKSTEP_ASSIGN_OR_RETURN(const GemmChoice choice,
-                            SelectGemmKernel(kernels, args, device->compute_units));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const GemmChoice choice,
+      SelectGemmKernel(kernels, PinsOrderOfSums(args) ? WithOneOrderOfSums(kernels, args) : args,
+                       device->compute_units, workspace_bytes));
   const Launch launch = LaunchOf(choice, args);
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
-  if (choice.parts > 1) LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, ReductionOf(args)));
+  if (choice.parts > 1 || NeedsOneNanPass(args)) {
+    LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, PassOf(kGemmReduceKernel, args)));
+  }
   return Plan{device, choice, launch};
 }
 
@@ -148,7 +190,8 @@ bool Serves(const GemmKernel& kernel, const GemmArgs& args) {
 }
 
 absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
-                                            const GemmArgs& args, int compute_units) {
+                                            const GemmArgs& args, int compute_units,
+                                            int64_t workspace_bytes) {
   const GemmSide a = GemmSide::A(args);
   const GemmSide b = GemmSide::B(args);
   const std::span<const int> splits =
@@ -162,6 +205,9 @@ absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
     for (const int split : splits) {
       const GemmChoice choice = {&kernel,
                                  static_cast<int>(std::min<int64_t>(split, GemmSteps(args)))};
+      if (args.split_k == kAutoSplitK && choice.parts > 1 &&
+          GemmWorkspaceBytes(args, choice.parts) > workspace_bytes)
+        break;
       // A tie goes to the earlier row of the table, and to fewer parts.
       const double cycles = EstimatedCycles(choice, args, compute_units);
       if (best.kernel != nullptr && cycles >= least) continue;
@@ -174,14 +220,31 @@ absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
 }
 
 absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
-  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, kernels_, args));
+  if (UsesFmaChains(args)) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::GemmTile* tile, SelectFmaTile(arch_, args));
+    return KernelPlan{.kernel = LaunchOf(*tile, args).workgroups == 0 ? "" : tile->kernel};
+  }
+  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, kernels_, args, INT64_MAX));
   if (plan.launch.workgroups == 0) return KernelPlan{};
   return KernelPlan{.kernel = plan.launch.kernel,
                     .workspace_bytes = GemmWorkspaceBytes(args, plan.choice.parts)};
 }
 
 absl::Status GemmDispatcher::Run(const GemmArgs& args, hipStream_t stream) {
-  return RunBestOf(kernels_, args, stream);
+  if (!UsesFmaChains(args)) return RunBestOf(kernels_, args, stream);
+  LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::GemmTile* tile, SelectFmaTile(arch_, args));
+  return RunFmaTile(*tile, args, stream);
+}
+
+absl::Status GemmDispatcher::RunFmaTile(const reproducible::GemmTile& tile, const GemmArgs& args,
+                                        hipStream_t stream) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  const Launch launch = LaunchOf(tile, args);
+  if (launch.workgroups == 0) return absl::OkStatus();
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, 1));
+  const reproducible::GemmParams params = {MakeGemmParams(args, 1), args.input_type,
+                                           StepScalingOf(args)};
+  return reproducible_.Run(*device, launch, params, stream);
 }
 
 absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs& args,
@@ -191,22 +254,33 @@ absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs&
 
 absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
                                        hipStream_t stream) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, candidates, args));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const Plan plan,
+      MakePlan(arch_, candidates, args, args.workspace != nullptr ? args.workspace_bytes : 0));
   if (plan.launch.workgroups == 0) return absl::OkStatus();
   const int parts = plan.choice.parts;
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, parts));
+  const Device& device = *plan.device;
+  const Launch reduce = PassOf(kGemmReduceKernel, args);
+  const Launch one_nan = PassOf(reproducible::kOneNanKernel, args);
+  if (parts > 1) LOCKSTEP_RETURN_IF_ERROR(modules_[0].Load(device, reduce.kernel));
+  if (NeedsOneNanPass(args)) LOCKSTEP_RETURN_IF_ERROR(reproducible_.Load(device, one_nan.kernel));
+
   Module& module = modules_.at(CodeObjectOf(plan.choice.kernel->config));
-  LOCKSTEP_RETURN_IF_ERROR(
-      module.Run(*plan.device, plan.launch, MakeGemmParams(args, parts), stream));
-  if (parts == 1) return absl::OkStatus();
-  return modules_[0].Run(*plan.device, ReductionOf(args), MakeReduceParams(args, parts), stream);
+  LOCKSTEP_RETURN_IF_ERROR(module.Run(device, plan.launch, MakeGemmParams(args, parts), stream));
+  if (parts > 1) {
+    LOCKSTEP_RETURN_IF_ERROR(
+        modules_[0].Run(device, reduce, MakeReduceParams(args, parts), stream));
+  }
+  if (!NeedsOneNanPass(args)) return absl::OkStatus();
+  return reproducible_.Run(device, one_nan, MakeReduceParams(args, parts), stream);
 }
 
 absl::Status GemmDispatcher::Preshuffle(const PreshuffleArgs& args, hipStream_t stream) {
   LOCKSTEP_RETURN_IF_ERROR(ValidatePreshuffle(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
   const PreshuffleParams params = MakePreshuffleParams(args);
-  const Launch launch = {.kernel = "gemm_preshuffle",
+  const Launch launch = {.kernel = kGemmPreshuffleKernel,
                          .workgroups = CeilDiv(params.chunks, kGemmPassThreads),
                          .threads = kGemmPassThreads};
   if (launch.workgroups == 0) return absl::OkStatus();

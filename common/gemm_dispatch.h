@@ -4,6 +4,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <array>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -14,8 +15,12 @@
 #include "common/gemm_config.h"
 #include "common/module.h"
 #include "common/operator.h"
+#include "common/reproducible/config.h"
 
 namespace lockstep {
+
+inline constexpr const char* kGemmReduceKernel = "gemm_reduce";
+inline constexpr const char* kGemmPreshuffleKernel = "gemm_preshuffle";
 
 // Whether `kernel` computes these valid arguments correctly.
 bool Serves(const GemmKernel& kernel, const GemmArgs& args);
@@ -25,20 +30,24 @@ struct GemmChoice {
   int parts = 1;  // Of k.
 };
 
-// What is expected to finish first on a chip with that many compute units.
+// What is expected to finish first on a chip with that many compute units. If it chooses the split,
+// that takes at most `workspace_bytes`.
 absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
-                                            const GemmArgs& args, int compute_units);
+                                            const GemmArgs& args, int compute_units,
+                                            int64_t workspace_bytes = INT64_MAX);
 
 // One chip's GEMM kernels.
 class GemmDispatcher {
  public:
   using CodeObjects = std::array<std::string_view, kGemmCodeObjects>;
 
-  GemmDispatcher(Arch arch, std::span<const GemmKernel> kernels, const CodeObjects& code)
+  GemmDispatcher(Arch arch, std::span<const GemmKernel> kernels, const CodeObjects& code,
+                 std::string_view reproducible_code)
       : arch_(arch),
         kernels_(kernels),
         code_(code),
-        modules_{Module(code[0]), Module(code[1]), Module(code[2])} {}
+        modules_{Module(code[0]), Module(code[1]), Module(code[2])},
+        reproducible_(reproducible_code) {}
 
   std::span<const GemmKernel> kernels() const { return kernels_; }
   // Indexed by CodeObjectOf().
@@ -49,6 +58,9 @@ class GemmDispatcher {
   // Runs one of kernels(), so that tests reach a large tile with a small problem. Fails unless
   // the kernel serves the arguments.
   absl::Status RunKernel(const GemmKernel& kernel, const GemmArgs& args, hipStream_t stream);
+  // Likewise, for arguments that UsesFmaChains().
+  absl::Status RunFmaTile(const reproducible::GemmTile& tile, const GemmArgs& args,
+                          hipStream_t stream);
   absl::Status Preshuffle(const PreshuffleArgs& args, hipStream_t stream);
 
  private:
@@ -59,6 +71,7 @@ class GemmDispatcher {
   std::span<const GemmKernel> kernels_;
   CodeObjects code_;
   std::array<Module, kGemmCodeObjects> modules_;
+  Module reproducible_;
 };
 
 }  // namespace lockstep

@@ -55,7 +55,7 @@ struct MhaArgs {
   bool causal = false;                           // Query i sees keys up to i + kv_len - q_len.
 
   KvSplit split;
-  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+  Numerics numerics = Numerics::kFast;
 };
 
 // Enqueues attention on `stream`, which must belong to the current device. Never allocates,

@@ -103,7 +103,7 @@ struct PrefillArgs {
   const float* sinks = nullptr;
 
   KvSplit split;
-  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+  Numerics numerics = Numerics::kFast;
 };
 
 // Enqueues attention on `stream`, which must belong to the current device. Never allocates,
@@ -144,7 +144,7 @@ struct MergeAttentionArgs {
   // What o and lse hold counts as one more part. That merges results from separate allocations.
   bool accumulate = false;
 
-  Numerics numerics = Numerics::kFast;  // kReproducible is refused.
+  Numerics numerics = Numerics::kFast;
 };
 
 // Behaves as PrefillFunction does.

@@ -27,7 +27,7 @@ struct TileCopyArgs {
   void* destination = nullptr;
   int64_t destination_stride = 0;
 
-  Numerics numerics = Numerics::kFast;  // Both modes give the same bytes.
+  Numerics numerics = Numerics::kFast;  // All modes give the same bytes.
 };
 
 // Enqueues the copy on `stream`, which must belong to the current device. Never allocates or

@@ -41,7 +41,7 @@ absl::Status Validate(const TileCopyArgs& args) {
     if (value < 0 || value > kMaxSpanBytes)
       return Refuse(name, " = ", value, " is not from 0 to 2^47");
   }
-  if (args.numerics != Numerics::kFast && args.numerics != Numerics::kReproducible) {
+  if (args.numerics > Numerics::kBatchInvariant) {
     return Refuse("numerics = ", static_cast<int>(args.numerics), " names no mode");
   }
   if (args.rows <= 1) return absl::OkStatus();

@@ -102,6 +102,18 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "reproducible",
+    srcs = ["reproducible.cc"],
+    hdrs = ["reproducible.h"],
+    deps = [
+        ":case",
+        ":random",
+        ":tensor",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+lockstep_cc_library(
     name = "graph",
     srcs = ["graph.cc"],
     hdrs = ["graph.h"],

@@ -7,13 +7,15 @@
 #include "gfx942/gemm_code.h"
 #include "gfx942/gemm_config.h"
 #include "gfx942/gemm_narrow_code.h"
+#include "gfx942/reproducible_gemm_code.h"
 
 namespace lockstep::gfx942 {
 
 GemmDispatcher& GetGemmDispatcher() {
   static constexpr GemmKernel kKernels[] = {LOCKSTEP_GFX942_GEMM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)};
   static auto* const dispatcher = new GemmDispatcher(
-      Arch::kGfx942, kKernels, {GemmCode(), GemmNarrowCode(), GemmBlockScaledCode()});
+      Arch::kGfx942, kKernels, {GemmCode(), GemmNarrowCode(), GemmBlockScaledCode()},
+      ReproducibleGemmCode());
   return *dispatcher;
 }
 

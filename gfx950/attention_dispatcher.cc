@@ -8,6 +8,7 @@
 #include "gfx950/attention_64_code.h"
 #include "gfx950/attention_config.h"
 #include "gfx950/attention_merge_code.h"
+#include "gfx950/reproducible_attention_code.h"
 
 namespace lockstep::gfx950 {
 
@@ -18,10 +19,10 @@ AttentionDispatcher& GetAttentionDispatcher() {
       LOCKSTEP_GFX950_ATTENTION_192(LOCKSTEP_ATTENTION_TABLE_ROW)  //
       LOCKSTEP_GFX950_ATTENTION_256(LOCKSTEP_ATTENTION_TABLE_ROW)  //
   };
-  static auto* const dispatcher =
-      new AttentionDispatcher(Arch::kGfx950, kKernels,
-                              {Attention64Code(), Attention128Code(), Attention192Code(),
-                               Attention256Code(), AttentionMergeCode()});
+  static auto* const dispatcher = new AttentionDispatcher(
+      Arch::kGfx950, kKernels,
+      {Attention64Code(), Attention128Code(), Attention192Code(), Attention256Code(),
+       AttentionMergeCode(), ReproducibleAttentionCode()});
   return *dispatcher;
 }
 

@@ -5,12 +5,14 @@
 #include "common/gdn_dispatch.h"
 #include "gfx950/gdn_code.h"
 #include "gfx950/gdn_config.h"
+#include "gfx950/reproducible_gdn_code.h"
 
 namespace lockstep::gfx950 {
 
 GdnDispatcher& GetGdnDispatcher() {
   static constexpr gdn::Kernel kKernels[] = {LOCKSTEP_GFX950_GDN_KERNELS(LOCKSTEP_GDN_TABLE_ROW)};
-  static auto* const dispatcher = new GdnDispatcher(Arch::kGfx950, kKernels, GdnCode());
+  static auto* const dispatcher =
+      new GdnDispatcher(Arch::kGfx950, kKernels, GdnCode(), ReproducibleGdnCode());
   return *dispatcher;
 }
 

@@ -7,13 +7,15 @@
 #include "gfx950/gemm_code.h"
 #include "gfx950/gemm_config.h"
 #include "gfx950/gemm_narrow_code.h"
+#include "gfx950/reproducible_gemm_code.h"
 
 namespace lockstep::gfx950 {
 
 GemmDispatcher& GetGemmDispatcher() {
   static constexpr GemmKernel kKernels[] = {LOCKSTEP_GFX950_GEMM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)};
   static auto* const dispatcher = new GemmDispatcher(
-      Arch::kGfx950, kKernels, {GemmCode(), GemmNarrowCode(), GemmBlockScaledCode()});
+      Arch::kGfx950, kKernels, {GemmCode(), GemmNarrowCode(), GemmBlockScaledCode()},
+      ReproducibleGemmCode());
   return *dispatcher;
 }
 

@@ -29,17 +29,24 @@ LOCKSTEP_DEVICE MergeChannels ReadChannels(const char* vector, int channel) {
   }
 }
 
-template <DataType kType>
-LOCKSTEP_DEVICE void WriteChannels(char* vector, int channel, MergeChannels values) {
-  if constexpr (kType == DataType::kF32) {
-    WriteGlobal(vector + channel * SizeOf(kType), values);
-  } else {
-    Words<2 * kMergeChannels> words;
-    Unroll<kMergeChannels / 2>(
-        [&](int i) { words[i] = NarrowPair<kType>(values[2 * i], values[2 * i + 1]); });
-    WriteGlobal(vector + channel * SizeOf(kType), words);
+// The chip's own instructions. Reproducible mode has other functions of these names.
+struct FastMergeMath {
+  static LOCKSTEP_DEVICE float Exp2(float x) { return lockstep::Exp2(x); }
+  static LOCKSTEP_DEVICE float Log2(float x) { return lockstep::Log2(x); }
+  static LOCKSTEP_DEVICE float Reciprocal(float x) { return lockstep::Reciprocal(x); }
+
+  template <DataType kType, typename Values>
+  static LOCKSTEP_DEVICE void Write(char* address, Values values) {
+    if constexpr (kType == DataType::kF32) {
+      WriteGlobal(address, values);
+    } else {
+      Words<2 * kMergeChannels> words;
+      Unroll<kMergeChannels / 2>(
+          [&](int i) { words[i] = NarrowPair<kType>(values[2 * i], values[2 * i + 1]); });
+      WriteGlobal(address, words);
+    }
   }
-}
+};
 
 // Calls body.template operator()<type>().
 template <typename Body>
@@ -53,6 +60,7 @@ LOCKSTEP_DEVICE void WithFloatType(DataType type, const Body& body) {
   }
 }
 
+template <typename Math>
 struct MergedParts {
   float top = -kInfinity;  // The largest lse so far, which has weight 1.
   float total = 0;
@@ -61,7 +69,7 @@ struct MergedParts {
   LOCKSTEP_DEVICE void Add(float lse, MergeChannels values, float to_log2) {
     if (lse == -kInfinity) return;
     const bool is_top = lse > top;
-    const float lesser = Exp2(-__builtin_fabsf(lse - top) * to_log2);
+    const float lesser = Math::Exp2(-__builtin_fabsf(lse - top) * to_log2);
     const float old_weight = is_top ? lesser : 1;
     const float new_weight = is_top ? 1 : lesser;
     top = is_top ? lse : top;
@@ -70,6 +78,7 @@ struct MergedParts {
   }
 };
 
+template <typename Math>
 LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   const uint64_t thread = uint64_t{WorkgroupId()} * kMergeThreads + ThreadId();
   const auto row = static_cast<int>(thread >> params.row_bits);
@@ -86,7 +95,7 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
            part * heads.page_or_part;
   };
 
-  MergedParts merged;
+  MergedParts<Math> merged;
   if (params.accumulate) {
     WithFloatType(params.output, [&]<DataType kType>() {
       merged.Add(ReadGlobal<float>(in(params.lse, 0)),
@@ -114,19 +123,20 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   // A lone part passes unchanged, which the approximate instructions would not promise.
   const bool is_trivial = merged.total == 0 || merged.total == 1;
   WithFloatType(params.output, [&]<DataType kType>() {
-    WriteChannels<kType>(in(params.o, 0), channel,
-                         merged.sums * (is_trivial ? 1 : Reciprocal(merged.total)));
+    Math::template Write<kType>(in(params.o, 0) + channel * SizeOf(kType),
+                                merged.sums * (is_trivial ? 1 : Math::Reciprocal(merged.total)));
   });
   if (params.lse.data == nullptr || channel != 0) return;
-  const float growth = is_trivial ? 0 : Log2(merged.total) * params.from_log2;
+  const float growth = is_trivial ? 0 : Math::Log2(merged.total) * params.from_log2;
   const float offset =
       params.offsets_apart ? ReadGlobal<float>(in(params.part_lse, params.parts)) : 0;
-  WriteGlobal(in(params.lse, 0), (merged.top + growth + offset) * params.lse_scale);
+  Math::template Write<DataType::kF32>(in(params.lse, 0),
+                                       (merged.top + growth + offset) * params.lse_scale);
 }
 
 }  // namespace lockstep
 
 #define LOCKSTEP_DEFINE_MERGE_KERNEL                                   \
   LOCKSTEP_KERNEL(kMergeThreads) merge_attention(MergeParams params) { \
-    MergeAttentionThread(params);                                      \
+    MergeAttentionThread<FastMergeMath>(params);                       \
   }

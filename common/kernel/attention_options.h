@@ -23,6 +23,13 @@ LOCKSTEP_DEVICE Vector<float, 2> WidenPair(uint32_t word) {
   }
 }
 
+// RoPE's angle for a pair of channels.
+LOCKSTEP_DEVICE float RopeTurns(int position, int pair) {
+  const RopeStep step = KernelParams().options.rope_steps[pair];
+  const auto coarse = static_cast<float>(static_cast<int>(position * step.coarse));
+  return __builtin_fmaf(coarse, 0x1p-32F, static_cast<float>(position) * step.fine);
+}
+
 // Rotates the channels in `low`, the first of which is `channel`, with their partners in `high`.
 template <DataType kType, typename Channels>
 LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& high) {
@@ -31,10 +38,7 @@ LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& 
     const Vector<float, 2> y = WidenPair<kType>(high[word]);
     float turned[2][2];
     Unroll<2>([&](int i) {
-      const RopeStep step = KernelParams().options.rope_steps[channel + 2 * word + i];
-      const auto coarse = static_cast<float>(static_cast<int>(position * step.coarse));
-      const float turns =
-          __builtin_fmaf(coarse, 0x1p-32F, static_cast<float>(position) * step.fine);
+      const float turns = RopeTurns(position, channel + 2 * word + i);
       const float sine = __builtin_amdgcn_sinf(turns);
       const float cosine = __builtin_amdgcn_cosf(turns);
       turned[0][i] = __builtin_fmaf(x[i], cosine, -y[i] * sine);
@@ -94,17 +98,20 @@ class RowOptions {
     }
   }
 
- private:
   LOCKSTEP_DEVICE int AlibiOrigin() const {
     return options_.soft_cap != 0 ? query_.token : work_.Diagonal(query_.token);
   }
 
-  // In log2 units.
-  LOCKSTEP_DEVICE float Slope() const {
+  // It is exact.
+  LOCKSTEP_DEVICE float Log2OfSlope() const {
     const int heads = options_.alibi_heads;
     const int steps = query_.head < heads ? 2 * (query_.head + 1) : 2 * (query_.head - heads) + 1;
-    return kLog2OfE * Exp2(__builtin_ldexpf(static_cast<float>(-4 * steps), -__builtin_ctz(heads)));
+    return __builtin_ldexpf(static_cast<float>(-4 * steps), -__builtin_ctz(heads));
   }
+
+ private:
+  // In log2 units.
+  LOCKSTEP_DEVICE float Slope() const { return kLog2OfE * Exp2(Log2OfSlope()); }
 
   // The bits of 32 keys. Those past the request's last key mean nothing, and their bytes are not
   // read.

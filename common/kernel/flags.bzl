@@ -21,3 +21,6 @@ PLAIN_UNIFORM_BRANCHES = ["-mllvm", "-structurizecfg-skip-uniform-regions"]
 # Before its branches on constants are folded, an unrolled loop has more blocks than LLVM will inline
 # further functions into.
 INLINE_WITHOUT_LIMIT = ["-mllvm", "-amdgpu-inline-max-bb=0"]
+
+# That is clang's default today. Reproducible mode depends on it.
+KEEP_DENORMALS = ["-fno-gpu-flush-denormals-to-zero"]

@@ -159,7 +159,8 @@ class OnlineSoftmax {
     const float headroom = kHeadroom * Reciprocal(scale_);
     const Floats peaks = Chip::Pair(row.peak);
     const float peak = MaxOf(peaks[0], peaks[1]);
-    const bool raise = peak - row.reference > headroom;
+    // The two tests round differently. Without the first, another row's visit could decide.
+    const bool raise = peak > row.limit && peak - row.reference > headroom;
     const float factor = raise ? Exp2((row.reference - peak) * scale_) : 1;
     output.Scale(index, factor);
     row.total *= factor;

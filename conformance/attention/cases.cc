@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/reproducible/config.h"
 #include "conformance/attention/merge_cases.h"
+#include "conformance/attention/numerics_cases.h"
 #include "conformance/attention/problem.h"
 #include "conformance/attention/procedures.h"
 #include "conformance/attention/random_problem.h"
@@ -360,8 +362,6 @@ void AddCalls(CaseList& list) {
       .requests = {{75, 330}}, .dim = list.IsMha() ? kMhaDim : 128, .f32_output = true, .parts = 3};
   list.Append({MakeCase("repeats/3", CallRepeatedly(3), {repeated}),
                MakeCase("repeats/400", CallRepeatedly(400), {repeated}, /*heavy=*/true)});
-  list.Add("neighbours/same_kernel", {{.requests = {{150, 150}}, .causal = true}},
-           ChangeNeighbours);
 }
 
 void AddPages(CaseList& list) {
@@ -522,6 +522,7 @@ CaseList SharedCases(std::vector<Form> forms) {
   AddPlacements(list);
   AddScores(list);
   AddKnownAnswers(list);
+  list.Append(InvarianceCases(list.IsMha()));
   list.Append({RandomMixes("random/mixes", list.IsMha(), list.IsMha() ? 6 : 20, false),
                RandomMixes("random_many/mixes", list.IsMha(), list.IsMha() ? 40 : 200, true)});
   return list;
@@ -530,7 +531,10 @@ CaseList SharedCases(std::vector<Form> forms) {
 template <bool kMha>
 std::vector<std::string> KernelNames(const Package& package) {
   std::vector<std::string> names;
-  if (!kMha) names.emplace_back(kMergeKernel);
+  if (!kMha) names = {kMergeKernel, reproducible::kMergeKernel};
+  for (const AttentionKernel& kernel : reproducible::kAttentionKernels) {
+    if (!kMha) names.emplace_back(kernel.name);
+  }
   for (const AttentionKernel& kernel : package.attention_dispatcher().kernels()) {
     if ((kernel.config.qk_dim == kMhaDim) == kMha) names.emplace_back(kernel.name);
   }
@@ -551,14 +555,18 @@ Operator PrefillOperator() {
   list.Append(attention::PrefillRefusals());
   list.Append(attention::MergeCases());
   list.Append(attention::UpstreamPrefillCases());
-  return {.name = "prefill", .cases = list.cases(), .kernels = attention::KernelNames<false>};
+  return {.name = "prefill",
+          .cases = attention::WithReproducibleCases(false, list.cases()),
+          .kernels = attention::KernelNames<false>};
 }
 
 Operator MhaOperator() {
   attention::CaseList list = attention::SharedCases({{DataType::kBf16, kMhaDim}});
   list.Append(attention::MhaRefusals());
   list.Append(attention::UpstreamMhaCases());
-  return {.name = "mha", .cases = list.cases(), .kernels = attention::KernelNames<true>};
+  return {.name = "mha",
+          .cases = attention::WithReproducibleCases(true, list.cases()),
+          .kernels = attention::KernelNames<true>};
 }
 
 }  // namespace lockstep::conformance

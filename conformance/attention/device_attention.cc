@@ -68,16 +68,28 @@ absl::Status ValidateIndices(const AttentionArgs& args) {
                         : ValidatePrefillIndices(std::get<PrefillArgs>(args), nullptr);
 }
 
+absl::Status ExpectSameBits(const AttentionOutputs& wanted, const AttentionOutputs& actual) {
+  Accuracy unused;
+  LOCKSTEP_RETURN_IF_ERROR(Compare({.name = "o", .model = wanted.o}, actual.o, unused));
+  if (actual.lse.size() == 0) return absl::OkStatus();
+  return Compare({.name = "lse", .model = wanted.lse}, actual.lse, unused);
+}
+
 absl::StatusOr<DeviceAttention> DeviceAttention::Create(const AttentionProblem& problem,
                                                         Trial& trial) {
   DeviceAttention attention;
   attention.problem_ = problem;
+  if (trial.tier == Tier::kIdentical) {
+    attention.problem_.numerics = Numerics::kReproducible;
+    attention.problem_.parts = std::min<int64_t>(problem.parts, 1);
+  }
   LOCKSTEP_RETURN_IF_ERROR(attention.Fill(trial));
   if (problem.no_workspace) return attention;
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, Query(trial.package, attention.args_));
   LOCKSTEP_ASSIGN_OR_RETURN(attention.workspace_,
                             DeviceTensor::Poisoned(DataType::kU8, {plan.workspace_bytes}));
-  const KvSplit split = {problem.parts, attention.workspace_.data(), plan.workspace_bytes};
+  const KvSplit split = {attention.problem_.parts, attention.workspace_.data(),
+                         plan.workspace_bytes};
   std::visit([&](auto& args) { args.split = split; }, attention.args_);
   return attention;
 }
@@ -113,7 +125,8 @@ absl::Status DeviceAttention::Fill(Trial& trial) {
   if (!allocated_) LOCKSTEP_RETURN_IF_ERROR(Allocate());
 
   const AttentionInputs inputs = p.Draw(trial.random);
-  expected_ = ExpectAttention(p, inputs);
+  if (p.any_bits == 0) expected_ = ExpectAttention(p, inputs);
+  if (p.numerics == Numerics::kReproducible) reproducible_ = ReproducibleAttention(p, inputs);
   LOCKSTEP_RETURN_IF_ERROR(q_.Write(inputs.q, queries_));
   LOCKSTEP_RETURN_IF_ERROR(k_.Write(inputs.k, keys_));
   LOCKSTEP_RETURN_IF_ERROR(v_.Write(inputs.v, keys_));
@@ -165,7 +178,8 @@ Args DeviceAttention::SharedArgs() const {
                .lse_base = p.lse.value_or(LseBase::kNatural),
                .sm_scale = p.sm_scale,
                .causal = p.causal,
-               .split = {.parts = p.parts}};
+               .split = {.parts = p.parts},
+               .numerics = p.numerics};
   if (p.f32_output) args.output_type = DataType::kF32;
   if (p.alias) p.alias(args.k, args.v);
   return args;
@@ -278,6 +292,8 @@ absl::StatusOr<AttentionOutputs> DeviceAttention::TakeResult(Trial& trial) const
   AttentionOutputs outputs;
   LOCKSTEP_ASSIGN_OR_RETURN(outputs.o, o_.Take(queries_));
   LOCKSTEP_ASSIGN_OR_RETURN(outputs.lse, lse_.Take(p.lse ? queries_ : TokenMap{}));
+  if (reproducible_) LOCKSTEP_RETURN_IF_ERROR(ExpectSameBits(*reproducible_, outputs));
+  if (p.any_bits > 0) return outputs;
   LOCKSTEP_RETURN_IF_ERROR(Compare(expected_.o, outputs.o, trial.findings.accuracy));
   LOCKSTEP_RETURN_IF_ERROR(CheckAnswer("o", outputs.o, p.answer, p.answer_tolerance));
   if (!p.lse) return outputs;

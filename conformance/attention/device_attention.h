@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -17,6 +18,7 @@
 #include "conformance/attention/device_heads.h"
 #include "conformance/attention/problem.h"
 #include "conformance/attention/reference.h"
+#include "conformance/attention/reproducible.h"
 #include "conformance/case.h"
 #include "conformance/device_tensor.h"
 
@@ -29,13 +31,8 @@ absl::Status Enqueue(const Package& package, const AttentionArgs& args, hipStrea
 absl::StatusOr<KernelPlan> Query(const Package& package, const AttentionArgs& args);
 absl::Status ValidateIndices(const AttentionArgs& args);
 
-// As the inputs are laid out on the host. `lse` is empty if the problem has none.
-struct AttentionOutputs {
-  HostTensor o;
-  HostTensor lse;
-
-  friend bool operator==(const AttentionOutputs&, const AttentionOutputs&) = default;
-};
+// The LSE counts only if `actual` has one.
+absl::Status ExpectSameBits(const AttentionOutputs& wanted, const AttentionOutputs& actual);
 
 class DeviceAttention {
  public:
@@ -82,6 +79,7 @@ class DeviceAttention {
   DeviceTensor workspace_;
   AttentionArgs args_;
   ExpectedAttention expected_;
+  std::optional<AttentionOutputs> reproducible_;
 };
 
 }  // namespace lockstep::conformance

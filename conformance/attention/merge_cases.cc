@@ -12,7 +12,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/device.h"
+#include "common/reproducible/config.h"
 #include "common/status_macros.h"
+#include "conformance/attention/device_attention.h"
 #include "conformance/attention/device_heads.h"
 #include "conformance/attention/reference.h"
 #include "conformance/attention/refusals.h"
@@ -41,21 +43,7 @@ struct MergeProblem {
 };
 
 // Of one or several parts, end to end.
-struct Partial {
-  HostTensor o;
-  HostTensor lse;
-
-  Partial Slice(int64_t first, int64_t tokens) const {
-    const auto slice = [&](const HostTensor& whole) {
-      HostTensor part(whole.type(), {tokens, whole.shape()[1], whole.shape()[2]});
-      const int64_t token_bytes = whole.shape()[1] * whole.shape()[2] * SizeOf(whole.type());
-      std::ranges::copy(whole.bytes().subspan(first * token_bytes, part.bytes().size()),
-                        part.bytes().begin());
-      return part;
-    };
-    return {slice(o), slice(lse)};
-  }
-};
+using Partial = AttentionOutputs;
 
 // The o of an empty row is NaN.
 Partial Draw(const MergeProblem& p, int empty_percent, Random& random) {
@@ -119,12 +107,12 @@ struct DeviceMerge {
     LOCKSTEP_ASSIGN_OR_RETURN(merge.parts, DevicePartial::Create(p, p.part_type, p.parts - own));
     LOCKSTEP_ASSIGN_OR_RETURN(merge.result, DevicePartial::Create(p, p.output, 1));
     LOCKSTEP_RETURN_IF_ERROR(
-        merge.parts.Write(host.Slice(own * p.tokens, (p.parts - own) * p.tokens)));
-    if (p.accumulate) LOCKSTEP_RETURN_IF_ERROR(merge.result.Write(host.Slice(0, p.tokens)));
+        merge.parts.Write(host.Tokens(own * p.tokens, (p.parts - own) * p.tokens)));
+    if (p.accumulate) LOCKSTEP_RETURN_IF_ERROR(merge.result.Write(host.Tokens(0, p.tokens)));
     return merge;
   }
 
-  MergeAttentionArgs Args() const {
+  MergeAttentionArgs Args(const Trial& trial) const {
     const MergeProblem& p = problem;
     return {.parts = parts.map.outer,
             .tokens = p.tokens,
@@ -137,15 +125,23 @@ struct DeviceMerge {
             .part_lse = parts.lse.As<const float>(),
             .o = result.o.As<void>(),
             .lse = p.with_lse ? result.lse.As<float>() : OutputLse{},
-            .accumulate = p.accumulate};
+            .accumulate = p.accumulate,
+            .numerics = trial.tier == Tier::kIdentical ? Numerics::kReproducible : Numerics::kFast};
   }
 
-  absl::StatusOr<HostTensor> TakeResult(const ExpectedAttention& expected, Trial& trial) const {
+  absl::StatusOr<HostTensor> TakeResult(const Partial& host, Trial& trial) const {
+    const bool is_reproducible = trial.tier == Tier::kIdentical;
     LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running the merge"));
-    if (problem.tokens > 0) trial.findings.kernels.emplace(kMergeKernel);
+    if (problem.tokens > 0)
+      trial.findings.kernels.emplace(is_reproducible ? reproducible::kMergeKernel : kMergeKernel);
     LOCKSTEP_ASSIGN_OR_RETURN(HostTensor o, result.o.Take(result.map));
     LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor lse,
                               result.lse.Take(problem.with_lse ? result.map : TokenMap{}));
+    if (is_reproducible) {
+      LOCKSTEP_RETURN_IF_ERROR(ExpectSameBits(
+          ReproducibleMerge(host, problem.tokens, problem.output, problem.base), {o, lse}));
+    }
+    const ExpectedAttention expected = Expect(problem, host);
     LOCKSTEP_RETURN_IF_ERROR(Compare(expected.o, o, trial.findings.accuracy));
     if (problem.with_lse)
       LOCKSTEP_RETURN_IF_ERROR(Compare(expected.lse, lse, trial.findings.accuracy));
@@ -159,11 +155,13 @@ absl::Status MergeOnce(const MergeProblem& p, Trial& trial) {
   const Partial host = Draw(p, 30, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceMerge merge, DeviceMerge::Create(p, host));
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream stream, CreateStream());
-  const auto enqueue = [&] { return trial.package.merge_attention(merge.Args(), stream.get()); };
+  const auto enqueue = [&] {
+    return trial.package.merge_attention(merge.Args(trial), stream.get());
+  };
   LOCKSTEP_ASSIGN_OR_RETURN(const Graph graph, Capture(stream.get(), enqueue));
   LOCKSTEP_RETURN_IF_ERROR(
       HipStatus(hipGraphLaunch(graph.get(), stream.get()), "launching the graph"));
-  return merge.TakeResult(Expect(p, host), trial).status();
+  return merge.TakeResult(host, trial).status();
 }
 
 Case MergeEach(const std::string& variant, std::vector<MergeProblem> problems) {
@@ -184,13 +182,13 @@ absl::Status MergeFromTheLeft(Trial& trial) {
   const Partial empty = Draw(one, 100, trial.random);
   const Partial x = Draw(one, 0, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceMerge merge, DeviceMerge::Create(one, empty));
-  MergeAttentionArgs args = merge.Args();
+  MergeAttentionArgs args = merge.Args(trial);
   for (const Partial* part : {&empty, &empty, &x, &empty}) {
     LOCKSTEP_RETURN_IF_ERROR(merge.parts.Write(*part));
     LOCKSTEP_RETURN_IF_ERROR(trial.package.merge_attention(args, nullptr));
     args.accumulate = true;
   }
-  LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor o, merge.TakeResult(Expect(one, x), trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor o, merge.TakeResult(x, trial));
   return Compare({.name = "o", .model = x.o}, o, trial.findings.accuracy);
 }
 
@@ -216,12 +214,12 @@ absl::Status RefuseBadMerges(Trial& trial) {
       {"o overlaps part_o", [](Args& a) { a.part_o.data = a.o.data; }},
       {"part_o.outer_stride = -1", [](Args& a) { a.part_o.outer_stride = -1; }},
       {"o.token_stride = 0", [](Args& a) { a.o.token_stride = 0; }},
-      {"reproducible", [](Args& a) { a.numerics = Numerics::kReproducible; }, kUnimplemented},
+      {"numerics = 9", [](Args& a) { a.numerics = static_cast<Numerics>(9); }},
   };
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceMerge merge,
                             DeviceMerge::Create({}, Draw({}, 0, trial.random)));
   for (const auto& [naming, make, code] : mistakes) {
-    Args args = merge.Args();
+    Args args = merge.Args(trial);
     make(args);
     LOCKSTEP_RETURN_IF_ERROR(
         ExpectRefusal(trial.package.merge_attention(args, nullptr), code, naming));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/layout.h"
+#include "conformance/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -23,6 +24,14 @@ void DrawMask(const Request& request, Random& random, std::span<uint8_t> bytes) 
 }
 
 }  // namespace
+
+HostTensor TokensOf(const HostTensor& tensor, int64_t first, int64_t count) {
+  HostTensor part(tensor.type(), {count, tensor.shape()[1], tensor.shape()[2]});
+  const int64_t token_bytes = tensor.shape()[1] * tensor.shape()[2] * SizeOf(tensor.type());
+  std::ranges::copy(tensor.bytes().subspan(first * token_bytes, part.bytes().size()),
+                    part.bytes().begin());
+  return part;
+}
 
 std::vector<int32_t> AttentionProblem::Starts(
     const std::function<int64_t(const Request&)>& length) const {
@@ -82,6 +91,11 @@ AttentionInputs AttentionProblem::Draw(Random& random) const {
     const auto position = [&] { return random.Integer(0, rope->random_positions); };
     std::ranges::generate(inputs.q_positions, position);
     std::ranges::generate(inputs.kv_position_offsets, position);
+  }
+  if (any_bits > 0) {
+    for (HostTensor* tensor : {&inputs.q, &inputs.k, &inputs.v})
+      ScatterAnyBits(*tensor, any_bits, random);
+    ScatterAnyBits(inputs.sinks, 3, random);
   }
   if (edit) edit(inputs);
   return inputs;

@@ -9,6 +9,7 @@
 
 #include "common/attention.h"
 #include "common/data_type.h"
+#include "common/operator.h"
 #include "conformance/random.h"
 #include "conformance/tensor.h"
 
@@ -53,6 +54,9 @@ struct AttentionInputs {
   std::vector<int32_t> kv_position_offsets;
 };
 
+// Part of a tensor whose first axis is the tokens.
+HostTensor TokensOf(const HostTensor& tensor, int64_t first, int64_t count);
+
 struct AttentionProblem {
   std::vector<Request> requests;
   int64_t q_heads = 1;
@@ -68,6 +72,8 @@ struct AttentionProblem {
   // 0 lets the library choose. There is a workspace unless `no_workspace` is set.
   int64_t parts = 1;
   bool no_workspace = false;
+  // In the identical tier a call is reproducible and unsplit, whatever this and `parts` say.
+  Numerics numerics = Numerics::kFast;
 
   // Prefill's options.
   int64_t window_left = -1;
@@ -96,6 +102,8 @@ struct AttentionProblem {
 
   // Scaled q and k start as normal values of this deviation, and scaled v of 1.
   double deviation = 1;
+  // If not 0, one input in so many has any bits, and so no bound applies.
+  int any_bits = 0;
   std::function<void(AttentionInputs&)> edit;
   // May change how k and v are addressed, if the data allows it.
   std::function<void(InputHeads& k, InputHeads& v)> alias;

@@ -3,9 +3,9 @@
 #include <hip/hip_runtime_api.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
+#include <optional>
 #include <utility>
 #include <variant>
 
@@ -41,6 +41,7 @@ absl::StatusOr<ByKernel> PublicCall(const DeviceAttention& call, Trial& trial) {
   LOCKSTEP_RETURN_IF_ERROR(Within(kernel, outputs.status()));
   LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipGetLastError(), "the call left an error behind"));
   trial.findings.digest.Add(outputs->o, trial.tier);
+  trial.findings.digest.Add(outputs->lse, trial.tier);
   return ByKernel{{kernel, *std::move(outputs)}};
 }
 
@@ -62,14 +63,51 @@ absl::StatusOr<ByKernel> RunEveryKernel(const AttentionProblem& problem, Trial& 
   return results;
 }
 
-int64_t TokenBytes(const HostTensor& tensor) {
-  return std::ssize(tensor.bytes()) / tensor.shape()[0];
+// Another call around the same request.
+struct Setting {
+  const char* name;
+  std::vector<Request> requests;
+  int64_t first_token = 0;      // The request's, of queries and of keys.
+  int64_t skipped_queries = 0;  // Its first ones, which the call leaves out.
+  int64_t page_size = 0;
+};
+
+std::vector<Setting> SettingsOf(const AttentionProblem& problem, int64_t more_tokens) {
+  const auto [queries, keys] = problem.requests.at(0);
+  const std::vector<Request> batch = {{7, 7}, {0, 0},  {30, 30}, {queries, keys}, {1, 90},
+                                      {5, 0}, {64, 3}, {2, 2},   {9, 33}};
+  std::vector<Setting> settings = {
+      {"alone", problem.requests},
+      {"among other requests", batch, 37},
+      {"in a longer request", {{queries + more_tokens, keys + more_tokens}}},
+      {"for its last query alone", {{1, keys}}, 0, queries - 1}};
+  if (problem.IsMha()) return settings;
+  settings.push_back({"in pages of 16", batch, 37, 0, 16});
+  settings.push_back({"in pages of 5", problem.requests, 0, 0, 5});
+  return settings;
 }
 
-// Whether `part` equals the tokens of `whole` from `first` on.
-bool Holds(const HostTensor& whole, int64_t first, const HostTensor& part) {
-  return std::ranges::equal(part.bytes(),
-                            whole.bytes().subspan(first * TokenBytes(whole), part.bytes().size()));
+absl::StatusOr<ByKernel> RunIn(const Setting& setting, AttentionProblem problem,
+                               const AttentionInputs& own, Trial& trial) {
+  const int64_t queries = own.q.shape()[0] - setting.skipped_queries;
+  problem.requests = setting.requests;
+  problem.page_size = setting.page_size;
+  problem.edit = [&](AttentionInputs& inputs) {
+    const auto put = [&](const HostTensor& from, HostTensor& to) {
+      std::ranges::copy(from.bytes(),
+                        &to.bytes()[setting.first_token * std::ssize(to.bytes()) / to.shape()[0]]);
+    };
+    put(TokensOf(own.q, setting.skipped_queries, queries), inputs.q);
+    put(own.k, inputs.k);
+    put(own.v, inputs.v);
+    inputs.sinks = own.sinks;
+  };
+  LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, RunEveryKernel(problem, trial));
+  for (auto& [kernel, outputs] : results) outputs = outputs.Tokens(setting.first_token, queries);
+  // Only rare options bring a general kernel, and then there is no other.
+  if (results.size() > 1)
+    std::erase_if(results, [](const auto& result) { return result.first.ends_with("general"); });
+  return results;
 }
 
 }  // namespace
@@ -137,36 +175,21 @@ absl::Status ReplayGraph(const AttentionProblem& problem, Trial& trial) {
   return absl::DataLossError("the last replay and an eager call gave different bits");
 }
 
-absl::Status ChangeNeighbours(const AttentionProblem& problem, Trial& trial) {
-  const AttentionInputs own = problem.Draw(trial.random);
-  const auto run = [&](std::vector<Request> requests, int64_t first) {
-    AttentionProblem changed = problem;
-    changed.requests = std::move(requests);
-    changed.edit = [&](AttentionInputs& inputs) {
-      for (const auto tensor : {&AttentionInputs::q, &AttentionInputs::k, &AttentionInputs::v}) {
-        std::ranges::copy((own.*tensor).bytes(),
-                          &(inputs.*tensor).bytes()[first * TokenBytes(own.*tensor)]);
+Procedure ChangeNeighbours(int64_t more_tokens) {
+  return [=](const AttentionProblem& problem, Trial& trial) -> absl::Status {
+    const AttentionInputs own = problem.Draw(trial.random);
+    std::optional<AttentionOutputs> first;
+    for (const Setting& setting : SettingsOf(problem, more_tokens)) {
+      LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, RunIn(setting, problem, own, trial));
+      for (const auto& [kernel, outputs] : results) {
+        if (!first) first = outputs;
+        LOCKSTEP_RETURN_IF_ERROR(Within(
+            absl::StrCat(kernel, " ", setting.name),
+            ExpectSameBits(first->Tokens(setting.skipped_queries, outputs.o.shape()[0]), outputs)));
       }
-    };
-    return RunEveryKernel(changed, trial);
-  };
-  LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel alone, run(problem.requests, 0));
-  const Request request = problem.requests.at(0);
-  const std::array<std::pair<std::vector<Request>, int64_t>, 2> settings = {{
-      {{{7, 7}, {0, 0}, {30, 30}, request, {1, 90}, {5, 0}, {64, 3}, {2, 2}, {9, 33}}, 37},
-      {{{4 * request.queries, 4 * request.keys}}, 0},
-  }};
-  for (const auto& [requests, first] : settings) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, run(requests, first));
-    for (const auto& [kernel, outputs] : results) {
-      const AttentionOutputs& wanted = alone.at(kernel);
-      if (Holds(outputs.o, first, wanted.o) && Holds(outputs.lse, first, wanted.lse)) continue;
-      return absl::DataLossError(
-          absl::StrCat(kernel, " gives other bits ",
-                       first > 0 ? "among other requests" : "in a longer request"));
     }
-  }
-  return absl::OkStatus();
+    return absl::OkStatus();
+  };
 }
 
 Procedure ReportWorstError(double upstream, double limit) {

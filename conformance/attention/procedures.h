@@ -27,9 +27,9 @@ Procedure CallRepeatedly(int calls);
 absl::Status ExpectSplit(const AttentionProblem& problem, Trial& trial);
 // Captures the call, and replays it on two streams with new data and the requests in a new order.
 absl::Status ReplayGraph(const AttentionProblem& problem, Trial& trial);
-// Each kernel must give a causal request the same bits alone, among others, and as the start of a
-// longer one.
-absl::Status ChangeNeighbours(const AttentionProblem& problem, Trial& trial);
+// A causal request must have the same bits alone, among others, in pages, with only its last query,
+// and with so many more tokens after it, from every kernel that the library could choose.
+Procedure ChangeNeighbours(int64_t more_tokens);
 // Puts the worst absolute error of o in the report, beside another kernel's, and limits it.
 Procedure ReportWorstError(double upstream, double limit);
 

@@ -11,6 +11,7 @@ lockstep_cc_library(
         "model.cc",
         "problem.cc",
         "procedures.cc",
+        "reproducible.cc",
     ],
     hdrs = [
         "cases.h",
@@ -19,6 +20,7 @@ lockstep_cc_library(
         "model.h",
         "problem.h",
         "procedures.h",
+        "reproducible.h",
     ],
     deps = [
         "//:hip_runtime",
@@ -28,6 +30,8 @@ lockstep_cc_library(
         "//common:gdn_dispatch",
         "//common:layout",
         "//common:status_macros",
+        "//common/reproducible:config",
+        "//common/reproducible:functions",
         "//conformance:case",
         "//conformance:device_buffer",
         "//conformance:device_tensor",
@@ -35,6 +39,7 @@ lockstep_cc_library(
         "//conformance:gdn_reference",
         "//conformance:graph",
         "//conformance:random",
+        "//conformance:reproducible",
         "//conformance:tensor",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

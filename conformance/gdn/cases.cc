@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/reproducible/config.h"
 #include "common/status_macros.h"
 #include "conformance/gdn/problem.h"
 #include "conformance/gdn/procedures.h"
+#include "conformance/reproducible.h"
 
 namespace lockstep::conformance {
 namespace gdn_cases {
@@ -24,6 +26,14 @@ using Procedure = std::function<absl::Status(const GdnProblem&, Trial&)>;
 using Problems = std::vector<GdnProblem>;
 using Lengths = std::vector<int64_t>;
 
+absl::Status Apply(const Procedure& procedure, GdnProblem problem, Trial& trial) {
+  if (trial.tier == Tier::kIdentical) {
+    problem.numerics = Numerics::kReproducible;
+    problem.value_slice = 0;
+  }
+  return Within(problem.Describe(), procedure(problem, trial));
+}
+
 // The cases of one entry point.
 struct List {
   void Add(std::string name, Procedure procedure, Problems problems) {
@@ -33,7 +43,7 @@ struct List {
          .tier = Tier::kBounded,
          .run = [procedure = std::move(procedure), problems = std::move(problems)](Trial& trial) {
            for (const GdnProblem& problem : problems) {
-             LOCKSTEP_RETURN_IF_ERROR(Within(problem.Describe(), procedure(problem, trial)));
+             LOCKSTEP_RETURN_IF_ERROR(Apply(procedure, problem, trial));
            }
            return absl::OkStatus();
          }});
@@ -159,9 +169,9 @@ void AddStates(List& list) {
   if (!list.is_scan) {
     list.Add("resume/anywhere", With(Resume, 101), {Small({.lengths = {250}, .value_slice = 64})});
   }
-  list.Add("neighbours/no_bit_changes", VaryNeighbours,
+  list.Add("batch_invariant/neighbours", VaryNeighbours,
            {Small({.lengths = {7, 150, 1, 0, 30, 64, 2, 9, 20},
-                   .value_slice = 64,
+                   .numerics = Numerics::kBatchInvariant,
                    .has_initial_state = false})});
 }
 
@@ -259,8 +269,7 @@ void AddMemoryAndCalls(List& list) {
   list.cases.push_back({"random/mixes", Tier::kBounded, [is_scan = list.is_scan](Trial& trial) {
                           for (int i = 0; i < 5; ++i) {
                             const GdnProblem problem = RandomProblem(is_scan, trial.random);
-                            LOCKSTEP_RETURN_IF_ERROR(
-                                Within(problem.Describe(), CallOnce(problem, trial)));
+                            LOCKSTEP_RETURN_IF_ERROR(Apply(CallOnce, problem, trial));
                           }
                           return absl::OkStatus();
                         }});
@@ -330,6 +339,21 @@ void AddFlaShapes(List& list) {
           {.lengths = {20000}, .value_slice = 64, .log_decay = {-0.002, 0}, .l2norm_qk = true})});
 }
 
+// This comes last.
+void AddReproducible(List& list) {
+  AddReproducibleTwins(
+      {"slices/dims", "dense", "tails", "empty/no_work", "state", "pool", "resume",
+       "batch_invariant", "keys", "decay/strong", "nan", "conventions", "layouts/views", "far",
+       "graph/replay", list.is_scan ? "gates" : "decay/resets"},
+      {"slices", "heads", "empty/uneven", "many/130", "decay", "layouts", "random",
+       list.is_scan ? "aiter/dense_2500" : "fla/uneven"},
+      list.cases);
+  list.Add("reproducible/any_bits", CallOnce,
+           {Small({.lengths = Lengths(6, 70), .any_bits = 8000, .l2norm_qk = true, .has_gk = true}),
+            Small({.lengths = Lengths(12, 3), .d_k = 64, .any_bits = 100, .state_type = kBf16})});
+  list.cases.back().tier = Tier::kIdentical;
+}
+
 template <gdn::Walk kWalk>
 std::vector<std::string> KernelsOf(const Package& package) {
   std::vector<std::string> names = {kWalk == gdn::Walk::kScan ? gdn::kOffsetsKernel
@@ -337,13 +361,16 @@ std::vector<std::string> KernelsOf(const Package& package) {
   for (const gdn::Kernel& kernel : package.gdn_dispatcher().kernels()) {
     if (kernel.walk == kWalk) names.emplace_back(kernel.name);
   }
+  for (const gdn::Kernel& kernel : reproducible::kGdnKernels[static_cast<int>(kWalk)])
+    names.emplace_back(kernel.name);
   return names;
 }
 
 template <gdn::Walk kWalk>
 Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
   List list = {.is_scan = kWalk == gdn::Walk::kScan};
-  for (const auto add : {AddShapes, AddStates, AddValues, AddMemoryAndCalls, add_upstream_shapes})
+  for (const auto add :
+       {AddShapes, AddStates, AddValues, AddMemoryAndCalls, add_upstream_shapes, AddReproducible})
     add(list);
   return {std::move(name), std::move(list.cases), KernelsOf<kWalk>};
 }

@@ -174,7 +174,8 @@ void DeviceGdn::Bind(const GdnProblem& p) {
                      .state = state,
                      .scale = p.scale,
                      .l2norm_qk = p.l2norm_qk,
-                     .value_slice = p.value_slice},
+                     .value_slice = p.value_slice,
+                     .numerics = p.numerics},
            .scan = {.batch = batch,
                     .k = PerToken<const void>("k"),
                     .w = PerToken<const void>("w"),
@@ -189,7 +190,8 @@ void DeviceGdn::Bind(const GdnProblem& p) {
                     .h_chunk_stride = stride("h"),
                     .chunk_offsets = static_cast<int32_t*>(Data("chunk_offsets")),
                     .state = state,
-                    .value_slice = p.value_slice}};
+                    .value_slice = p.value_slice,
+                    .numerics = p.numerics}};
 }
 
 absl::Status DeviceGdn::Refill(const GdnInputs& inputs) const {

@@ -13,7 +13,9 @@
 #include "common/status_macros.h"
 #include "conformance/device_buffer.h"
 #include "conformance/gdn/model.h"
+#include "conformance/gdn/reproducible.h"
 #include "conformance/gdn_reference.h"
+#include "conformance/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -31,6 +33,34 @@ class HeadJudge {
         sequence_(sequence),
         head_(head),
         accuracy_(accuracy) {}
+
+  absl::Status Judge(int64_t first_chunk) const {
+    if (p_.numerics == Numerics::kReproducible) LOCKSTEP_RETURN_IF_ERROR(Reproducible(first_chunk));
+    if (p_.any_bits > 0) return absl::OkStatus();
+    return p_.is_scan ? Scan(first_chunk) : Whole();
+  }
+
+ private:
+  absl::Status Reproducible(int64_t first_chunk) const {
+    const ReproducibleGdn wanted(in_, sequence_, head_);
+    // Doubles do not keep a NaN's payload, so ExpectOneNan() looks at that.
+    const auto same = [&](const char* name, DataType type, const Shape& shape,
+                          const std::vector<double>& model, const std::vector<double>& actual) {
+      return Compare({name, Tier::kIdentical, OutputOf(type, shape, model)},
+                     OutputOf(type, shape, actual), accuracy_);
+    };
+    if (p_.is_scan) {
+      LOCKSTEP_RETURN_IF_ERROR(
+          same("h", DataType::kBf16, {Chunks(), p_.d_k, p_.d_v}, wanted.h, ActualH(first_chunk)));
+    }
+    if (!p_.is_scan || p_.has_v_new) {
+      LOCKSTEP_RETURN_IF_ERROR(same(p_.is_scan ? "v_new" : "o", DataType::kBf16,
+                                    {p_.lengths[sequence_], p_.d_v}, wanted.values,
+                                    in_.Rows(out_.values, sequence_, head_)));
+    }
+    if (!HasFinalState()) return absl::OkStatus();
+    return same("final state", p_.state_type, {p_.d_k, p_.d_v}, wanted.final_state, ActualState());
+  }
 
   absl::Status Whole() const {
     GdnTokens tokens = in_.Tokens(sequence_, head_);
@@ -55,24 +85,27 @@ class HeadJudge {
   // the bounds tight on a sequence of any length.
   absl::Status Scan(int64_t first_chunk) const {
     const GdnScanInput input = in_.ScanInput(sequence_, head_);
-    const int64_t chunks = CeilDiv(input.length, kGdnChunk);
-    std::vector<double> h;
-    for (int64_t chunk = first_chunk; chunk < first_chunk + chunks; ++chunk) {
-      const std::vector<double> matrix = in_.Matrix(out_.h, chunk, head_);
-      h.insert(h.end(), matrix.begin(), matrix.end());
-    }
+    const std::vector<double> h = ActualH(first_chunk);
     const GdnScan exact = ScanGdn(input, {.snapshots = h, .roundoff = kBf16Roundoff});
     const GdnScan model = ScanGdn(
         input, {.narrow = [](double x) { return RoundTo(DataType::kBf16, x); }, .snapshots = h});
     LOCKSTEP_RETURN_IF_ERROR(
-        Bounded("h", DataType::kBf16, {chunks, p_.d_k, p_.d_v}, h, exact.h, model.h.values));
+        Bounded("h", DataType::kBf16, {Chunks(), p_.d_k, p_.d_v}, h, exact.h, model.h.values));
     if (p_.has_v_new) LOCKSTEP_RETURN_IF_ERROR(Values("v_new", exact.v_new, model.v_new.values));
     LOCKSTEP_RETURN_IF_ERROR(FinalState(exact.final_state, model.final_state.values));
     if (!p_.is_prepared) return absl::OkStatus();
     return StateNearRecurrence(RecurGdn(in_.Tokens(sequence_, head_)));
   }
 
- private:
+  int64_t Chunks() const { return CeilDiv(p_.lengths[sequence_], kGdnChunk); }
+  std::vector<double> ActualH(int64_t first_chunk) const {
+    std::vector<double> h;
+    for (int64_t chunk = first_chunk; chunk < first_chunk + Chunks(); ++chunk) {
+      const std::vector<double> matrix = in_.Matrix(out_.h, chunk, head_);
+      h.insert(h.end(), matrix.begin(), matrix.end());
+    }
+    return h;
+  }
   bool HasFinalState() const {
     return p_.has_final_state && p_.Slot(sequence_) != kGdnPaddingIndex;
   }
@@ -140,6 +173,15 @@ absl::Status ExpectOthersUntouched(const GdnInputs& in, const GdnOutputs& out) {
   return absl::OkStatus();
 }
 
+// For a problem whose sequences own all of the outputs.
+absl::Status ExpectOneNan(const GdnOutputs& out, Accuracy& accuracy) {
+  for (const HostTensor* tensor : {&out.values, &out.state, &out.h}) {
+    const HostTensor wanted = OutputOf(tensor->type(), tensor->shape(), tensor->Values());
+    LOCKSTEP_RETURN_IF_ERROR(Compare({.name = "an output", .model = wanted}, *tensor, accuracy));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, Accuracy& accuracy) {
@@ -148,9 +190,8 @@ absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, Accura
   for (int64_t n = 0; n < p.Sequences(); ++n) {
     for (int64_t head = 0; head < p.heads; ++head) {
       const HeadJudge judge(inputs, outputs, n, head, accuracy);
-      LOCKSTEP_RETURN_IF_ERROR(
-          Within(absl::StrCat("sequence ", n, ", head ", head),
-                 p.is_scan ? judge.Scan(std::llround(first_chunks.back())) : judge.Whole()));
+      LOCKSTEP_RETURN_IF_ERROR(Within(absl::StrCat("sequence ", n, ", head ", head),
+                                      judge.Judge(std::llround(first_chunks.back()))));
     }
     first_chunks.push_back(first_chunks.back() +
                            static_cast<double>(CeilDiv(p.lengths[n], kGdnChunk)));
@@ -160,6 +201,7 @@ absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, Accura
         {.name = "chunk_offsets", .model = {DataType::kI32, {p.Sequences() + 1}, first_chunks}},
         outputs.chunk_offsets, accuracy));
   }
+  if (p.any_bits > 0) LOCKSTEP_RETURN_IF_ERROR(ExpectOneNan(outputs, accuracy));
   return ExpectOthersUntouched(inputs, outputs);
 }
 

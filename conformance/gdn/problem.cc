@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "conformance/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -125,10 +126,12 @@ GdnInputs::GdnInputs(const GdnProblem& p, Random& random)
                            {p.has_initial_state ? p.Slots() : 0, p.heads * p.d_k * p.d_v})) {
   if (p.is_scan) MakeScanInputs(*this, random);
   for (HostTensor* tensor : {&q, &k, &v, &log_decay, &beta, &w, &u, &g, &gk}) {
+    if (p.any_bits > 0) ScatterAnyBits(*tensor, p.any_bits, random);
     Spoil(*tensor, 0, p.tokens_before);
     Spoil(*tensor, p.Start(p.Sequences()), p.tokens_after);
     if (p.spoiled == GdnSpoiled::kEverything) Spoil(*tensor, p.Start(1), p.lengths[1]);
   }
+  if (p.any_bits > 0) ScatterAnyBits(state, p.any_bits, random);
   if (p.spoiled == GdnSpoiled::kFirstGate) Spoil(p.is_scan ? g : log_decay, p.Start(1), 1);
   if (p.spoiled == GdnSpoiled::kState) Spoil(state, p.Slot(1), 1);
 }

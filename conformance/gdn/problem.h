@@ -56,6 +56,7 @@ struct GdnProblem {
   int64_t tokens_after = 0;
   GdnMemory memory = GdnMemory::kTokenMajor;
   int64_t value_slice = 0;
+  Numerics numerics = Numerics::kFast;
 
   GdnKeys keys = GdnKeys::kNormal;
   double key_length = 1;
@@ -65,6 +66,8 @@ struct GdnProblem {
   double special_share = 0;
   GdnRange beta = {0, 1};
   GdnSpoiled spoiled = GdnSpoiled::kNothing;
+  // If not 0, one input in so many has any bits, and so no bound applies.
+  int any_bits = 0;
 
   DataType state_type = DataType::kF32;
   GdnStateLayout state_layout = GdnStateLayout::kKeyByValue;

@@ -197,6 +197,7 @@ absl::Status CallOnce(const GdnProblem& problem, Trial& trial) {
 }
 
 absl::Status CallEverySlice(const GdnProblem& problem, Trial& trial) {
+  if (problem.numerics == Numerics::kReproducible) return CallOnce(problem, trial);
   GdnProblem narrowest = problem;
   narrowest.value_slice = 16;
   return CallAgain(narrowest, trial, {32, 64});
@@ -240,7 +241,7 @@ absl::Status Resume(const GdnProblem& problem, Trial& trial, int64_t first) {
   GdnInputs rest = Recut(inputs, first, problem.Tokens() - first);
   rest.state = begun.state;
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs resumed, JudgedCall(rest, trial));
-  if (first % kGdnChunk == 0)
+  if (first % kGdnChunk == 0 || problem.numerics == Numerics::kReproducible)
     return ExpectSameBits("the resumed state", at_once.state, resumed.state);
   LOCKSTEP_RETURN_IF_ERROR(ExpectNearRecurrence("the resumed state", resumed.state.Values(),
                                                 at_once.state.Values(), problem.state_type));
@@ -309,7 +310,8 @@ absl::Status TryUnsupported(const GdnProblem& problem, Trial& trial) {
        Mistake::OfBoth("aligned to 16", [](auto& a) { a.k.data = Past(a.k.data, 2); }),
        Mistake::OfBoth("multiple of 16", [](auto& a) { a.k.token_stride += 4; }),
        Mistake::OfBoth("above the limit", [](auto& a) { a.k.token_stride = 1 << 24; }),
-       Mistake::OfBoth("reproducible", [](auto& a) { a.numerics = Numerics::kReproducible; })});
+       Mistake::OfBoth("value_slice = 64 is not supported with reproducible",
+                       [](auto& a) { a.numerics = Numerics::kReproducible; })});
 }
 
 absl::Status TryBadArguments(const GdnProblem& problem, Trial& trial) {

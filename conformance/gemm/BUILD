@@ -11,6 +11,7 @@ lockstep_cc_library(
         "//common:gemm",
         "//common:status_macros",
         "//conformance:expectation",
+        "//conformance:reproducible",
         "//conformance:tensor",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
@@ -21,6 +22,7 @@ lockstep_cc_library(
     name = "cases",
     srcs = [
         "cases.cc",
+        "numerics_cases.cc",
         "option_cases.cc",
         "problem.cc",
         "procedures.cc",
@@ -29,6 +31,8 @@ lockstep_cc_library(
     hdrs = [
         "case_makers.h",
         "cases.h",
+        "kinds.h",
+        "numerics_cases.h",
         "option_cases.h",
         "problem.h",
         "procedures.h",
@@ -47,6 +51,7 @@ lockstep_cc_library(
         "//conformance:device_tensor",
         "//conformance:expectation",
         "//conformance:graph",
+        "//conformance:reproducible",
         "//conformance:tensor",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "conformance/gemm/case_makers.h"
+#include "conformance/gemm/numerics_cases.h"
 #include "conformance/gemm/option_cases.h"
 #include "conformance/gemm/problem.h"
 #include "conformance/gemm/procedures.h"
@@ -243,7 +244,10 @@ Case RandomMix(const std::string& family, Tier tier, int count) {
 }
 
 std::vector<std::string> KernelNames(const Package& package) {
-  std::vector<std::string> names;
+  std::vector<std::string> names = {kGemmReduceKernel, kGemmPreshuffleKernel,
+                                    reproducible::kOneNanKernel};
+  for (const reproducible::GemmTile& tile : reproducible::kGemmTiles)
+    names.emplace_back(tile.kernel);
   for (const GemmKernel& kernel : package.gemm_dispatcher().kernels())
     names.emplace_back(kernel.name);
   return names;
@@ -263,6 +267,7 @@ Cases AllCases() {
     cases.push_back(RandomMix("random", tier, 4));
     cases.push_back(Heavy(RandomMix("random_many", tier, 100)));
   }
+  AddNumericsCases(cases);
   return cases;
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "conformance/gemm/case_makers.h"
+#include "conformance/gemm/kinds.h"
 #include "conformance/gemm/problem.h"
 #include "conformance/gemm/procedures.h"
 
@@ -18,43 +19,6 @@ namespace {
 using enum DataType;
 using enum Scaling;
 using enum Tier;
-
-// An input type with its scales.
-struct Kind {
-  const char* name;
-  DataType input;
-  Scaling scaling;
-
-  bool IsPacked() const { return input == kF4E2M1x2; }
-  // The values of k in that many bytes.
-  int64_t Depth(int64_t bytes) const { return IsPacked() ? 2 * bytes : bytes / SizeOf(input); }
-
-  // In the layout of inference.
-  GemmProblem Of(GemmProblem problem) const {
-    problem.input = input;
-    problem.a_scale = problem.b_scale = scaling;
-    problem.trans_b = true;
-    if (scaling == kMx) problem.k = (problem.k + 31) / 32 * 32;
-    return problem;
-  }
-  Problems InLayouts(const GemmProblem& problem) const {
-    return IsPacked() ? Problems{Of(problem)} : InEveryLayout({Of(problem)});
-  }
-};
-
-constexpr Kind kScaledI8 = {"i8", kI8, kPerRow};
-constexpr Kind kBlockOcp = {"block_e4m3", kF8E4M3, kBlock128};
-constexpr Kind kBlockFnuz = {"block_e4m3fnuz", kF8E4M3Fnuz, kBlock128};
-constexpr Kind kMxfp8 = {"mxfp8", kF8E4M3, kMx};
-constexpr Kind kMxfp4 = {"mxfp4", kF4E2M1x2, kMx};
-constexpr auto kKinds = std::to_array<Kind>({{"bf16", kBf16, kNone},
-                                             kScaledI8,
-                                             {"e4m3", kF8E4M3, kPerRow},
-                                             {"e4m3fnuz", kF8E4M3Fnuz, kPerRow},
-                                             kBlockOcp,
-                                             kBlockFnuz,
-                                             kMxfp8,
-                                             kMxfp4});
 
 void Add(Cases& cases, const std::string& family, const Kind& kind, const Problems& problems,
          const Procedure& procedure = CallEveryKernel) {
@@ -224,9 +188,13 @@ void AddPreshuffling(Cases& cases) {
   cases.push_back(
       Make("preshuffle_routine/all", kIdentical, ShuffleOnDevice,
            {{.n = 48, .k = 176, .input = kI8, .trans_b = true, .b_tiles = GemmTiles::Aiter(kI8)},
-            {.n = 64, .k = 96, .input = kI8, .b_tiles = GemmTiles::ForB({32, 32, 32})},
-            {.n = 32, .k = 96, .input = kF4E2M1x2, .trans_b = true, .b_tiles = {32, 32}},
-            {.n = 80, .k = 96, .b_tiles = GemmTiles::ForB({16, 16, 16}, 2)}}));
+            {.n = 64, .k = 96, .input = kI8, .b_tiles = GemmTiles::ForB(kI8, {32, 32, 32})},
+            {.n = 32,
+             .k = 96,
+             .input = kF4E2M1x2,
+             .trans_b = true,
+             .b_tiles = GemmTiles::ForB(kF4E2M1x2, {32, 32, 64})},
+            {.n = 80, .k = 96, .b_tiles = GemmTiles::ForB(kBf16, {16, 16, 16}, 2)}}));
 }
 
 void AddCalls(Cases& cases) {
@@ -246,6 +214,8 @@ void AddCalls(Cases& cases) {
                          .edit = Constants(127, 127),
                          .answer = {17'919'319},
                          .split_k = 5}}));
+  cases.push_back(Make("split_k/small_workspace", kExact, ShrinkWorkspace,
+                       {{.m = 4, .n = 40, .k = 8192, .trans_b = true, .split_k = kAutoSplitK}}));
   cases.push_back(Make("graph/split_k", kIdentical, ReplayGraph,
                        {kScaledI8.Of({.m = 9, .n = 40, .k = 272, .split_k = 2})}));
   const MatrixPlace far = {.batch_pad = (int64_t{1} << 32) + 16};

@@ -11,6 +11,7 @@
 #include "common/device.h"
 #include "common/status_macros.h"
 #include "conformance/gemm/storage.h"
+#include "conformance/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -24,7 +25,7 @@ HostTensor Draw(Trial& trial, DataType type, const Shape& shape) {
       values.Set(i, E2m1Value(static_cast<int>(trial.random.Integer(0, 15))));
     return values;
   }
-  if (trial.tier == Tier::kIdentical) return trial.random.Integers(type, shape, -128, 127);
+  if (!IsFloat(type)) return trial.random.Integers(type, shape, -128, 127);
   // Sums of these stay exact, yet are long enough that a 16-bit output must round them.
   if (trial.tier == Tier::kExact) return trial.random.Integers(type, shape, -20, 20);
   return trial.random.Normals(type, shape);
@@ -113,9 +114,13 @@ struct DeviceGemm::Stored {
 };
 
 absl::StatusOr<DeviceGemm> DeviceGemm::Create(const GemmProblem& problem, Trial& trial) {
-  const GemmProblem& p = problem;
   DeviceGemm gemm;
   gemm.problem_ = problem;
+  if (trial.tier == Tier::kIdentical && problem.input != DataType::kI8) {
+    gemm.problem_.numerics = Numerics::kReproducible;
+    gemm.problem_.split_k = std::min(problem.split_k, 1);
+  }
+  const GemmProblem& p = gemm.problem_;
   const Shape c_shape = Batched(p.batch, {p.m, p.n});
   LOCKSTEP_ASSIGN_OR_RETURN(gemm.c_,
                             DeviceTensor::Poisoned(p.output, c_shape, PlacementOf(c_shape, p.c)));
@@ -144,6 +149,7 @@ absl::StatusOr<DeviceGemm> DeviceGemm::Create(const GemmProblem& problem, Trial&
           .trans_b = p.trans_b,
           .c = gemm.c_.data(),
           .ldc = StridesOf(gemm.c_, p.batch > 1).ld,
+          .numerics = p.numerics,
           .a_scale = scale(kAScale, p.a_scale),
           .b_scale = scale(kBScale, p.b_scale),
           .bias = inputs[kBias].data(),
@@ -177,6 +183,16 @@ absl::StatusOr<DeviceGemm::Stored> DeviceGemm::DrawOne(Trial& trial, const Store
       DrawScales(trial, p.b_scale, p.b_scale == Scaling::kBlock128 ? (p.n + 127) / 128 : p.n, p.k);
   if (p.bias) factors.bias = trial.random.Normals(*p.bias, {1, p.n}, 8);
   if (p.edit_factors) p.edit_factors(factors);
+  if (p.any_bits > 0) {
+    for (HostTensor* input : {&a, &one.b}) {
+      if (IsFloat(p.input) && p.input != DataType::kF4E2M1x2)
+        ScatterAnyBits(*input, p.any_bits, trial.random);
+    }
+    for (HostTensor* factor :
+         {&factors.a.values, &factors.b.values, factors.bias ? &*factors.bias : nullptr}) {
+      if (factor != nullptr) ScatterAnyBits(*factor, std::min(p.any_bits, 10), trial.random);
+    }
+  }
   if (first != nullptr && p.shares_b) {
     one.b = first->b;
     factors = {factors.a, first->factors.b, first->factors.bias};
@@ -225,6 +241,10 @@ absl::Status DeviceGemm::Refill(Trial& trial) {
     std::ranges::copy(one.expected.bound, std::back_inserter(expected_.bound));
   }
   expected_.model = Stack(models);
+  if (trial.tier == Tier::kIdentical && !expected_.bound.empty() && problem_.any_bits == 0) {
+    bounded_ = expected_;
+    bounded_->tier = Tier::kBounded;
+  }
   for (int64_t i = 0; i < std::ssize(problem_.answer); ++i) {
     if (expected_.model.Get(i) != problem_.answer[i]) {
       return absl::InternalError(absl::StrCat("the reference gives ", expected_.model.Get(i),
@@ -245,10 +265,16 @@ absl::StatusOr<HostTensor> DeviceGemm::AwaitC() const {
   return c_.Read();
 }
 
-absl::StatusOr<HostTensor> DeviceGemm::TakeResult(Trial& trial) const {
+absl::StatusOr<HostTensor> DeviceGemm::TakeC() const {
   LOCKSTEP_ASSIGN_OR_RETURN(HostTensor c, AwaitC());
-  LOCKSTEP_RETURN_IF_ERROR(Compare(expected_, c, trial.findings.accuracy));
   LOCKSTEP_RETURN_IF_ERROR(Poison());
+  return c;
+}
+
+absl::StatusOr<HostTensor> DeviceGemm::TakeResult(Trial& trial) const {
+  LOCKSTEP_ASSIGN_OR_RETURN(HostTensor c, TakeC());
+  LOCKSTEP_RETURN_IF_ERROR(Compare(expected_, c, trial.findings.accuracy));
+  if (bounded_) LOCKSTEP_RETURN_IF_ERROR(Compare(*bounded_, c, trial.findings.accuracy));
   return c;
 }
 

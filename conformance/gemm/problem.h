@@ -57,6 +57,10 @@ struct GemmProblem {
   int64_t batch = 1;
   bool shares_b = false;  // The batch has one B, with its scales and bias.
   int split_k = 1;
+  // Floats in the identical tier are reproducible and unsplit, whatever these two say.
+  Numerics numerics = Numerics::kFast;
+  // If not 0, one input, scale or bias in so many has any bits, and so no bound applies.
+  int any_bits = 0;
 
   // "nt" and the like.
   std::string Transposes() const;
@@ -74,6 +78,8 @@ class DeviceGemm {
   absl::Status Refill(Trial& trial);
   // Waits for the device, holds C to the tier, and poisons it for the next call.
   absl::StatusOr<HostTensor> TakeResult(Trial& trial) const;
+  // Likewise, but without any check.
+  absl::StatusOr<HostTensor> TakeC() const;
   // Waits for the device, and fails unless C is still all poison.
   absl::Status ExpectUntouched() const;
 
@@ -93,6 +99,8 @@ class DeviceGemm {
   DeviceTensor workspace_;
   GemmArgs args_;
   Expectation expected_;
+  // A reproducible result is held to the bound too.
+  std::optional<Expectation> bounded_;
 };
 
 }  // namespace lockstep::conformance

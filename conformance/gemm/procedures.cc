@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -25,6 +26,9 @@ namespace {
 absl::StatusOr<std::string> NoteKernel(const GemmArgs& args, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, trial.package.query_gemm(args));
   if (!plan.kernel.empty()) trial.findings.kernels.emplace(plan.kernel);
+  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(kGemmReduceKernel);
+  if (!plan.kernel.empty() && NeedsOneNanPass(args))
+    trial.findings.kernels.emplace(reproducible::kOneNanKernel);
   return std::string(plan.kernel);
 }
 
@@ -101,17 +105,24 @@ absl::Status TryInstruction(const DeviceGemm& gemm, MatrixShape shape, std::opti
   return Call(gemm, args, trial).status();
 }
 
-// Each kernel that serves the call, but for the one that the public call chooses.
-absl::Status CallOtherKernels(const DeviceGemm& gemm, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(gemm.args(), trial));
+// Runs each kernel that serves the call, but for the one that the public call chooses, and then
+// `check`.
+absl::Status CallOtherKernels(const GemmArgs& args, Trial& trial,
+                              const std::function<absl::Status()>& check) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(args, trial));
   if (chosen.empty()) return absl::OkStatus();
+  const auto finish = [&](const char* kernel, const absl::Status& launched) {
+    trial.findings.kernels.insert(kernel);
+    return Within(kernel, launched.ok() ? check() : launched);
+  };
   GemmDispatcher& dispatcher = trial.package.gemm_dispatcher();
   for (const GemmKernel& kernel : dispatcher.kernels()) {
-    if (kernel.name == chosen || !Serves(kernel, gemm.args())) continue;
-    LOCKSTEP_RETURN_IF_ERROR(
-        Within(kernel.name, dispatcher.RunKernel(kernel, gemm.args(), nullptr)));
-    trial.findings.kernels.insert(kernel.name);
-    LOCKSTEP_RETURN_IF_ERROR(Within(kernel.name, gemm.TakeResult(trial).status()));
+    if (kernel.name == chosen || !Serves(kernel, args)) continue;
+    LOCKSTEP_RETURN_IF_ERROR(finish(kernel.name, dispatcher.RunKernel(kernel, args, nullptr)));
+  }
+  for (const reproducible::GemmTile& tile : reproducible::kGemmTiles) {
+    if (tile.kernel == chosen || !UsesFmaChains(args)) continue;
+    LOCKSTEP_RETURN_IF_ERROR(finish(tile.kernel, dispatcher.RunFmaTile(tile, args, nullptr)));
   }
   return absl::OkStatus();
 }
@@ -120,8 +131,8 @@ absl::Status TryTiles(GemmProblem problem, MatrixShape shape, int k_pack, int ch
                       Trial& trial) {
   problem.trans_a = (choices & 1) != 0;
   problem.trans_b = (choices & 2) != 0;
-  if ((choices & 4) != 0) problem.a_tiles = GemmTiles::ForA(shape, k_pack);
-  if ((choices & 8) != 0) problem.b_tiles = GemmTiles::ForB(shape, k_pack);
+  if ((choices & 4) != 0) problem.a_tiles = GemmTiles::ForA(problem.input, shape, k_pack);
+  if ((choices & 8) != 0) problem.b_tiles = GemmTiles::ForB(problem.input, shape, k_pack);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
   return Within(problem.Describe(), TryInstruction(gemm, shape, k_pack, trial));
 }
@@ -158,7 +169,48 @@ absl::Status CallOnce(const GemmProblem& problem, Trial& trial) {
 absl::Status CallEveryKernel(const GemmProblem& problem, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
   LOCKSTEP_RETURN_IF_ERROR(PlainCall(gemm, trial).status());
-  return CallOtherKernels(gemm, trial);
+  return CallOtherKernels(gemm.args(), trial, [&] { return gemm.TakeResult(trial).status(); });
+}
+
+absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor all, PlainCall(gemm, trial));
+  const int64_t row_bytes = problem.n * SizeOf(problem.output);
+  for (const int64_t m : {1, 16, 33}) {
+    const auto check = [&]() -> absl::Status {
+      HostTensor wanted = all;
+      std::ranges::fill(wanted.bytes().subspan(m * row_bytes), kPoison);
+      LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor c, gemm.TakeC());
+      return Within(absl::StrCat("the first ", m, " rows alone"), ExpectSameBits(wanted, c));
+    };
+    GemmArgs args = gemm.args();
+    args.m = m;
+    LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
+    LOCKSTEP_RETURN_IF_ERROR(check());
+    if (m != 16) continue;
+    // Any kernel with the same instruction might be chosen for some m.
+    LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(args, trial));
+    const GemmConfig& config =
+        std::ranges::find(trial.package.gemm_dispatcher().kernels(), chosen, &GemmKernel::name)
+            ->config;
+    args.instruction = config.instruction;
+    args.k_pack = config.k_pack;
+    LOCKSTEP_RETURN_IF_ERROR(CallOtherKernels(args, trial, check));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  GemmArgs args = gemm.args();
+  if (args.workspace_bytes == 0) return absl::InternalError("k was not split");
+  for (const int64_t bytes : {args.workspace_bytes / 2, int64_t{0}}) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer workspace, DeviceBuffer::Poisoned(bytes));
+    args.workspace = workspace.data();
+    args.workspace_bytes = bytes;
+    LOCKSTEP_RETURN_IF_ERROR(Call(gemm, args, trial).status());
+  }
+  return PlainCall(gemm, trial).status();
 }
 
 absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls) {
@@ -208,10 +260,18 @@ absl::Status TryOptions(const GemmProblem& problem, Trial& trial) {
   }
   GemmArgs args = gemm.args();
   args.numerics = Numerics::kReproducible;
-  LOCKSTEP_RETURN_IF_ERROR(IsFloat(problem.input)
-                               ? ExpectRefusal(gemm, args, trial.package,
-                                               absl::StatusCode::kUnimplemented, "reproducible")
-                               : Call(gemm, args, trial).status());
+  LOCKSTEP_RETURN_IF_ERROR(Call(gemm, args, trial).status());
+  const Mistakes<GemmArgs> not_in_one_chain = {
+      {"no instruction", [](GemmArgs& with) { with.instruction = {16, 16, 32}; }},
+      {"no k_pack", [](GemmArgs& with) { with.k_pack = 1; }},
+      {"no split_k", [](GemmArgs& with) { with.split_k = 2; }}};
+  for (const auto& [naming, add] :
+       IsFloat(problem.input) ? not_in_one_chain : Mistakes<GemmArgs>()) {
+    GemmArgs with = args;
+    add(with);
+    LOCKSTEP_RETURN_IF_ERROR(
+        ExpectRefusal(gemm, with, trial.package, absl::StatusCode::kUnimplemented, naming));
+  }
   return PlainCall(gemm, trial).status();
 }
 
@@ -271,6 +331,7 @@ absl::Status ShuffleOnDevice(const GemmProblem& problem, Trial& trial) {
                                          absl::StatusCode::kInvalidArgument, naming));
   }
   LOCKSTEP_RETURN_IF_ERROR(trial.package.preshuffle(good, nullptr));
+  trial.findings.kernels.emplace(kGemmPreshuffleKernel);
   LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running the kernel"));
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor actual, tiled.Read());
   trial.findings.digest.Add(actual, Tier::kIdentical);

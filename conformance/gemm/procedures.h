@@ -14,6 +14,12 @@ absl::Status CallOnce(const GemmProblem& problem, Trial& trial);
 // would never be given a large tile otherwise.
 absl::Status CallEveryKernel(const GemmProblem& problem, Trial& trial);
 
+// The first rows of A must give the same bits alone, whichever kernel the library chooses.
+absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial);
+
+// An automatic split must make do with less workspace than it would like, or none.
+absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial);
+
 // Every call must give the bits of the first.
 absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls);
 

@@ -5,9 +5,12 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <span>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "common/status_macros.h"
+#include "conformance/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -114,6 +117,25 @@ std::vector<double> ModelBlockSums(const Operand& a, const Operand& b) {
   return totals;
 }
 
+LOCKSTEP_WITH_FMA void AddProducts(float left, const float* right, std::span<float> sums) {
+  for (size_t j = 0; j < sums.size(); ++j) sums[j] = std::fma(left, right[j], sums[j]);
+}
+
+// Each value is rounded to f32 with its block's scale, and each sum is one chain of FMAs.
+std::vector<double> ReproducibleSums(const Operand& a, const Operand& b) {
+  const std::vector<double> left = a.Values();
+  const std::vector<double> scaled = b.Values();
+  const std::vector<float> right(scaled.begin(), scaled.end());
+  const int64_t k = a.tensor.shape()[1];
+  const int64_t n = b.tensor.shape()[1];
+  std::vector<float> sums(a.tensor.shape()[0] * n);
+  for (int64_t i = 0; i < std::ssize(left); ++i) {
+    AddProducts(static_cast<float>(left[i]), right.data() + i % k * n,
+                std::span(sums).subspan(i / k * n, n));
+  }
+  return {sums.begin(), sums.end()};
+}
+
 absl::Status CheckSumsAreExact(const Operand& a, const Operand& b,
                                const std::vector<double>& magnitudes) {
   const double quantum = a.Quantum() * b.Quantum();
@@ -162,8 +184,9 @@ std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b) {
 
 absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b, DataType output,
                                        Tier tier, const GemmFactors& factors) {
-  if (IsFloat(a.type()) == (tier == Tier::kIdentical)) {
-    return absl::InvalidArgumentError("integer GEMM, and only that, is in the identical tier");
+  const bool is_float = IsFloat(a.type());
+  if (!is_float && tier != Tier::kIdentical) {
+    return absl::InvalidArgumentError("integer GEMM is in the identical tier");
   }
   const Shape shape = ResultShape(a, b);
   const Operand left = {a, factors.a, false};
@@ -172,9 +195,9 @@ absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b,
   const std::vector<double> sums = Multiply<double>(left.Values(), right.Values(), shape);
   std::vector<double> model = sums;
   std::vector<double> magnitudes;
-  if (tier != Tier::kIdentical)
-    magnitudes = Multiply<double>(left.Magnitudes(), right.Magnitudes(), shape);
+  if (is_float) magnitudes = Multiply<double>(left.Magnitudes(), right.Magnitudes(), shape);
   if (tier == Tier::kExact) LOCKSTEP_RETURN_IF_ERROR(CheckSumsAreExact(left, right, magnitudes));
+  if (tier == Tier::kIdentical && is_float) model = ReproducibleSums(left, right);
   if (tier == Tier::kBounded) {
     model = has_blocks ? ModelBlockSums(left, right)
                        : Multiply<float>(left.Values(), right.Values(), shape);
@@ -187,13 +210,13 @@ absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b,
     const Affine affine = {left.FinalScale(i / shape[1]), right.FinalScale(column),
                            factors.bias ? factors.bias->Get(column) : -0.0};
     expected.exact.push_back(affine.Exact(sums[i]));
-    if (tier == Tier::kIdentical) model[i] = RoundTo(DataType::kI32, model[i]);
+    if (!is_float) model[i] = RoundTo(DataType::kI32, model[i]);
     if (IsFloat(output)) model[i] = affine.Model(model[i]);
-    if (tier != Tier::kBounded) continue;
+    if (!is_float || tier == Tier::kExact) continue;
     expected.bound.push_back(WithOutputRounding(
         affine.Bound(sums[i], SummingBound(magnitudes[i], roundings)), expected.exact[i], output));
   }
-  expected.model = HostTensor(output, shape, model);
+  expected.model = OutputOf(output, shape, std::move(model));
   return expected;
 }
 

@@ -28,8 +28,9 @@ struct GemmFactors {
 // The product in float64, row-major.
 std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b);
 
-// What a tier demands of C. Fails if the operands do not qualify for that tier: only integers are
-// `identical`, and only floats whose sums are exact in any order are `exact`.
+// What a tier demands of C. `identical` floats get the result of reproducible mode, and a bound as
+// well. Fails if the operands do not qualify for the tier: integers are always `identical`, and
+// only floats whose sums are exact in any order are `exact`.
 absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b, DataType output,
                                        Tier tier, const GemmFactors& factors = {});
 

@@ -190,6 +190,7 @@ lockstep_cc_library(
         "//common:arch",
         "//common:device",
         "//common:layout",
+        "//common:operator",
         "//tools/sim:code_object",
         "//tools/sim/matrix:lane_map",
         "//tools/sim/timing",
@@ -278,6 +279,7 @@ lockstep_cc_library(
         ":job",
         ":problem",
         "//common:arch",
+        "//common:operator",
     ],
 )
 
@@ -294,8 +296,11 @@ lockstep_cc_library(
         "//common:gemm_dispatch",
         "//common:status_macros",
         "//gfx1250:gemm_dispatcher",
+        "//gfx1250:reproducible_gemm_code",
         "//gfx942:gemm_dispatcher",
+        "//gfx942:reproducible_gemm_code",
         "//gfx950:gemm_dispatcher",
+        "//gfx950:reproducible_gemm_code",
     ],
 )
 
@@ -308,6 +313,9 @@ lockstep_cc_library(
         ":bench_case",
         "//common:attention_dispatch",
         "//common:status_macros",
+        "//gfx1250:reproducible_attention_code",
+        "//gfx942:reproducible_attention_code",
+        "//gfx950:reproducible_attention_code",
     ] + [
         "//{}:attention_{}".format(chip, part)
         for chip in ("gfx942", "gfx950", "gfx1250")
@@ -342,9 +350,13 @@ lockstep_cc_library(
         "//:lockstep",
         "//common:gdn",
         "//common:status_macros",
+        "//common/reproducible:config",
         "//gfx1250:gdn_code",
+        "//gfx1250:reproducible_gdn_code",
         "//gfx942:gdn_code",
+        "//gfx942:reproducible_gdn_code",
         "//gfx950:gdn_code",
+        "//gfx950:reproducible_gdn_code",
     ],
 )
 
@@ -383,6 +395,7 @@ lockstep_cc_library(
         "//tools/bench/peers:triton_gdn",
         "//tools/cli:command",
         "//tools/cli:files",
+        "//tools/cli:numerics_flag",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],

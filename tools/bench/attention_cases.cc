@@ -13,14 +13,17 @@
 #include "gfx1250/attention_192_code.h"
 #include "gfx1250/attention_256_code.h"
 #include "gfx1250/attention_dispatcher.h"
+#include "gfx1250/reproducible_attention_code.h"
 #include "gfx942/attention_128_code.h"
 #include "gfx942/attention_192_code.h"
 #include "gfx942/attention_256_code.h"
 #include "gfx942/attention_dispatcher.h"
+#include "gfx942/reproducible_attention_code.h"
 #include "gfx950/attention_128_code.h"
 #include "gfx950/attention_192_code.h"
 #include "gfx950/attention_256_code.h"
 #include "gfx950/attention_dispatcher.h"
+#include "gfx950/reproducible_attention_code.h"
 #include "tools/bench/attention_data.h"
 
 namespace lockstep::bench {
@@ -29,15 +32,19 @@ namespace {
 struct Package {
   AttentionDispatcher& (*dispatcher)();
   std::array<std::string_view (*)(), 3> code;  // For queries of 128, 192 and 256 channels.
+  std::string_view (*reproducible_code)();
 };
 
 constexpr std::array<Package, kArchs.size()> kPackages = {{
     {gfx942::GetAttentionDispatcher,
-     {gfx942::Attention128Code, gfx942::Attention192Code, gfx942::Attention256Code}},
+     {gfx942::Attention128Code, gfx942::Attention192Code, gfx942::Attention256Code},
+     gfx942::ReproducibleAttentionCode},
     {gfx950::GetAttentionDispatcher,
-     {gfx950::Attention128Code, gfx950::Attention192Code, gfx950::Attention256Code}},
+     {gfx950::Attention128Code, gfx950::Attention192Code, gfx950::Attention256Code},
+     gfx950::ReproducibleAttentionCode},
     {gfx1250::GetAttentionDispatcher,
-     {gfx1250::Attention128Code, gfx1250::Attention192Code, gfx1250::Attention256Code}},
+     {gfx1250::Attention128Code, gfx1250::Attention192Code, gfx1250::Attention256Code},
+     gfx1250::ReproducibleAttentionCode},
 }};
 constexpr int64_t kPageSize = 16;
 
@@ -93,12 +100,13 @@ MhaArgs MhaBatch(const AttentionData& data, JobMemory& memory) {
 // With `split_kernel`, that kernel runs, on several parts. Otherwise the library chooses.
 template <auto kBatch>
 absl::StatusOr<Job> Prepare(const Package& package, const AttentionProblem& problem,
-                            const AttentionKernel* split_kernel = nullptr) {
+                            Numerics numerics, const AttentionKernel* split_kernel = nullptr) {
   AttentionDispatcher& dispatcher = package.dispatcher();
   const auto data = std::make_shared<const AttentionData>(problem);
   Job job;
   const AttentionOutputs outputs = data->PoisonedOutputs(job.memory);
   auto args = WithTensors(kBatch(*data, job.memory), *data, outputs, job.memory);
+  args.numerics = numerics;
   if (split_kernel != nullptr) args.split.parts = 3;
   LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, dispatcher.Query(args));
@@ -107,10 +115,11 @@ absl::StatusOr<Job> Prepare(const Package& package, const AttentionProblem& prob
     LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
   }
   const AttentionKernel* kernel = split_kernel;
-  if (kernel == nullptr)
+  if (kernel == nullptr && plan.workspace_bytes > 0)
     kernel = &*std::ranges::find(dispatcher.kernels(), plan.kernel, &AttentionKernel::name);
-  job.kernel = kernel->name;
-  job.code_object = package.code.at(problem.d_qk / 64 - 2)();
+  job.kernel = kernel != nullptr ? kernel->name : plan.kernel;
+  job.code_object = numerics == Numerics::kReproducible ? package.reproducible_code()
+                                                        : package.code.at(problem.d_qk / 64 - 2)();
   job.launch = [&dispatcher, args, split_kernel] {
     return split_kernel != nullptr ? dispatcher.RunKernel(*split_kernel, args, nullptr)
                                    : dispatcher.Run(args, nullptr);
@@ -120,18 +129,18 @@ absl::StatusOr<Job> Prepare(const Package& package, const AttentionProblem& prob
     if (!split || options.least_share == 1)
       return data->Check(outputs, Rounding::kNearest, options);
     // A sample of workgroups leaves parts missing, so the same kernel runs in full on less.
-    LOCKSTEP_ASSIGN_OR_RETURN(const Job stand_in,
-                              Prepare<kBatch>(package, data->problem.StandIn(), kernel));
+    LOCKSTEP_ASSIGN_OR_RETURN(const Job stand_in, Prepare<kBatch>(package, data->problem.StandIn(),
+                                                                  Numerics::kFast, kernel));
     return RunInFull(stand_in);
   };
   return job;
 }
 
 template <auto kBatch>
-Contender Library(Arch arch) {
-  return {.name = "lockstep", .prepare = [arch](const Problem& problem) {
+Contender Library(Arch arch, Numerics numerics) {
+  return {.name = "lockstep", .prepare = [=](const Problem& problem) {
             return Prepare<kBatch>(kPackages.at(static_cast<size_t>(arch)),
-                                   std::get<AttentionProblem>(problem));
+                                   std::get<AttentionProblem>(problem), numerics);
           }};
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/arch.h"
+#include "common/operator.h"
 #include "tools/bench/job.h"
 #include "tools/bench/problem.h"
 
@@ -22,7 +23,7 @@ struct BenchCase {
 struct BenchOperator {
   std::string name;
   std::vector<BenchCase> cases;
-  Contender (*library)(Arch arch) = nullptr;
+  Contender (*library)(Arch arch, Numerics numerics) = nullptr;
 };
 
 }  // namespace lockstep::bench

@@ -26,6 +26,7 @@
 #include "tools/bench/timed_run.h"
 #include "tools/bench/timer_flags.h"
 #include "tools/cli/files.h"
+#include "tools/cli/numerics_flag.h"
 
 namespace lockstep::bench {
 namespace {
@@ -41,6 +42,7 @@ struct Task {
   const Device* device;
   const BenchOperator* op;
   const BenchCase* bench_case;
+  Numerics numerics;
 
   std::string Label() const {
     return absl::StrCat(device->target, " ", op->name, " ", Describe(bench_case->problem));
@@ -78,6 +80,7 @@ absl::StatusOr<std::vector<Task>> ChooseTasks(const cli::Arguments& arguments,
   for (const BenchOperator& op : operators) names.push_back(op.name);
   LOCKSTEP_ASSIGN_OR_RETURN(const std::optional<size_t> only_op, arguments.Choice("--op", names));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numerics numerics, cli::NumericsFrom(arguments));
   std::vector<Task> tasks;
   for (const Device* device : devices) {
     for (const BenchOperator& op : operators) {
@@ -85,7 +88,7 @@ absl::StatusOr<std::vector<Task>> ChooseTasks(const cli::Arguments& arguments,
       for (const BenchCase& bench_case : op.cases) {
         if ((bench_case.is_default || arguments.Has("--all")) &&
             absl::StrContains(Describe(bench_case.problem), arguments.Text("--case"))) {
-          tasks.push_back({device, &op, &bench_case});
+          tasks.push_back({device, &op, &bench_case, numerics});
         }
       }
     }
@@ -140,15 +143,16 @@ absl::StatusOr<BenchRow> RunTask(const Task& task, const PeerSources& sources,
   const Device& device = *task.device;
   const Problem& problem = task.bench_case->problem;
   LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(*device.arch).status());
-  const Work work = WorkOf(problem, *device.arch);
+  const Work work = WorkOf(problem, *device.arch, task.numerics);
   BenchRow row = {.arch = *device.arch,
                   .device = device.name,
                   .op = task.op->name,
                   .name = Describe(problem),
+                  .numerics = cli::NumericsName(task.numerics),
                   .evidence = TimeEvidence(),
                   .multiplications = work.multiplications};
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      row.ours, TimeAndCheck(task.op->library(row.arch), problem, device, for_ours, kCheckBudget));
+  LOCKSTEP_ASSIGN_OR_RETURN(row.ours, TimeAndCheck(task.op->library(row.arch, task.numerics),
+                                                   problem, device, for_ours, kCheckBudget));
   row.limit_cycles = LimitCycles(work, device, row.ours.timing.Megahertz());
   for_peers.megahertz = row.ours.timing.Megahertz();
   LOCKSTEP_ASSIGN_OR_RETURN(row.peer, FastestPeer(task, sources, for_peers));
@@ -234,6 +238,7 @@ cli::Command BenchCommand() {
                     {"--op", "OP", "Only this operator."},
                     {"--all", "", "Add the shapes of real models to the default cases."},
                     {"--case", "TEXT", "Only the cases whose name has this text."},
+                    cli::NumericsFlag(),
                     {"--list", "", "Print the chosen cases instead of running them."},
                     {"--peers", "AITER_CHECKOUT", "Where AITER's prebuilt kernels are."},
                     {"--triton", "DIRECTORY", "What tools/triton/compile.sh --sweep wrote."},

@@ -50,7 +50,8 @@ std::string RunColumns(const BenchRow& row, const TimedRun& run, const std::opti
 
 std::string Heading(const BenchRow& row, const std::string& indent) {
   return absl::StrCat(std::string(ArchName(row.arch)), " (", row.device, "): ", row.evidence,
-                      IsUncalibrated(row) ? ", uncalibrated" : "", "\n", indent,
+                      IsUncalibrated(row) ? ", uncalibrated" : "",
+                      row.numerics == "fast" ? "" : ", " + row.numerics + " numerics", "\n", indent,
                       Columns({"cycles", "vs peer", "% limit", "us", "TFLOP/s", "% busy",
                                "inst/mat", "conflicts", "MB moved", "registers", "scratch"},
                               "kernel"));
@@ -108,6 +109,7 @@ std::string BenchJson(std::span<const BenchRow> rows) {
     list.push_back({{"arch", ArchName(row.arch)},
                     {"op", row.op},
                     {"case", row.name},
+                    {"numerics", row.numerics},
                     {"evidence", row.evidence},
                     {"uncalibrated", IsUncalibrated(row)},
                     {"device", row.device},

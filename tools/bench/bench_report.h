@@ -15,6 +15,7 @@ struct BenchRow {
   std::string device;
   std::string op;
   std::string name;
+  std::string numerics;
   std::string evidence;
   double multiplications = 0;
   double limit_cycles = 0;

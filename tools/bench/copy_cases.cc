@@ -58,7 +58,7 @@ absl::StatusOr<Job> Prepare(Arch arch, const CopyProblem& p) {
   return job;
 }
 
-Contender Library(Arch arch) {
+Contender Library(Arch arch, Numerics /*numerics*/) {
   return {.name = "lockstep", .prepare = [arch](const Problem& problem) {
             return Prepare(arch, std::get<CopyProblem>(problem));
           }};

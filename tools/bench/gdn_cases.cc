@@ -8,10 +8,14 @@
 #include <vector>
 
 #include "common/gdn.h"
+#include "common/reproducible/config.h"
 #include "common/status_macros.h"
 #include "gfx1250/gdn_code.h"
+#include "gfx1250/reproducible_gdn_code.h"
 #include "gfx942/gdn_code.h"
+#include "gfx942/reproducible_gdn_code.h"
 #include "gfx950/gdn_code.h"
+#include "gfx950/reproducible_gdn_code.h"
 #include "lockstep.h"
 #include "tools/bench/gdn_data.h"
 #include "tools/bench/gdn_scan_data.h"
@@ -46,9 +50,12 @@ std::vector<BenchCase> Cases() {
   return cases;
 }
 
-Job EmptyJob(Arch arch) {
-  constexpr std::array kCodes = {gfx942::GdnCode, gfx950::GdnCode, gfx1250::GdnCode};
-  return {.code_object = std::string(kCodes.at(static_cast<size_t>(arch))())};
+Job EmptyJob(Arch arch, Numerics numerics) {
+  constexpr std::array kFast = {gfx942::GdnCode, gfx950::GdnCode, gfx1250::GdnCode};
+  constexpr std::array kReproducible = {gfx942::ReproducibleGdnCode, gfx950::ReproducibleGdnCode,
+                                        gfx1250::ReproducibleGdnCode};
+  const auto& codes = numerics == Numerics::kReproducible ? kReproducible : kFast;
+  return {.code_object = std::string(codes.at(static_cast<size_t>(arch))())};
 }
 
 // The cases' sequences are equally long, so they are passed as a dense batch, as the peer's are.
@@ -68,9 +75,9 @@ OutputHeads Values(const Output& output, const GdnScanProblem& p) {
   return OutputHeads::TokenMajor(output.data, p.lengths[0], p.heads, p.d_v);
 }
 
-absl::StatusOr<Job> Prepare(Arch arch, const GdnScanProblem& p) {
+absl::StatusOr<Job> Prepare(Arch arch, Numerics numerics, const GdnScanProblem& p) {
   const auto data = std::make_shared<const GdnScanData>(p);
-  Job job = EmptyJob(arch);
+  Job job = EmptyJob(arch, numerics);
   const GdnScanOutputs outputs = data->PoisonedOutputs(job.memory);
   const GdnScanArgs args = {.batch = BatchOf(p),
                             .k = Vectors(data->k.Upload(job.memory), p, p.key_heads, p.d_k),
@@ -82,7 +89,8 @@ absl::StatusOr<Job> Prepare(Arch arch, const GdnScanProblem& p) {
                             .h = outputs.h.data,
                             .h_chunks = p.Chunks(),
                             .state = {.input = data->initial_state.Upload(job.memory),
-                                      .output = outputs.final_state.data}};
+                                      .output = outputs.final_state.data},
+                            .numerics = numerics};
   LOCKSTEP_RETURN_IF_ERROR(job.memory.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, QueryGdnScan(args));
   job.kernel = plan.kernel;
@@ -94,7 +102,8 @@ absl::StatusOr<Job> Prepare(Arch arch, const GdnScanProblem& p) {
 }
 
 // The slice of the kernel that the library chooses.
-absl::StatusOr<int64_t> ChosenSlice(const GdnProblem& problem) {
+absl::StatusOr<int64_t> ChosenSlice(const GdnProblem& problem, Numerics numerics) {
+  if (numerics == Numerics::kReproducible) return reproducible::kGdnSlice;
   if (problem.value_slice != 0) return problem.value_slice;
   const GdnScanProblem& p = problem.sizes;
   const InputHeads keys = Vectors(nullptr, p, p.key_heads, p.d_k);
@@ -110,10 +119,10 @@ absl::StatusOr<int64_t> ChosenSlice(const GdnProblem& problem) {
   return 64;
 }
 
-absl::StatusOr<Job> Prepare(Arch arch, const GdnProblem& problem) {
+absl::StatusOr<Job> Prepare(Arch arch, Numerics numerics, const GdnProblem& problem) {
   const GdnScanProblem& p = problem.sizes;
-  LOCKSTEP_ASSIGN_OR_RETURN(const int64_t slice, ChosenSlice(problem));
-  Job job = EmptyJob(arch);
+  LOCKSTEP_ASSIGN_OR_RETURN(const int64_t slice, ChosenSlice(problem, numerics));
+  Job job = EmptyJob(arch, numerics);
   const GdnOperands operands = StageGdn(problem, slice, job);
   GdnArgs args = {.batch = BatchOf(p),
                   .q = Vectors(operands.q, p, p.key_heads, p.d_k),
@@ -124,7 +133,8 @@ absl::StatusOr<Job> Prepare(Arch arch, const GdnProblem& problem) {
                   .o = Values(operands.o, p),
                   .state = {.input = operands.initial_state, .output = operands.final_state.data},
                   .l2norm_qk = true,
-                  .value_slice = slice};
+                  .value_slice = slice,
+                  .numerics = numerics};
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, QueryGdn(args));
   args.workspace = job.memory.Zeros(plan.workspace_bytes);
   args.workspace_bytes = plan.workspace_bytes;
@@ -135,9 +145,9 @@ absl::StatusOr<Job> Prepare(Arch arch, const GdnProblem& problem) {
 }
 
 template <typename Kind>
-Contender Library(Arch arch) {
-  return {.name = "lockstep", .prepare = [arch](const Problem& problem) {
-            return Prepare(arch, std::get<Kind>(problem));
+Contender Library(Arch arch, Numerics numerics) {
+  return {.name = "lockstep", .prepare = [=](const Problem& problem) {
+            return Prepare(arch, numerics, std::get<Kind>(problem));
           }};
 }
 

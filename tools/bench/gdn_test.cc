@@ -15,8 +15,9 @@ const GdnScanProblem kSizes = {.lengths = {70, 70}, .heads = 2, .d_v = 64};
 TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
   for (const Arch arch : kArchs) {
     ASSERT_TRUE(conformance::UseDevice(arch).ok());
-    EXPECT_EQ(RunInFull(GdnScanCases().library(arch), kSizes).status(), absl::OkStatus());
-    const Job job = GdnCases().library(arch).prepare(GdnProblem{kSizes}).value();
+    EXPECT_EQ(RunInFull(GdnScanCases().library(arch, Numerics::kFast), kSizes).status(),
+              absl::OkStatus());
+    const Job job = GdnCases().library(arch, Numerics::kFast).prepare(GdnProblem{kSizes}).value();
     EXPECT_THAT(job.check({}).status().ToString(), testing::HasSubstr("o: the output at row 0"));
     EXPECT_EQ(RunInFull(job).status(), absl::OkStatus());
     const sim::CodeObject object = sim::ParseCodeObject(job.code_object).value();
@@ -27,7 +28,7 @@ TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
 
 TEST(GdnBench, StandInRunsTheKernelThatWasTimed) {
   ASSERT_TRUE(conformance::UseDevice(Arch::kGfx950).ok());
-  const Contender library = GdnCases().library(Arch::kGfx950);
+  const Contender library = GdnCases().library(Arch::kGfx950, Numerics::kFast);
   const Job job = library.prepare(GdnProblem{{std::vector<int64_t>(128, 1), 2}}).value();
   EXPECT_EQ(job.kernel, "gdn_fused_v64");
   EXPECT_EQ(library.prepare(job.stand_in.value()).value().kernel, job.kernel);

@@ -13,11 +13,15 @@
 
 #include "common/device.h"
 #include "common/gemm.h"
+#include "common/gemm_call.h"
 #include "common/gemm_dispatch.h"
 #include "common/status_macros.h"
 #include "gfx1250/gemm_dispatcher.h"
+#include "gfx1250/reproducible_gemm_code.h"
 #include "gfx942/gemm_dispatcher.h"
+#include "gfx942/reproducible_gemm_code.h"
 #include "gfx950/gemm_dispatcher.h"
+#include "gfx950/reproducible_gemm_code.h"
 #include "tools/bench/gemm_data.h"
 
 namespace lockstep::bench {
@@ -61,6 +65,8 @@ constexpr std::array kTokenCounts = {1, 16, 128, 1024, 8192};
 
 constexpr std::array kDispatchers = {gfx942::GetGemmDispatcher, gfx950::GetGemmDispatcher,
                                      gfx1250::GetGemmDispatcher};
+constexpr std::array kReproducibleCodes = {
+    gfx942::ReproducibleGemmCode, gfx950::ReproducibleGemmCode, gfx1250::ReproducibleGemmCode};
 
 // Weights are row-major, and block scales in the orders that AITER also asks for.
 GemmArgs Upload(const GemmData& data, JobMemory& memory) {
@@ -98,18 +104,21 @@ GemmArgs Upload(const GemmData& data, JobMemory& memory) {
   return args;
 }
 
-absl::StatusOr<Job> Prepare(Arch arch, const GemmProblem& problem) {
+absl::StatusOr<Job> Prepare(Arch arch, Numerics numerics, const GemmProblem& problem) {
   GemmDispatcher* const dispatcher = &kDispatchers.at(static_cast<size_t>(arch))();
   const auto data = std::make_shared<const GemmData>(problem, arch);
   Job job;
   GemmArgs args = Upload(*data, job.memory);
   const Output c = job.memory.Poisoned(problem.output, problem.m, problem.n);
   args.c = c.data;
+  args.numerics = numerics;
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, dispatcher->Query(args));
   const GemmKernel* const kernel =
-      &*std::ranges::find(dispatcher->kernels(), plan.kernel, &GemmKernel::name);
+      std::to_address(std::ranges::find(dispatcher->kernels(), plan.kernel, &GemmKernel::name));
   job.kernel = plan.kernel;
-  job.code_object = dispatcher->code_objects().at(CodeObjectOf(kernel->config));
+  job.code_object = UsesFmaChains(args)
+                        ? kReproducibleCodes.at(static_cast<size_t>(arch))()
+                        : dispatcher->code_objects().at(CodeObjectOf(kernel->config));
   job.check = [data, c](const CheckOptions& options) { return data->Check(c, {}, options); };
 
   if (plan.workspace_bytes > 0) {
@@ -134,9 +143,9 @@ absl::StatusOr<Job> Prepare(Arch arch, const GemmProblem& problem) {
   return job;
 }
 
-Contender Library(Arch arch) {
-  return {.name = "lockstep", .prepare = [arch](const Problem& problem) {
-            return Prepare(arch, std::get<GemmProblem>(problem));
+Contender Library(Arch arch, Numerics numerics) {
+  return {.name = "lockstep", .prepare = [=](const Problem& problem) {
+            return Prepare(arch, numerics, std::get<GemmProblem>(problem));
           }};
 }
 
@@ -173,11 +182,10 @@ BenchOperator GemmCases() {
   using enum GemmType;
   BenchOperator gemm = {.name = "gemm", .library = Library};
   for (const Mnk& shape : kDefaultShapes) {
-    for (const GemmType type : {kBf16, kScaledI8, kScaledFp8, kBlockScaledFp8, kMxfp4})
+    for (const GemmType type : {kBf16, kI8, kScaledI8, kScaledFp8, kBlockScaledFp8, kMxfp4})
       gemm.cases.push_back(CaseOf(type, shape, true));
     gemm.cases.push_back(CaseOf(kForeignFp8, shape, shape == kDefaultShapes[0]));
-    for (const GemmType type : {kF16, kI8, kMxfp8})
-      gemm.cases.push_back(CaseOf(type, shape, false));
+    for (const GemmType type : {kF16, kMxfp8}) gemm.cases.push_back(CaseOf(type, shape, false));
   }
   AddModel(kWeightShapes, {kBf16, kI8, kScaledI8, kScaledFp8}, gemm.cases);
   AddModel(kDeepSeekShapes, {kBlockScaledFp8, kMxfp4}, gemm.cases);

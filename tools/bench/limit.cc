@@ -99,8 +99,16 @@ const sim::Device& ProductOf(const Device& device) {
 
 }  // namespace
 
-Work WorkOf(const Problem& problem, Arch arch) {
-  return std::visit([arch](const auto& p) { return WorkOfOne(p, arch); }, problem);
+Work WorkOf(const Problem& problem, Arch arch, Numerics numerics) {
+  Work work = std::visit([arch](const auto& p) { return WorkOfOne(p, arch); }, problem);
+  const auto* const gemm = std::get_if<GemmProblem>(&problem);
+  const bool is_integer = gemm != nullptr && FormatOf(*gemm, arch).operand == Element::kI8;
+  if (numerics == Numerics::kReproducible && !is_integer) {
+    const double lanes = arch == Arch::kGfx1250 ? 32 : 64;
+    work.multiplications_per_cu_cycle =
+        2 * lanes / sim::CoreTimingOf(arch).issue * sim::kSimdsPerCu;
+  }
+  return work;
 }
 
 double LimitCycles(const Work& work, const Device& device, double megahertz) {

@@ -3,6 +3,7 @@
 
 #include "common/arch.h"
 #include "common/device.h"
+#include "common/operator.h"
 #include "tools/bench/problem.h"
 
 namespace lockstep::bench {
@@ -13,7 +14,8 @@ struct Work {
   double multiplications_per_cu_cycle = 0;  // With the chip's fastest instruction for the type.
 };
 
-Work WorkOf(const Problem& problem, Arch arch);
+// Reproducible numerics on floats are held to the rate of packed FMAs.
+Work WorkOf(const Problem& problem, Arch arch, Numerics numerics = Numerics::kFast);
 
 // Launch cost + max(matrix time, compulsory bytes / bandwidth), with the model's launch cost and
 // sustained bandwidth, at that clock.

@@ -120,7 +120,7 @@ std::string DescribeOne(const GdnProblem& p) { return "whole " + DescribeOne(p.s
 
 std::string_view GemmTypeName(GemmType type) {
   constexpr auto kNames =
-      std::to_array<std::string_view>({"f16", "bf16", "int8", "scaled int8", "scaled fp8",
+      std::to_array<std::string_view>({"f16", "bf16", "int8", "scaled i8", "scaled fp8",
                                        "foreign fp8", "block-scaled fp8", "mxfp8", "mxfp4"});
   return kNames.at(static_cast<size_t>(type));
 }

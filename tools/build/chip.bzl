@@ -1,5 +1,6 @@
 """The targets that every chip's package has. The package's name is the chip's."""
 
+load("//common/kernel:flags.bzl", "KEEP_DENORMALS")
 load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load(":code_object.bzl", "code_object")
 
@@ -18,7 +19,8 @@ def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copt
 
     `<name>.h` and `<name>.cc` are the public functions, `<name>_dispatcher.h` and `.cc` bind
     `//common:<name>_dispatch` to this chip, `<name>_config.h` is the kernel table, and
-    `<name>_kernel.h`, with any other `<name>_*.h`, is the device code.
+    `<name>_kernel.h`, with any other `<name>_*.h`, is the device code. The operator's reproducible
+    kernels are compiled too, as the stem `reproducible_<name>`.
 
     Args:
       name: The operator, and the public target.
@@ -45,7 +47,17 @@ def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copt
         srcs = [name + "_dispatcher.cc"],
         hdrs = [name + "_dispatcher.h"],
         visibility = _TESTS_AND_TOOLS,
-        deps = [name + "_config", "//common:{}_dispatch".format(name)] + [stem + "_code" for stem in stems],
+        deps = [name + "_config", "//common:{}_dispatch".format(name)] +
+               [stem + "_code" for stem in stems + ["reproducible_" + name]],
+    )
+    code_object(
+        name = "reproducible_{}_code".format(name),
+        src = "//common/reproducible:{}_kernels.hip".format(name),
+        arch = arch,
+        copts = KEEP_DENORMALS,
+        symbol = "lockstep::{}::Reproducible{}Code".format(arch, _camel_case(name)),
+        visibility = _TESTS_AND_TOOLS,
+        deps = ["//common/kernel:" + name, "//common/reproducible:kernel"],
     )
     lockstep_cc_library(
         name = name + "_config",

@@ -101,6 +101,17 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "numerics_flag",
+    hdrs = ["numerics_flag.h"],
+    deps = [
+        ":command",
+        "//common:operator",
+        "//common:status_macros",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_library(
     name = "run",
     srcs = [
         "operands.cc",
@@ -118,6 +129,7 @@ lockstep_cc_library(
         ":command",
         ":errors",
         ":files",
+        ":numerics_flag",
         ":safetensors",
         "//:hip_runtime",
         "//:lockstep",

@@ -192,8 +192,8 @@ TEST_F(Program, RefusesBadArguments) {
   ExpectRefusal("walk", 2, "unknown command 'walk'");
   ExpectRefusal("run in -o out", 2, "--arch ARCH is missing");
   ExpectRefusal("run in -o out --arch gfx90a", 2, "one of gfx942, gfx950, gfx1250");
-  ExpectRefusal("run in -o out --arch gfx950 --numerics exact", 2, "one of fast, reproducible, batch-invariant");
-  ExpectRefusal("run in -o out --arch gfx950 --numerics reproducible", 1, "for i8 only");
+  ExpectRefusal("run in -o out --arch gfx950 --numerics exact", 2,
+                "one of fast, reproducible, batch-invariant");
   ExpectRefusal("run absent -o out --arch gfx950", 2, "cannot read absent: No such file");
   ExpectRefusal("run . -o out --arch gfx950", 2, "not a regular file");
   ExpectRefusal("run in -o ./in --arch gfx950", 2, "would replace the input");

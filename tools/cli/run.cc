@@ -15,6 +15,7 @@
 #include "tools/cli/call_file.h"
 #include "tools/cli/errors.h"
 #include "tools/cli/files.h"
+#include "tools/cli/numerics_flag.h"
 #include "tools/cli/run_operators.h"
 #include "tools/cli/safetensors.h"
 
@@ -41,9 +42,7 @@ absl::Status Run(const Arguments& arguments) {
   const std::string& input = arguments.operands[0];
   const std::string output = arguments.Text("--output");
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
-  // In the order of Numerics.
-  LOCKSTEP_ASSIGN_OR_RETURN(const auto mode,
-                            arguments.Choice("--numerics", {"fast", "reproducible", "batch-invariant"}));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numerics numerics, NumericsFrom(arguments));
   if (std::error_code error; std::filesystem::equivalent(input, output, error)) {
     return Invalid("the output would replace the input, ", input);
   }
@@ -53,15 +52,14 @@ absl::Status Run(const Arguments& arguments) {
   LOCKSTEP_RETURN_IF_ERROR(Within(input, runner.status()));
 
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, conformance::UseDevice(archs[0]));
-  absl::StatusOr<CallResult> result = (*runner)(call, static_cast<Numerics>(mode.value_or(0)));
+  absl::StatusOr<CallResult> result = (*runner)(call, numerics);
   LOCKSTEP_RETURN_IF_ERROR(Within(input, result.status()));
 
   // The file does not name the chip, so chips that agree write the same bytes.
   const std::string evidence = conformance::EvidenceOf(*device);
-  const Safetensors file = {.metadata = {{"op", call.op},
-                                         {"numerics", arguments.Text("--numerics", "fast")},
-                                         {"evidence", evidence}},
-                            .tensors = std::move(result->outputs)};
+  const Safetensors file = {
+      .metadata = {{"op", call.op}, {"numerics", NumericsName(numerics)}, {"evidence", evidence}},
+      .tensors = std::move(result->outputs)};
   LOCKSTEP_RETURN_IF_ERROR(WriteFile(output, SerializeSafetensors(file)));
   absl::FPrintF(stderr, "Wrote %s: %s on %s, %s\n", output,
                 result->plan.kernel.empty() ? "no work" : result->plan.kernel, device->target,
@@ -84,9 +82,7 @@ Command RunCommand() {
                      .help = "Written whole or not at all.",
                      .alias = "-o",
                      .required = true},
-                    {.name = "--numerics",
-                     .value = "MODE",
-                     .help = "fast (the default), reproducible or batch-invariant."}},
+                    NumericsFlag()},
           .run = Run};
 }
 

@@ -176,6 +176,17 @@ absl::Status SetShape(const CallFile& call, const Inputs& in, GemmArgs& args) {
   return absl::OkStatus();
 }
 
+// A row or a column with a scale for each of `extent` rows.
+bool IsPerRow(const Shape& shape, int64_t extent) {
+  return shape == Shape{extent} || shape == Shape{extent, 1} || shape == Shape{1, extent};
+}
+
+bool IsMatrixOfScales(const Batched& input, int64_t extent) {
+  if (input.tensor == nullptr) return false;
+  const Shape shape = input.One();
+  return shape.size() == 2 && ElementCount(shape) != 1 && !IsPerRow(shape, extent);
+}
+
 // The kind follows from the tensor's type and shape. `extent` is m or n.
 absl::StatusOr<GemmScale> ScaleOf(const CallFile& call, const std::string& name,
                                   const Batched& input, int64_t extent, bool has_blocks) {
@@ -195,7 +206,7 @@ absl::StatusOr<GemmScale> ScaleOf(const CallFile& call, const std::string& name,
     if (shape.size() != 2) return Invalid(input.Text(), " is no matrix of block scales");
     scale.kind = is_mx ? Scaling::kMx : Scaling::kBlock128;
     scale.ld = shape[1];
-  } else if (shape == Shape{extent} || shape == Shape{extent, 1}) {
+  } else if (IsPerRow(shape, extent)) {
     scale.kind = Scaling::kPerRow;
   } else if (ElementCount(shape) == 1) {
     scale.kind = Scaling::kPerTensor;
@@ -221,8 +232,8 @@ absl::Status SetFactors(const CallFile& call, const Inputs& in, GemmArgs& args) 
   const bool is_fp8 =
       args.input_type == DataType::kF8E4M3 || args.input_type == DataType::kF8E4M3Fnuz;
   const bool has_blocks =
-      is_fp8 && in.b_scale.tensor != nullptr && in.b_scale.One().size() == 2 &&
-      (in.b_scale.One() != Shape{args.n, 1} || call.params.contains("b_scale_order"));
+      is_fp8 && (IsMatrixOfScales(in.a_scale, args.m) || IsMatrixOfScales(in.b_scale, args.n) ||
+                 call.params.contains("a_scale_order") || call.params.contains("b_scale_order"));
   LOCKSTEP_ASSIGN_OR_RETURN(args.a_scale, ScaleOf(call, "a_scale", in.a_scale, args.m, has_blocks));
   LOCKSTEP_ASSIGN_OR_RETURN(args.b_scale, ScaleOf(call, "b_scale", in.b_scale, args.n, has_blocks));
   if (in.bias.tensor == nullptr) return absl::OkStatus();
@@ -295,9 +306,9 @@ absl::StatusOr<CallResult> RunGemm(const CallFile& call, Numerics numerics) {
   LOCKSTEP_RETURN_IF_ERROR(SetOptions(call, args));
   LOCKSTEP_RETURN_IF_ERROR(SetFactors(call, in, args));
   CallResult result;
-  LOCKSTEP_ASSIGN_OR_RETURN(result.plan, QueryGemm(args));
   LOCKSTEP_RETURN_IF_ERROR(CheckBlockScales(in.a_scale, GemmSide::A(args)));
   LOCKSTEP_RETURN_IF_ERROR(CheckBlockScales(in.b_scale, GemmSide::B(args)));
+  LOCKSTEP_ASSIGN_OR_RETURN(result.plan, QueryGemm(args));
   if (result.plan.workspace_bytes > kMaxSafetensorsBytes) {
     return Invalid("split_k needs a workspace above the limit of ", kMaxSafetensorsBytes, " bytes");
   }

@@ -129,7 +129,7 @@ class Types(NamedTuple):
 BF16 = Types("bf16", "bf16", 16, "bf16")
 F16 = Types("f16", "fp16", 16, "fp16")
 INT8 = Types("int8", "i8", 8, "i32")
-SCALED_INT8 = Types("scaled int8", "i8", 8, "bf16", "rows")
+SCALED_INT8 = Types("scaled i8", "i8", 8, "bf16", "rows")
 MXFP4 = Types("mxfp4", "u8", 4, "bf16", "e2m1")
 
 

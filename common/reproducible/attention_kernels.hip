@@ -1,0 +1,380 @@
+// Reproducible attention, with every option. docs/reproducible.md gives the order of operations.
+//
+// A workgroup has 128 rows and takes 128 keys at a time. Both products go through LDS in steps of
+// 16, of channels and then of keys. A thread has 8 rows, and of those the scores of one key of each
+// step, and a sixteenth of the output's channels.
+#include <cstdint>
+
+#include "common/attention_config.h"
+#include "common/data_type.h"
+#include "common/kernel/attention_merge.h"
+#include "common/kernel/attention_options.h"
+#include "common/kernel/attention_work.h"
+#include "common/kernel/builtins.h"
+#include "common/layout.h"
+#include "common/reproducible/config.h"
+#include "common/reproducible/elements.h"
+#include "common/reproducible/functions.h"
+#include "common/reproducible/square.h"
+
+namespace lockstep::reproducible {
+namespace {
+
+constexpr int kShare = kAttentionBlock / kSide;  // A thread's rows, and its keys of a block.
+using Block = Panel<kShare>;
+using PerRow = Floats<kShare>;
+
+// The weight of a key that a row does not see. No exponential gives it.
+constexpr uint32_t kUnseen = 0x80000000;
+
+// Where the workgroup's queries, keys and values lie, and what the options do to them.
+class Request {
+ public:
+  LOCKSTEP_DEVICE Request(const AttentionParams& params, const AttentionWork& work)
+      : params_(params), work_(work) {}
+
+  // Spare rows repeat the last, and are not stored.
+  LOCKSTEP_DEVICE int Row(int position) const {
+    return Min(work_.first_row + position, work_.end_row - 1);
+  }
+  LOCKSTEP_DEVICE Query QueryAt(int position) const {
+    return Query::OfRow(params_, work_, Row(position));
+  }
+
+  // A key that no row sees is read from the nearest that one does.
+  LOCKSTEP_DEVICE const char* KeyVector(const HeadsParams& heads, int key) const {
+    key = Max(Min(key, work_.keys.end - 1), work_.keys.begin);
+    if (!params_.IsPaged()) return heads.At(work_.request, work_.kv_begin + key, work_.kv_head);
+    const unsigned page =
+        ReadEntry(params_.page_indices, work_.kv_begin + params_.page_size.Quotient(key));
+    return heads.At(0, params_.page_size.Remainder(key), work_.kv_head) + page * heads.page_or_part;
+  }
+
+  LOCKSTEP_DEVICE int KeyPosition(int key) const {
+    const int32_t* const offsets = params_.options.kv_position_offsets;
+    return offsets == nullptr ? key : key + ReadConstant(offsets, work_.request);
+  }
+
+  // Applies RoPE to the run of a vector from that channel on.
+  LOCKSTEP_DEVICE Floats<kRun> Rotated(Floats<kRun> run, DataType type, const char* vector,
+                                       int channel, int position) const {
+    const int half = params_.qk_dim / 2;
+    const bool is_low = channel < half;
+    const Floats<kRun> partners =
+        Widen(type, ReadRun(vector + (channel ^ half) * SizeOf(type), BitsOf(type)));
+#pragma nounroll
+    for (int i = 0; i < kRun; ++i) {
+      const SineAndCosine by = OfTurns(RopeTurns(position, (channel & (half - 1)) + i));
+      run[i] = __builtin_fmaf(run[i], by.cosine, (is_low ? -partners[i] : partners[i]) * by.sine);
+    }
+    return run;
+  }
+
+  LOCKSTEP_DEVICE bool SeesAllOf(int first_key) const {
+    return params_.options.mask == nullptr &&
+           work_.SeenBy(params_, work_.end_row - 1).begin <= first_key &&
+           work_.SeenBy(params_, work_.first_row).end >= first_key + kAttentionBlock;
+  }
+
+  LOCKSTEP_DEVICE bool Sees(int position, int key) const {
+    const KeyRange range = work_.SeenBy(params_, Row(position));
+    const RareOptions& options = params_.options;
+    if (key < range.begin || key >= range.end) return false;
+    if (options.mask == nullptr) return true;
+    const int start =
+        options.mask_indptr == nullptr ? 0 : ReadConstant(options.mask_indptr, work_.request);
+    const uint64_t bit =
+        uint64_t{static_cast<unsigned>(QueryAt(position).token)} * work_.kv_len + key;
+    return (ReadEntry(options.mask + start + bit / 8, 0) >> bit % 8 & 1) != 0;
+  }
+
+  LOCKSTEP_DEVICE RowOptions OptionsAt(int position) const {
+    return {params_, work_, QueryAt(position)};
+  }
+
+ private:
+  const AttentionParams& params_;
+  const AttentionWork& work_;
+};
+
+// A thread's run of each step of q or k.
+class StagedChannels {
+ public:
+  LOCKSTEP_DEVICE StagedChannels(DataType type, const char* vector) : type_(type), vector_(vector) {
+    Fetch(0);
+  }
+
+  LOCKSTEP_DEVICE void Fetch(int first_channel) {
+    run_ = ReadRun(vector_ + (first_channel + InStep()) * SizeOf(type_), BitsOf(type_));
+  }
+
+  // `position` is asked only with RoPE.
+  template <typename Position>
+  LOCKSTEP_DEVICE void Commit(const Request& request, bool rope, int first_channel,
+                              const Position& position, Block to) const {
+    Floats<kRun> values = Widen(type_, run_);
+    if (rope) [[unlikely]]
+      values = request.Rotated(values, type_, vector_, first_channel + InStep(), position());
+    to.WriteAlongSteps(InStep(), Place(), values);
+  }
+
+  static LOCKSTEP_DEVICE int Place() { return ThreadId() % kAttentionBlock; }
+
+ private:
+  static LOCKSTEP_DEVICE int InStep() { return Uniform(ThreadId() / kAttentionBlock * kRun); }
+
+  DataType type_;
+  const char* vector_;
+  StoredRun run_;
+};
+
+template <int kValueDim>
+class AttentionThread {
+  static constexpr int kChannels = kValueDim / kSide;
+  using Values = Panel<kChannels>;
+  static constexpr int kValueRuns = CeilDiv(kChannels, kRun);
+
+ public:
+  static constexpr int kLdsBytes =
+      kSide * (Block::kStepBytes + Max(Block::kStepBytes, Values::kStepBytes));
+
+  LOCKSTEP_DEVICE AttentionThread(const AttentionParams& params, const AttentionWork& work,
+                                  LdsAddress lds)
+      : params_(params), work_(work), request_(params, work), rows_{lds} {}
+
+  LOCKSTEP_DEVICE void Run() {
+    const bool has_options = params_.options.alibi_heads != 0 || params_.options.soft_cap != 0;
+    const int end = work_.keys.end > work_.keys.begin ? work_.keys.end : 0;
+#pragma nounroll
+    for (int first_key = work_.keys.begin & -kAttentionBlock; first_key < end;
+         first_key += kAttentionBlock) {
+      Scores scores = Score(first_key);
+      const bool sees_all = request_.SeesAllOf(first_key);
+      const uint64_t unseen = has_options || !sees_all ? ApplyOptionsAndMask(scores, first_key) : 0;
+      Weigh(scores);
+      AddValues(scores, first_key, sees_all, unseen);
+    }
+    StoreRows();
+  }
+
+ private:
+  // Line i is the thread's key of step i.
+  using Scores = FmaTile<kShare, kShare>;
+
+  static LOCKSTEP_DEVICE int RowPosition(int row) { return Block::Position(ThreadRow(), row); }
+  LOCKSTEP_DEVICE LdsAddress SecondPanel() const { return rows_.At(kSide, 0); }
+
+  // Gives logits in log2 units.
+  LOCKSTEP_DEVICE Scores Score(int first_key) const {
+    const Block keys = {SecondPanel()};
+    // The inverse of Block::Position(), whose i is the step.
+    const int place = StagedChannels::Place();
+    const int key = first_key + (place / (4 * kSide) * 4 + place % 4) * kSide + place / 4 % kSide;
+    StagedChannels q(params_.type, request_.QueryAt(place).In(params_.q, work_));
+    StagedChannels k(params_.options.kv_type, request_.KeyVector(params_.k, key));
+    const bool rope = params_.options.rope;
+    Scores scores;
+#pragma nounroll
+    for (int channel = 0; channel < params_.qk_dim; channel += kSide) {
+      Meet();
+      q.Commit(
+          request_, rope, channel, [&] { return request_.OptionsAt(place).Position(); }, rows_);
+      k.Commit(request_, rope, channel, [&] { return request_.KeyPosition(key); }, keys);
+      Meet();
+      if (channel + kSide < params_.qk_dim) {
+        q.Fetch(channel + kSide);
+        k.Fetch(channel + kSide);
+      }
+#pragma unroll 4
+      for (int i = 0; i < kSide; ++i)
+        scores.Add(keys.Read(i, ThreadColumn()), rows_.Read(i, ThreadRow()));
+    }
+    Unroll<kShare>([&](int i) { scores.lines[i] *= params_.logit_scale; });
+    return scores;
+  }
+
+  // Gives a byte for each step, with a bit for each row that does not see the thread's key.
+  LOCKSTEP_DEVICE uint64_t ApplyOptionsAndMask(Scores& scores, int first_key) const {
+    const RareOptions& options = params_.options;
+    uint64_t unseen = 0;
+#pragma nounroll
+    for (int row = 0; row < kShare; ++row) {
+      const RowOptions of_row = request_.OptionsAt(RowPosition(row));
+      Floats<kShare> logits = scores.ColumnAt(row);
+#pragma nounroll
+      for (int step = 0; step < kShare; ++step) {
+        const int key = first_key + step * kSide + ThreadColumn();
+        float logit = logits[step];
+        if (options.alibi_heads != 0) {
+          logit =
+              __builtin_fmaf(Slope(of_row), static_cast<float>(key - of_row.AlibiOrigin()), logit);
+        }
+        if (options.soft_cap != 0) logit = options.soft_cap * Tanh(Divide(logit, options.soft_cap));
+        const bool is_seen = request_.Sees(RowPosition(row), key);
+        logits[step] = is_seen ? logit : -kInfinity;
+        unseen |= uint64_t{is_seen ? 0U : 1U} << (step * kShare + row);
+      }
+      scores.SetColumn(row, logits);
+    }
+    return unseen;
+  }
+
+  static LOCKSTEP_DEVICE float Slope(const RowOptions& of_row) {
+    return kLog2OfE * Exp2(of_row.Log2OfSlope());
+  }
+
+  // Raises each row's reference to its largest logit, and turns the logits into weights.
+  LOCKSTEP_DEVICE void Weigh(Scores& scores) {
+    const PerRow peaks = FloatsOf<kShare>([&](int row) {
+      float peak = references_[row];
+      Unroll<kShare>([&](int i) { peak = MaxOf(peak, scores.lines[i][row]); });
+      return AcrossRow(peak, [](float a, float b) { return MaxOf(a, b); });
+    });
+    const auto weights = [&](PerRow logits) {
+      const PerRow exponents = logits - peaks;
+      return FloatsOf<kShare>([&](int row) { return BoundedExp2(exponents[row]); });
+    };
+    const PerRow shrink = weights(references_);
+    references_ = peaks;
+    totals_ *= shrink;
+    Unroll<kChannels>([&](int i) { output_.lines[i] *= shrink; });
+    Unroll<kShare>([&](int i) { scores.lines[i] = weights(scores.lines[i]); });
+  }
+
+  LOCKSTEP_DEVICE void AddValues(const Scores& weights, int first_key, bool sees_all,
+                                 uint64_t unseen) {
+    const Values values = {SecondPanel()};
+    const DataType type = params_.options.kv_type;
+    const auto channel_of = [](int run) {
+      return (run * kSide + ThreadColumn()) * kRun % kValueDim;
+    };
+    StoredRun runs[kValueRuns];
+    const auto fetch = [&](int step) {
+      const char* const vector =
+          request_.KeyVector(params_.v, first_key + step * kSide + ThreadRow());
+      Unroll<kValueRuns>(
+          [&](int i) { runs[i] = ReadRun(vector + channel_of(i) * SizeOf(type), BitsOf(type)); });
+    };
+    const int steps = Min(CeilDiv(work_.keys.end - first_key, kSide), kShare);
+    fetch(0);
+#pragma nounroll
+    for (int step = 0; step < steps; ++step) {
+      Meet();
+      PerRow line = weights.LineAt(step);
+      if (!sees_all) {
+        const auto rows = static_cast<uint32_t>(unseen >> step * kShare);
+        line = FloatsOf<kShare>(
+            [&](int row) { return rows >> row & 1 ? BitCast<float>(kUnseen) : line[row]; });
+      }
+      rows_.Write(ThreadColumn(), ThreadRow(), line);
+      if (ThreadColumn() * kRun < kValueDim) {
+        Unroll<kValueRuns>([&](int i) {
+          values.WriteWithinStep(ThreadRow(), channel_of(i), Widen(type, runs[i]));
+        });
+      }
+      Meet();
+      if (step + 1 < steps) fetch(step + 1);
+      sees_all ? AddAll(values) : AddSeen(values);
+    }
+  }
+
+  LOCKSTEP_DEVICE void AddAll(Values values) {
+#pragma unroll 4
+    for (int key = 0; key < kSide; ++key) {
+      const PerRow weights = rows_.Read(key, ThreadRow());
+      totals_ += weights;
+      output_.Add(values.Read(key, ThreadColumn()), weights);
+    }
+  }
+
+  // A weight of 0 would not do: it would pass on a NaN from the values, and change the sign of a
+  // zero.
+  LOCKSTEP_DEVICE void AddSeen(Values values) {
+#pragma nounroll
+    for (int key = 0; key < kSide; ++key) {
+      const PerRow weights = rows_.Read(key, ThreadRow());
+      const Floats<kChannels> channels = values.Read(key, ThreadColumn());
+      const auto is_seen = BitCast<Words<sizeof(PerRow)>>(weights) != kUnseen;
+      totals_ += weights;
+      Unroll<kChannels>([&](int i) {
+        PerRow& sums = output_.lines[i];
+        sums = is_seen ? __builtin_elementwise_fma(PerRow(channels[i]), weights, sums) : sums;
+      });
+    }
+  }
+
+  LOCKSTEP_DEVICE void StoreRows() const {
+    const AttentionResult& result = params_.result;
+#pragma nounroll
+    for (int row = 0; row < kShare; ++row) {
+      if (work_.first_row + RowPosition(row) >= work_.end_row) continue;
+      const Query query = request_.QueryAt(RowPosition(row));
+      const RowOptions of_row = request_.OptionsAt(RowPosition(row));
+      const float offset =
+          params_.options.alibi_heads == 0
+              ? 0
+              : Slope(of_row) * static_cast<float>(of_row.AlibiOrigin() - query.token);
+      const float sink = result.sinks == nullptr
+                             ? -kInfinity
+                             : ReadEntry(result.sinks, query.head) * kLog2OfE - offset;
+      const float top = MaxOf(references_[row], sink);
+      const float shrink = BoundedExp2(references_[row] - top);
+      const float total = __builtin_fmaf(totals_[row], shrink, BoundedExp2(sink - top));
+      if (result.lse.data != nullptr && ThreadColumn() == 0) {
+        Store(query.In(result.lse, work_), DataType::kF32,
+              (top + Log2(total) + offset) * result.lse_scale);
+      }
+      const Floats<kChannels> sums =
+          total == 0 ? 0 : output_.ColumnAt(row) * Divide(result.output_scale * shrink, total);
+      Unroll<kChannels / 4>([&](int quad) {
+        Store(query.In(result.o, work_) +
+                  Values::Position(ThreadColumn(), 4 * quad) * SizeOf(result.type),
+              result.type, BitCast<Floats<4>>(Part<16>(sums, quad)));
+      });
+    }
+  }
+
+  const AttentionParams& params_;
+  const AttentionWork& work_;
+  Request request_;
+  Block rows_;  // Of a step: the queries' channels, or the weights.
+  PerRow references_ = -__FLT_MAX__;
+  PerRow totals_ = 0;
+  FmaTile<kChannels, kShare> output_;
+};
+
+template <int kValueDim>
+LOCKSTEP_DEVICE void AttentionWorkgroup() {
+  using Thread = AttentionThread<kValueDim>;
+  const auto& params = static_cast<const AttentionParams&>(KernelParams());
+  const AttentionWork work = FindAttentionWork<kAttentionBlock, kThreads>(params);
+  if (!work.IsSpare()) Thread(params, work, AllocateLds<Thread::kLdsBytes>()).Run();
+}
+
+struct MergeMath {
+  static LOCKSTEP_DEVICE float Exp2(float x) { return BoundedExp2(x); }
+  static LOCKSTEP_DEVICE float Log2(float x) { return reproducible::Log2(x); }
+  static LOCKSTEP_DEVICE float Reciprocal(float x) { return Divide(1, x); }
+  template <DataType kType, typename Values>
+  static LOCKSTEP_DEVICE void Write(char* address, Values values) {
+    Store(address, kType, values);
+  }
+};
+
+}  // namespace
+
+LOCKSTEP_KERNEL(kThreads) reproducible_attention_64(AttentionParams /*params*/) {
+  AttentionWorkgroup<64>();
+}
+LOCKSTEP_KERNEL(kThreads) reproducible_attention_128(AttentionParams /*params*/) {
+  AttentionWorkgroup<128>();
+}
+LOCKSTEP_KERNEL(kThreads) reproducible_attention_256(AttentionParams /*params*/) {
+  AttentionWorkgroup<256>();
+}
+
+LOCKSTEP_KERNEL(kMergeThreads) reproducible_merge(MergeParams params) {
+  MergeAttentionThread<MergeMath>(params);
+}
+
+}  // namespace lockstep::reproducible

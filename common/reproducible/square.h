@@ -1,0 +1,99 @@
+// A workgroup as a square of threads that multiplies matrices with FMAs, on any size of wave.
+#pragma once
+
+#include "common/kernel/builtins.h"
+#include "common/reproducible/config.h"
+#include "common/reproducible/elements.h"
+
+namespace lockstep::reproducible {
+
+// The threads of a row are adjacent lanes.
+LOCKSTEP_DEVICE int ThreadRow() { return ThreadId() / kSide; }
+LOCKSTEP_DEVICE int ThreadColumn() { return ThreadId() % kSide; }
+
+// A barrier that orders LDS, and lets global loads stay in flight.
+LOCKSTEP_DEVICE void Meet() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+}
+
+// Combines the values of a row of threads as a tree: those 8 apart, then 4, 2 and 1. `combine`
+// must commute, so that every thread gets the same.
+template <int kDistance = kSide / 2, typename Combine>
+LOCKSTEP_DEVICE float AcrossRow(float value, const Combine& combine) {
+  if constexpr (kDistance == 0) {
+    return value;
+  } else {
+    constexpr int kRotateRow = 0x120 + kDistance;
+    const int other = __builtin_amdgcn_update_dpp(0, BitCast<int>(value), kRotateRow, 15, 15, true);
+    return AcrossRow<kDistance / 2>(combine(value, BitCast<float>(other)), combine);
+  }
+}
+
+// Floats in LDS: for each step along a sum, kCount for each of kSide threads. The threads take
+// turns with four each, so that they read without bank conflicts.
+template <int kCount>
+struct Panel {
+  static constexpr int kWidth = kSide * kCount;
+  // The padding spreads the writes of threads that each have a step of their own.
+  static constexpr int kStepBytes = 4 * kWidth + 16;
+
+  // Where a thread's `i`th float lies within a step.
+  static constexpr int Position(int thread, int i) {
+    return i / 4 * 4 * kSide + thread * 4 + i % 4;
+  }
+
+  LOCKSTEP_DEVICE Floats<kCount> Read(int step, int thread) const {
+    Words<4 * kCount> words;
+    Unroll<kCount / 4>([&](int i) {
+      SetPart(words, i, *LdsPointer<Words<16>>(At(step, Position(thread, 4 * i))));
+    });
+    return BitCast<Floats<kCount>>(words);
+  }
+  LOCKSTEP_DEVICE void Write(int step, int thread, Floats<kCount> values) const {
+    Unroll<kCount / 4>(
+        [&](int i) { WriteLds(At(step, Position(thread, 4 * i)), Part<16>(values, i)); });
+  }
+
+  LOCKSTEP_DEVICE void WriteAlongSteps(int step, int position, Floats<kRun> run) const {
+    Unroll<kRun>([&](int i) { WriteLds<float>(At(step + i, position), run[i]); });
+  }
+  LOCKSTEP_DEVICE void WriteWithinStep(int step, int position, Floats<kRun> run) const {
+    Unroll<kRun / 4>([&](int i) { WriteLds(At(step, position + 4 * i), Part<16>(run, i)); });
+  }
+
+  LOCKSTEP_DEVICE LdsAddress At(int step, int position) const {
+    return first + step * kStepBytes + 4 * position;
+  }
+
+  LdsAddress first;
+};
+
+// A thread's sums. Each is a chain of FMAs in the order of the calls, whatever the tile's shape.
+template <int kLines, int kWidth>
+struct FmaTile {
+  using Line = Floats<kWidth>;
+
+  LOCKSTEP_DEVICE void Add(Floats<kLines> x, Line y) {
+    Unroll<kLines>([&](int i) { lines[i] = __builtin_elementwise_fma(Line(x[i]), y, lines[i]); });
+  }
+
+  // These take an index that is known only at run time, so that code which seldom runs can be a
+  // loop.
+  LOCKSTEP_DEVICE Line LineAt(int index) const {
+    Line line = lines[0];
+    UnrollRange<1, kLines>([&](int i) { line = i == index ? lines[i] : line; });
+    return line;
+  }
+  LOCKSTEP_DEVICE Floats<kLines> ColumnAt(int index) const {
+    return FloatsOf<kLines>([&](int i) { return lines[i][index]; });
+  }
+  LOCKSTEP_DEVICE void SetColumn(int index, Floats<kLines> column) {
+    Unroll<kLines>([&](int i) { lines[i][index] = column[i]; });
+  }
+
+  Line lines[kLines] = {};
+};
+
+}  // namespace lockstep::reproducible

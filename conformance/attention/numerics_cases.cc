@@ -1,0 +1,103 @@
+// docs/reproducible.md says what each family is there to catch.
+#include "conformance/attention/numerics_cases.h"
+
+#include <string>
+#include <utility>
+
+#include "conformance/attention/problem.h"
+#include "conformance/attention/procedures.h"
+#include "conformance/reproducible.h"
+
+namespace lockstep::conformance::attention {
+namespace {
+
+using enum DataType;
+
+Case Identical(std::string name, Procedure procedure, Problems problems) {
+  Case test_case = MakeCase(std::move(name), std::move(procedure), std::move(problems));
+  test_case.tier = Tier::kIdentical;
+  return test_case;
+}
+
+Problems WithAnyBits(bool is_mha) {
+  const std::vector<Request> requests = {{140, 150}, {30, 9}, {9, 9}, {9, 9}, {9, 9}};
+  if (is_mha) return {{.requests = requests, .dim = kMhaDim, .causal = true, .any_bits = 8000}};
+  return {{.requests = requests, .dim = 64, .f32_output = true, .causal = true, .any_bits = 3000},
+          {.requests = requests, .type = kF16, .causal = true, .window_left = 5, .any_bits = 1000},
+          {.requests = requests,
+           .q_heads = 3,
+           .dim = 64,
+           .kv_type = kF8E4M3Fnuz,
+           .window_left = 20,
+           .custom_mask = true,
+           .soft_cap = 3,
+           .alibi = true,
+           .rope = RopeProblem{},
+           .sinks = true,
+           .any_bits = 3000},
+          {.requests = std::vector<Request>(20, {2, 2}), .dim = 64, .causal = true, .any_bits = 20},
+          // Subnormal outputs.
+          {.requests = {{9, 40}},
+           .dim = 64,
+           .f32_output = true,
+           .v_scale = 1e-42F,
+           .any_bits = 1 << 30,
+           .edit = [](AttentionInputs& inputs) { inputs.v = inputs.k; }}};
+}
+
+}  // namespace
+
+std::vector<Case> InvarianceCases(bool is_mha) {
+  // Large scores make rows raise their reference at different blocks.
+  const AttentionProblem plain = {.requests = {{150, 150}},
+                                  .dim = is_mha ? kMhaDim : 128,
+                                  .f32_output = true,
+                                  .causal = true,
+                                  .parts = 0,
+                                  .numerics = Numerics::kBatchInvariant,
+                                  .deviation = 2};
+  // Alone, fast numerics would split this one.
+  AttentionProblem few_queries = plain;
+  few_queries.requests = {{3, 1100}};
+  std::vector<Case> cases = {
+      MakeCase("batch_invariant/neighbours", ChangeNeighbours(200), {plain}),
+      MakeCase("batch_invariant/few_queries", ChangeNeighbours(2), {few_queries}),
+      MakeCase("batch_invariant/start_of_5000", ChangeNeighbours(4850), {plain}, /*heavy=*/true)};
+  if (is_mha) return cases;
+  AttentionProblem windowed = plain;
+  windowed.requests = {{70, 200}};
+  windowed.dim = 64;
+  windowed.q_heads = 3;
+  windowed.type = kF16;
+  windowed.window_left = 77;
+  windowed.sinks = true;
+  AttentionProblem rare = windowed;
+  rare.kv_type = kF8E4M3;
+  rare.soft_cap = 20;
+  rare.rope = RopeProblem{};
+  AttentionProblem wide = plain;
+  wide.requests = {{40, 100}};
+  wide.dim = 256;
+  cases.push_back(
+      MakeCase("batch_invariant/options", ChangeNeighbours(30), {windowed, rare, wide}));
+  return cases;
+}
+
+std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases) {
+  std::vector<std::string> light = {
+      "empty",       "shapes/dense", "shapes/loose_bounds", "views/misaligned",
+      "scores/huge", "known/ties",   "random/mixes",        "batch_invariant/neighbours"};
+  std::vector<std::string> heavy = {"graph",  "tiles", "shapes",          "views",      "far",
+                                    "scores", "known", "batch_invariant", "random_many"};
+  if (!is_mha) {
+    light.insert(light.end(),
+                 {"tiles/bf16_128", "far", "pages", "options", "fp8/every_code", "mixed", "merge"});
+    std::erase(heavy, "far");
+    heavy.insert(heavy.end(), {"paged", "fp8"});
+  }
+  AddReproducibleTwins(light, heavy, cases);
+  cases.push_back(Identical("reproducible/any_bits", CallOnce, WithAnyBits(is_mha)));
+  return cases;
+}
+
+}  // namespace lockstep::conformance::attention

@@ -1,0 +1,224 @@
+#include "conformance/attention/reproducible.h"
+
+#include <algorithm>
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "common/reproducible/functions.h"
+#include "conformance/reproducible.h"
+
+namespace lockstep::conformance {
+namespace {
+
+using reproducible::Exp2;
+using reproducible::Log2;
+using Floats = std::vector<float>;
+
+constexpr int64_t kBlockKeys = 128;
+constexpr float kLog2E = std::numbers::log2e_v<float>;
+constexpr float kLn2 = std::numbers::ln2_v<float>;
+
+Floats VectorOf(const HostTensor& tensor, int64_t token, int64_t head) {
+  Floats values(tensor.shape()[2]);
+  const int64_t first = (token * tensor.shape()[1] + head) * std::ssize(values);
+  for (int64_t d = 0; d < std::ssize(values); ++d)
+    values[d] = static_cast<float>(tensor.Get(first + d));
+  return values;
+}
+
+LOCKSTEP_WITH_FMA float Dot(const Floats& a, const Floats& b) {
+  float sum = 0;
+  for (size_t d = 0; d < a.size(); ++d) sum = std::fma(a[d], b[d], sum);
+  return sum;
+}
+
+LOCKSTEP_WITH_FMA void AddWeighted(float weight, const Floats& values, Floats& sums) {
+  for (size_t d = 0; d < sums.size(); ++d) sums[d] = std::fma(weight, values[d], sums[d]);
+}
+
+void Rotate(const RopeProblem& rope, int64_t position, Floats& channels) {
+  const size_t half = channels.size() / 2;
+  for (size_t pair = 0; pair < half; ++pair) {
+    double period = 1;
+    double root = rope.theta;
+    for (size_t bit = half / 2; bit > 0; bit /= 2) {
+      root = std::sqrt(root);
+      if ((pair & bit) != 0) period *= root;
+    }
+    const double step = std::fmod(1 / period / rope.scale / (2 * std::numbers::pi), 1) * 0x1p32;
+    const auto coarse = static_cast<int32_t>(position * static_cast<int64_t>(step));
+    const auto fine = static_cast<float>((step - std::floor(step)) * 0x1p-32);
+    const auto [sine, cosine] = reproducible::OfTurns(
+        std::fma(static_cast<float>(coarse), 0x1p-32F, static_cast<float>(position) * fine));
+    const float low = channels[pair];
+    const float high = channels[pair + half];
+    channels[pair] = std::fma(low, cosine, -high * sine);
+    channels[pair + half] = std::fma(high, cosine, low * sine);
+  }
+}
+
+struct Softmax {
+  // The keys of one block that the row sees, as their logits and values.
+  void Add(std::span<const std::pair<float, const Floats*>> keys) {
+    float peak = reference;
+    for (const auto& [logit, values] : keys) peak = std::fmax(peak, logit);
+    const float shrink = Exp2(reference - peak);
+    reference = peak;
+    total *= shrink;
+    for (float& sum : sums) sum *= shrink;
+    for (const auto& [logit, values] : keys) {
+      const float weight = Exp2(logit - peak);
+      total += weight;
+      AddWeighted(weight, *values, sums);
+    }
+  }
+
+  Floats sums;
+  float reference = -FLT_MAX;
+  float total = 0;
+};
+
+// One request. Keys are numbered as on the device, where the hidden ones come first.
+class RequestReference {
+ public:
+  RequestReference(const AttentionProblem& problem, const AttentionInputs& inputs, size_t request)
+      : p_(problem),
+        in_(inputs),
+        request_(request),
+        lengths_(problem.requests[request]),
+        first_query_(problem.Starts(&Request::queries)[request]),
+        keys_(problem.kv_heads),
+        values_(problem.kv_heads) {
+    const int64_t first_key = p_.Starts(&Request::keys)[request];
+    const int64_t offset = in_.kv_position_offsets.empty() ? 0 : in_.kv_position_offsets[request];
+    for (int64_t head = 0; head < p_.kv_heads; ++head) {
+      for (int64_t j = 0; j < lengths_.keys; ++j) {
+        keys_[head].push_back(VectorOf(in_.k, first_key + j, head));
+        values_[head].push_back(VectorOf(in_.v, first_key + j, head));
+        if (p_.rope) Rotate(*p_.rope, p_.hidden_keys + j + offset, keys_[head].back());
+      }
+    }
+  }
+
+  void AppendRow(int64_t i, int64_t head, std::vector<double>& o, std::vector<double>& lse) const {
+    const Softmax softmax = Attend(i, head);
+    const float offset = p_.alibi ? Slope(head) * static_cast<float>(AlibiOrigin(i) - i) : 0;
+    const float sink =
+        p_.sinks ? static_cast<float>(in_.sinks.Get(head)) * kLog2E - offset : -INFINITY;
+    const float top = std::fmax(softmax.reference, sink);
+    const float shrink = Exp2(softmax.reference - top);
+    const float total = std::fma(softmax.total, shrink, Exp2(sink - top));
+    const float factor = p_.v_scale * shrink / total;
+    for (const float sum : softmax.sums) o.push_back(total == 0 ? 0 : sum * factor);
+    lse.push_back((top + Log2(total) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
+  }
+
+ private:
+  int64_t Diagonal(int64_t i) const {
+    return i + p_.hidden_keys + lengths_.keys - lengths_.queries;
+  }
+  int64_t AlibiOrigin(int64_t i) const { return p_.soft_cap != 0 ? i : Diagonal(i); }
+
+  float Slope(int64_t head) const {
+    const auto n = static_cast<int64_t>(std::bit_floor<uint64_t>(p_.q_heads));
+    const int64_t numerator = head < n ? -8 * (head + 1) : -4 * (2 * (head - n) + 1);
+    return kLog2E * Exp2(static_cast<float>(numerator) / static_cast<float>(n));
+  }
+
+  bool Sees(int64_t i, int64_t key) const {
+    if (p_.window_left >= 0 && Diagonal(i) - key > p_.window_left) return false;
+    if (!p_.custom_mask) return !p_.causal || key <= Diagonal(i);
+    const int64_t bit = i * lengths_.keys + key - p_.hidden_keys;
+    return (in_.mask.bytes()[in_.mask_starts[request_] + bit / 8] >> bit % 8 & 1) != 0;
+  }
+
+  Softmax Attend(int64_t i, int64_t head) const {
+    Floats q = VectorOf(in_.q, first_query_ + i, head);
+    if (p_.rope)
+      Rotate(*p_.rope, in_.q_positions.empty() ? Diagonal(i) : in_.q_positions[first_query_ + i],
+             q);
+    const double sm_scale = p_.sm_scale ? *p_.sm_scale : 1 / std::sqrt(static_cast<double>(p_.dim));
+    const auto scale =
+        static_cast<float>(sm_scale * (double{p_.q_scale} * p_.k_scale) * std::numbers::log2e);
+    const float cap = p_.soft_cap * kLog2E;
+    const int64_t kv_head = head / (p_.q_heads / p_.kv_heads);
+
+    Softmax softmax = {Floats(p_.ValueDim())};
+    std::vector<std::pair<float, const Floats*>> block;
+    for (int64_t j = 0; j < lengths_.keys; ++j) {
+      const int64_t key = p_.hidden_keys + j;
+      if (key % kBlockKeys == 0) softmax.Add(std::exchange(block, {}));
+      if (!Sees(i, key)) continue;
+      float logit = Dot(q, keys_[kv_head][j]) * scale;
+      if (p_.alibi) logit = std::fma(Slope(head), static_cast<float>(key - AlibiOrigin(i)), logit);
+      if (cap != 0) logit = cap * reproducible::Tanh(logit / cap);
+      block.emplace_back(logit, &values_[kv_head][j]);
+    }
+    softmax.Add(block);
+    return softmax;
+  }
+
+  const AttentionProblem& p_;
+  const AttentionInputs& in_;
+  size_t request_;
+  Request lengths_;
+  int64_t first_query_;
+  // By KV head and key.
+  std::vector<std::vector<Floats>> keys_;
+  std::vector<std::vector<Floats>> values_;
+};
+
+}  // namespace
+
+AttentionOutputs ReproducibleAttention(const AttentionProblem& problem,
+                                       const AttentionInputs& inputs) {
+  std::vector<double> o;
+  std::vector<double> lse;
+  for (size_t request = 0; request < problem.requests.size(); ++request) {
+    const RequestReference reference(problem, inputs, request);
+    for (int64_t row = 0; row < problem.requests[request].queries * problem.q_heads; ++row) {
+      reference.AppendRow(row / problem.q_heads, row % problem.q_heads, o, lse);
+    }
+  }
+  const int64_t tokens = inputs.q.shape()[0];
+  return {
+      OutputOf(problem.OutputType(), {tokens, problem.q_heads, problem.ValueDim()}, std::move(o)),
+      OutputOf(DataType::kF32, {tokens, problem.q_heads, 1}, std::move(lse))};
+}
+
+AttentionOutputs ReproducibleMerge(const AttentionOutputs& parts, int64_t tokens, DataType output,
+                                   LseBase base) {
+  const int64_t heads = parts.o.shape()[1];
+  const int64_t width = parts.o.shape()[2];
+  std::vector<double> o;
+  std::vector<double> lse;
+  for (int64_t row = 0; row < tokens * heads; ++row) {
+    float top = -INFINITY;
+    float total = 0;
+    Floats sums(width);
+    for (int64_t at = row; at < parts.lse.size(); at += tokens * heads) {
+      const auto own = static_cast<float>(parts.lse.Get(at));
+      if (own == -INFINITY) continue;
+      const float lesser = Exp2(-std::abs(own - top) * (base == LseBase::kTwo ? 1 : kLog2E));
+      const auto [old_weight, weight] =
+          own > top ? std::pair(lesser, 1.0F) : std::pair(1.0F, lesser);
+      top = std::max(top, own);
+      total = std::fma(total, old_weight, weight);
+      const Floats values = VectorOf(parts.o, at / heads, at % heads);
+      for (int64_t d = 0; d < width; ++d) sums[d] = sums[d] * old_weight + values[d] * weight;
+    }
+    for (const float sum : sums) o.push_back(total == 0 ? sum : sum * (1 / total));
+    const float growth = total == 0 ? 0 : Log2(total) * (base == LseBase::kTwo ? 1 : kLn2);
+    lse.push_back(top + growth);
+  }
+  return {OutputOf(output, {tokens, heads, width}, std::move(o)),
+          OutputOf(DataType::kF32, {tokens, heads, 1}, std::move(lse))};
+}
+
+}  // namespace lockstep::conformance

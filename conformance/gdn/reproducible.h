@@ -1,0 +1,20 @@
+// The reproducible gated delta net on the host, in the order of docs/reproducible.md.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "conformance/gdn/problem.h"
+
+namespace lockstep::conformance {
+
+// Of one head of one sequence, before they are rounded to their types.
+struct ReproducibleGdn {
+  ReproducibleGdn(const GdnInputs& inputs, int64_t sequence, int64_t head);
+
+  std::vector<double> values;       // o or v_new: [length, d_v]
+  std::vector<double> final_state;  // [d_k, d_v]
+  std::vector<double> h;            // [chunks, d_k, d_v], for the scan.
+};
+
+}  // namespace lockstep::conformance

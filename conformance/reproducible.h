@@ -1,0 +1,28 @@
+// What the operators' reproducible cases share. A case on floats is in the identical tier exactly
+// if its calls are reproducible, so any case can be run again in that mode.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "conformance/case.h"
+#include "conformance/random.h"
+#include "conformance/tensor.h"
+
+// The references spend their time in FMAs, which otherwise are library calls.
+#define LOCKSTEP_WITH_FMA __attribute__((target_clones("fma", "default")))
+
+namespace lockstep::conformance {
+
+// Appends a twin, reproducible/FAMILY_VARIANT, of each case that is in a family or has a name among
+// `light` or `heavy`. Each entry must find a case.
+void AddReproducibleTwins(const std::vector<std::string>& light,
+                          const std::vector<std::string>& heavy, std::vector<Case>& cases);
+
+// Rounds as outputs do: every NaN becomes the positive one without payload.
+HostTensor OutputOf(DataType type, const Shape& shape, std::vector<double> values);
+
+// Gives one element in `one_in` random bits, or those of a zero, subnormal, infinity or NaN.
+void ScatterAnyBits(HostTensor& tensor, int one_in, Random& random);
+
+}  // namespace lockstep::conformance
