@@ -65,7 +65,8 @@ class Request {
 #pragma nounroll
     for (int i = 0; i < kRun; ++i) {
       const SineAndCosine by = OfTurns(RopeTurns(position, (channel & (half - 1)) + i));
-      run[i] = __builtin_fmaf(run[i], by.cosine, (is_low ? -partners[i] : partners[i]) * by.sine);
+      const float partner = ElementAt(partners, i);
+      SetElement(run, i, __builtin_fmaf(ElementAt(run, i), by.cosine, (is_low ? -partner : partner) * by.sine));
     }
     return run;
   }
@@ -118,10 +119,10 @@ class StagedChannels {
     to.WriteAlongSteps(InStep(), Place(), values);
   }
 
-  static LOCKSTEP_DEVICE int Place() { return ThreadId() % kAttentionBlock; }
+  static LOCKSTEP_DEVICE int Place() { return ThreadId() / 2; }
 
  private:
-  static LOCKSTEP_DEVICE int InStep() { return Uniform(ThreadId() / kAttentionBlock * kRun); }
+  static LOCKSTEP_DEVICE int InStep() { return ThreadId() % 2 * kRun; }
 
   DataType type_;
   const char* vector_;
@@ -204,14 +205,14 @@ class AttentionThread {
 #pragma nounroll
       for (int step = 0; step < kShare; ++step) {
         const int key = first_key + step * kSide + ThreadColumn();
-        float logit = logits[step];
+        float logit = ElementAt(logits, step);
         if (options.alibi_heads != 0) {
           logit =
               __builtin_fmaf(Slope(of_row), static_cast<float>(key - of_row.AlibiOrigin()), logit);
         }
         if (options.soft_cap != 0) logit = options.soft_cap * Tanh(Divide(logit, options.soft_cap));
         const bool is_seen = request_.Sees(RowPosition(row), key);
-        logits[step] = is_seen ? logit : -kInfinity;
+        SetElement(logits, step, is_seen ? logit : -kInfinity);
         unseen |= uint64_t{is_seen ? 0U : 1U} << (step * kShare + row);
       }
       scores.SetColumn(row, logits);
@@ -317,9 +318,10 @@ class AttentionThread {
       const float sink = result.sinks == nullptr
                              ? -kInfinity
                              : ReadEntry(result.sinks, query.head) * kLog2OfE - offset;
-      const float top = MaxOf(references_[row], sink);
-      const float shrink = BoundedExp2(references_[row] - top);
-      const float total = __builtin_fmaf(totals_[row], shrink, BoundedExp2(sink - top));
+      const float reference = ElementAt(references_, row);
+      const float top = MaxOf(reference, sink);
+      const float shrink = BoundedExp2(reference - top);
+      const float total = __builtin_fmaf(ElementAt(totals_, row), shrink, BoundedExp2(sink - top));
       if (result.lse.data != nullptr && ThreadColumn() == 0) {
         Store(query.In(result.lse, work_), DataType::kF32,
               (top + Log2(total) + offset) * result.lse_scale);
@@ -366,7 +368,8 @@ struct MergeMath {
 LOCKSTEP_KERNEL(kThreads) reproducible_attention_64(AttentionParams /*params*/) {
   AttentionWorkgroup<64>();
 }
-LOCKSTEP_KERNEL(kThreads) reproducible_attention_128(AttentionParams /*params*/) {
+// With two waves on a SIMD, one multiplies while the other loads.
+LOCKSTEP_KERNEL(kThreads) __attribute__((amdgpu_waves_per_eu(2))) reproducible_attention_128(AttentionParams /*params*/) {
   AttentionWorkgroup<128>();
 }
 LOCKSTEP_KERNEL(kThreads) reproducible_attention_256(AttentionParams /*params*/) {

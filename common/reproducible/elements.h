@@ -19,6 +19,20 @@ LOCKSTEP_DEVICE Floats<kCount> FloatsOf(const Value& value) {
   return floats;
 }
 
+// These take an index that is known only at run time, so that code which seldom runs can be a loop.
+// Selecting is as quick as the chips' modes for indexing registers.
+template <typename Whole>
+LOCKSTEP_DEVICE float ElementAt(Whole floats, int index) {
+  float element = floats[0];
+  UnrollRange<1, sizeof(Whole) / 4>([&](int i) { element = i == index ? floats[i] : element; });
+  return element;
+}
+
+template <typename Whole>
+LOCKSTEP_DEVICE void SetElement(Whole& floats, int index, float element) {
+  Unroll<sizeof(Whole) / 4>([&](int i) { floats[i] = i == index ? element : floats[i]; });
+}
+
 // Inputs travel in runs of adjacent values, which stay as they are stored until they are needed.
 inline constexpr int kRun = 8;
 using StoredRun = Words<2 * kRun>;
@@ -83,34 +97,39 @@ LOCKSTEP_DEVICE Floats<kRun> Widen(DataType type, StoredRun run) {
 }
 
 // An output's bits, in f16, bf16 or f32. Every NaN becomes the positive quiet one without payload.
-LOCKSTEP_DEVICE uint32_t Narrow(DataType type, float value) {
+template <DataType kType>
+LOCKSTEP_DEVICE uint32_t Narrow(float value) {
   constexpr uint32_t kNan = 0x7FC00000;
   const auto bits = BitCast<uint32_t>(value);
   const auto plain = BitCast<float>((bits & 0x7FFFFFFF) > 0x7F800000 ? kNan : bits);
-  if (type == DataType::kF32) return BitCast<uint32_t>(plain);
-  return type == DataType::kF16 ? F16FromFloat(plain) : Bf16FromFloat(plain);
+  if (kType == DataType::kF32) return BitCast<uint32_t>(plain);
+  return kType == DataType::kF16 ? F16FromFloat(plain) : Bf16FromFloat(plain);
 }
 
 LOCKSTEP_DEVICE void Store(char* address, DataType type, float value) {
   if (type == DataType::kF32) {
-    WriteGlobal(address, Narrow(DataType::kF32, value));
+    WriteGlobal(address, Narrow<DataType::kF32>(value));
   } else {
-    WriteGlobal<uint16_t>(address, Narrow(type, value));
+    WriteGlobal<uint16_t>(address, type == DataType::kF16 ? Narrow<DataType::kF16>(value) : Narrow<DataType::kBf16>(value));
   }
+}
+
+template <DataType kType, int kCount>
+LOCKSTEP_DEVICE void StoreAs(char* address, Floats<kCount> values) {
+  constexpr int kPerWord = 4 / SizeOf(kType);
+  Words<kCount * SizeOf(kType)> words = {};
+  Unroll<kCount>([&](int i) { words[i / kPerWord] |= Narrow<kType>(values[i]) << i % kPerWord * 16; });
+  WriteGlobal(address, words);
 }
 
 template <int kCount>
 LOCKSTEP_DEVICE void Store(char* address, DataType type, Floats<kCount> values) {
   if (type == DataType::kF32) {
-    Words<4 * kCount> words;
-    Unroll<kCount>([&](int i) { words[i] = Narrow(DataType::kF32, values[i]); });
-    WriteGlobal(address, words);
+    StoreAs<DataType::kF32>(address, values);
+  } else if (type == DataType::kF16) {
+    StoreAs<DataType::kF16>(address, values);
   } else {
-    Words<2 * kCount> words;
-    Unroll<kCount / 2>([&](int i) {
-      words[i] = Narrow(type, values[2 * i]) | Narrow(type, values[2 * i + 1]) << 16;
-    });
-    WriteGlobal(address, words);
+    StoreAs<DataType::kBf16>(address, values);
   }
 }
 

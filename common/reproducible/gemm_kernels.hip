@@ -94,8 +94,8 @@ class StagedStep {
       }
 #pragma nounroll
       for (int i = 0; i < kRun && from.scaling != StepScaling::kNone; ++i) {
-        values[i] *= from.Scale(from.ScaleBits(Min(from.first + at.index + i, from.extent - 1),
-                                               Min(first_k + at.k, from.depth - 1)));
+        const uint32_t bits = from.ScaleBits(Min(from.first + at.index + i, from.extent - 1), Min(first_k + at.k, from.depth - 1));
+        SetElement(values, i, ElementAt(values, i) * from.Scale(bits));
       }
       to.WriteWithinStep(at.k, at.index, values);
     });
@@ -110,7 +110,7 @@ class StagedStep {
   static LOCKSTEP_DEVICE Place PlaceOf(const Operand& from, int run) {
     const int number = run * kThreads + ThreadId();
     return from.k_is_row ? Place{number * kRun % kExtent, number * kRun / kExtent}
-                         : Place{number % kExtent, number / kExtent * kRun};
+                         : Place{number * kRun / kDepth, number * kRun % kDepth};
   }
 
   StoredRun runs_[kRuns] = {};

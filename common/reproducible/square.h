@@ -79,18 +79,17 @@ struct FmaTile {
     Unroll<kLines>([&](int i) { lines[i] = __builtin_elementwise_fma(Line(x[i]), y, lines[i]); });
   }
 
-  // These take an index that is known only at run time, so that code which seldom runs can be a
-  // loop.
+  // As ElementAt() and SetElement().
   LOCKSTEP_DEVICE Line LineAt(int index) const {
     Line line = lines[0];
     UnrollRange<1, kLines>([&](int i) { line = i == index ? lines[i] : line; });
     return line;
   }
   LOCKSTEP_DEVICE Floats<kLines> ColumnAt(int index) const {
-    return FloatsOf<kLines>([&](int i) { return lines[i][index]; });
+    return FloatsOf<kLines>([&](int i) { return ElementAt(lines[i], index); });
   }
   LOCKSTEP_DEVICE void SetColumn(int index, Floats<kLines> column) {
-    Unroll<kLines>([&](int i) { lines[i][index] = column[i]; });
+    Unroll<kLines>([&](int i) { SetElement(lines[i], index, column[i]); });
   }
 
   Line lines[kLines] = {};

@@ -99,7 +99,7 @@ void AddDouble(OpcodeTable& table) {
   add("v_add_f64", [](double a, double b) { return a + b; });
   add("v_mul_f64", [](double a, double b) { return a * b; });
   const auto fma = [](double a, double b, double c) { return std::fma(a, b, c); };
-  add("v_fma_f64", fma);
+  add("v_fma_f64 v_fmaak_f64 v_fmamk_f64", fma);
   VectorAdder{table, {.roles = "x"}}("v_fmac_f64", fma);
   add("v_ldexp_f64", [](double a, i32 n) { return std::ldexp(a, n); });
   add("v_floor_f64", [](double a) { return std::floor(a); });
