@@ -146,6 +146,7 @@ lockstep_cc_library(
     hdrs = [
         "case.h",
         "package.h",
+        "row.h",
     ],
     deps = [
         ":expectation",
@@ -171,10 +172,12 @@ lockstep_cc_library(
         ":devices",
         "//:hip_runtime",
         "//common:arch",
+        "//conformance/activations",
         "//conformance/async_copy:cases",
         "//conformance/attention:cases",
         "//conformance/gdn:cases",
         "//conformance/gemm:cases",
+        "//conformance/longest",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -186,9 +189,16 @@ lockstep_cc_library(
     srcs = ["case_tests.cc"],
     deps = [
         ":case",
+        ":devices",
         ":suite",
         "//:hip_runtime",
         "//common:device",
+        "//conformance/reporting",
+        "//conformance/reporting:run",
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "//tools/sim:controls",
+        "//tools/sim:machine",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_googletest//:gtest",
@@ -236,8 +246,9 @@ lockstep_cc_binary(
         ":suite",
         "//common:status_macros",
         "//conformance/reporting",
+        "//conformance/reporting:run",
         "//tools/cli:command",
-        "//tools/cli:files",
+        "//tools/cli:errors",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -262,8 +273,10 @@ lockstep_cc_test(
         ":tensor",
         "//:hip_runtime",
         "//common:number_formats",
+        "//conformance/attention:procedures",
         "//conformance/gemm:reference",
         "//conformance/reporting",
+        "//conformance/reporting:run",
     ],
 )
 
@@ -280,6 +293,7 @@ lockstep_cc_test(
         ":suite",
         "//:lockstep",
         "//conformance/reporting",
+        "//conformance/reporting:run",
     ],
 )
 

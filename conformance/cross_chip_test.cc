@@ -12,6 +12,7 @@
 #include "conformance/devices.h"
 #include "conformance/package.h"
 #include "conformance/reporting/report.h"
+#include "conformance/reporting/run.h"
 #include "conformance/suite.h"
 #include "lockstep.h"
 
@@ -34,17 +35,23 @@ Package ThroughLockstep(Arch arch) {
   package.query_mha = QueryMha;
   package.tile_copy = TileCopy;
   package.query_tile_copy = QueryTileCopy;
+  package.gdn = Gdn;
+  package.query_gdn = QueryGdn;
+  package.gdn_scan = GdnScan;
+  package.query_gdn_scan = QueryGdnScan;
   return package;
 }
 
-Report RunOn(const std::vector<Arch>& archs, const std::string& name) {
+Report RunOn(const std::vector<Arch>& archs, const std::string& name, const std::string& op = "") {
   std::vector<Package> packages(archs.size());
   std::ranges::transform(archs, packages.begin(), ThroughLockstep);
   // Not the default seed, which the chips' own tests have covered.
-  return RunSuite({.name = name, .seed = 2}, packages, [](const Report&, int64_t) {}).value();
+  return RunSuite({.op = op, .name = name, .seed = 2}, packages).value();
 }
 
-Report RunOnAll(const std::string& name) { return RunOn({kArchs.begin(), kArchs.end()}, name); }
+Report RunOnAll(const std::string& name, const std::string& op = "") {
+  return RunOn({kArchs.begin(), kArchs.end()}, name, op);
+}
 
 class SameBitsOnEveryChip : public testing::TestWithParam<const char*> {};
 
@@ -52,13 +59,27 @@ TEST_P(SameBitsOnEveryChip, ThroughLockstep) {
   const Report report = RunOnAll(GetParam());
   EXPECT_EQ(report.chips.size(), kArchs.size());
   EXPECT_THAT(report.Failures(), IsEmpty());
-  EXPECT_THAT(report.agreements, testing::Not(IsEmpty()));
+  for (const CaseRows& one : report.Cases()) EXPECT_EQ(one.SameBits(), true) << one.Any().name;
 }
 
 INSTANTIATE_TEST_SUITE_P(Gemm, SameBitsOnEveryChip,
                          testing::Values("edges", "ties", "random/identical", "random/exact"));
 
 INSTANTIATE_TEST_SUITE_P(AsyncCopy, SameBitsOnEveryChip, testing::Values("tile_copy/random"));
+
+// A sample that needs no upkeep: the first and the last of each operator's `identical` cases.
+TEST(EveryOperator, GivesTheSameBitsOnEveryChip) {
+  for (Operator op : Operators()) {
+    std::erase_if(op.cases,
+                  [](const Case& one) { return one.heavy || one.tier != Tier::kIdentical; });
+    if (op.cases.empty()) continue;
+    for (const std::string& name : std::set{op.cases.front().name, op.cases.back().name}) {
+      const Report report = RunOnAll(name, op.name);
+      EXPECT_THAT(report.Failures(), IsEmpty());
+      EXPECT_EQ(report.Cases().at(0).SameBits(), true) << op.name << " " << name;
+    }
+  }
+}
 
 // Were the simulated chips alike in their arithmetic, agreement above would prove nothing.
 TEST(Chips, DifferOnGeneralFloatsYetKeepToOneBound) {
@@ -72,6 +93,10 @@ TEST(Chips, DifferOnGeneralFloatsYetKeepToOneBound) {
 TEST(Lockstep, ReachesEachChipsAttention) {
   for (const char* name : {"known/lse", "merge/accumulate"})
     EXPECT_THAT(RunOnAll(name).Failures(), IsEmpty());
+}
+
+TEST(Lockstep, ReachesEachChipsGatedDeltaNet) {
+  EXPECT_THAT(RunOnAll("pool/padding").Failures(), IsEmpty());
 }
 
 TEST(Chips, RefuseEachOthersDevices) {

@@ -1,7 +1,9 @@
 #include <cstdio>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -9,11 +11,15 @@
 #include "absl/strings/str_format.h"
 #include "common/status_macros.h"
 #include "conformance/package.h"
-#include "conformance/reporting/formats.h"
+#include "conformance/reporting/compare.h"
+#include "conformance/reporting/merge.h"
 #include "conformance/reporting/report.h"
+#include "conformance/reporting/run.h"
+#include "conformance/reporting/storage.h"
+#include "conformance/reporting/text.h"
 #include "conformance/suite.h"
 #include "tools/cli/command.h"
-#include "tools/cli/files.h"
+#include "tools/cli/errors.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -43,79 +49,143 @@ absl::Status List(const Selection& selection) {
   return absl::OkStatus();
 }
 
-// A line for each case, which grows by a cell as each chip finishes.
-void PrintProgress(const Report& report, int64_t total_rows) {
-  const int64_t chips = std::ssize(report.chips);
-  const int64_t index = std::ssize(report.rows) - 1;
-  const Row& row = report.rows.back();
-  if (index == 0) {
+void PrintLines(const char* prefix, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) absl::PrintF("%s%s\n", prefix, Printable(line));
+}
+
+// A line for each case.
+void PrintProgress(const Report& report, int64_t cases) {
+  const std::span<const Row> rows = std::span(report.rows).last(report.chips.size());
+  const size_t done = report.rows.size() / rows.size();
+  if (done == 1) {
     absl::PrintF("%7s  %-10s %-28s %-9s", "", "operator", "case", "tier");
-    for (const Report::Chip& chip : report.chips) absl::PrintF("  %-10s", ArchName(chip.arch));
+    for (const Row& row : rows) absl::PrintF("  %-10s", ArchName(row.arch));
     absl::PrintF("\n");
   }
-  if (index % chips == 0) {
-    absl::PrintF("%7s  %-10s %-28s %-9s", absl::StrCat(index / chips + 1, "/", total_rows / chips),
-                 row.op, row.name, TierName(row.tier));
+  absl::PrintF("%7s  %-10s %-28s %-9s", absl::StrCat(done, "/", cases), rows[0].op, rows[0].name,
+               TierName(rows[0].tier));
+  for (const Row& row : rows) {
+    absl::PrintF("  %-4s %-5s", row.Passed() ? "ok" : "FAIL",
+                 row.Passed() ? RatioText(row.findings.accuracy.error_over_bound) : "");
   }
-  absl::PrintF("  %-4s %-5s%s", row.Passed() ? "ok" : "FAIL",
-               row.Passed() ? RatioText(row.findings.accuracy.error_over_bound) : "",
-               index % chips == chips - 1 ? "\n" : "");
+  absl::PrintF("\n");
   std::fflush(stdout);
 }
 
-// Creates nothing, so that a run that never starts leaves no trace.
-absl::Status CheckDirectory(fs::path directory) {
+// cli::Main() knows only success, failure and bad input.
+constexpr int kIncompleteExitStatus = 3;
+Verdict verdict = Verdict::kPassed;
+
+absl::StatusOr<fs::path> OutputDirectory(const cli::Arguments& arguments, const char* fallback) {
   std::error_code error;
-  fs::path child = directory / "report.json";
-  for (; !fs::exists(directory, error) && directory.has_relative_path();
-       directory = directory.parent_path()) {
-    child = directory;
-  }
-  return cli::CheckWritable(child);
+  const fs::path directory = fs::absolute(arguments.Text("--out", fallback), error);
+  LOCKSTEP_RETURN_IF_ERROR(CheckReportDirectory(directory));
+  return directory;
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Conclude(const Report& report, const fs::path& directory) {
+  const std::vector<std::string> failures = report.Failures();
+  for (const std::string& failure : failures) absl::PrintF("FAIL %s\n\n", Printable(failure));
+  PrintLines("", report.Summary());
+  PrintLines("Incomplete: ", report.Gaps());
+  PrintLines("", {report.Headline()});
+  LOCKSTEP_RETURN_IF_ERROR(WriteReport(report, directory));
+  absl::PrintF("Wrote %s, report.json and report.xml\n", (directory / "report.html").string());
+  verdict = report.Judge();
+  if (failures.empty()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("failed checks: ", failures.size()));
+}
+
+absl::Status RunCases(const cli::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Selection selection, SelectionOf(arguments));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
   if (arguments.Has("--list")) return List(selection);
-  std::error_code error;
-  const fs::path directory = fs::absolute(arguments.Text("--out", "conformance-report"), error);
-  LOCKSTEP_RETURN_IF_ERROR(CheckDirectory(directory));
-
+  LOCKSTEP_ASSIGN_OR_RETURN(const fs::path directory,
+                            OutputDirectory(arguments, "conformance-report"));
   std::vector<Package> packages;
   packages.reserve(archs.size());
   for (const Arch arch : archs) packages.push_back(LinkedPackages().at(arch));
   LOCKSTEP_ASSIGN_OR_RETURN(const Report report, RunSuite(selection, packages, PrintProgress));
-  const std::vector<std::string> failures = report.Failures();
   absl::PrintF("\nA figure is the worst element's error as a share of its bound.\n\n");
-  for (const std::string& failure : failures) absl::PrintF("FAIL %s\n\n", failure);
-  for (const std::string& line : report.Summary()) absl::PrintF("%s\n", line);
+  return Conclude(report, directory);
+}
 
-  const std::string html = ToHtml(report);
-  const std::string json = ToJson(report);
-  const std::vector<cli::OutputFile> files = {{directory / "report.html", html},
-                                              {directory / "report.json", json}};
-  fs::create_directories(directory, error);  // A failure shows when the files are written.
-  LOCKSTEP_RETURN_IF_ERROR(cli::WriteFiles(files));
-  absl::PrintF("Wrote %s and report.json\n", files[0].path);
-  if (failures.empty()) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat("failed checks: ", failures.size()));
+absl::Status MergeFiles(const cli::Arguments& arguments) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const fs::path directory,
+                            OutputDirectory(arguments, "conformance-report/merged"));
+  std::vector<ReportFile> files;
+  for (const std::string& path : arguments.operands) {
+    LOCKSTEP_ASSIGN_OR_RETURN(ReportFile file, ReadReport(path));
+    std::error_code error;
+    if (fs::equivalent(file.path, directory / kReportJson, error))
+      return cli::Invalid("the result would replace ", file.path, "; give another --out");
+    files.push_back(std::move(file));
+  }
+  LOCKSTEP_ASSIGN_OR_RETURN(const Report report, Merge(files));
+  return Conclude(report, directory);
+}
+
+absl::Status CompareFiles(const cli::Arguments& arguments) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const ReportFile first, ReadReport(arguments.operands[0]));
+  LOCKSTEP_ASSIGN_OR_RETURN(const ReportFile second, ReadReport(arguments.operands[1]));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Comparison result, CompareReports(first, second));
+  PrintLines("Changed: ", result.changes);
+  PrintLines("Incomplete: ", result.gaps);
+  PrintLines("DIFFERS: ", result.differences);
+  PrintLines("Compared ", result.pairs);
+  absl::PrintF("Differences: %d; gaps: %d; changes that the contract allows: %d\n",
+               result.differences.size(), result.gaps.size(), result.changes.size());
+  verdict = result.Judge();
+  return verdict == Verdict::kFailed ? absl::DataLossError("the reports differ") : absl::OkStatus();
+}
+
+// An error may quote a report.
+template <absl::Status (*kRun)(const cli::Arguments&)>
+absl::Status WithPrintableErrors(const cli::Arguments& arguments) {
+  const absl::Status status = kRun(arguments);
+  return {status.code(), Printable(std::string(status.message()))};
+}
+
+int Main(std::span<const std::string> words) {
+  if (!words.empty() && words[0] == "merge") {
+    return cli::Main(
+        {.name = "report merge",
+         .summary =
+             "Joins reports, as JSON files or their directories, into one verdict for all chips.",
+         .operands = {"REPORT", "REPORT..."},
+         .flags = {{"--out", "DIR", "Where to write; conformance-report/merged by default."}},
+         .run = WithPrintableErrors<MergeFiles>},
+        words.subspan(1));
+  }
+  if (!words.empty() && words[0] == "compare") {
+    return cli::Main({.name = "report compare",
+                      .summary = "Lists what differs between two reports, case by case.",
+                      .operands = {"FIRST", "SECOND"},
+                      .run = WithPrintableErrors<CompareFiles>},
+                     words.subspan(1));
+  }
+  return cli::Main(
+      {.name = "report",
+       .summary =
+           "Runs the conformance cases on each chip, and writes report.html, .json and .xml.\n"
+           "'report merge' and 'report compare' work on such reports.",
+       .flags = {{"--out", "DIR", "Where to write; conformance-report by default."},
+                 {"--arch", "ARCH", "Only gfx942, gfx950 or gfx1250."},
+                 {"--op", "OP", "Only this operator."},
+                 {"--case", "NAME", "Only this case, or this family of cases."},
+                 {"--seed", "N", "Other random data; 1 by default."},
+                 {"--heavy", "", "Include the cases that are slow on the simulator."},
+                 {"--list", "", "Print the selected cases and stop."}},
+       .run = RunCases},
+      words);
 }
 
 }  // namespace
 }  // namespace lockstep::conformance
 
 int main(int argc, char** argv) {
-  const lockstep::cli::Command command = {
-      .name = "report",
-      .summary = "Runs the conformance cases on each chip, and writes report.html and report.json.",
-      .flags = {{"--out", "DIR", "Where to write; conformance-report by default."},
-                {"--arch", "ARCH", "Only gfx942, gfx950 or gfx1250."},
-                {"--op", "OP", "Only this operator."},
-                {"--case", "NAME", "Only this case, or this family of cases."},
-                {"--seed", "N", "Other random data; 1 by default."},
-                {"--heavy", "", "Include the cases that are slow on the simulator."},
-                {"--list", "", "Print the selected cases and stop."}},
-      .run = lockstep::conformance::Run};
-  return lockstep::cli::Main(command, std::vector<std::string>(argv + 1, argv + argc));
+  namespace conformance = lockstep::conformance;
+  const int status = conformance::Main(std::vector<std::string>(argv + 1, argv + argc));
+  const bool is_incomplete = conformance::verdict == conformance::Verdict::kIncomplete;
+  return status == 0 && is_incomplete ? conformance::kIncompleteExitStatus : status;
 }

@@ -4,18 +4,27 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "conformance/activations/cases.h"
 #include "conformance/async_copy/cases.h"
 #include "conformance/attention/cases.h"
 #include "conformance/devices.h"
 #include "conformance/gdn/cases.h"
 #include "conformance/gemm/cases.h"
+#include "conformance/longest/cases.h"
 
 namespace lockstep::conformance {
 namespace {
+
+// The simulated product decides the number of compute units, and so the choice of kernel.
+std::string DevicePrefix(const Device& device) {
+  if (EvidenceOf(device) == "measured" || std::getenv("LOCKSTEP_SIM_DEVICES") == nullptr) return "";
+  return absl::StrCat("LOCKSTEP_SIM_DEVICES=", device.name.substr(device.name.rfind(' ') + 1), " ");
+}
 
 // It writes to a directory of its own, so as not to replace the report that it comes from.
 std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
@@ -26,12 +35,21 @@ std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
       heavy ? " --heavy" : "");
 }
 
+Operator With(Operator op, const std::vector<Case>& more) {
+  op.cases.insert(op.cases.end(), more.begin(), more.end());
+  return op;
+}
+
 }  // namespace
 
 const std::vector<Operator>& Operators() {
-  static const std::vector<Operator> operators = {GemmOperator(),    AsyncCopyOperator(),
-                                                  PrefillOperator(), MhaOperator(),
-                                                  GdnScanOperator(), GdnOperator()};
+  static const std::vector<Operator> operators = {
+      With(GemmOperator(), LongestGemmCases()),
+      AsyncCopyOperator(),
+      With(With(PrefillOperator(), LongestPrefillCases()), ActivationCases()),
+      With(MhaOperator(), LongestMhaCases()),
+      GdnScanOperator(),
+      GdnOperator()};
   return operators;
 }
 
@@ -54,7 +72,7 @@ Row RunCase(const Operator& op, const Case& test_case, const Package& package, i
       .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
   if (!status.ok())
     row.failure = status.message().empty() ? status.ToString() : std::string(status.message());
-  row.command = CommandOf(row, test_case.heavy, seed);
+  row.command = (device.ok() ? DevicePrefix(**device) : "") + CommandOf(row, test_case.heavy, seed);
   return row;
 }
 
@@ -67,12 +85,6 @@ std::vector<std::string> KernelsNotLaunched(const Operator& op, const Package& p
     });
   });
   return kernels;
-}
-
-bool SameBits(std::span<const Row> rows) {
-  return std::ranges::all_of(rows, [&](const Row& row) {
-    return row.findings.digest.Hex() == rows.front().findings.digest.Hex();
-  });
 }
 
 }  // namespace lockstep::conformance

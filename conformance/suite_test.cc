@@ -5,14 +5,18 @@
 #include <gtest/gtest.h>
 #include <hip/hip_runtime_api.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "conformance/attention/procedures.h"
 #include "conformance/device_tensor.h"
 #include "conformance/package.h"
 #include "conformance/reporting/formats.h"
 #include "conformance/reporting/report.h"
+#include "conformance/reporting/run.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -39,7 +43,7 @@ absl::Status Edited(const GemmArgs& args, hipStream_t stream) {
 }
 
 Report RunOn(const std::vector<Package>& packages, const std::string& name) {
-  return RunSuite({.name = name, .seed = 5}, packages, [](const Report&, int64_t) {}).value();
+  return RunSuite({.name = name, .seed = 5}, packages).value();
 }
 
 std::string FailureOf(GemmFunction* gemm, const std::string& name) {
@@ -59,9 +63,7 @@ std::string FailureOfGdn(const std::string& op, const std::string& name) {
   package.gdn_scan = [](const GdnScanArgs& args, hipStream_t stream) {
     return Sound().gdn_scan(decltype(edited)()(args), stream);
   };
-  return RunSuite({.op = op, .name = name}, {package}, [](const Report&, int64_t) {})
-      ->rows.at(0)
-      .failure;
+  return RunSuite({.op = op, .name = name}, {package})->rows.at(0).failure;
 }
 
 TEST(PlantedFault, InTheGatedDeltaNet) {
@@ -124,15 +126,19 @@ TEST(PlantedFault, IgnoredStream) {
 }
 
 template <auto kEdit>
-std::string PrefillFailure(const std::string& name) {
+std::string PrefillFailure(const Case& test_case) {
   Package package = Sound();
   package.prefill = [](const PrefillArgs& args, hipStream_t stream) {
     PrefillArgs edited = args;
     kEdit(edited);
     return Sound().prefill(edited, stream);
   };
-  const Selection selection = {.op = "prefill", .name = name};
-  return RunSuite(selection, {package}, [](const Report&, int64_t) {})->rows.at(0).failure;
+  return RunCase({.name = "prefill"}, test_case, package, kDefaultSeed).failure;
+}
+
+template <auto kEdit>
+std::string PrefillFailure(const std::string& name) {
+  return PrefillFailure<kEdit>(SelectCases({.op = "prefill", .name = name})->at(0).cases.at(0));
 }
 
 TEST(PlantedFault, AttentionWithWrongKeysOrFormats) {
@@ -147,12 +153,20 @@ TEST(PlantedFault, AttentionWithWrongKeysOrFormats) {
               HasSubstr("the known answer"));
 }
 
-// These stay within every element's bound.
+// These stay within every element's bound. The listed cases would not do for the first two, since
+// their types change whenever a case is added before them.
 TEST(PlantedFault, AttentionThatIsSlightlyOff) {
   using Args = PrefillArgs;
+  const auto in_f16 = [](AttentionProblem problem) {
+    problem.requests = {{70, 200}, {33, 20}};
+    problem.type = DataType::kF16;
+    return attention::MakeCase("slightly_off", attention::CallOnce, {problem});
+  };
   const std::vector<std::string> failures = {
-      PrefillFailure<[](Args& args) { args.rope->theta *= 1.001; }>("options/rope"),
-      PrefillFailure<[](Args& args) { args.logits_soft_cap *= 1.001F; }>("options/soft_cap"),
+      PrefillFailure<[](Args& args) { args.rope->theta *= 1.001; }>(
+          in_f16({.rope = RopeProblem{}})),
+      PrefillFailure<[](Args& args) { args.logits_soft_cap *= 1.001F; }>(
+          in_f16({.dim = 256, .soft_cap = 17, .deviation = 4})),
       PrefillFailure<[](Args& args) { args.v_scale = 1.003F; }>("tiles/bf16_64")};
   EXPECT_THAT(failures, testing::Each(HasSubstr("RMS error of o")));
 }
@@ -163,8 +177,52 @@ TEST(Suite, NoticesAKernelThatNoCaseLaunched) {
   const std::string launched = *report.rows.at(0).findings.kernels.begin();
   const std::vector<std::string> missed = KernelsNotLaunched(Operators()[0], Sound(), report.rows);
   EXPECT_THAT(missed, AllOf(Not(IsEmpty()), Not(Contains(launched))));
-  EXPECT_THAT(Report{.coverage = {{.not_launched = missed}}}.Failures(),
-              Contains(HasSubstr(missed[0])));
+  const Report unused = {.chips = report.chips, .coverage = {{.not_launched = missed}}};
+  EXPECT_THAT(unused.Failures(), Contains(HasSubstr(missed[0])));
+}
+
+// Otherwise the command in a failure would run something else, or nothing.
+TEST(Suite, HasNamesThatSelectOneCaseAndNeedNoQuotes) {
+  for (const Operator& op : Operators()) {
+    for (const Case& test_case : op.cases) {
+      EXPECT_THAT(test_case.name, testing::MatchesRegex("[a-z0-9][a-zA-Z0-9_./-]*"));
+      const auto is_selected = [&](const Case& other) {
+        return (other.name + "/").starts_with(test_case.name + "/");
+      };
+      EXPECT_EQ(std::ranges::count_if(op.cases, is_selected), 1) << test_case.name;
+    }
+  }
+}
+
+TEST(Suite, DrawsACasesDataFromItsNameAndTheSeedAlone) {
+  const auto digest = [](const std::string& name, int64_t seed) {
+    const Report report = RunSuite({.op = "gemm", .name = name, .seed = seed}, {Sound()}).value();
+    return std::ranges::find(report.rows, "misaligned/i8", &Row::name)->findings.digest.Hex();
+  };
+  EXPECT_EQ(digest("misaligned/i8", 5), digest("misaligned", 5));
+  EXPECT_NE(digest("misaligned/i8", 5), digest("misaligned/i8", 6));
+}
+
+TEST(ErrorMap, ShowsWhichBlocksAreWrongOrUnwritten) {
+  constexpr int64_t kSize = 130 * 3;
+  const Expectation expected = {"o",
+                                Tier::kBounded,
+                                {DataType::kF32, {65, 2, 3, 1}},
+                                std::vector<double>(kSize),
+                                std::vector<double>(kSize, 1)};
+  HostTensor actual = expected.model;
+  actual.Set(0, 0.5);
+  actual.Set(4, 1);
+  actual.Set(14, 2);
+  actual.Set(kSize - 2, std::nan(""));
+  Accuracy accuracy;
+  ASSERT_FALSE(Compare(expected, actual, accuracy).ok());
+  std::vector<std::string> lines(33, "000");
+  lines[0] = "590";
+  lines[1] = "00x";
+  lines[32] = "0n0";
+  EXPECT_EQ(accuracy.error_map->lines, lines);
+  EXPECT_EQ(accuracy.error_map->block_rows, 4);
 }
 
 TEST(Suite, RefusesAnEmptySelection) {
@@ -179,10 +237,10 @@ TEST(Report, ShowsAFailureAsTextWithItsCommand) {
   const Report report = RunOn({Sound(), With(broken)}, "ties/f16");
   const std::string command =
       "tools/bazel run //conformance:report -- --arch gfx950 --op gemm --case ties/f16 --seed 5";
-  EXPECT_THAT(report.Failures(),
-              testing::ElementsAre(HasSubstr(command), HasSubstr("bits differ")));
-  EXPECT_THAT(ToHtml(report), AllOf(HasSubstr("<b>Failed</b>"), HasSubstr("&lt;b&gt;&quot;&amp;"),
-                                    HasSubstr(command)));
+  EXPECT_THAT(report.Failures(), testing::ElementsAre(HasSubstr(command)));
+  EXPECT_EQ(report.Cases().at(0).SameBits(), false);
+  EXPECT_THAT(ToHtml(report), AllOf(HasSubstr("Failed: simulated"),
+                                    HasSubstr("&lt;b&gt;&quot;&amp;"), HasSubstr(command)));
   EXPECT_THAT(ToJson(report),
               AllOf(HasSubstr("\"format_version\": 1,\n \"passed\": false"),
                     HasSubstr(R"("evidence": "simulated")"), HasSubstr(R"(<b>\"&)")));

@@ -115,6 +115,17 @@ double Decode(DataType type, uint32_t bits) {
   return static_cast<uint8_t>(bits);  // Pairs of e2m1 and e8m0 scales count as their codes.
 }
 
+// Most of the suite's data has 16 bits, and is read many times.
+template <DataType kType>
+double DecodeByTable(const uint8_t* bytes) {
+  static const std::vector<double> values = [] {
+    std::vector<double> all(1 << 16);
+    for (uint32_t bits = 0; bits < all.size(); ++bits) all[bits] = Decode(kType, bits);
+    return all;
+  }();
+  return values[bytes[0] | bytes[1] << 8];
+}
+
 }  // namespace
 
 int64_t ElementCount(const Shape& shape) {
@@ -161,7 +172,11 @@ uint32_t HostTensor::Bits(int64_t index) const {
   return bits;
 }
 
-double HostTensor::Get(int64_t index) const { return Decode(type_, Bits(index)); }
+double HostTensor::Get(int64_t index) const {
+  if (type_ == DataType::kBf16) return DecodeByTable<DataType::kBf16>(&bytes_[2 * index]);
+  if (type_ == DataType::kF16) return DecodeByTable<DataType::kF16>(&bytes_[2 * index]);
+  return Decode(type_, Bits(index));
+}
 
 void HostTensor::Set(int64_t index, double value) {
   const uint32_t bits = Encode(type_, value);

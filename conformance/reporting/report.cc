@@ -1,143 +1,225 @@
 #include "conformance/reporting/report.h"
 
 #include <algorithm>
-#include <span>
+#include <array>
+#include <map>
+#include <set>
+#include <tuple>
 
-#include "absl/status/status.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "common/device.h"
-#include "common/status_macros.h"
-#include "conformance/devices.h"
 
 namespace lockstep::conformance {
 namespace {
 
-// Fills in the report's chips, and returns the packages that have one.
-absl::StatusOr<std::vector<Package>> FindChips(const std::vector<Package>& packages,
-                                               Report& report) {
-  std::vector<Package> present;
-  absl::Status absent;
-  for (const Package& package : packages) {
-    const absl::StatusOr<const Device*> device = FindDevice(package.arch);
-    if (device.ok()) {
-      present.push_back(package);
-      report.chips.push_back({package.arch, (*device)->name, EvidenceOf(**device)});
-    } else {
-      absent.Update(device.status());
-      report.skipped.push_back({package.arch, std::string(device.status().message())});
-    }
+using Lines = std::vector<std::string>;
+
+std::string DigestsText(const Report& report, const CaseRows& one) {
+  Lines digests;
+  for (const Row* row : one.rows) {
+    if (row == nullptr || !row->Passed()) continue;
+    digests.push_back(absl::StrCat(row->findings.digest.Hex(), " on ", report.ChipName(row->chip)));
   }
-  if (present.empty() && !absent.ok()) return absent;
-  return present;
+  return absl::StrJoin(digests, ", ");
+}
+
+void AddCounts(const Report& report, Lines& lines) {
+  int demanded = 0;
+  int same = 0;
+  for (const CaseRows& one : report.Cases()) {
+    demanded += one.SameBits().has_value();
+    same += one.SameBits().value_or(false);
+  }
+  if (demanded > 0) {
+    lines.push_back(absl::StrFormat("Same bits across chips: %d of the %d cases that demand it",
+                                    same, demanded));
+  }
+  int64_t kernels = 0;
+  int64_t missed = 0;
+  for (const Report::Coverage& entry : report.coverage) {
+    kernels += entry.kernels;
+    missed += std::ssize(entry.not_launched);
+  }
+  if (kernels > 0) {
+    lines.push_back(absl::StrCat("Kernels launched: ", kernels - missed, " of ", kernels));
+  }
+}
+
+void AddSources(const Report& report, Lines& lines) {
+  if (report.merged_from.empty()) {
+    lines.push_back(
+        absl::StrCat("Ran ", report.selection.Describe(), ", with seed ", report.selection.seed));
+    return;
+  }
+  for (const Report::Source& source : report.merged_from) {
+    lines.push_back(absl::StrCat("From ", source.file, ": ", source.selection.Describe(),
+                                 ", with seed ", report.selection.seed));
+  }
+  const auto is_unsure = [](const Report::Chip& chip) {
+    return chip.build.commit.empty() || chip.build.dirty;
+  };
+  if (std::ranges::any_of(report.chips, is_unsure)) {
+    lines.emplace_back("A commit is unknown or modified, so the runs' code may have differed");
+  }
 }
 
 }  // namespace
 
-std::vector<std::string> Report::Failures() const {
-  std::vector<std::string> failures;
+std::string Selection::Describe() const {
+  return absl::StrCat(name.empty() ? "every case" : "only the cases named " + name,
+                      op.empty() ? "" : " of the operator " + op,
+                      heavy ? ", heavy ones included" : " but heavy ones");
+}
+
+std::string Build::CommitText() const {
+  return commit.empty() ? "unknown" : commit.substr(0, 12) + (dirty ? " (modified)" : "");
+}
+
+std::string VerdictName(Verdict verdict) {
+  constexpr std::array kNames = {"passed", "failed", "incomplete"};
+  return kNames.at(static_cast<size_t>(verdict));
+}
+
+const Row& CaseRows::Any() const {
+  return **std::ranges::find_if(rows, [](const Row* row) { return row != nullptr; });
+}
+
+std::optional<bool> CaseRows::SameBits() const {
+  const int64_t present = std::ssize(rows) - std::ranges::count(rows, nullptr);
+  if (Any().tier == Tier::kBounded || present < 2) return std::nullopt;
+  return !BitsDiffer() &&
+         std::ranges::all_of(rows, [](const Row* row) { return row == nullptr || row->Passed(); });
+}
+
+bool CaseRows::BitsDiffer() const {
+  std::set<std::string> digests;
+  for (const Row* row : rows) {
+    if (row != nullptr && row->Passed()) digests.insert(row->findings.digest.Hex());
+  }
+  return Any().tier != Tier::kBounded && digests.size() > 1;
+}
+
+std::string Report::ChipName(size_t chip) const {
+  const Chip& own = chips.at(chip);
+  std::string arch(ArchName(own.arch));
+  if (std::ranges::count(chips, own.arch, &Chip::arch) == 1) return arch;
+  return absl::StrCat(arch, " (", own.device, ")");
+}
+
+std::vector<CaseRows> Report::Cases() const {
+  std::vector<CaseRows> cases;
+  // A case that changed its tier between two commits is two cases.
+  std::map<std::tuple<std::string, std::string, Tier>, size_t> places;
+  for (const Row& row : rows) {
+    const auto [place, is_new] = places.try_emplace({row.op, row.name, row.tier}, cases.size());
+    if (is_new) cases.push_back({std::vector<const Row*>(chips.size())});
+    cases[place->second].rows.at(row.chip) = &row;
+  }
+  return cases;
+}
+
+Lines Report::OperatorNames() const {
+  Lines names;
+  for (const Row& row : rows) {
+    if (std::ranges::count(names, row.op) == 0) names.push_back(row.op);
+  }
+  return names;
+}
+
+Lines Report::Failures() const {
+  Lines failures;
   for (const Row& row : rows) {
     if (row.Passed()) continue;
     failures.push_back(absl::StrFormat("%s %s on %s: %s\nTo repeat: %s", row.op, row.name,
-                                       ArchName(row.arch), row.failure, row.command));
+                                       ChipName(row.chip), row.failure, row.command));
   }
-  for (const Agreement& agreement : agreements) {
-    if (agreement.same_bits) continue;
-    failures.push_back(absl::StrCat(agreement.op, " ", agreement.name, ": the chips' bits differ"));
+  std::ranges::move(SharedFailures(), std::back_inserter(failures));
+  return failures;
+}
+
+Lines Report::SharedFailures() const {
+  Lines failures;
+  for (const CaseRows& one : Cases()) {
+    if (!one.BitsDiffer()) continue;
+    failures.push_back(absl::StrCat(one.Any().op, " ", one.Any().name,
+                                    ": the chips' bits differ: ", DigestsText(*this, one)));
   }
   for (const Coverage& entry : coverage) {
     if (entry.not_launched.empty()) continue;
     failures.push_back(absl::StrFormat("%s on %s: no case launched %s", entry.op,
-                                       ArchName(entry.arch),
+                                       ChipName(entry.chip),
                                        absl::StrJoin(entry.not_launched, ", ")));
   }
   return failures;
 }
 
-std::vector<std::string> Report::Summary() const {
-  std::vector<std::string> lines;
-  if (!selection.op.empty()) lines.push_back("Only the operator " + selection.op);
-  if (!selection.name.empty()) lines.push_back("Only the cases named " + selection.name);
-  for (const Chip& chip : chips) {
+Lines Report::Gaps() const {
+  Lines gaps;
+  if (merged_from.empty()) return gaps;
+  for (const Arch arch : kArchs) {
+    if (std::ranges::count(chips, arch, &Chip::arch) > 0) continue;
+    gaps.push_back(absl::StrFormat("no report covers %s", ArchName(arch)));
+  }
+  const std::vector<CaseRows> cases = Cases();
+  std::set<std::string> commits;
+  for (size_t chip = 0; chip < chips.size(); ++chip) {
+    if (!chips[chip].build.commit.empty()) commits.insert(chips[chip].build.commit);
+    const auto lacks = [&](const CaseRows& one) { return one.rows[chip] == nullptr; };
+    const auto first = std::ranges::find_if(cases, lacks);
+    if (first == cases.end()) continue;
+    gaps.push_back(absl::StrFormat("%s did not run %d of the %d cases, such as %s %s",
+                                   ChipName(chip), std::ranges::count_if(cases, lacks),
+                                   cases.size(), first->Any().op, first->Any().name));
+  }
+  if (commits.size() > 1) {
+    gaps.push_back("the reports come from different commits: " + absl::StrJoin(commits, ", "));
+  }
+  return gaps;
+}
+
+Verdict Report::Judge() const {
+  if (!Failures().empty()) return Verdict::kFailed;
+  return Gaps().empty() ? Verdict::kPassed : Verdict::kIncomplete;
+}
+
+std::string Report::Headline() const {
+  std::map<std::string, Lines> names;
+  for (size_t chip = 0; chip < chips.size(); ++chip) {
+    names[chips[chip].evidence].push_back(ChipName(chip));
+  }
+  Lines parts;
+  for (const auto& [evidence, list] : names) {
+    parts.push_back(absl::StrCat(evidence, " on ", absl::StrJoin(list, ", ")));
+  }
+  std::string verdict = VerdictName(Judge());
+  verdict[0] = absl::ascii_toupper(verdict[0]);
+  return absl::StrCat(verdict, ": ", absl::StrJoin(parts, "; "));
+}
+
+Lines Report::Summary() const {
+  Lines lines;
+  AddSources(*this, lines);
+  for (size_t chip = 0; chip < chips.size(); ++chip) {
     const auto passed = std::ranges::count_if(
-        rows, [&](const Row& row) { return row.arch == chip.arch && row.Passed(); });
-    lines.push_back(absl::StrFormat("%s: %d of %d cases pass, %s (%s)", ArchName(chip.arch), passed,
-                                    rows.size() / chips.size(), chip.evidence, chip.device));
+        rows, [&](const Row& row) { return row.chip == chip && row.Passed(); });
+    const Chip& own = chips[chip];
+    lines.push_back(absl::StrFormat("%s: %d of %d cases pass, %s (%s), at commit %s",
+                                    ArchName(own.arch), passed,
+                                    std::ranges::count(rows, chip, &Row::chip), own.evidence,
+                                    own.device, own.build.CommitText()));
   }
   for (const Skipped& chip : skipped) {
     lines.push_back(absl::StrFormat("%s: skipped, because %s", ArchName(chip.arch), chip.reason));
   }
-  if (!agreements.empty()) {
-    lines.push_back(absl::StrFormat(
-        "Same bits on %d chips: %d of the %d cases that demand it", chips.size(),
-        std::ranges::count(agreements, true, &Agreement::same_bits), agreements.size()));
-  }
-  int64_t kernels = 0;
-  int64_t missed = 0;
-  for (const Coverage& entry : coverage) {
-    kernels += entry.kernels;
-    missed += std::ssize(entry.not_launched);
-  }
-  if (!coverage.empty()) {
-    lines.push_back(absl::StrCat("Kernels launched: ", kernels - missed, " of ", kernels));
-  }
+  AddCounts(*this, lines);
   for (const Row& row : rows) {
     if (row.findings.remark.empty()) continue;
-    lines.push_back(absl::StrFormat("%s %s on %s (%s): %s", row.op, row.name, ArchName(row.arch),
+    lines.push_back(absl::StrFormat("%s %s on %s (%s): %s", row.op, row.name, ChipName(row.chip),
                                     row.evidence, row.findings.remark));
   }
   return lines;
-}
-
-absl::StatusOr<std::vector<Operator>> SelectCases(const Selection& selection) {
-  std::vector<Operator> selected;
-  bool only_heavy = false;
-  for (Operator op : Operators()) {
-    if (!selection.op.empty() && op.name != selection.op) continue;
-    std::erase_if(op.cases, [&](const Case& test_case) {
-      return !selection.name.empty() && !(test_case.name + "/").starts_with(selection.name + "/");
-    });
-    only_heavy |= !op.cases.empty();
-    if (!selection.heavy)
-      std::erase_if(op.cases, [](const Case& test_case) { return test_case.heavy; });
-    if (!op.cases.empty()) selected.push_back(op);
-  }
-  if (!selected.empty()) return selected;
-  return absl::InvalidArgumentError(
-      only_heavy ? absl::StrCat("'", selection.name, "' is heavy; add --heavy to run it")
-                 : absl::StrCat("no case or family is named '", selection.name, "'; see --list"));
-}
-
-absl::StatusOr<Report> RunSuite(const Selection& selection, const std::vector<Package>& packages,
-                                const Progress& progress) {
-  Report report = {.selection = selection};
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Operator> operators, SelectCases(selection));
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Package> present, FindChips(packages, report));
-  int64_t total_rows = 0;
-  for (const Operator& op : operators) total_rows += std::ssize(op.cases) * std::ssize(present);
-
-  for (const Operator& op : operators) {
-    for (const Case& test_case : op.cases) {
-      for (const Package& package : present) {
-        report.rows.push_back(RunCase(op, test_case, package, selection.seed));
-        progress(report, total_rows);
-      }
-      if (test_case.tier == Tier::kBounded || present.size() < 2) continue;
-      report.agreements.push_back(
-          {op.name, test_case.name, SameBits(std::span(report.rows).last(present.size()))});
-    }
-    if (!selection.name.empty()) continue;
-    for (const Package& package : present) {
-      report.coverage.push_back({package.arch, op.name, std::ssize(op.kernels(package)),
-                                 KernelsNotLaunched(op, package, report.rows)});
-    }
-  }
-  return report;
-}
-
-std::string RatioText(const std::optional<double>& ratio) {
-  return ratio ? absl::StrFormat("%.3f", *ratio) : "";
 }
 
 }  // namespace lockstep::conformance

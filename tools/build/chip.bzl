@@ -1,6 +1,7 @@
 """The targets that every chip's package has. The package's name is the chip's."""
 
 load("//common/kernel:flags.bzl", "KEEP_DENORMALS")
+load("//tools/coverage:shipped.bzl", "code_objects_of")
 load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load(":code_object.bzl", "code_object")
 
@@ -139,8 +140,14 @@ def chip_package(name, operators):
         srcs = ["chip_under_test.cc"],
         deps = [":gemm_dispatcher", ":test_code", ":tile_copy_code", "//common/testing:chip_tests"],
     )
+    code_objects_of(
+        name = "shipped_code",
+        library = name,
+    )
     lockstep_cc_test(
         name = "conformance_test",
         size = "large",
+        data = [":shipped_code"],
+        env = {"LOCKSTEP_SHIPPED_CODE": "$(rootpaths :shipped_code)"},
         deps = ["//conformance:case_tests", "//conformance:" + name],
     )

@@ -107,7 +107,8 @@ def _embed_impl(ctx):
         use_default_shell_env = True,
     )
 
-_embed = rule(
+embed = rule(
+    doc = "Writes the source and header of `std::string_view symbol()`, which gives the bytes of `src`.",
     implementation = _embed_impl,
     attrs = {
         "header": attr.output(mandatory = True),
@@ -141,7 +142,7 @@ def code_object(name, src, arch, symbol, deps = [], copts = [], **kwargs):
         copts = WARNINGS + copts,
         **kwargs
     )
-    _embed(
+    embed(
         name = name + "_embed",
         src = name + "_hsaco",
         symbol = symbol,

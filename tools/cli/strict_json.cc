@@ -10,7 +10,8 @@
 
 namespace lockstep::cli {
 
-absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::string& what) {
+absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::string& what,
+                                               int max_items) {
   using Json = nlohmann::json;
   using Event = Json::parse_event_t;
   // The parser would take a NUL for the end of the text.
@@ -23,18 +24,20 @@ absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std:
     if (depth > kMaxJsonDepth) {
       throw std::length_error(absl::StrCat("is nested more than ", kMaxJsonDepth, " deep"));
     }
-    if (++items > kMaxJsonItems) {
-      throw std::length_error(absl::StrCat("has more than ", kMaxJsonItems, " items"));
+    if (++items > max_items) {
+      throw std::length_error(absl::StrCat("has more than ", max_items, " items"));
     }
     if (event == Event::object_start) open_objects.emplace_back();
     if (event == Event::object_end) open_objects.pop_back();
     if (event == Event::key && !open_objects.back().insert(item.get<std::string>()).second) {
       throw std::invalid_argument("repeats the key " + Quoted(item.get<std::string>()));
     }
-    return true;
+    // Nothing is kept: with a callback, each object that ends costs a pass over its siblings.
+    return event == Event::object_start || event == Event::array_start || event == Event::key;
   };
   try {
     Json json = Json::parse(text, inspect);
+    json = Json::parse(text);
     if (json.is_object()) return json;
     return Invalid(what, " is not a JSON object");
   } catch (const Json::parse_error& error) {

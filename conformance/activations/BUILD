@@ -1,0 +1,31 @@
+load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:code_object.bzl", "embed")
+
+# Embedded, so that the report runs from any directory.
+embed(
+    name = "embed",
+    src = "smollm2.safetensors",
+    header = "smollm2.h",
+    source = "smollm2.cc",
+    symbol = "lockstep::conformance::SmolLm2File",
+)
+
+lockstep_cc_library(
+    name = "activations",
+    srcs = [
+        "cases.cc",
+        "smollm2.cc",
+        "smollm2.h",
+    ],
+    hdrs = ["cases.h"],
+    copts = ["-O0"],
+    visibility = ["//:internal"],
+    deps = [
+        "//conformance:case",
+        "//conformance:tensor",
+        "//conformance/attention:procedures",
+        "//conformance/attention:reference",
+        "//tools/cli:safetensors",
+        "@com_google_absl//absl/strings",
+    ],
+)

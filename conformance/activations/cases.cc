@@ -1,0 +1,65 @@
+#include "conformance/activations/cases.h"
+
+#include <cstdint>
+
+#include "absl/strings/str_split.h"
+#include "conformance/activations/smollm2.h"
+#include "conformance/attention/procedures.h"
+#include "conformance/tensor.h"
+#include "tools/cli/safetensors.h"
+
+namespace lockstep::conformance {
+namespace {
+
+// make_activations.py describes it.
+const cli::Safetensors& File() {
+  static const cli::Safetensors file = cli::ParseSafetensors(SmolLm2File()).value();
+  return file;
+}
+
+// Fills `to` from one layer's heads of the last tokens.
+void CopyLayer(const HostTensor& from, int64_t layer, HostTensor& to) {
+  const int64_t first_token = from.shape()[0] - to.shape()[0];
+  const int64_t from_width = from.shape()[1] * from.shape()[2];
+  const int64_t width = to.shape()[1] * to.shape()[2];
+  for (int64_t i = 0; i < to.size(); ++i)
+    to.Set(i, from.Get((first_token + i / width) * from_width + layer * width + i % width));
+}
+
+std::vector<AttentionProblem> ProblemsOf(int64_t layer) {
+  const Shape& q = File().tensors.at("q").shape();
+  const AttentionProblem whole = {.requests = {{q[0], q[0]}},
+                                  .q_heads = q[1] / File().tensors.at("k").shape()[1],
+                                  .dim = q[2],
+                                  .causal = true,
+                                  .edit = [layer](AttentionInputs& inputs) {
+                                    CopyLayer(File().tensors.at("q"), layer, inputs.q);
+                                    CopyLayer(File().tensors.at("k"), layer, inputs.k);
+                                    CopyLayer(File().tensors.at("v"), layer, inputs.v);
+                                  }};
+  AttentionProblem end = whole;
+  end.requests[0].queries = 40;
+  end.type = DataType::kF16;
+  end.parts = 2;
+  end.page_size = 16;
+  return {whole, end};
+}
+
+}  // namespace
+
+std::vector<ActivationLayer> ActivationLayers() {
+  std::vector<ActivationLayer> layers;
+  for (const absl::string_view number : absl::StrSplit(File().metadata.at("layers"), ','))
+    layers.push_back({"layer_" + std::string(number), ProblemsOf(std::ssize(layers))});
+  return layers;
+}
+
+std::vector<Case> ActivationCases() {
+  std::vector<Case> cases;
+  for (const auto& [name, problems] : ActivationLayers())
+    cases.push_back(
+        attention::MakeCase("activations/" + name, attention::CallEveryKernel, problems));
+  return cases;
+}
+
+}  // namespace lockstep::conformance

@@ -1,0 +1,30 @@
+load("//tools/build:cc.bzl", "lockstep_cc_test")
+load(":plant.bzl", "planted_kernels")
+
+package(default_testonly = True)
+
+planted_kernels(name = "kernels")
+
+# On a GPU, a race need not go wrong.
+lockstep_cc_test(
+    name = "planted_test",
+    size = "large",
+    srcs = ["planted_test.cc"],
+    data = [":kernels"],
+    tags = ["simulator"],
+    deps = [
+        "//:hip_runtime",
+        "//common:arch",
+        "//conformance:all_chips",
+        "//conformance:case",
+        "//conformance:devices",
+        "//conformance/reporting",
+        "//conformance/reporting:run",
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "//tools/sim:controls",
+        "//tools/sim:machine",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)

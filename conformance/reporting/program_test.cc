@@ -1,0 +1,140 @@
+// Runs the report program as a user would.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "conformance/reporting/formats.h"
+#include "conformance/reporting/storage.h"
+#include "tools/cli/files.h"
+
+namespace lockstep::conformance {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+// Each test works in a directory of its own.
+class Program : public testing::Test {
+ protected:
+  void SetUp() override {
+    const fs::path directory = fs::path(testing::TempDir()) /
+                               testing::UnitTest::GetInstance()->current_test_info()->name();
+    fs::remove_all(directory);
+    fs::create_directories(directory);
+    fs::current_path(directory);
+  }
+  void TearDown() override { fs::current_path(root_); }
+
+  static std::string Contents(const std::string& path) {
+    return cli::ReadFile(path, kMaxReportBytes).value();
+  }
+
+  // Returns the exit status, and keeps all that was printed. `report` is the program.
+  int Shell(const std::string& script) {
+    const std::string command =
+        absl::StrCat("report() { '", (root_ / "conformance/report").string(), "' \"$@\"; }; (",
+                     script, ") >../printed 2>&1");
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
+    printed_ = Contents("../printed");
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  void Expect(const std::string& script, int status, const std::string& message) {
+    EXPECT_EQ(Shell(script), status) << script << '\n' << printed_;
+    EXPECT_THAT(printed_, HasSubstr(message)) << script;
+  }
+
+  void RunOnThreeMachines() {
+    for (const char* device : {"MI300X", "MI355X", "MI455X"}) {
+      Expect(absl::StrCat("export LOCKSTEP_SIM_DEVICES=", device, "; report --case ties/f16 --out ",
+                          device),
+             0, "skipped, because");
+    }
+  }
+
+  const fs::path root_ = fs::current_path();
+  std::string printed_;
+};
+
+TEST_F(Program, MergesAndComparesWithAnExitStatusForEachVerdict) {
+  RunOnThreeMachines();
+  Expect("report merge MI300X MI355X/report.json MI455X", 0,
+         "Passed: simulated on gfx942, gfx950, gfx1250");
+  for (const char* name : {"report.html", "report.json", "report.xml"})
+    EXPECT_TRUE(fs::exists(fs::path("conformance-report/merged") / name));
+  Expect("report merge MI300X MI355X", 3, "Incomplete: no report covers gfx1250");
+  Expect("report merge MI300X MI300X", 2, "both hold");
+  Expect("report merge MI300X", 2, "REPORT... is missing");
+  Expect("report compare MI300X MI355X", 0, "Differences: 0; gaps: 0");
+  Expect("report compare MI300X conformance-report/merged", 3, "gfx950: only in");
+
+  Report other = ReadReport("MI455X")->report;
+  other.rows[0].findings.digest = Digest(1);
+  ASSERT_TRUE(WriteReport(other, "other").ok());
+  Expect("report merge MI300X MI355X other", 1, "the chips' bits differ");
+  Expect("report compare MI455X other", 1, "DIFFERS: gemm ties/f16 on gfx1250");
+}
+
+TEST_F(Program, LosesNoFile) {
+  RunOnThreeMachines();
+  const std::string before = Contents("MI455X/report.html") + Contents("MI455X/report.json");
+  Expect("report merge MI300X MI455X --out ./MI455X/", 2, "would replace MI455X/report.json");
+  Expect("ulimit -f 2; report merge MI300X MI355X --out MI455X", 1, "cannot write");
+  Expect("head -c 500 MI300X/report.json >cut; report merge cut MI355X --out MI455X", 2,
+         "cut: the file is not valid JSON");
+  Expect("truncate -s 40M huge; report compare huge MI355X", 2, "the limit is 33554432");
+  Expect("report merge absent MI355X --out new", 2, "cannot read absent");
+  Expect("report --out cut/below", 1, "cannot write");
+  EXPECT_EQ(Contents("MI455X/report.html") + Contents("MI455X/report.json"), before);
+  Expect("ls -A MI455X | wc -l; test ! -e new", 0, "3\n");
+}
+
+TEST_F(Program, TakesPathsFromWhereBazelRunWasTyped) {
+  Expect(
+      "export BUILD_WORKING_DIRECTORY=$PWD; mkdir -p x.runfiles/x; cd x.runfiles/x; "
+      "report --case ties/f16 --out here && report compare here here",
+      0, "Differences: 0");
+  EXPECT_TRUE(fs::exists("here/report.xml"));
+}
+
+TEST_F(Program, GivesACommandThatRepeatsARow) {
+  Expect("export LOCKSTEP_SIM_DEVICES=MI325X; report --op gemm --case misaligned --seed 7", 0, "");
+  const Row row = ReadReport("conformance-report")->report.rows.back();
+  Expect(absl::StrReplaceAll(row.command, {{" tools/bazel run //conformance:report --",
+                                            "; export LOCKSTEP_SIM_DEVICES; report"}}),
+         0, "1 of 1 cases pass, simulated (Simulated AMD Instinct MI325X)");
+  EXPECT_EQ(ReadReport("conformance-report/repeat")->report.rows.at(0).findings.digest,
+            row.findings.digest);
+}
+
+TEST_F(Program, NamesTheCommitOnlyOfACheckoutThatBazelHasJustBuilt) {
+  const auto build_in = [&](const std::string& workspace) {
+    Expect(absl::StrCat("export BUILD_WORKSPACE_DIRECTORY=\"$PWD\"/'", workspace,
+                        "'; report --case ties/f16 --arch gfx942"),
+           0, "");
+    return ReadReport("conformance-report")->report.chips.at(0).build;
+  };
+  ASSERT_EQ(Shell("git init -q 'a $b' && cd 'a $b' && mkdir inner && touch tracked untracked && "
+                  "git add tracked && git -c user.name=a -c user.email=a commit -qm a && "
+                  "git rev-parse HEAD"),
+            0)
+      << printed_;
+  const std::string commit = printed_.substr(0, printed_.find('\n'));
+  const Build clean = build_in("a $b");
+  EXPECT_THAT(clean.compiler, HasSubstr("clang version"));
+  EXPECT_EQ(clean.commit, commit);
+  EXPECT_FALSE(clean.dirty);
+  Expect("echo edit >'a $b/tracked'", 0, "");
+  EXPECT_EQ(build_in("a $b").CommitText(), commit.substr(0, 12) + " (modified)");
+  EXPECT_EQ(build_in("a $b/inner").commit, "");
+  Expect("cd 'a $b'; report --case ties/f16 --arch gfx942", 0, "at commit unknown");
+}
+
+}  // namespace
+}  // namespace lockstep::conformance
