@@ -88,9 +88,14 @@ struct GemmConfig {
     return ScaleWords() == 2 && instruction.m == kScaleGroupRows &&
            tile.loader != GemmLoader::kGeneral;
   }
+  // The rows of scales in LDS. Under kBlock, one serves a whole group of B's rows.
+  constexpr int ScaleRowsOfA() const { return CeilDiv(tile.m, kScaleGroupRows) * kScaleGroupRows; }
+  constexpr int ScaleRowsOfB() const {
+    return scaling == StepScaling::kBlock ? tile.n / kScaleGroupRows : tile.n;
+  }
   // LDS for one step's scales: a dword for each thread and load.
   constexpr int ScaleBytes(int threads) const {
-    return CeilDiv((tile.m + tile.n) * ScaleWords(), threads) * threads * 4;
+    return CeilDiv((ScaleRowsOfA() + ScaleRowsOfB()) * ScaleWords(), threads) * threads * 4;
   }
   // The epilogue's LDS: a band of sums for each wave, then the tile's scales and bias.
   constexpr TileLayout Band() const {

@@ -66,6 +66,7 @@ bool Serves(const GemmConfig& config, const GemmArgs& args, const GemmSide& a, c
       !UsesNamedInstruction(config, args))
     return false;
   if (config.tile.loader == GemmLoader::kGeneral) return true;
+  if (a.tiles.extent > config.tile.m) return false;  // A workgroup starts at a stored tile.
   return config.trans_a == args.trans_a && config.trans_b == args.trans_b && CanLoad(config, a) &&
          CanLoad(config, b) && CanStreamScales(config, a, args.k) &&
          CanStreamScales(config, b, args.k);

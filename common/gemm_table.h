@@ -19,6 +19,9 @@
 #define LOCKSTEP_GEMM_TILES_RARE(X, name, ...)                         \
   LOCKSTEP_GEMM_NT(X, name##_128x128, __VA_ARGS__, .tile = kSmallTile) \
   LOCKSTEP_GEMM_TILES_FEW(X, name, __VA_ARGS__)
+#define LOCKSTEP_GEMM_TILES_FOREIGN(X, name, ...)                      \
+  LOCKSTEP_GEMM_NT(X, name##_256x256, __VA_ARGS__, .tile = kLargeTile) \
+  LOCKSTEP_GEMM_TILES_RARE(X, name, __VA_ARGS__)
 #define LOCKSTEP_GEMM_TILES_MIDDLE(X, name, ...)                        \
   LOCKSTEP_GEMM_NT(X, name##_128x192, __VA_ARGS__, .tile = kMiddleTile) \
   LOCKSTEP_GEMM_NT(X, name##_64x128, __VA_ARGS__, .tile = kFlatTile)    \

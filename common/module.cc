@@ -2,6 +2,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <mutex>
@@ -52,14 +53,17 @@ absl::StatusOr<hipFunction_t> Module::Function(int ordinal, std::string_view ker
 }
 
 absl::Status Module::RunWithBytes(const Device& device, const Launch& launch, void* params,
-                                  hipStream_t stream) {
+                                  size_t size, hipStream_t stream) {
   if (launch.workgroups == 0) return absl::OkStatus();  // The runtime refuses an empty grid.
   if (absl::Status status = CheckLaunch(device, launch); !status.ok()) return status;
   const absl::StatusOr<hipFunction_t> function = Function(device.ordinal, launch.kernel);
   if (!function.ok()) return function.status();
+  // As one buffer, so that a kernel may declare those bytes as several arguments.
+  void* buffer[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, params, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                    HIP_LAUNCH_PARAM_END};
   const hipError_t error =
       hipModuleLaunchKernel(*function, static_cast<unsigned>(launch.workgroups), 1, 1,
-                            launch.threads, 1, 1, /*sharedMemBytes=*/0, stream, &params, nullptr);
+                            launch.threads, 1, 1, /*sharedMemBytes=*/0, stream, nullptr, buffer);
   if (error != hipSuccess) return HipStatus(error, "launching " + std::string(launch.kernel));
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -26,10 +27,10 @@ class Module {
  public:
   explicit Module(std::string_view image) : image_(image) {}
 
-  // Enqueues a kernel whose one argument is `params`. `device` must be the current one.
+  // Enqueues a kernel whose arguments are the bytes of `params`. `device` must be the current one.
   template <typename Params>
   absl::Status Run(const Device& device, const Launch& launch, Params params, hipStream_t stream) {
-    return RunWithBytes(device, launch, &params, stream);
+    return RunWithBytes(device, launch, &params, sizeof(params), stream);
   }
 
   // For a call of several launches, which must not fail after its first.
@@ -38,7 +39,7 @@ class Module {
   }
 
  private:
-  absl::Status RunWithBytes(const Device& device, const Launch& launch, void* params,
+  absl::Status RunWithBytes(const Device& device, const Launch& launch, void* params, size_t size,
                             hipStream_t stream);
   absl::StatusOr<hipFunction_t> Function(int ordinal, std::string_view kernel);
 

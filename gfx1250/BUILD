@@ -1,4 +1,4 @@
-load("//common/kernel:flags.bzl", "INLINE_WITHOUT_LIMIT", "NO_DUAL_ISSUE", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES")
+load("//common/kernel:flags.bzl", "INLINE_WITHOUT_LIMIT", "NO_DUAL_ISSUE", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES", "PRELOAD_TWO_ARGUMENTS")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 load("//tools/build:chip.bzl", "chip_operator", "chip_package")
 
@@ -46,7 +46,7 @@ chip_operator(
         "gemm_block_scaled",
         "gemm_narrow",
     ],
-    copts = INLINE_WITHOUT_LIMIT,
+    copts = INLINE_WITHOUT_LIMIT + PRELOAD_TWO_ARGUMENTS,
     kernel_deps = [
         "//common/kernel:gemm",
         "//common/kernel:interleave",

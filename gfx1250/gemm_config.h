@@ -17,15 +17,15 @@ constexpr GemmTiling ByTensorDma(GemmTiling tile) {
   return tile;
 }
 inline constexpr GemmTiling kLargeTile =
-    ByTensorDma({.m = 256, .n = 256, .slots = 3, .step_cycles = 1150});
+    ByTensorDma({.m = 256, .n = 256, .slots = 4, .step_cycles = 1000});
 inline constexpr GemmTiling kWideTile =
-    ByTensorDma({.m = 128, .n = 256, .slots = 3, .step_cycles = 1050});
+    ByTensorDma({.m = 128, .n = 256, .slots = 4, .step_cycles = 720});
 inline constexpr GemmTiling kMiddleTile =
-    ByTensorDma({.m = 128, .n = 192, .slots = 4, .step_cycles = 680});
+    ByTensorDma({.m = 128, .n = 192, .slots = 5, .step_cycles = 560});
 inline constexpr GemmTiling kSmallTile =
-    ByTensorDma({.m = 128, .n = 128, .slots = 4, .step_cycles = 620});
+    ByTensorDma({.m = 128, .n = 128, .slots = 5, .step_cycles = 500});
 inline constexpr GemmTiling kFlatTile =
-    ByTensorDma({.m = 64, .n = 128, .slots = 5, .step_cycles = 480});
+    ByTensorDma({.m = 64, .n = 128, .slots = 7, .step_cycles = 380});
 inline constexpr GemmTiling kSkinnyTile =
     ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 7, .step_cycles = 330});
 
@@ -76,12 +76,14 @@ constexpr int SlotBytes(const GemmConfig& config) {
          config.ScaleBytes(Threads(config));
 }
 
-// At least so much that the workgroups which fit on one WGP cannot ask too much of tensor DMA.
+// At least so much that the workgroups which fit on one WGP cannot ask too much of tensor DMA. One
+// alone may have three of the largest steps in flight, as AITER's kernels do on silicon.
 constexpr int LdsBytes(const GemmConfig& config) {
   const int used = Max(config.tile.slots * SlotBytes(config), config.EpilogueBytes());
   if (config.tile.loader == GemmLoader::kGeneral) return used;
   const int in_flight = (config.tile.slots - 1) * (config.tile.m + config.tile.n) * kGemmStepBytes;
-  return Max(used, kLdsBytes / (kMaxTensorBytesInFlight / in_flight + 1) + kChunkBytes);
+  const int most_workgroups = Max(1, kMaxTensorBytesInFlight / in_flight);
+  return Max(used, kLdsBytes / (most_workgroups + 1) + kChunkBytes);
 }
 
 }  // namespace lockstep::gfx1250
@@ -94,8 +96,8 @@ constexpr int LdsBytes(const GemmConfig& config) {
 #define LOCKSTEP_GFX1250_GEMM_NARROW(X)                                                           \
   LOCKSTEP_GEMM_TILES_ALL(X, gemm_i8, .input = DataType::kI8, .instruction = {16, 16, 64})        \
   LOCKSTEP_GEMM_TILES_FP8(X, gemm_e4m3, .input = DataType::kF8E4M3, .instruction = {16, 16, 64})  \
-  LOCKSTEP_GEMM_TILES_RARE(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                      \
-                           .instruction = {16, 16, 32})                                           \
+  LOCKSTEP_GEMM_TILES_FOREIGN(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                   \
+                              .instruction = {16, 16, 32})                                        \
   LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp8, .input = DataType::kF8E4M3, .instruction = {16, 16, 128}, \
                          .scaling = StepScaling::kMx)                                             \
   LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp4, .input = DataType::kF4E2M1x2,                             \

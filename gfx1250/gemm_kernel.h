@@ -20,6 +20,7 @@
 #include "common/layout.h"
 #include "gfx1250/async_copy.h"
 #include "gfx1250/chip.h"
+#include "gfx1250/gemm_arguments.h"
 #include "gfx1250/gemm_config.h"
 #include "gfx1250/isa.h"
 
@@ -158,7 +159,7 @@ struct Stream {
 };
 
 template <GemmConfig kConfig>
-LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress ring) {
+LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsAddress ring) {
   using Tile = TileOf<kConfig>;
   using Feed = Stream<kConfig>;
   using Scales = ScaleCursor<kConfig, Threads(kConfig)>;
@@ -170,20 +171,24 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   static_assert(kConfig.tile.Waves() == 4 && kSlots >= 2 && (kSlots - 1) % Feed::kTurns == 0);
   IssueDuringWmma();
 
-  const GemmWork work = FindGemmWork<kConfig, kWaveSize>(params);
+  const GemmParams preloaded = arguments.Preloaded();
+  const GemmWork work = FindGemmWork<kConfig, kWaveSize>(preloaded);
   // Each pair of SIMDs gets a wave of either operand.
   const int which = work.wave / 2;
   Feed stream =
       work.wave % 2 == 0
-          ? Feed::template Of<PlanA(kConfig)>(which, CursorA<kConfig>(params, work), 0)
-          : Feed::template Of<PlanB(kConfig)>(which, CursorB<kConfig>(params, work), kOffsetB);
+          ? Feed::template Of<PlanA(kConfig)>(which, CursorA<kConfig>(preloaded, work), 0)
+          : Feed::template Of<PlanB(kConfig)>(which, CursorB<kConfig>(preloaded, work), kOffsetB);
   const auto is_mine = [&](int step) { return Feed::kTurns == 1 || (step & 1) == which; };
   const auto fill = [&](int slot) {
     if (!is_mine(slot)) return;
     stream.Fill(ring + slot * kSlotBytes);
     stream.Advance();
   };
-  fill(0);
+  // These keep memory busy until the other arguments arrive. More would delay the first scales.
+  constexpr int kFirstSteps = Scales::kPieces > 0 ? kSlots / 2 : kSlots - 1;
+  Unroll<kFirstSteps>(fill);
+  const GemmParams params = arguments.LoadAll();
 
   Scales scales(params, work);
   const auto fill_scales = [&](int piece, LdsAddress slot) {
@@ -193,8 +198,10 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
     scales.Advance(piece);
   };
   Unroll<kSlots>([&](int slot) {
-    if (slot > 0 && slot < kSlots - 1) fill(slot);
+    if (slot >= kFirstSteps && slot < kSlots - 1) fill(slot);
     Unroll<Scales::kPieces>([&](int piece) { fill_scales(piece, ring + slot * kSlotBytes); });
+    // No wave's first scales may queue behind another's later steps.
+    if (slot == kFirstSteps - 1 && Scales::kPieces > 0) Barrier();
   });
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
@@ -239,15 +246,22 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
 }
 
 template <GemmConfig kConfig>
-LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
+LOCKSTEP_DEVICE void GemmWorkgroup(const GemmArguments& arguments) {
   static_assert(LdsBytes(kConfig) <= kLdsBytes);
   const LdsAddress lds = AllocateLds<LdsBytes(kConfig)>();
   if constexpr (kConfig.tile.loader == GemmLoader::kGeneral) {
-    GeneralGemmWorkgroup<kConfig, SpacedTile<TileOf<kConfig>>, PlanA(kConfig).Layout()>(params, lds,
-                                                                                        Meet());
+    GeneralGemmWorkgroup<kConfig, SpacedTile<TileOf<kConfig>>, PlanA(kConfig).Layout()>(
+        arguments.LoadAll(), lds, Meet());
   } else {
-    PipelinedGemmWorkgroup<kConfig>(params, lds);
+    PipelinedGemmWorkgroup<kConfig>(arguments, lds);
   }
 }
 
 }  // namespace lockstep::gfx1250
+
+// In place of LOCKSTEP_DEFINE_GEMM_KERNEL. Compile it with PRELOAD_TWO_ARGUMENTS.
+#define LOCKSTEP_GFX1250_DEFINE_GEMM_KERNEL(name, ...)                    \
+  LOCKSTEP_KERNEL(Threads(GemmConfig{__VA_ARGS__}))                       \
+  name(Words<64> first, Words<32> second, GemmArguments::Rest /*rest*/) { \
+    GemmWorkgroup<GemmConfig{__VA_ARGS__}>(GemmArguments(first, second)); \
+  }

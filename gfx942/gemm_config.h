@@ -19,6 +19,9 @@ inline constexpr GemmTiling kSmallTile = {.m = 128, .n = 128, .step_cycles = 140
 inline constexpr GemmTiling kFlatTile = {.m = 64, .n = 128, .slots = 2, .step_cycles = 900};
 inline constexpr GemmTiling kSkinnyTile = {
     .m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 2, .step_cycles = 800};
+// For operands that are widened, where even rows of zeros cost time.
+inline constexpr GemmTiling kThinTile = {
+    .m = 16, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 2, .step_cycles = 500};
 inline constexpr GemmTiling kUnalignedTile = {
     .m = 128, .n = 128, .loader = GemmLoader::kUnaligned, .step_cycles = 2600};
 
@@ -62,10 +65,14 @@ constexpr OperandPlan PlanB(const GemmConfig& config) {
 }
 
 constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
-constexpr int LdsBytes(const GemmConfig& config) {
+constexpr int TileBytes(const GemmConfig& config) {
   return Max(config.EpilogueBytes(), PlanA(config).Layout().Bytes() +
                                          PlanB(config).Layout().Bytes() +
                                          config.ScaleBytes(Threads(config)));
+}
+inline constexpr int kMxfp4TableBytes = 256 * kChunkBytes;  // A chunk for each code of a scale.
+constexpr int LdsBytes(const GemmConfig& config) {
+  return TileBytes(config) + (config.input == DataType::kF4E2M1x2 ? kMxfp4TableBytes : 0);
 }
 
 }  // namespace lockstep::gfx942
@@ -77,20 +84,25 @@ constexpr int LdsBytes(const GemmConfig& config) {
                                         .instruction = {16, 16, 16}, .k_pack = 2) \
   LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_bf16, .input = DataType::kBf16,   \
                                         .instruction = {16, 16, 16}, .k_pack = 2)
-#define LOCKSTEP_GFX942_GEMM_NARROW(X)                                                             \
-  LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_i8, .input = DataType::kI8,                        \
-                                        .instruction = {16, 16, 32}, .k_pack = 2)                  \
-  LOCKSTEP_GEMM_GENERAL(X, gemm_i8_pack1, .input = DataType::kI8, .instruction = {16, 16, 32})     \
-  LOCKSTEP_GEMM_TILES_FP8(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                        \
-                          .instruction = {16, 16, 32}, .k_pack = 2)                                \
-  LOCKSTEP_GEMM_GENERAL(X, gemm_e4m3fnuz_pack1, .input = DataType::kF8E4M3Fnuz,                    \
-                        .instruction = {16, 16, 32})                                               \
-  LOCKSTEP_GEMM_TILES_RARE(X, gemm_e4m3, .input = DataType::kF8E4M3, .instruction = {16, 16, 32},  \
-                           .k_pack = 2)                                                            \
-  LOCKSTEP_GEMM_TILES_RARE(X, gemm_mxfp8, .input = DataType::kF8E4M3, .instruction = {16, 16, 16}, \
-                           .k_pack = 4, .scaling = StepScaling::kMx)                               \
-  LOCKSTEP_GEMM_TILES_RARE(X, gemm_mxfp4, .input = DataType::kF4E2M1x2,                            \
-                           .instruction = {16, 16, 16}, .k_pack = 8, .scaling = StepScaling::kMx)
+#define LOCKSTEP_GFX942_GEMM_TILES_MX(X, name, ...)                  \
+  LOCKSTEP_GEMM_NT(X, name##_16x128, __VA_ARGS__, .tile = kThinTile) \
+  LOCKSTEP_GEMM_TILES_RARE(X, name, __VA_ARGS__)
+#define LOCKSTEP_GFX942_GEMM_NARROW(X)                                                         \
+  LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_i8, .input = DataType::kI8,                    \
+                                        .instruction = {16, 16, 32}, .k_pack = 2)              \
+  LOCKSTEP_GEMM_GENERAL(X, gemm_i8_pack1, .input = DataType::kI8, .instruction = {16, 16, 32}) \
+  LOCKSTEP_GEMM_TILES_FP8(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                    \
+                          .instruction = {16, 16, 32}, .k_pack = 2)                            \
+  LOCKSTEP_GEMM_GENERAL(X, gemm_e4m3fnuz_pack1, .input = DataType::kF8E4M3Fnuz,                \
+                        .instruction = {16, 16, 32})                                           \
+  LOCKSTEP_GEMM_TILES_FOREIGN(X, gemm_e4m3, .input = DataType::kF8E4M3,                        \
+                              .instruction = {16, 16, 32}, .k_pack = 2)                        \
+  LOCKSTEP_GFX942_GEMM_TILES_MX(X, gemm_mxfp8, .input = DataType::kF8E4M3,                     \
+                                .instruction = {16, 16, 16}, .k_pack = 4,                      \
+                                .scaling = StepScaling::kMx)                                   \
+  LOCKSTEP_GFX942_GEMM_TILES_MX(X, gemm_mxfp4, .input = DataType::kF4E2M1x2,                   \
+                                .instruction = {16, 16, 16}, .k_pack = 8,                      \
+                                .scaling = StepScaling::kMx)
 #define LOCKSTEP_GFX942_GEMM_BLOCK_SCALED(X)                                        \
   LOCKSTEP_GEMM_TILES_BLOCK(X, gemm_block_e4m3fnuz, .input = DataType::kF8E4M3Fnuz, \
                             .instruction = {16, 16, 32}, .k_pack = 2,               \

@@ -51,7 +51,9 @@ class StagedStream {
     if constexpr (kPlan.operand.k_is_row) {
       return TransposePlan::Of(kPlan.Layout(), Threads(kConfig), SizeOf(kConfig.input));
     } else {
-      return CopyPlan{kPlan.Layout(), Threads(kConfig)};
+      // A small tile goes in short pieces, so that no thread is spare.
+      return CopyPlan{kPlan.Layout(), Threads(kConfig),
+                      Min(kChunkBytes, kPlan.Layout().Bytes() / Threads(kConfig))};
     }
   }();
   static LOCKSTEP_DEVICE auto MakeCopy() {
@@ -112,9 +114,15 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
     WriteLds(lds_scales + Scales::Destination(ThreadId(), i), scale_words[set][i]);
   };
   const auto fetch_step = [&](int set) __attribute__((always_inline, flatten)) {
+    __builtin_amdgcn_sched_barrier(0);  // Or the first step would queue behind parts of later ones.
     Unroll<Scales::kPieces>([&](int i) { fetch_scales(set, i); });
     Unroll<CopyA::kFetches>([&](int i) { a.Fetch(set, i); });
     Unroll<CopyB::kFetches>([&](int i) { b.Fetch(set, i); });
+  };
+  const auto commit_step = [&](int set) __attribute__((always_inline, flatten)) {
+    Unroll<Scales::kPieces>([&](int i) { commit_scales(set, i); });
+    Unroll<CopyA::kCommits>([&](int i) { a.Commit(set, i, lds_a); });
+    Unroll<CopyB::kCommits>([&](int i) { b.Commit(set, i, lds_b); });
   };
 
   Unroll<kSets>([&](int set) {
@@ -124,15 +132,13 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   });
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   Tile tile(params, work, lds_a, lds_b, lds_scales);
-  Unroll<Scales::kPieces>([&](int i) { commit_scales(0, i); });
-  Unroll<CopyA::kCommits>([&](int i) { a.Commit(0, i, lds_a); });
-  Unroll<CopyB::kCommits>([&](int i) { b.Commit(0, i, lds_b); });
+  commit_step(0);
   fetch_step(0);
   Meet()();
   tile.ReadFirstStep();
 
   // On entry to a step it is in LDS, its early reads are done, and the next is on its way to `set`.
-  const auto step = [&](int set) __attribute__((always_inline, flatten)) {
+  const auto step = [&](auto set) __attribute__((always_inline, flatten)) {
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
         Spread<0, 3, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
@@ -149,10 +155,26 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
         At<13>(Meet()),  // Every wave has written the next step.
         Spread<13, 15, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }));
   };
+  // The same order for a step of only four long products, each of which covers the accesses before
+  // it. A timetable would leave some until after the last.
+  const auto short_step = [&](auto set) __attribute__((always_inline, flatten)) {
+    InterleaveExactly<Tile::kMultiplies>(
+        [&](int i) { tile.Multiply(i); },
+        Spread<0, 1, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
+        Spread<0, 1, 2>([&](int i) { i == 0 ? a.Advance() : b.Advance(); }), At<1>(Meet()),
+        At<1>([&] { commit_step(set); }), At<1>([&] { fetch_step(set); }), At<2>(Meet()),
+        Spread<2, 3, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }));
+  };
   int steps = work.steps;
 #pragma nounroll
   do {
-    Unroll<kSets>([&](int i) { step((i + 1) % kSets); });
+    Unroll<kSets>([&](int i) {
+      if constexpr (Tile::kMultiplies == 4) {
+        short_step((i + 1) % kSets);
+      } else {
+        step((i + 1) % kSets);
+      }
+    });
   } while ((steps -= kSets) > 0);
 
   epilogue.Store(tile, lds_a, Meet());
@@ -161,7 +183,11 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
 template <GemmConfig kConfig>
 LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   static_assert(LdsBytes(kConfig) <= kLdsBytes);
-  const LdsAddress lds = AllocateLds<LdsBytes(kConfig)>();
+  const LdsAddress lds = AllocateLds<TileBytes(kConfig)>();
+  if constexpr (kConfig.input == DataType::kF4E2M1x2) {
+    static_assert(Threads(kConfig) * kChunkBytes == kMxfp4TableBytes);
+    Mxfp4AsBf16::WriteTable(ThreadId());
+  }
   if constexpr (kConfig.tile.loader == GemmLoader::kGeneral) {
     GeneralGemmWorkgroup<kConfig, TileOf<kConfig>, PlanA(kConfig).Layout()>(params, lds, Meet());
   } else {

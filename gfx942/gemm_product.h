@@ -8,6 +8,8 @@
 #include "common/gemm_config.h"
 #include "common/kernel/builtins.h"
 #include "common/kernel/gemm_product.h"
+#include "common/layout.h"
+#include "gfx942/gemm_config.h"
 #include "gfx942/isa.h"
 
 namespace lockstep::gfx942 {
@@ -56,31 +58,54 @@ struct Mxfp8AsBf16 {
   }
 };
 
-// A lane's chunk is one block. Its eight scaled magnitudes form a table that PickBytes() can index.
-struct Mxfp4AsBf16 {
+// A lane's chunk is one block. Its eight scaled magnitudes form a table that PickBytes() can index:
+// their low bytes, then their high bytes. LDS holds that table for every scale.
+class Mxfp4AsBf16 {
+ public:
   static constexpr int kBytes = 16;
   static constexpr float kValueFactor = 1;
-  static LOCKSTEP_DEVICE Words<64> Decode(Words<16> stored, uint32_t scale_code) {
+
+  // Call it for each code, and pass a barrier before Decode().
+  static LOCKSTEP_DEVICE void WriteTable(uint32_t scale_code) {
     const float scale = FloatFromE8m0(scale_code);
-    const uint32_t table[] = {UpperHalves(0 * scale, 0.5F * scale),
+    const uint32_t pairs[] = {UpperHalves(0 * scale, 0.5F * scale),
                               UpperHalves(scale, 1.5F * scale), UpperHalves(2 * scale, 3 * scale),
                               UpperHalves(4 * scale, 6 * scale)};
-    const auto look_up = [&](uint32_t which_bytes, uint32_t indices) {
-      return PickBytes(PickBytes(table[0], table[1], which_bytes),
-                       PickBytes(table[2], table[3], which_bytes), indices);
-    };
+    Words<kChunkBytes> table;
+    Unroll<4>([&](int i) {
+      table[i] = PickBytes(pairs[i % 2 * 2], pairs[i % 2 * 2 + 1], i < 2 ? 0x06040200 : 0x07050301);
+    });
+    WriteLds(TableOf(scale_code), table);
+  }
+
+  static LOCKSTEP_DEVICE Words<64> Decode(Words<16> stored, uint32_t scale_code) {
+    const Words<kChunkBytes> table = ReadLds<kChunkBytes>(TableOf(scale_code));
     // Even values come before odd ones. The order of k is free, since both operands have the same.
+    // What needs no table goes first, and covers the read.
+    uint32_t magnitudes[8];
+    uint32_t signs[8];
+    __builtin_amdgcn_sched_barrier(0);
+    Unroll<8>([&](int i) {
+      magnitudes[i] = stored[i / 2] >> (i % 2 * 4) & 0x07070707;
+      signs[i] = stored[i / 2] << (4 - i % 2 * 4);
+      PrecomputePerLane(magnitudes[i]);
+      PrecomputePerLane(signs[i]);
+    });
+    __builtin_amdgcn_sched_barrier(0);
     Words<64> pairs;
     Unroll<8>([&](int i) {
-      const uint32_t codes = stored[i / 2];
-      const uint32_t magnitudes = codes >> (i % 2 * 4) & 0x07070707;
-      const uint32_t signs = codes << (4 - i % 2 * 4) & 0x80808080;
-      const uint32_t low = look_up(0x06040200, magnitudes);
-      const uint32_t high = look_up(0x07050301, magnitudes) | signs;
+      const uint32_t low = PickBytes(table[0], table[1], magnitudes[i]);
+      const uint32_t high = PickBytes(table[2], table[3], magnitudes[i]) | (signs[i] & 0x80808080);
       pairs[2 * i] = PickBytes(low, high, 0x05010400);
       pairs[2 * i + 1] = PickBytes(low, high, 0x07030602);
     });
     return pairs;
+  }
+
+ private:
+  // An allocation of its own, since no kernel's tiles are that small.
+  static LOCKSTEP_DEVICE LdsAddress TableOf(uint32_t scale_code) {
+    return AllocateLds<kMxfp4TableBytes>() + static_cast<int>(scale_code) * kChunkBytes;
   }
 };
 

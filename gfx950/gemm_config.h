@@ -98,7 +98,8 @@ constexpr int LdsBytes(const GemmConfig& config) {
 #define LOCKSTEP_GFX950_GEMM_NARROW(X)                                                             \
   LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_i8, .input = DataType::kI8,                        \
                                         .instruction = {16, 16, 64})                               \
-  LOCKSTEP_GEMM_TILES_FP8(X, gemm_i8_mfma32, .input = DataType::kI8, .instruction = {32, 32, 32})  \
+  LOCKSTEP_GEMM_TILES_ALL_AND_UNALIGNED(X, gemm_i8_mfma32, .input = DataType::kI8,                 \
+                                        .instruction = {32, 32, 32})                               \
   LOCKSTEP_GEMM_GENERAL(X, gemm_i8_k32_pack2, .input = DataType::kI8, .instruction = {16, 16, 32}, \
                         .k_pack = 2)                                                               \
   LOCKSTEP_GEMM_GENERAL(X, gemm_i8_k32_pack1, .input = DataType::kI8, .instruction = {16, 16, 32}) \
@@ -107,8 +108,8 @@ constexpr int LdsBytes(const GemmConfig& config) {
                         .instruction = {16, 16, 32}, .k_pack = 2)                                  \
   LOCKSTEP_GEMM_GENERAL(X, gemm_e4m3_k32_pack1, .input = DataType::kF8E4M3,                        \
                         .instruction = {16, 16, 32})                                               \
-  LOCKSTEP_GEMM_TILES_RARE(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                       \
-                           .instruction = {16, 16, 32}, .k_pack = 2)                               \
+  LOCKSTEP_GEMM_TILES_FOREIGN(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                    \
+                              .instruction = {16, 16, 32}, .k_pack = 2)                            \
   LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp8, .input = DataType::kF8E4M3, .instruction = {32, 32, 64},   \
                          .scaling = StepScaling::kMx)                                              \
   LOCKSTEP_GEMM_TILES_MX(X, gemm_mxfp4, .input = DataType::kF4E2M1x2, .instruction = {32, 32, 64}, \

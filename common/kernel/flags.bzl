@@ -24,3 +24,6 @@ INLINE_WITHOUT_LIMIT = ["-mllvm", "-amdgpu-inline-max-bb=0"]
 
 # That is clang's default today. Reproducible mode depends on it.
 KEEP_DENORMALS = ["-fno-gpu-flush-denormals-to-zero"]
+
+# A wave starts with its kernel's first two arguments in scalar registers, unless they are structs.
+PRELOAD_TWO_ARGUMENTS = ["-mllvm", "-amdgpu-kernarg-preload-count=2"]

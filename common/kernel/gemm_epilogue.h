@@ -25,13 +25,24 @@ class Epilogue {
   LOCKSTEP_DEVICE Epilogue(const GemmParams& params, const GemmWork& work)
       : params_(params), work_(work) {
     if (!params.c.is_affine) return;
+    // In a branch on a vector's type the compiler waits for every earlier load. So the bias goes
+    // first, and it is told that scales are f32.
+    const auto column = [&](int piece) {
+      return Min(work.origin.column + Min(piece * kThreads + ThreadId(), kTile.n - 1),
+                 params.n - 1);
+    };
+    const auto fetch_scale = [&](GemmVector scales, int index) {
+      scales.type = DataType::kF32;
+      return FetchVectorBits(scales, work.batch, index);
+    };
+    Unroll<kPieces>([&](int piece) {
+      fetched_[piece].bias = FetchVectorBits(params.c.bias, work.batch, column(piece));
+    });
     Unroll<kPieces>([&](int piece) {
       const int i = piece * kThreads + ThreadId();
       const int row = Min(work.origin.row + Min(i, kTile.m - 1), params.m - 1);
-      const int column = Min(work.origin.column + Min(i, kTile.n - 1), params.n - 1);
-      fetched_[piece] = {FetchVectorBits(params.c.row_scale, work.batch, row),
-                         FetchVectorBits(params.c.column_scale, work.batch, column),
-                         FetchVectorBits(params.c.bias, work.batch, column)};
+      fetched_[piece].row_scale = fetch_scale(params.c.row_scale, row);
+      fetched_[piece].column_scale = fetch_scale(params.c.column_scale, column(piece));
     });
   }
 

@@ -57,23 +57,23 @@ struct FnuzAsF16 {
 
   // Even codes come before odd ones. The order of k is free, since both operands have the same.
   static LOCKSTEP_DEVICE Words<2 * kBytes> Decode(Words<kBytes> stored, uint32_t /*scale*/) {
+    constexpr uint32_t kSigns = 0x80808080;
     Words<2 * kBytes> halves;
+    uint32_t borrows = 0;  // Some byte's sign is set if any code is 0x80, the NaN.
     Unroll<kBytes / 4>([&](int i) {
       const uint32_t codes = stored[i];
       halves[2 * i] = WidenHighBytes(codes << 8);
       halves[2 * i + 1] = WidenHighBytes(codes);
+      borrows |= ((codes ^ kSigns) - 0x01010101) & codes;
     });
+    // A NaN spoils the same sums wherever it stands in its row.
+    if ((borrows & kSigns) != 0) halves[kBytes / 2 - 1] = 0x7FFF7FFF;
     return halves;
   }
 
  private:
   static LOCKSTEP_DEVICE uint32_t WidenHighBytes(uint32_t codes) {
-    using Signed = Vector<int16_t, 2>;
-    using Unsigned = Vector<uint16_t, 2>;
-    const Unsigned bits = BitCast<Unsigned>(BitCast<Signed>(codes) >> 1) & 0xBF80;
-    // Only the NaN, now 0x8000, wraps on the way down. It then saturates at 0x7FFF, a NaN of f16.
-    return BitCast<uint32_t>(
-        __builtin_elementwise_add_sat(BitCast<Signed>(bits - 1), Signed{1, 1}));
+    return BitCast<uint32_t>(BitCast<Vector<int16_t, 2>>(codes) >> 1) & 0xBF80BF80;
   }
 };
 

@@ -2,7 +2,7 @@
 // the operands and need no wait of their own.
 //
 // In LDS the rows of A come first, then those of B. Each group of 32 rows holds its first dword of
-// the step for all of them, then its second.
+// the step for all of them, then its second. Under kBlock a group of B has only one dword.
 #pragma once
 
 #include <cstdint>
@@ -32,9 +32,11 @@ struct ScaleWord {
       const int last = (extent - 1) | (scales.interleaved ? kScaleGroupRows - 1 : 0);
       return ScaleWord{scales, Min(wanted, last), index / kScaleGroupRows % kWords};
     };
-    const int in_b = Min(row - kConfig.tile.m, kConfig.tile.n - 1);
-    return in_b < 0 ? of(params.a_scales, work.origin.row + row, params.m)
-                    : of(params.b_scales, work.origin.column + in_b, params.n);
+    constexpr int kRowsOfA = kConfig.ScaleRowsOfA();
+    constexpr int kRowsOfB = kConfig.ScaleRowsOfB();
+    const int in_b = Min(row - kRowsOfA, kRowsOfB - 1) * (kConfig.tile.n / kRowsOfB);
+    return index < kRowsOfA * kWords ? of(params.a_scales, work.origin.row + row, params.m)
+                                     : of(params.b_scales, work.origin.column + in_b, params.n);
   }
 };
 
@@ -50,9 +52,12 @@ class ScaleCursor {
   LOCKSTEP_DEVICE ScaleCursor(const GemmParams& params, const GemmWork& work) {
     const int first = work.first_step * kWords;
     const int last = (params.k - 1) / (kGemmStepBytes / Max(1, kWords));
+    // Where a whole piece is of one operand, this lets scalar instructions advance it.
+    const int thread = ThreadId();
+    __builtin_assume(thread >= 0 && thread < kThreads);
     Unroll<kPieces>([&](int piece) {
       const auto [scales, row, word] =
-          ScaleWord<kConfig>::Of(piece * kThreads + ThreadId(), params, work);
+          ScaleWord<kConfig>::Of(piece * kThreads + thread, params, work);
       sources_[piece] =
           scales.data + scales.RowOffset(row) + Min(first + word, last) * scales.word_stride;
       steps_[piece] = kWords * static_cast<uint32_t>(scales.word_stride);
@@ -92,13 +97,16 @@ class ScaleFragments {
                                     : kConfig.ScaleWords() > 0       ? 1
                                                                      : 0;
 
-  // `first` is the wave's first row among those in LDS, and starts a group.
-  LOCKSTEP_DEVICE ScaleFragments(int lane, int first, LdsAddress scales, bool interleaved) {
-    const int row = kFragment.Index(lane);
+  // `first` is the wave's first row of the operand's tile, and starts a group.
+  LOCKSTEP_DEVICE ScaleFragments(int lane, int first, LdsAddress scales, bool is_b,
+                                 bool interleaved)
+      : one_per_group_(is_b && !kIsMx) {
+    if (is_b) scales += kConfig.ScaleRowsOfA() / kScaleGroupRows * kGroupBytes;
+    const int row = one_per_group_ ? 0 : kFragment.Index(lane);
     const int block = kReadsBytes ? kFragment.Group(lane) * kBlocksPerCall / kFragment.Groups() : 0;
     Unroll<kAddresses>([&](int call) {
       const int wanted = block + call * kBlocksPerCall;
-      addresses_[call] = Opaque(scales + first / kScaleGroupRows * kGroupBytes +
+      addresses_[call] = Opaque(scales + GroupOffset(first) +
                                 (kAddresses > 1 && interleaved ? InterleavedScaleOffset(row, wanted)
                                                                : TiledScaleOffset(row, wanted)));
     });
@@ -111,9 +119,9 @@ class ScaleFragments {
   LOCKSTEP_DEVICE void Read(int index, int call) {
     if (kAddresses == 0 || (!kIsMx && call > 0)) return;
     const int row = index * kFragment.extent;
-    const LdsAddress address =
-        addresses_[kAddresses > 1 ? call : 0] + row / kScaleGroupRows * kGroupBytes +
-        TiledScaleOffset(row % kScaleGroupRows, kAddresses > 1 ? 0 : call * kBlocksPerCall);
+    const LdsAddress address = addresses_[kAddresses > 1 ? call : 0] + GroupOffset(row) +
+                               TiledScaleOffset(one_per_group_ ? 0 : row % kScaleGroupRows,
+                                                kAddresses > 1 ? 0 : call * kBlocksPerCall);
     scales_[index][call] = kReadsBytes
                                ? ReadWithoutImplicitWait<uint8_t>(LdsPointer<uint8_t>(address))
                                : ReadLds<4>(address)[0];
@@ -133,6 +141,11 @@ class ScaleFragments {
   }
 
  private:
+  LOCKSTEP_DEVICE int GroupOffset(int row) const {
+    return row / kScaleGroupRows * (one_per_group_ ? 4 : kGroupBytes);
+  }
+
+  bool one_per_group_;
   LdsAddress addresses_[Max(1, kAddresses)];
   uint32_t scales_[kCount][kCalls];
 };

@@ -124,10 +124,13 @@ class BlockSums {
     Unroll<kUnits>([&](int unit) { totals_[unit] = BitCast<Total>(Sums{}); });
   }
 
-  // Call it after each of a block's matrix instructions, with its sums so far.
-  LOCKSTEP_DEVICE void After(int unit, int call, Sums block, float scale) {
+  // Call it beside each of a block's matrix instructions.
+  LOCKSTEP_DEVICE void AddEarlier(int unit, int call) {
     Add(blocks_[0], scales_[0], Earlier(unit, 2), call);
-    if (call < kCalls - 1) return;
+  }
+
+  // Call it after the last of them.
+  LOCKSTEP_DEVICE void Keep(Sums block, float scale) {
     blocks_[0] = blocks_[1];
     scales_[0] = scales_[1];
     blocks_[1] = block;
@@ -199,9 +202,9 @@ class WaveTile {
   LOCKSTEP_DEVICE WaveTile(const GemmParams& params, const GemmWork& work, LdsAddress a,
                            LdsAddress b, LdsAddress scales)
       : a_(work.lane, work.in_tile.row, a, params.a.order,
-           {work.lane, work.in_tile.row, scales, params.a_scales.interleaved}),
+           {work.lane, work.in_tile.row, scales, /*is_b=*/false, params.a_scales.interleaved}),
         b_(work.lane, work.in_tile.column, b, params.b.order,
-           {work.lane, kConfig.tile.m + work.in_tile.column, scales, params.b_scales.interleaved}) {
+           {work.lane, work.in_tile.column, scales, /*is_b=*/true, params.b_scales.interleaved}) {
     // An initialiser would be a loop, which keeps the sums out of registers.
     if constexpr (!kHasBlocks) Unroll<kRows * kColumns>([&](int unit) { sums_[unit] = 0; });
   }
@@ -249,10 +252,17 @@ class WaveTile {
       if (column == 0) a_.Decode(row, call);
     }
     if constexpr (kHasBlocks) {
+      // The first cycles of a WMMA are closed to arithmetic, so they are left to the reads.
+      constexpr bool kAddsFirst = kFragment.wave_size == 32;
+      if constexpr (kAddsFirst) {
+        sums_.AddEarlier(unit, call);
+        __builtin_amdgcn_sched_barrier(0);
+      }
       block_ = Product::Multiply(b_.Get(column, call), a_.Get(row, call), call > 0 ? block_ : 0);
       constexpr bool kOneBlockWide = kScaleBlock % kConfig.B().wave_extent == 0;
-      sums_.After(unit, call, block_,
-                  a_.BlockScale(row) * b_.BlockScale(kOneBlockWide ? 0 : column));
+      const float scale = a_.BlockScale(row) * b_.BlockScale(kOneBlockWide ? 0 : column);
+      if constexpr (!kAddsFirst) sums_.AddEarlier(unit, call);
+      if (call == kCalls - 1) sums_.Keep(block_, scale);
     } else {
       sums_[unit] = Product::Multiply(b_.Get(column, call), a_.Get(row, call), sums_[unit]);
     }

@@ -13,6 +13,7 @@
 #include "common/gemm.h"
 #include "common/gemm_config.h"
 #include "common/gemm_dispatch.h"
+#include "common/layout.h"
 #include "common/testing/chip_under_test.h"
 #include "common/testing/disassembly.h"
 #include "tools/sim/code_object.h"
@@ -83,10 +84,24 @@ TEST(GemmCode, LargeTilesLeaveTheMatrixUnitNoGaps) {
     // gfx1250 multiplies narrow floats two to four times as fast, with as many reads to issue.
     const bool has_short_steps = Chip().arch == Arch::kGfx1250 && SizeOf(row.config.input) == 1 &&
                                  row.config.input != DataType::kI8;
-    EXPECT_GE(share, has_short_steps ? 0.75 : 0.95);
+    // The other fp8 format costs several vector instructions for each matrix instruction.
+    const bool is_foreign =
+        row.config.input ==
+        (Chip().arch == Arch::kGfx942 ? DataType::kF8E4M3 : DataType::kF8E4M3Fnuz);
+    EXPECT_GE(share, is_foreign ? 0.45 : has_short_steps ? 0.75 : 0.95);
     std::printf("%-28s %4d registers, %3zu instructions, %3d matrix, at most %.1f%% busy\n",
                 row.name, kernel.vector_registers, loop.size(), CountMatches(loop, "v_(mfma|wmma)"),
                 100 * share);
+  });
+}
+
+TEST(GemmCode, TensorCopiesStartBeforeAnyArgumentIsLoaded) {
+  ForEachKernel([](const GemmKernel& row, const sim::Kernel& kernel, Instructions code) {
+    if (row.config.tile.loader != GemmLoader::kTensor) return;
+    EXPECT_GT(kernel.entry.preloaded_dwords, 0);
+    const auto first_copy =
+        std::ranges::find(code, "tensor_load_to_lds", &sim::Instruction::mnemonic);
+    EXPECT_EQ(CountMatches({code.begin(), first_copy}, "s_wait_kmcnt"), 0);
   });
 }
 
@@ -131,6 +146,23 @@ TEST(GemmTable, SelectionSuitsTheShapeAndTheChipsSize) {
   EXPECT_STREQ(name(1024, 6144, 96), "gemm_bf16_256x256_nt");
   EXPECT_STREQ(name(1, 28672, 256), "gemm_bf16_32x128_nt");
   EXPECT_STREQ(name(64, 28672, 256), "gemm_bf16_64x128_nt");
+}
+
+TEST(GemmTable, EveryI8InstructionWithAPipelineHasTheSameKernels) {
+  const auto count = [](const MatrixShape& shape) {
+    return std::ranges::count_if(Chip().gemm.kernels(), [&](const GemmKernel& kernel) {
+      return kernel.config.input == DataType::kI8 && kernel.config.instruction == shape &&
+             kernel.config.tile.loader != GemmLoader::kGeneral;
+    });
+  };
+  const auto kernels = Chip().gemm.kernels();
+  const auto usual =
+      std::ranges::find(kernels, std::string("gemm_i8_256x256_nt"), &GemmKernel::name);
+  for (const GemmKernel& kernel : kernels) {
+    const GemmConfig& config = kernel.config;
+    if (config.input != DataType::kI8 || config.tile.loader == GemmLoader::kGeneral) continue;
+    EXPECT_EQ(count(config.instruction), count(usual->config.instruction)) << kernel.name;
+  }
 }
 
 TEST(GemmTable, KIsSplitOnlyOnRequestAndAsRequested) {
