@@ -178,8 +178,9 @@ class AttentionThread {
 #pragma nounroll
     for (int channel = 0; channel < params_.qk_dim; channel += kSide) {
       Meet();
+      // Pinned, or what only RoPE needs would occupy registers throughout.
       q.Commit(
-          request_, rope, channel, [&] { return request_.OptionsAt(place).Position(); }, rows_);
+          request_, rope, channel, [&] { return request_.OptionsAt(PinnedPerLane(place)).Position(); }, rows_);
       k.Commit(request_, rope, channel, [&] { return request_.KeyPosition(key); }, keys);
       Meet();
       if (channel + kSide < params_.qk_dim) {

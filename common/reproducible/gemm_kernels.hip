@@ -38,12 +38,18 @@ struct Operand {
     return bits == 0 ? 0x1p-127F : bits == 255 ? __builtin_nanf("") : BitCast<float>(bits << 23);
   }
 
-  // The run from that element on, of which only `count` exist. It never leaves a tile.
-  LOCKSTEP_DEVICE StoredRun Read(int row, int column, int count) const {
+  // In bytes. Offsets add up where the sums of the coordinates have no carry.
+  LOCKSTEP_DEVICE int64_t Offset(int index, int k) const {
     const int bits = BitsOf(type);
-    const int byte = bits == 4 ? column / 2 : column * (bits / 8);
-    const char* const address =
-        input.data + batch * input.batch_stride + input.order.Offset({row, byte}, input.stride);
+    const int column = k_is_row ? index : k;
+    return input.order.Offset({k_is_row ? k : index, bits == 4 ? column / 2 : column * (bits / 8)},
+                              input.stride);
+  }
+
+  // The run at that offset, of which only `count` values exist. It never leaves a tile.
+  LOCKSTEP_DEVICE StoredRun Read(int64_t offset, int count) const {
+    const int bits = BitsOf(type);
+    const char* const address = input.data + batch * input.batch_stride + offset;
     if (count >= kRun) [[likely]]
       return ReadRun(address, bits);
     StoredRun run = {};
@@ -71,14 +77,22 @@ class StagedStep {
   static constexpr int kRuns = kExtent * kDepth / kRun / kThreads;
 
  public:
+  LOCKSTEP_DEVICE explicit StagedStep(const Operand& from) {
+    Unroll<kRuns>([&](int run) {
+      const Place at = PlaceOf(from, run);
+      offsets_[run] = from.Offset(from.first + at.index, at.k);
+    });
+  }
+
   LOCKSTEP_DEVICE void Fetch(const Operand& from, int first_k) {
+    const int64_t step = from.Offset(0, first_k);
     Unroll<kRuns>([&](int run) {
       const Place at = PlaceOf(from, run);
       const int index = from.first + at.index;
       const int k = first_k + at.k;
       if (index >= from.extent || k >= from.depth) return;
-      runs_[run] = from.k_is_row ? from.Read(k, index, from.extent - index)
-                                 : from.Read(index, k, from.depth - k);
+      runs_[run] =
+          from.Read(offsets_[run] + step, from.k_is_row ? from.extent - index : from.depth - k);
       if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(index, k);
     });
   }
@@ -113,6 +127,7 @@ class StagedStep {
                          : Place{number * kRun / kDepth, number * kRun % kDepth};
   }
 
+  int64_t offsets_[kRuns];
   StoredRun runs_[kRuns] = {};
   uint32_t scales_[kRuns] = {};
 };
@@ -183,8 +198,8 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
       batch,    origin.column,   params.n,     depth};
 
   FmaTile<kM / kSide, kN / kSide> sums;
-  StagedStep<kM, kDepth> a_step;
-  StagedStep<kN, kDepth> b_step;
+  StagedStep<kM, kDepth> a_step(a);
+  StagedStep<kN, kDepth> b_step(b);
 #pragma nounroll
   for (int k = -kDepth; k < depth; k += kDepth) {
     if (k >= 0) {

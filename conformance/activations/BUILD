@@ -22,6 +22,7 @@ lockstep_cc_library(
     visibility = ["//:internal"],
     deps = [
         "//conformance:case",
+        "//conformance:reproducible",
         "//conformance:tensor",
         "//conformance/attention:procedures",
         "//conformance/attention:reference",

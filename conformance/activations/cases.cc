@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "conformance/activations/smollm2.h"
 #include "conformance/attention/procedures.h"
+#include "conformance/reproducible.h"
 #include "conformance/tensor.h"
 #include "tools/cli/safetensors.h"
 
@@ -59,6 +60,7 @@ std::vector<Case> ActivationCases() {
   for (const auto& [name, problems] : ActivationLayers())
     cases.push_back(
         attention::MakeCase("activations/" + name, attention::CallEveryKernel, problems));
+  AddReproducibleTwins({"activations/layer_9"}, {"activations"}, cases);
   return cases;
 }
 

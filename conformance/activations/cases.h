@@ -18,7 +18,7 @@ struct ActivationLayer {
 
 std::vector<ActivationLayer> ActivationLayers();
 
-// Each layer on every kernel that serves it, in the bounded tier.
+// Each layer on every kernel that serves it, in the bounded tier, and its reproducible twin.
 std::vector<Case> ActivationCases();
 
 }  // namespace lockstep::conformance

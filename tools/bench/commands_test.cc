@@ -139,6 +139,20 @@ TEST(Bench, CopiesNearTheLimit) {
     EXPECT_GE(row["limit_cycles"].get<double>(), 0.85 * row["cycles"].get<double>()) << row;
 }
 
+TEST(Bench, ReproducibleKernelsKeepTheVectorUnitOnUsefulFmas) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "The targets are set for the model.";
+  for (const auto& [name, share] :
+       {std::pair("bf16 8192x8192x8192", 0.7), {"causal 1x4096 on 4096, heads 32/8", 0.5}}) {
+    ASSERT_EQ(Invoke(BenchCommand(),
+                     {"--numerics=reproducible", "--case", name, "--json", Scratch("r.json")}),
+              "");
+    const Json rows = Json::parse(std::ifstream(Scratch("r.json")))["rows"];
+    EXPECT_EQ(rows.size(), kArchs.size());
+    for (const Json& row : rows)
+      EXPECT_GE(row["limit_cycles"].get<double>(), share * row["cycles"].get<double>()) << row;
+  }
+}
+
 TEST(Bench, RefusesBadRequestsAtOnce) {
   EXPECT_THAT(Invoke(BenchCommand(), {"--op", "conv"}), HasSubstr("gemm"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--case", "7x7"}), HasSubstr("no case has '7x7'"));

@@ -97,6 +97,21 @@ TEST_F(Program, PassesEveryVectorOnEveryChip) {
   EXPECT_GE(files, 5);
 }
 
+TEST_F(Program, GivesEveryVectorTheSameBitsOnEveryChipIfReproducible) {
+  for (const fs::path& path : fs::directory_iterator(root_ / "conformance/vectors")) {
+    SCOPED_TRACE(path);
+    fs::copy_file(path, "in", fs::copy_options::overwrite_existing);
+    for (const Arch arch : kArchs) {
+      const std::string name(ArchName(arch));
+      ASSERT_EQ(Lockstep("run in --numerics reproducible --arch " + name + " -o " + name), 0)
+          << printed_;
+      EXPECT_TRUE(Contents(name) == Contents("gfx942")) << name;
+    }
+    EXPECT_EQ(Lockstep("check gfx942 in"), 0) << printed_;
+    fs::remove("in");
+  }
+}
+
 TEST_F(Program, WritesTheProductAndItsEvidence) {
   Save("in", SmallCall());
   ASSERT_EQ(Lockstep("run in --arch gfx942 -o first"), 0) << printed_;

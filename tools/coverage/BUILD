@@ -77,3 +77,16 @@ lockstep_cc_test(
         "//tools/sim:machine",
     ],
 )
+
+lockstep_cc_test(
+    name = "reproducible_test",
+    size = "medium",
+    srcs = ["reproducible_test.cc"],
+    data = [":shipped"],
+    deps = [
+        "//tools/cli:files",
+        "//tools/sim:code_object",
+        "//tools/sim:machine",
+        "@com_google_absl//absl/strings",
+    ],
+)
