@@ -44,6 +44,13 @@ void AddReproducibleTwins(const std::vector<std::string>& light,
   }
 }
 
+float SumAsTree(TreeLeaves leaves) {
+  for (size_t distance = leaves.size() / 2; distance > 0; distance /= 2) {
+    for (size_t i = 0; i < distance; ++i) leaves[i] += leaves[i + distance];
+  }
+  return leaves[0];
+}
+
 HostTensor OutputOf(DataType type, const Shape& shape, std::vector<double> values) {
   for (double& value : values) value = std::isnan(value) ? NAN : value;
   return {type, shape, values};

@@ -66,7 +66,9 @@ class Request {
     for (int i = 0; i < kRun; ++i) {
       const SineAndCosine by = OfTurns(RopeTurns(position, (channel & (half - 1)) + i));
       const float partner = ElementAt(partners, i);
-      SetElement(run, i, __builtin_fmaf(ElementAt(run, i), by.cosine, (is_low ? -partner : partner) * by.sine));
+      SetElement(
+          run, i,
+          __builtin_fmaf(ElementAt(run, i), by.cosine, (is_low ? -partner : partner) * by.sine));
     }
     return run;
   }
@@ -155,6 +157,7 @@ class AttentionThread {
       Weigh(scores);
       AddValues(scores, first_key, sees_all, unseen);
     }
+    totals_ = FloatsOf<kShare>([&](int row) { return SumAcrossRow(totals_[row]); });
     StoreRows();
   }
 
@@ -180,16 +183,20 @@ class AttentionThread {
       Meet();
       // Pinned, or what only RoPE needs would occupy registers throughout.
       q.Commit(
-          request_, rope, channel, [&] { return request_.OptionsAt(PinnedPerLane(place)).Position(); }, rows_);
+          request_, rope, channel,
+          [&] { return request_.OptionsAt(PinnedPerLane(place)).Position(); }, rows_);
       k.Commit(request_, rope, channel, [&] { return request_.KeyPosition(key); }, keys);
       Meet();
       if (channel + kSide < params_.qk_dim) {
         q.Fetch(channel + kSide);
         k.Fetch(channel + kSide);
       }
-#pragma unroll 4
-      for (int i = 0; i < kSide; ++i)
-        scores.Add(keys.Read(i, ThreadColumn()), rows_.Read(i, ThreadRow()));
+      TakeTurnAtFmas<kSide>(
+          [&](int i) {
+            return Factors<kShare, kShare>{keys.Read(i, ThreadColumn()),
+                                           rows_.Read(i, ThreadRow())};
+          },
+          [&](const auto& factors) { scores.Add(factors); });
     }
     Unroll<kShare>([&](int i) { scores.lines[i] *= params_.logit_scale; });
     return scores;
@@ -240,7 +247,10 @@ class AttentionThread {
     references_ = peaks;
     totals_ *= shrink;
     Unroll<kChannels>([&](int i) { output_.lines[i] *= shrink; });
-    Unroll<kShare>([&](int i) { scores.lines[i] = weights(scores.lines[i]); });
+    Unroll<kShare>([&](int i) {
+      scores.lines[i] = weights(scores.lines[i]);
+      totals_ += scores.lines[i];
+    });
   }
 
   LOCKSTEP_DEVICE void AddValues(const Scores& weights, int first_key, bool sees_all,
@@ -281,12 +291,12 @@ class AttentionThread {
   }
 
   LOCKSTEP_DEVICE void AddAll(Values values) {
-#pragma unroll 4
-    for (int key = 0; key < kSide; ++key) {
-      const PerRow weights = rows_.Read(key, ThreadRow());
-      totals_ += weights;
-      output_.Add(values.Read(key, ThreadColumn()), weights);
-    }
+    TakeTurnAtFmas<kSide>(
+        [&](int key) {
+          return Factors<kChannels, kShare>{values.Read(key, ThreadColumn()),
+                                            rows_.Read(key, ThreadRow())};
+        },
+        [&](const auto& factors) { output_.Add(factors); });
   }
 
   // A weight of 0 would not do: it would pass on a NaN from the values, and change the sign of a
@@ -297,7 +307,6 @@ class AttentionThread {
       const PerRow weights = rows_.Read(key, ThreadRow());
       const Floats<kChannels> channels = values.Read(key, ThreadColumn());
       const auto is_seen = BitCast<Words<sizeof(PerRow)>>(weights) != kUnseen;
-      totals_ += weights;
       Unroll<kChannels>([&](int i) {
         PerRow& sums = output_.lines[i];
         sums = is_seen ? __builtin_elementwise_fma(PerRow(channels[i]), weights, sums) : sums;
@@ -342,7 +351,7 @@ class AttentionThread {
   Request request_;
   Block rows_;  // Of a step: the queries' channels, or the weights.
   PerRow references_ = -__FLT_MAX__;
-  PerRow totals_ = 0;
+  PerRow totals_ = 0;  // Of this thread's keys, until the end.
   FmaTile<kChannels, kShare> output_;
 };
 
@@ -369,8 +378,7 @@ struct MergeMath {
 LOCKSTEP_KERNEL(kThreads) reproducible_attention_64(AttentionParams /*params*/) {
   AttentionWorkgroup<64>();
 }
-// With two waves on a SIMD, one multiplies while the other loads.
-LOCKSTEP_KERNEL(kThreads) __attribute__((amdgpu_waves_per_eu(2))) reproducible_attention_128(AttentionParams /*params*/) {
+LOCKSTEP_TWO_WAVES_A_SIMD reproducible_attention_128(AttentionParams /*params*/) {
   AttentionWorkgroup<128>();
 }
 LOCKSTEP_KERNEL(kThreads) reproducible_attention_256(AttentionParams /*params*/) {

@@ -110,7 +110,8 @@ LOCKSTEP_DEVICE void Store(char* address, DataType type, float value) {
   if (type == DataType::kF32) {
     WriteGlobal(address, Narrow<DataType::kF32>(value));
   } else {
-    WriteGlobal<uint16_t>(address, type == DataType::kF16 ? Narrow<DataType::kF16>(value) : Narrow<DataType::kBf16>(value));
+    WriteGlobal<uint16_t>(address, type == DataType::kF16 ? Narrow<DataType::kF16>(value)
+                                                          : Narrow<DataType::kBf16>(value));
   }
 }
 
@@ -118,7 +119,8 @@ template <DataType kType, int kCount>
 LOCKSTEP_DEVICE void StoreAs(char* address, Floats<kCount> values) {
   constexpr int kPerWord = 4 / SizeOf(kType);
   Words<kCount * SizeOf(kType)> words = {};
-  Unroll<kCount>([&](int i) { words[i / kPerWord] |= Narrow<kType>(values[i]) << i % kPerWord * 16; });
+  Unroll<kCount>(
+      [&](int i) { words[i / kPerWord] |= Narrow<kType>(values[i]) << i % kPerWord * 16; });
   WriteGlobal(address, words);
 }
 

@@ -22,10 +22,6 @@ namespace {
 using Pair = Floats<2>;
 using Work = gdn::Work<kGdnSlice>;
 
-LOCKSTEP_DEVICE float SumAcrossRow(float part) {
-  return AcrossRow(part, [](float a, float b) { return a + b; });
-}
-
 // Tokens past the sequence's end repeat its last, and are not used.
 LOCKSTEP_DEVICE char* VectorOf(const Work& work, const gdn::Tensor& tensor, int head, int token) {
   return const_cast<char*>(work.sequence.View(tensor, head, 0).origin) +

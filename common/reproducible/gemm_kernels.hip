@@ -45,17 +45,17 @@ struct Operand {
     return input.order.Offset({k_is_row ? k : index, bits == 4 ? column / 2 : column * (bits / 8)},
                               input.stride);
   }
+  LOCKSTEP_DEVICE const char* Data() const { return input.data + batch * input.batch_stride; }
 
-  // The run at that offset, of which only `count` values exist. It never leaves a tile.
-  LOCKSTEP_DEVICE StoredRun Read(int64_t offset, int count) const {
-    const int bits = BitsOf(type);
-    const char* const address = input.data + batch * input.batch_stride + offset;
-    if (count >= kRun) [[likely]]
-      return ReadRun(address, bits);
+  // A run of which only `count` values exist. It never leaves a tile.
+  LOCKSTEP_DEVICE StoredRun ReadPartly(int index, int k, int count) const {
+    const char* const address = Data() + Offset(index, k);
+    if (count >= kRun) return ReadRun(address, BitsOf(type));
     StoredRun run = {};
 #pragma nounroll
-    for (int i = 0; i < count * bits / 8; ++i) {
-      run[i / 4] |= uint32_t{ReadGlobal<uint8_t>(address + i)} << i % 4 * 8;
+    for (int i = 0; i < count * BitsOf(type) / 8; ++i) {
+      const uint32_t byte = uint32_t{ReadGlobal<uint8_t>(address + i)} << i % 4 * 8;
+      Unroll<4>([&](int word) { run[word] |= word == i / 4 ? byte : 0; });
     }
     return run;
   }
@@ -79,20 +79,33 @@ class StagedStep {
  public:
   LOCKSTEP_DEVICE explicit StagedStep(const Operand& from) {
     Unroll<kRuns>([&](int run) {
-      const Place at = PlaceOf(from, run);
-      offsets_[run] = from.Offset(from.first + at.index, at.k);
+      offsets_[run] = from.Offset(IndexWithin(from, run), PlaceOf(from, run).k);
     });
   }
 
-  LOCKSTEP_DEVICE void Fetch(const Operand& from, int first_k) {
-    const int64_t step = from.Offset(0, first_k);
+  // Whether no run of the step crosses the operand's edge.
+  static LOCKSTEP_DEVICE bool IsWhole(const Operand& from, int first_k) {
+    return first_k + kDepth <= from.depth &&
+           (!from.k_is_row || from.extent % kRun == 0 || from.first + kExtent <= from.extent);
+  }
+
+  // No lane branches here, or the compiler would wait for each load before the next.
+  LOCKSTEP_DEVICE void FetchWhole(const Operand& from, int first_k) {
+    const char* const step = from.Data() + from.Offset(0, first_k);
+    Unroll<kRuns>([&](int run) { runs_[run] = ReadRun(step + offsets_[run], BitsOf(from.type)); });
+    if (from.scaling == StepScaling::kNone) return;
+    Unroll<kRuns>([&](int run) {
+      scales_[run] = from.ScaleBits(IndexWithin(from, run), first_k + PlaceOf(from, run).k);
+    });
+  }
+
+  LOCKSTEP_DEVICE void FetchAtEdge(const Operand& from, int first_k) {
     Unroll<kRuns>([&](int run) {
       const Place at = PlaceOf(from, run);
       const int index = from.first + at.index;
       const int k = first_k + at.k;
       if (index >= from.extent || k >= from.depth) return;
-      runs_[run] =
-          from.Read(offsets_[run] + step, from.k_is_row ? from.extent - index : from.depth - k);
+      runs_[run] = from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.depth - k);
       if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(index, k);
     });
   }
@@ -108,7 +121,8 @@ class StagedStep {
       }
 #pragma nounroll
       for (int i = 0; i < kRun && from.scaling != StepScaling::kNone; ++i) {
-        const uint32_t bits = from.ScaleBits(Min(from.first + at.index + i, from.extent - 1), Min(first_k + at.k, from.depth - 1));
+        const uint32_t bits = from.ScaleBits(Min(from.first + at.index + i, from.extent - 1),
+                                             Min(first_k + at.k, from.depth - 1));
         SetElement(values, i, ElementAt(values, i) * from.Scale(bits));
       }
       to.WriteWithinStep(at.k, at.index, values);
@@ -122,9 +136,18 @@ class StagedStep {
   };
 
   static LOCKSTEP_DEVICE Place PlaceOf(const Operand& from, int run) {
-    const int number = run * kThreads + ThreadId();
+    // Pinned, or what follows from it for every layout would occupy registers throughout.
+    const int thread = PinnedPerLane(ThreadId());
+    __builtin_assume(thread >= 0 && thread < kThreads);
+    const int number = run * kThreads + thread;
     return from.k_is_row ? Place{number * kRun % kExtent, number * kRun / kExtent}
                          : Place{number * kRun / kDepth, number * kRun % kDepth};
+  }
+
+  // A run past the edge repeats the last.
+  static LOCKSTEP_DEVICE int IndexWithin(const Operand& from, int run) {
+    const int last = (from.extent - 1) & (from.k_is_row ? -kRun : -1);
+    return Min(from.first + PlaceOf(from, run).index, last);
   }
 
   int64_t offsets_[kRuns];
@@ -200,28 +223,42 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
   FmaTile<kM / kSide, kN / kSide> sums;
   StagedStep<kM, kDepth> a_step(a);
   StagedStep<kN, kDepth> b_step(b);
+  const auto is_whole = [&](int k) { return a_step.IsWhole(a, k) && b_step.IsWhole(b, k); };
+  const auto read = [&](int i) {
+    return Factors<kM / kSide, kN / kSide>{a_panel.Read(i, ThreadRow()),
+                                           b_panel.Read(i, ThreadColumn())};
+  };
+  if (is_whole(0)) a_step.FetchWhole(a, 0), b_step.FetchWhole(b, 0);
 #pragma nounroll
-  for (int k = -kDepth; k < depth; k += kDepth) {
-    if (k >= 0) {
-      Meet();  // Every wave has read the last step.
-      a_step.Commit(a, k, a_panel);
-      b_step.Commit(b, k, b_panel);
-      Meet();
+  for (int k = 0; k < depth; k += kDepth) {
+    if (!is_whole(k)) [[unlikely]] {
+      a_step.FetchAtEdge(a, k);
+      b_step.FetchAtEdge(b, k);
     }
-    a_step.Fetch(a, k + kDepth);
-    b_step.Fetch(b, k + kDepth);
+    Meet();  // Every wave has read the last step.
+    a_step.Commit(a, k, a_panel);
+    b_step.Commit(b, k, b_panel);
+    Meet();
+    // Together, the loads of both operands would fill the memory's queue and hold up the FMAs.
+    constexpr int kHalf = kDepth / 2;
+    int done = 0;
+#pragma nounroll
+    for (; done + kHalf <= Min(depth - k, kDepth); done += kHalf) {
+      if (is_whole(k + kDepth))
+        done == 0 ? a_step.FetchWhole(a, k + kDepth) : b_step.FetchWhole(b, k + kDepth);
+      TakeTurnAtFmas<kHalf>([&](int i) { return read(done + i); },
+                            [&](const auto& factors) { sums.Add(factors); });
+    }
     // A tail is not padded, since adding zeros would turn a sum of -0 into +0.
-    const int count = k < 0 ? 0 : Min(depth - k, kDepth);
-#pragma unroll 4
-    for (int i = 0; i < count; ++i)
-      sums.Add(a_panel.Read(i, ThreadRow()), b_panel.Read(i, ThreadColumn()));
+#pragma nounroll
+    for (; done < Min(depth - k, kDepth); ++done) sums.Add(read(done));
   }
   StoreSums(params, sums, batch, origin);
 }
 
 }  // namespace
 
-LOCKSTEP_KERNEL(kThreads) reproducible_gemm_256x128(GemmParams params) { GemmWorkgroup<0>(params); }
+LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(GemmParams params) { GemmWorkgroup<0>(params); }
 
 LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(GemmParams params) { GemmWorkgroup<1>(params); }
 

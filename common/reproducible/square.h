@@ -5,6 +5,9 @@
 #include "common/reproducible/config.h"
 #include "common/reproducible/elements.h"
 
+// A kernel that keeps to the registers with which two workgroups fit a compute unit.
+#define LOCKSTEP_TWO_WAVES_A_SIMD LOCKSTEP_KERNEL(kThreads) __attribute__((amdgpu_waves_per_eu(2)))
+
 namespace lockstep::reproducible {
 
 // The threads of a row are adjacent lanes.
@@ -29,6 +32,10 @@ LOCKSTEP_DEVICE float AcrossRow(float value, const Combine& combine) {
     const int other = __builtin_amdgcn_update_dpp(0, BitCast<int>(value), kRotateRow, 15, 15, true);
     return AcrossRow<kDistance / 2>(combine(value, BitCast<float>(other)), combine);
   }
+}
+
+LOCKSTEP_DEVICE float SumAcrossRow(float part) {
+  return AcrossRow(part, [](float a, float b) { return a + b; });
 }
 
 // Floats in LDS: for each step along a sum, kCount for each of kSide threads. The threads take
@@ -70,13 +77,44 @@ struct Panel {
   LdsAddress first;
 };
 
+template <int kLines, int kWidth>
+struct Factors {
+  Floats<kLines> x;
+  Floats<kWidth> y;
+};
+
+// Calls add(read(i)) for each i of a step, with the reads one ahead.
+//
+// Of two waves on a SIMD, one should do this while the other stages its next step. So staging goes
+// first, and a wave that has begun its FMAs goes before one that has not.
+template <int kCount, typename Read, typename Add>
+LOCKSTEP_DEVICE void TakeTurnAtFmas(const Read& read, const Add& add) {
+  auto next = read(0);
+  __builtin_amdgcn_s_setprio(0);
+  Unroll<kCount>([&](int i) __attribute__((always_inline, flatten)) {
+    const auto factors = next;
+    if (i + 1 < kCount) next = read(i + 1);
+    __builtin_amdgcn_sched_barrier(0);
+    add(factors);
+    __builtin_amdgcn_sched_barrier(0);
+    if (i == 0) __builtin_amdgcn_s_setprio(1);
+  });
+  __builtin_amdgcn_s_setprio(2);
+}
+
 // A thread's sums. Each is a chain of FMAs in the order of the calls, whatever the tile's shape.
 template <int kLines, int kWidth>
 struct FmaTile {
   using Line = Floats<kWidth>;
 
-  LOCKSTEP_DEVICE void Add(Floats<kLines> x, Line y) {
-    Unroll<kLines>([&](int i) { lines[i] = __builtin_elementwise_fma(Line(x[i]), y, lines[i]); });
+  LOCKSTEP_DEVICE void Add(const Factors<kLines, kWidth>& factors) {
+    Unroll<kLines / 2>([&](int i) {
+      auto pair = BitCast<Floats<2>>(Part<8>(factors.x, i));
+      asm("" : "+v"(pair));  // A packed FMA takes either half, but the compiler would copy some.
+      Unroll<2>([&](int j) {
+        lines[2 * i + j] = __builtin_elementwise_fma(Line(pair[j]), factors.y, lines[2 * i + j]);
+      });
+    });
   }
 
   // As ElementAt() and SetElement().

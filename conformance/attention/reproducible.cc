@@ -63,25 +63,31 @@ void Rotate(const RopeProblem& rope, int64_t position, Floats& channels) {
   }
 }
 
+struct SeenKey {
+  int64_t number;
+  float logit;
+  const Floats* values;
+};
+
 struct Softmax {
-  // The keys of one block that the row sees, as their logits and values.
-  void Add(std::span<const std::pair<float, const Floats*>> keys) {
+  // The keys of one block that the row sees.
+  void Add(std::span<const SeenKey> keys) {
     float peak = reference;
-    for (const auto& [logit, values] : keys) peak = std::fmax(peak, logit);
+    for (const SeenKey& key : keys) peak = std::fmax(peak, key.logit);
     const float shrink = Exp2(reference - peak);
     reference = peak;
-    total *= shrink;
+    for (float& total : totals) total *= shrink;
     for (float& sum : sums) sum *= shrink;
-    for (const auto& [logit, values] : keys) {
-      const float weight = Exp2(logit - peak);
-      total += weight;
-      AddWeighted(weight, *values, sums);
+    for (const SeenKey& key : keys) {
+      const float weight = Exp2(key.logit - peak);
+      totals.at(key.number % std::ssize(totals)) += weight;
+      AddWeighted(weight, *key.values, sums);
     }
   }
 
   Floats sums;
   float reference = -FLT_MAX;
-  float total = 0;
+  TreeLeaves totals = {};
 };
 
 // One request. Keys are numbered as on the device, where the hidden ones come first.
@@ -113,7 +119,7 @@ class RequestReference {
         p_.sinks ? static_cast<float>(in_.sinks.Get(head)) * kLog2E - offset : -INFINITY;
     const float top = std::fmax(softmax.reference, sink);
     const float shrink = Exp2(softmax.reference - top);
-    const float total = std::fma(softmax.total, shrink, Exp2(sink - top));
+    const float total = std::fma(SumAsTree(softmax.totals), shrink, Exp2(sink - top));
     const float factor = p_.v_scale * shrink / total;
     for (const float sum : softmax.sums) o.push_back(total == 0 ? 0 : sum * factor);
     lse.push_back((top + Log2(total) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
@@ -150,7 +156,7 @@ class RequestReference {
     const int64_t kv_head = head / (p_.q_heads / p_.kv_heads);
 
     Softmax softmax = {Floats(p_.ValueDim())};
-    std::vector<std::pair<float, const Floats*>> block;
+    std::vector<SeenKey> block;
     for (int64_t j = 0; j < lengths_.keys; ++j) {
       const int64_t key = p_.hidden_keys + j;
       if (key % kBlockKeys == 0) softmax.Add(std::exchange(block, {}));
@@ -158,7 +164,7 @@ class RequestReference {
       float logit = Dot(q, keys_[kv_head][j]) * scale;
       if (p_.alibi) logit = std::fma(Slope(head), static_cast<float>(key - AlibiOrigin(i)), logit);
       if (cap != 0) logit = cap * reproducible::Tanh(logit / cap);
-      block.emplace_back(logit, &values_[kv_head][j]);
+      block.push_back({key, logit, &values_[kv_head][j]});
     }
     softmax.Add(block);
     return softmax;

@@ -20,17 +20,14 @@ constexpr float kLog2E = std::numbers::log2e_v<float>;
 
 // Sixteen chains over adjacent channels, which are then added as a tree.
 LOCKSTEP_WITH_FMA float Dot(Channels a, Channels b) {
-  std::array<float, 16> parts = {};
+  TreeLeaves parts = {};
   const size_t run = a.size() / parts.size();
   for (size_t i = 0; i < run; ++i) {
     for (size_t part = 0; part < parts.size(); ++part) {
       parts[part] = std::fma(a[part * run + i], b[part * run + i], parts[part]);
     }
   }
-  for (size_t distance = 8; distance > 0; distance /= 2) {
-    for (size_t part = 0; part < distance; ++part) parts[part] += parts[part + distance];
-  }
-  return parts[0];
+  return SumAsTree(parts);
 }
 
 LOCKSTEP_WITH_FMA void AddUpdate(float update, Channels k, Floats& column) {

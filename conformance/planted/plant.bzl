@@ -24,6 +24,8 @@ _TABLES = {
     "gemm": "LOCKSTEP_{}_GEMM_KERNELS",
 }
 
+_OWN_DEFINITIONS = {("gfx1250", "gemm"): "LOCKSTEP_GFX1250_DEFINE_GEMM_KERNEL"}
+
 # Arguments: the bug's name, the original, the copy, and then pairs of text and replacement.
 _EDIT = """
 source=$(<"$2")
@@ -92,7 +94,7 @@ def planted_kernels(name):
             Operator = operator.capitalize(),
             kernel = KERNELS[operator],
             table = _TABLES[operator].format(chip.upper()),
-            define = "LOCKSTEP_DEFINE_{}_KERNEL".format(operator.upper()),
+            define = _OWN_DEFINITIONS.get((chip, operator), "LOCKSTEP_DEFINE_{}_KERNEL".format(operator.upper())),
         )
         for bug, edits in bugs_of(chip, operator).items():
             by_file = {}

@@ -142,7 +142,7 @@ TEST(Bench, CopiesNearTheLimit) {
 TEST(Bench, ReproducibleKernelsKeepTheVectorUnitOnUsefulFmas) {
   if (TimeEvidence() != "modelled") GTEST_SKIP() << "The targets are set for the model.";
   for (const auto& [name, share] :
-       {std::pair("bf16 8192x8192x8192", 0.7), {"causal 1x4096 on 4096, heads 32/8", 0.5}}) {
+       {std::pair("bf16 8192x8192x8192", 0.7), {"causal 1 x 4096 on 4096, heads 32/8", 0.5}}) {
     ASSERT_EQ(Invoke(BenchCommand(),
                      {"--numerics=reproducible", "--case", name, "--json", Scratch("r.json")}),
               "");
