@@ -58,6 +58,9 @@ bool Recorder::Follow(const Wave& wave, const Instruction& instruction) {
       producer = std::max(producer, each.written_by);
     }
   }
+  // For a 32-bit multiply-add, LLVM gives this instruction any register as its addend's upper half.
+  if (instruction.mnemonic.starts_with("v_mad_") && instruction.operands[0].count == 2)
+    is_payload = false;
   if (producer != 0 && now - producer <= kLongestDependence)
     step_->producer_distance = now - producer;
   for (const Operand& operand : instruction.operands) {

@@ -207,6 +207,17 @@ TEST(Memory, AMulticastSavesReadsOfL2ButNotOfMemory) {
   EXPECT_NEAR(timing.bytes_moved, 1 << 20, 1024);
 }
 
+TEST(Memory, AnAddressBesideAMatrixResultIsStillFollowed) {
+  // Each round reads another 64 KiB, which is more than L1 holds. v9 is left over from the MFMA.
+  Loop loop = {.arch = kGfx942, .setup = "v_lshlrev_b32 v2, 10, v0; s_mov_b32 s21, 65536"};
+  for (int line = 0; line < 8; ++line)
+    absl::StrAppend(&loop.body, "global_load_dword v12, v2, s[8:9] offset:", 128 * line, ";");
+  loop.body +=
+      "wait_loads 0; v_mfma_f32_16x16x16_bf16 v[8:11], v[4:5], v[4:5], 0; s_nop 7;"
+      "v_mov_b32 v8, v2; v_mad_u64_u32 v[2:3], vcc, s21, 1, v[8:9]";
+  EXPECT_NEAR(Model(loop, 8).bytes_moved, 8 << 16, 1024);
+}
+
 double WorkCycles(const Loop& loop) {
   const LaunchTiming timing = Model(loop, 1000);
   return timing.cycles - timing.launch_cycles;
