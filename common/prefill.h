@@ -96,7 +96,8 @@ struct PrefillArgs {
   std::optional<CustomMask> custom_mask = std::nullopt;  // Takes the place of `causal`.
   float logits_soft_cap = 0;                             // 0 for no cap.
   // With n the largest power of two up to q_heads, head h has the slope 2^(-8 (h + 1) / n) if
-  // h < n, and otherwise 2^(-4 (2 (h - n) + 1) / n).
+  // h < n, and otherwise 2^(-4 (2 (h - n) + 1) / n). The bias is the slope times j - i, for key j
+  // and query i of the request.
   bool alibi = false;
   std::optional<Rope> rope = std::nullopt;
   // [q_heads]: one more logit for each head, in natural-log units, whose value vector is zero.

@@ -375,6 +375,7 @@ struct MergeMath {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
 LOCKSTEP_KERNEL(kThreads) reproducible_attention_64(AttentionParams /*params*/) {
   AttentionWorkgroup<64>();
 }
@@ -388,5 +389,6 @@ LOCKSTEP_KERNEL(kThreads) reproducible_attention_256(AttentionParams /*params*/)
 LOCKSTEP_KERNEL(kMergeThreads) reproducible_merge(MergeParams params) {
   MergeAttentionThread<MergeMath>(params);
 }
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace lockstep::reproducible

@@ -282,6 +282,7 @@ LOCKSTEP_DEVICE void ScanWorkgroup(const gdn::ScanParams& params) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
 LOCKSTEP_KERNEL(kThreads) reproducible_gdn_64(GdnParams params) { WholeWorkgroup<64>(params); }
 LOCKSTEP_KERNEL(kThreads) reproducible_gdn_128(GdnParams params) { WholeWorkgroup<128>(params); }
 LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_64(gdn::ScanParams params) {
@@ -290,5 +291,6 @@ LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_64(gdn::ScanParams params) {
 LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_128(gdn::ScanParams params) {
   ScanWorkgroup<128>(params);
 }
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace lockstep::reproducible

@@ -258,6 +258,7 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
 LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(GemmParams params) { GemmWorkgroup<0>(params); }
 
 LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(GemmParams params) { GemmWorkgroup<1>(params); }
@@ -272,5 +273,6 @@ LOCKSTEP_KERNEL(kGemmPassThreads) reproducible_gemm_one_nan(GemmReduceParams par
   const float value = ValueOf({.data = element, .type = params.c.type}, 0, 0, 0);
   if (__builtin_isnan(value) != 0) Store(element, params.c.type, value);
 }
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace lockstep::reproducible

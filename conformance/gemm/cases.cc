@@ -149,9 +149,10 @@ void AddRounding(Cases& cases) {
       {{.m = 1, .n = 1, .k = 7000, .output = kF32, .edit = Constants(1, 1), .answer = {7000}}}));
   // The halves of k sum to 513, which bf16 cannot hold, and to -512.
   const auto halves = [](int64_t i) { return i < 513 ? 1 : i >= 1536 ? -1 : 0; };
-  Problems cancelling(2, {.m = 1, .n = 8, .k = 2048, .edit = RowSums(halves), .answer = {1}});
-  cancelling[1].split_k = 2;
-  cases.push_back(Make("sums/cancelling_halves", kExact, CallOnce, cancelling));
+  GemmProblem cancelling = {.m = 1, .n = 8, .k = 2048, .edit = RowSums(halves), .answer = {1}};
+  cases.push_back(Make("sums/cancelling_halves", kExact, CallOnce, {cancelling}));
+  cancelling.split_k = 2;
+  cases.push_back(Make("sums/cancelling_parts", kExact, CallOnce, {cancelling}));
   const auto integers = [](int64_t k, double value, double answer) {
     return WithInput({.m = 3, .n = 5, .k = k, .edit = Constants(value, value), .answer = {answer}},
                      kI8);

@@ -276,6 +276,9 @@ absl::Status TryOptions(const GemmProblem& problem, Trial& trial) {
 }
 
 absl::Status TryPreshuffledInstructions(const GemmProblem& problem, Trial& trial) {
+  // The chips have different instructions, so only this call's bits are compared between them. It
+  // comes first, since they draw different amounts of data.
+  LOCKSTEP_RETURN_IF_ERROR(CallOnce(problem, trial));
   const Arch arch = trial.package.arch;
   const bool wide_i8 = arch == Arch::kGfx950 && problem.input == DataType::kI8;
   const DataType foreign = arch == Arch::kGfx942 ? DataType::kF8E4M3 : DataType::kF8E4M3Fnuz;

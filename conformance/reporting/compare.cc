@@ -37,12 +37,20 @@ struct Side {
     return rows;
   }
 
-  std::set<std::string> IdleKernels() const {
+  // Of the operators whose coverage both sides measured.
+  std::set<std::string> IdleKernels(const Side& other) const {
     std::set<std::string> kernels;
     for (const Report::Coverage& entry : file->report.coverage) {
-      if (entry.chip == index) kernels.insert(entry.not_launched.begin(), entry.not_launched.end());
+      if (entry.chip == index && other.Covers(entry.op))
+        kernels.insert(entry.not_launched.begin(), entry.not_launched.end());
     }
     return kernels;
+  }
+
+  bool Covers(const std::string& op) const {
+    return std::ranges::any_of(file->report.coverage, [&](const Report::Coverage& entry) {
+      return entry.chip == index && entry.op == op;
+    });
   }
 };
 
@@ -126,8 +134,8 @@ int CompareChips(const Side& a, const Side& b, Comparison& result) {
   }
   NoteCasesOfOne(a, b, result);
   NoteCasesOfOne(b, a, result);
-  const std::set<std::string> first_idle = a.IdleKernels();
-  const std::set<std::string> second_idle = b.IdleKernels();
+  const std::set<std::string> first_idle = a.IdleKernels(b);
+  const std::set<std::string> second_idle = b.IdleKernels(a);
   if (first_idle != second_idle) {
     result.differences.push_back(
         absl::StrCat(chips, ": kernels not launched: ", OnlyIn(first_idle, second_idle), ", then ",
@@ -159,6 +167,8 @@ absl::StatusOr<Comparison> CompareReports(const ReportFile& first, const ReportF
       if (!paired.contains(&side.chip()))
         result.gaps.push_back(absl::StrCat(side.Name(), ": only in ", file->path));
     }
+    for (const std::string& failure : file->report.SharedFailures())
+      result.gaps.push_back(absl::StrCat(file->path, " fails by itself: ", failure));
   }
   return result;
 }

@@ -47,8 +47,12 @@ void AddSelection(const ReportFile& file, Report& merged) {
   const Report& part = file.report;
   if (part.merged_from.empty()) merged.merged_from.push_back({file.path, part.selection});
   std::ranges::copy(part.merged_from, std::back_inserter(merged.merged_from));
-  if (part.selection.op != merged.selection.op) merged.selection.op.clear();
-  if (part.selection.name != merged.selection.name) merged.selection.name.clear();
+  // Empty means all, which two different parts need not add up to.
+  const auto widen = [](std::string& so_far, const std::string& more) {
+    if (so_far != more) so_far = so_far.empty() || more.empty() ? "" : "(several)";
+  };
+  widen(merged.selection.op, part.selection.op);
+  widen(merged.selection.name, part.selection.name);
   merged.selection.heavy |= part.selection.heavy;
 }
 

@@ -144,7 +144,8 @@ Lines Report::SharedFailures() const {
   for (const CaseRows& one : Cases()) {
     if (!one.BitsDiffer()) continue;
     failures.push_back(absl::StrCat(one.Any().op, " ", one.Any().name,
-                                    ": the chips' bits differ: ", DigestsText(*this, one)));
+                                    ": the chips' bits differ: ", DigestsText(*this, one),
+                                    "\nTo repeat on one chip: ", one.Any().command));
   }
   for (const Coverage& entry : coverage) {
     if (entry.not_launched.empty()) continue;

@@ -245,7 +245,24 @@ TEST(Comparing, SaysWhatItCouldNotCompare) {
   EXPECT_THAT(ErrorOf(CompareReports(RunOn(kGfx942), other)), HasSubstr("no case in common"));
 }
 
+TEST(Comparing, DoesNotPassReportsThatFailAlike) {
+  ReportFile idle = RunOn(kGfx942);
+  idle.report.coverage[0].not_launched = {"idle"};
+  EXPECT_EQ(CompareReports(idle, idle)->Judge(), Verdict::kIncomplete);
+  ReportFile unmeasured = idle;
+  unmeasured.report.coverage.clear();
+  EXPECT_THAT(CompareReports(idle, unmeasured)->differences, IsEmpty());
+}
+
+TEST(Merging, DoesNotCallTwoSelectionsEverything) {
+  std::vector<ReportFile> files = {RunOn(kGfx942), RunOn(kGfx950)};
+  files[0].report.selection.name = "ties";
+  files[1].report.selection.name = "empty";
+  EXPECT_EQ(Merge(files)->selection.name, "(several)");
+}
+
 TEST(Text, KeepsUtf8AndSpellsOutTheRest) {
+  EXPECT_EQ(Printable(std::string{'\xE2', '\x80', '\xAE'}), R"(\xe2\x80\xae)");
   EXPECT_EQ(Printable("é€😀\n\t"), "é€😀\n\t");
   EXPECT_EQ(Printable("\x1B\xC2\x9B\xC0\x80\xED\xA0\x80\xEF\xBF\xBF\xE2\x82"),
             R"(\x1b\xc2\x9b\xc0\x80\xed\xa0\x80\xef\xbf\xbf\xe2\x82)");

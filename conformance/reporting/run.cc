@@ -39,7 +39,9 @@ absl::StatusOr<Report> FindChips(const Selection& selection, const std::vector<P
   for (const Package& package : packages) {
     const absl::StatusOr<const Device*> device = FindDevice(package.arch);
     if (device.ok()) {
-      report.chips.push_back({package.arch, (*device)->name, EvidenceOf(**device), build});
+      // Some runtimes know no name for a new product.
+      const std::string name = (*device)->name.empty() ? "unnamed" : (*device)->name;
+      report.chips.push_back({package.arch, name, EvidenceOf(**device), build});
     } else {
       absent.Update(device.status());
       report.skipped.push_back({package.arch, std::string(device.status().message())});

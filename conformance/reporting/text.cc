@@ -25,7 +25,8 @@ size_t PrintableLength(std::string_view text) {
   constexpr std::array<uint32_t, 3> kLowest = {0xA0, 0x800, 0x10000};
   const bool is_surrogate = code >> 11 == 0xD800 >> 11;
   const bool is_reserved = code == 0xFFFE || code == 0xFFFF || code > 0x10FFFF;
-  return code < kLowest.at(length - 2) || is_surrogate || is_reserved ? 0 : length;
+  const bool turns_text = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return code < kLowest.at(length - 2) || is_surrogate || is_reserved || turns_text ? 0 : length;
 }
 
 }  // namespace

@@ -103,11 +103,11 @@ TEST_F(Program, GivesEveryVectorTheSameBitsOnEveryChipIfReproducible) {
     fs::copy_file(path, "in", fs::copy_options::overwrite_existing);
     for (const Arch arch : kArchs) {
       const std::string name(ArchName(arch));
-      ASSERT_EQ(Lockstep("run in --numerics reproducible --arch " + name + " -o " + name), 0)
-          << printed_;
-      EXPECT_TRUE(Contents(name) == Contents("gfx942")) << name;
+      ASSERT_EQ(Lockstep("run in --numerics reproducible -o out --arch " + name), 0) << printed_;
+      if (arch == kArchs[0]) fs::copy_file("out", "first", fs::copy_options::overwrite_existing);
+      EXPECT_TRUE(Contents("out") == Contents("first")) << name;
     }
-    EXPECT_EQ(Lockstep("check gfx942 in"), 0) << printed_;
+    EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
     fs::remove("in");
   }
 }

@@ -83,6 +83,9 @@ bool IsAllowed(Code code) {
     // These bits concern the replay of faults and the issue of instructions.
     return HasAnyOf(instruction.text, {"WAVE_MODE, 25, 1)", "SCHED_MODE"});
   }
+  const bool only_moves =
+      HasAnyOf(operation, {"read", "load", "write", "store", "permute", "swizzle"});
+  if (instruction.mnemonic.starts_with("ds_")) return only_moves;
   if (HasAnyOf(operation, {"atomic", "denorm_mode", "round_mode", "prng"})) return false;
   return IsFixedByIeee(operation) ||
          !HasAnyOf(operation, {"f16", "f32", "f64", "fp8", "bf8", "fp6", "bf6", "fp4"});
