@@ -38,7 +38,7 @@ constexpr int AttentionLdsBytes(const AttentionConfig& config) {
 }
 
 inline constexpr AttentionTiling kWideTile = {
-    .waves = 8, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 90};
+    .waves = 8, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 97};
 // For too little work to balance in wide tiles, and for kernels that need over 256 registers.
 inline constexpr AttentionTiling kNarrowTile = {
     .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 72};

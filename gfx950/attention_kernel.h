@@ -1,7 +1,10 @@
 // Attention on gfx950. K and V stream straight into a ring of LDS slots, and every wave copies its
 // share of each. A wave has 32 rows and 32x32x16 MFMAs. For each block of keys it runs the next
-// block's q.k and then this block's p.v, with this block's softmax and all reads between them.
-// One barrier a stage frees the oldest slot and publishes a new one, well before it is read.
+// block's q.k and then this block's p.v, with this block's softmax between them.
+//
+// The softmax fills most gaps between MFMAs. So where two waves share a SIMD they take turns: one
+// multiplies while the other reads and copies, and a barrier ends each turn. Otherwise a wave does
+// it all at once, and one barrier a stage frees the oldest slot and publishes a new one.
 #pragma once
 
 #include <cstdint>
@@ -39,8 +42,19 @@ struct OutputOrder {
   static constexpr int Value(int run, int i) { return 8 * run + i; }
 };
 
-// Of two waves on a SIMD, the one that is less far into the round goes first. Otherwise the older
-// would hurry to the barrier and leave the other to run alone, with nothing to fill its gaps.
+// With 64 channels or rare options the vector unit is the limit, and both waves should feed it.
+constexpr bool TakesTurns(const AttentionConfig& config) {
+  return config.tile.waves == 8 && config.qk_dim > 64 && !config.IsGeneral();
+}
+
+LOCKSTEP_DEVICE void EndTurn() {
+  Barrier();
+  __builtin_amdgcn_sched_barrier(0);
+}
+
+// Of two waves that take no turns, the one that is less far into the round goes first. Otherwise
+// the older would hurry to the barrier and leave the other to run alone, with nothing to fill its
+// gaps.
 LOCKSTEP_DEVICE void YieldToLaggard(int quarter) {
   if (quarter == 0) __builtin_amdgcn_s_setprio(3);
   if (quarter == 1) __builtin_amdgcn_s_setprio(2);
@@ -48,7 +62,8 @@ LOCKSTEP_DEVICE void YieldToLaggard(int quarter) {
   if (quarter == 3) __builtin_amdgcn_s_setprio(0);
 }
 
-// Fills the ring. Between them the calls of one stage are Turn(), each part of Fill(), Advance().
+// Fills the ring. Between them the calls of one stage are StartStage() or Await(), each part of
+// Fill(), Advance().
 template <AttentionConfig kConfig>
 class KvRing {
   using Keys = KvStream<kConfig, KvSide::kKeys>;
@@ -85,6 +100,12 @@ class KvRing {
     Advance();
   }
 
+  LOCKSTEP_DEVICE void FillQuarter(int quarter) {
+    Unroll<kFills>([&](int part) {
+      if ((part + 1) * 4 / (kFills + 1) == quarter) Fill(part);
+    });
+  }
+
   // Leaves one slot empty, as a stage finds it.
   LOCKSTEP_DEVICE void Prime() {
     keys_.Advance();
@@ -93,17 +114,23 @@ class KvRing {
     for (int slot = 0; slot < kSlots - 1; ++slot) FillStage();
   }
 
-  // Waits until only the latest kPending stages may still be landing. The wave's LDS accesses are
-  // done but for the latest kReads, which must be reads of a slot that is not about to be filled.
+  // Waits until only the latest kPending stages may still be landing.
+  template <int kPending = kSlots - 1 - StagesRead(kConfig)>
+  static LOCKSTEP_DEVICE void Await() {
+    if constexpr (!kConfig.IsGeneral()) WaitVmem<kPending*(Keys::kLoads + Values::kLoads)>();
+  }
+
+  // The same for every wave. Their LDS accesses are done but for the latest kReads, which must be
+  // reads of a slot that is not about to be filled.
   template <int kPending, int kReads>
   static LOCKSTEP_DEVICE void Publish() {
-    if constexpr (!kConfig.IsGeneral()) WaitVmem<kPending*(Keys::kLoads + Values::kLoads)>();
+    Await<kPending>();
     WaitLds<kReads>();
     Barrier();
   }
 
   template <int kReads>
-  static LOCKSTEP_DEVICE void Turn() {
+  static LOCKSTEP_DEVICE void StartStage() {
     Publish<kSlots - 1 - StagesRead(kConfig), kReads>();
   }
 
@@ -142,17 +169,75 @@ class AttentionLoop {
     Unroll<2>([&](int i) { value_address_[i] = Opaque(kValuePanel.Advance(value, {0, 64 * i})); });
   }
 
-  // Scores block 0, and starts to read the keys of block 1.
+  // Scores block 0, and unless the waves take turns starts to read the keys of block 1.
   LOCKSTEP_DEVICE void Start() {
     Unroll<kScoreSteps>([&](int i) { fragments_[i] = ReadKeys(0, i); });
     Unroll<kScoreSteps>([&](int i) { Multiply(1, i); });
-    ReadAhead(1, 0);
-    Unroll<kAhead - 1>([&](int i) { ReadAhead(1, i + 1); });
+    if constexpr (!TakesTurns(kConfig)) Unroll<kAhead>([&](int i) { ReadAhead(1, i); });
     if constexpr (!kConfig.IsGeneral()) wave_.FindPeaks(0);
   }
 
+  LOCKSTEP_DEVICE void Round(Ring& ring) {
+    if constexpr (TakesTurns(kConfig)) {
+      BlockInTurns<0>(ring);
+      BlockInTurns<1>(ring);
+    } else {
+      BlockAtOnce<0>(ring);
+      BlockAtOnce<1>(ring);
+    }
+  }
+
+  // For a wave that has nothing left to multiply.
+  static LOCKSTEP_DEVICE void FeedOnly(Ring& ring) {
+    constexpr int kTurns = TakesTurns(kConfig) ? 8 : 1;
+    Ring::template StartStage<0>();
+    ring.FillStage();
+    Unroll<kTurns - 1>([](int) { EndTurn(); });
+  }
+
+ private:
+  // Four turns: read keys, q.k, read values, p.v. A turn ends right after its last MFMA has begun.
   template <int kParity>
-  LOCKSTEP_DEVICE void Block(Ring& ring) {
+  LOCKSTEP_DEVICE void BlockInTurns(Ring& ring) {
+    static_assert(kConfig.StageBlocks() == 2);
+    // Three items fill a gap. Each half of the weights is due when the values of its 16 keys are.
+    constexpr Window kWeigh = {0, kSteps - kValueTiles - 1, Softmax::kWeighItems};
+    static_assert(kWeigh.GapOf(Softmax::LastItemOf(Softmax::kPairs / 2)) < kScoreSteps);
+
+    Unroll<kScoreSteps>([&](int i) { Read(kParity, i); });
+    __builtin_amdgcn_sched_barrier(0);
+    if (kParity == 0) Ring::Await();
+    ring.FillQuarter(2 * kParity);
+    wave_.Admit(kParity);
+    WaitLds();
+    EndTurn();
+
+    const auto read_values = [&]() __attribute__((always_inline, flatten)) {
+      __builtin_amdgcn_sched_barrier(0);
+      UnrollRange<kScoreSteps, kSteps>([&](int i) { Read(kParity, i); });
+      __builtin_amdgcn_sched_barrier(0);
+      ring.FillQuarter(2 * kParity + 1);
+      WaitLds();
+      EndTurn();
+    };
+    Softmax& softmax = wave_.softmax;
+    InterleaveExactly<kSteps>(
+        [&](int i) { Multiply(kParity, i); }, At<kScoreSteps - 1>([] { EndTurn(); }),
+        At<kSteps - 1>([] { EndTurn(); }), Spread<kWeigh.from, kWeigh.to, kWeigh.items>([&](int i) {
+          softmax.Weigh(wave_.scores[kParity], Softmax::StepOf(i));
+        }),
+        Spread<kWeigh.to, kSteps, Softmax::kPairs>([&](int i) { softmax.AddUp(i); }),
+        Spread<kWeigh.to, kSteps, Softmax::kPairs>(
+            [&](int i) { softmax.FindPeak(wave_.scores[1 - kParity], i); }),
+        At<kSteps - 3>([&] {
+          kParity == 0 ? Rotate(key_slot_, key_address_) : Rotate(value_slot_, value_address_);
+        }),
+        At<kScoreSteps - 1>(read_values));
+    if (kParity == 1) ring.Advance();
+  }
+
+  template <int kParity>
+  LOCKSTEP_DEVICE void BlockAtOnce(Ring& ring) {
     constexpr bool kStartsStage = kParity % kConfig.StageBlocks() == 0;
     constexpr bool kEndsStage = (kParity + 1) % kConfig.StageBlocks() == 0;
     // Each half of the weights is due when the values of its 16 keys are.
@@ -164,7 +249,7 @@ class AttentionLoop {
     Softmax& softmax = wave_.softmax;
     InterleaveExactly<kSteps>(
         [&](int i) { Multiply(kParity, i); },
-        Spread<0, 1, kStartsStage>([](int) { Ring::template Turn<kAhead>(); }),
+        Spread<0, 1, kStartsStage>([](int) { Ring::template StartStage<kAhead>(); }),
         Spread<0, kSteps, (kConfig.tile.waves > 4 ? 2 : 0)>(
             [](int i) { YieldToLaggard(2 * kParity + i); }),
         Spread<0, kSteps - kAhead, kSteps - kAhead>([&](int i) { Read(kParity, kAhead + i); }),
@@ -179,7 +264,6 @@ class AttentionLoop {
     if (kEndsStage) ring.Advance();
   }
 
- private:
   template <int kCount>
   static LOCKSTEP_DEVICE void Rotate(int& slot, LdsAddress (&addresses)[kCount]) {
     const int step = Ring::After(slot) - slot;
@@ -255,20 +339,23 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
     wave.LoadQueries();
     ring.Prime();
     Ring::template Publish<AttentionSlots(kConfig) - StagesRead(kConfig), 0>();
+    // Waves 4 to 7 share their SIMDs with waves 0 to 3, and stay one turn behind them.
+    const bool goes_second = work.wave >= 4;
     if (int rounds = wave.Rounds(); rounds > 0) {
       AttentionLoop<kConfig> loop(wave, lds);
       loop.Start();
+      if (TakesTurns(kConfig) && goes_second) EndTurn();
 #pragma nounroll
       do {
-        loop.template Block<0>(ring);
-        loop.template Block<1>(ring);
+        loop.Round(ring);
       } while (--rounds > 0);
+    } else if (TakesTurns(kConfig) && goes_second) {
+      EndTurn();
     }
 #pragma nounroll
-    for (int left = (work.Rounds() - wave.Rounds()) * 2 / kConfig.StageBlocks(); left > 0; --left) {
-      Ring::template Turn<0>();
-      ring.FillStage();
-    }
+    for (int left = (work.Rounds() - wave.Rounds()) * 2 / kConfig.StageBlocks(); left > 0; --left)
+      AttentionLoop<kConfig>::FeedOnly(ring);
+    if (TakesTurns(kConfig) && !goes_second) EndTurn();
     WaitVmem<0>();  // No load may land after the workgroup has given up its LDS.
   }
   wave.template Store<OutputOrder>();

@@ -80,6 +80,15 @@ class OnlineSoftmax {
   // The step after which the first `pairs` pairs are ready.
   static constexpr int LastStepOf(int pairs) { return 4 * pairs + 6; }
 
+  // Seven of the first and last steps are empty. The items are the others.
+  static constexpr int kWeighItems = 4 * kPairs;
+  static constexpr int StepOf(int item) {
+    const int left = kWeighItems - item;
+    return item + (item == 0 ? 0 : item < 3 ? 3 : left > 4 ? 4 : left > 1 ? 5 : 7);
+  }
+  // For all but the last two pairs.
+  static constexpr int LastItemOf(int pairs) { return LastStepOf(pairs) - 4; }
+
   template <typename Scores>
   LOCKSTEP_DEVICE void Weigh(const Scores& scores, int step) {
     const int kind = step % 4;
