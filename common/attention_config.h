@@ -32,6 +32,8 @@ struct AttentionTiling {
   int wave_rows = 0;
   int stage_keys = 0;       // The keys in one LDS slot: one block or two.
   int percent_of_peak = 0;  // A guess at the matrix unit's share, which only ranks tiles.
+  // Workgroups with few rows that a compute unit needs to keep memory busy.
+  int streams_per_unit = 1;
 };
 
 struct AttentionConfig {

@@ -66,6 +66,12 @@ int64_t LongestTileKeys(const AttentionCall& call) {
   return std::min(call.max_kv_len, call.params.window_left + call.max_q_len);
 }
 
+// The workgroups that the chip runs at once. Those with one wave's rows only stream their keys.
+int Places(const AttentionCall& call, const AttentionConfig& config, int compute_units) {
+  const bool streams = call.max_q_len * call.params.group.value <= config.tile.wave_rows;
+  return compute_units * (streams ? config.tile.streams_per_unit : 1);
+}
+
 double EstimateTime(const AttentionCall& call, const AttentionConfig& config, int parts,
                     int compute_units) {
   const AttentionParams& params = call.params;
@@ -80,7 +86,7 @@ double EstimateTime(const AttentionCall& call, const AttentionConfig& config, in
   const double shortest =
       causal ? std::clamp<double>(call.max_kv_len - call.max_q_len, 0, longest) : longest;
   // The long tiles go first, so the last round takes only as long as the shortest.
-  const double rounds = tiles * parts / compute_units;
+  const double rounds = tiles * parts / Places(call, config, compute_units);
   const double in_rounds = rounds * ((longest + shortest) / 2 / parts + start) +
                            (std::ceil(rounds) - rounds) * (shortest / parts + start);
   const double keys =
@@ -101,7 +107,7 @@ int64_t OffsetBytes(const AttentionCall& call) {
 int MostUsefulParts(const AttentionCall& call, const AttentionConfig& config, int compute_units,
                     int64_t workspace_bytes) {
   const int64_t tiles = Tiles(call, config.Rows()).Count() * call.kv_heads;
-  if (tiles >= compute_units) return 1;
+  if (tiles >= Places(call, config, compute_units)) return 1;
   const int64_t most =
       std::min({LongestTileKeys(call) / kLeastPartKeys, kTilesToBalance * compute_units / tiles,
                 (workspace_bytes - OffsetBytes(call)) / PartBytes(call)});

@@ -23,9 +23,12 @@ constexpr TileLayout ValueStage(const AttentionConfig& config) {
 // The keys of a block are read two blocks before its values.
 constexpr int StagesRead(const AttentionConfig& config) { return 1 + 2 / config.StageBlocks(); }
 
-// Asynchronous copies land in two more slots. A general loader needs one: it waits in registers.
+// Asynchronous copies land in two more slots, or three if a stage is too short to cover half the
+// latency. A wave can have only three tensor copies in flight, so that is for the dense loader.
+// A general loader needs one slot: it waits in registers.
 constexpr int AttentionSlots(const AttentionConfig& config) {
-  return StagesRead(config) + (config.IsGeneral() ? 1 : 2);
+  const bool is_deep = config.StageBlocks() == 1 && config.loader == KvLoader::kDense;
+  return StagesRead(config) + (config.IsGeneral() ? 1 : is_deep ? 3 : 2);
 }
 
 constexpr int AttentionSlotBytes(const AttentionConfig& config) {
@@ -41,6 +44,9 @@ inline constexpr AttentionTiling kWideTile = {
     .waves = 4, .wave_rows = 64, .stage_keys = 64, .percent_of_peak = 80};
 inline constexpr AttentionTiling kNarrowTile = {
     .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 66};
+// With two copies a stage, one workgroup has too few bytes in flight for a call that only streams.
+inline constexpr AttentionTiling kNarrowRunsTile = {
+    .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 66, .streams_per_unit = 2};
 inline constexpr AttentionTiling kShortStageTile = {
     .waves = 4, .wave_rows = 32, .stage_keys = 32, .percent_of_peak = 66};
 
@@ -52,11 +58,11 @@ inline constexpr AttentionTiling kShortStageTile = {
   LOCKSTEP_PREFILL_KERNELS(X, 64, paged, kPaged, kWideTile) \
   LOCKSTEP_PREFILL_KERNELS(X, 64, general, kGeneral, kNarrowTile)
 
-#define LOCKSTEP_GFX1250_ATTENTION_128(X)                      \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, dense, kDense, kWideTile)   \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, runs, kRuns, kWideTile)     \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kWideTile)   \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, narrow, kRuns, kNarrowTile) \
+#define LOCKSTEP_GFX1250_ATTENTION_128(X)                          \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, dense, kDense, kWideTile)       \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, runs, kRuns, kWideTile)         \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kWideTile)       \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, narrow, kRuns, kNarrowRunsTile) \
   LOCKSTEP_PREFILL_KERNELS(X, 128, general, kGeneral, kNarrowTile)
 
 #define LOCKSTEP_GFX1250_ATTENTION_192(X)             \

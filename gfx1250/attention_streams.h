@@ -37,7 +37,7 @@ struct Side {
   static constexpr RowPlan kPlan = RowPlan::Of(kConfig, kSide, kWaveSize, 8);
 
   static LOCKSTEP_DEVICE int FirstDestination(int wave) {
-    const int lane = LaneId<kWaveSize>();
+    const int lane = FreshLaneId<kWaveSize>();
     return Opaque(kInSlot + kLayout.Offset({wave * kPlan.wave_keys + kPlan.Row(lane, 0),
                                             2 * kPlan.Channel(lane, 0)}));
   }
@@ -230,11 +230,11 @@ class GeneralStream {
   LOCKSTEP_DEVICE void Write(Rows<kSide, kPlan>& rows, LdsAddress slot) const {
     using Place = Side<kConfig, kSide>;
     rows.Deliver([&](const auto& pieces) {
+      const LdsAddress first = slot + Place::FirstDestination(wave_);
       Unroll<kPlan.Rows() * kPlan.Pieces()>([&](int i) {
         const int row = i / kPlan.Pieces();
         const int piece = i % kPlan.Pieces();
-        WriteLds(slot + Place::FirstDestination(wave_) +
-                     Place::kLayout.Offset({row, 2 * kPlan.Channel(0, piece)}),
+        WriteLds(first + Place::kLayout.Offset({row, 2 * kPlan.Channel(0, piece)}),
                  pieces[row][piece]);
       });
     });
