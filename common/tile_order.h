@@ -26,10 +26,13 @@ constexpr TileIndex TileOfWorkgroup(unsigned workgroup, int rows, int columns) {
   constexpr int kBandRows = 4;
   const unsigned index = GroupByXcd(workgroup, rows * columns);
   const unsigned band_tiles = kBandRows * columns;
-  const int first_row = static_cast<int>(index / band_tiles) * kBandRows;
+  // A division by a variable would delay the workgroup's first load by some 30 instructions.
+  const unsigned band = rows <= kBandRows ? 0 : index / band_tiles;
+  const int first_row = static_cast<int>(band) * kBandRows;
   const unsigned height = Min(kBandRows, rows - first_row);
-  const unsigned in_band = index % band_tiles;
-  return {first_row + static_cast<int>(in_band % height), static_cast<int>(in_band / height)};
+  const unsigned in_band = index - band * band_tiles;
+  const unsigned column = height == 3 ? in_band / 3 : in_band >> height / 2;
+  return {first_row + static_cast<int>(in_band - column * height), static_cast<int>(column)};
 }
 
 }  // namespace lockstep

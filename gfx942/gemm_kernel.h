@@ -129,9 +129,12 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
     fetch_step(set);
     a.Advance();
     b.Advance();
+    // No wave's first step may queue behind another's second.
+    if (set == 0 && kSets > 1) Barrier();
   });
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   Tile tile(params, work, lds_a, lds_b, lds_scales);
+  tile.ClearSumsHere();
   commit_step(0);
   fetch_step(0);
   Meet()();

@@ -77,23 +77,30 @@ class DirectStream {
   static constexpr int kAdvances = 1 + Source::kDescriptorParts + (kOperand.k_is_row ? 0 : kPieces);
 
   LOCKSTEP_DEVICE explicit DirectStream(const OperandCursor<kOperand>& cursor)
-      : cursor_(cursor), offsets_(cursor) {}
+      : cursor_(cursor), offsets_(cursor), descriptor_(Source::Descriptor(cursor.view)) {
+    Unroll<kPieces>([&](int piece) { offsets_.CutOff(piece, cursor_.view); });
+  }
   LOCKSTEP_DEVICE void Issue(int piece, LdsAddress tile, int wave) {
-    LoadToLds<kChunkBytes>()(Source::Descriptor(cursor_.view), Offset(piece),
+    LoadToLds<kChunkBytes>()(descriptor_, offsets_.Of(piece),
                              tile + kPlan.Destination(wave * kWaveSize, piece));
   }
   // One part of the move to the next step.
   LOCKSTEP_DEVICE void Advance(int part) {
     if (part == 0) return cursor_.Step();
     const int piece = part - 1 - Source::kDescriptorParts;
-    piece < 0 ? Source::Prepare(part - 1, cursor_.view) : PrecomputePerLane(Offset(piece));
+    if (piece >= 0) {
+      offsets_.CutOff(piece, cursor_.view);
+      PrecomputePerLane(offsets_.Of(piece));
+      return;
+    }
+    Source::Prepare(part - 1, cursor_.view);
+    descriptor_ = Source::Descriptor(cursor_.view);
   }
 
  private:
-  LOCKSTEP_DEVICE int Offset(int piece) const { return offsets_.Of(piece, cursor_.view); }
-
   OperandCursor<kOperand> cursor_;
   PieceOffsets<kPlan, kOperand> offsets_;
+  __amdgpu_buffer_rsrc_t descriptor_;
 };
 
 // The same for any alignment. It runs one step further ahead, in registers.
@@ -137,8 +144,13 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   constexpr int kOffsetScales = kOffsetB + PlanB(kConfig).Layout().Bytes();
   constexpr int kOperandPieces = StreamA::kPieces + StreamB::kPieces;
   constexpr int kPieces = kOperandPieces + Scales::kPieces;
-  constexpr int kEarlyPieces = CeilDiv(2 * kOperandPieces, 3);
   constexpr bool kDirect = kConfig.tile.loader == GemmLoader::kAligned;
+  // Only so many bytes can be in flight. So a large slot's pieces are spread from tick 4 of one
+  // step into the next step, which issues the last two and the scales.
+  constexpr int kPutOff = kDirect && kOperandPieces > 10 ? 2 : 0;
+  constexpr int kLastPieces = kPutOff > 0 ? kPutOff + Scales::kPieces : 0;
+  constexpr int kEarlyPieces =
+      kPutOff > 0 ? 2 * (kOperandPieces - kPutOff) / 3 : CeilDiv(2 * kOperandPieces, 3);
   // B moves on at tick 4, and has its operands ready about when the pieces of A have been issued.
   constexpr int kStepB = Min(8, 5 + 8 * StreamA::kPieces / kEarlyPieces);
   static_assert(kSlots >= 2);
@@ -158,26 +170,35 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
     scales.Advance(i);
   };
 
+  Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
   Unroll<kSlots>([&](int slot) {
-    if (slot > 0) a.Advance(0), b.Advance(0);
-    Unroll<kPieces>([&](int piece) { fill(piece, ring + slot * kSlotBytes); });
+    if (slot > 0) {
+      Unroll<StreamA::kAdvances>([&](int i) { a.Advance(i); });
+      Unroll<StreamB::kAdvances>([&](int i) { b.Advance(i); });
+    }
+    Unroll<kPieces>([&](int piece) {
+      if (slot < kSlots - 1 || piece < kPieces - kLastPieces) fill(piece, ring + slot * kSlotBytes);
+      if (slot == 0 && piece == Min(8, kPieces) - 1) tile.ClearSumsHere();
+    });
   });
   // Its loads are younger than these, so they only make the first waits stricter.
-  const Epilogue<kConfig, kWaveSize> early(params, work);
-  Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
-  kDirect ? WaitVmem<(kSlots - 1) * kPieces>() : WaitLds();
-  Barrier();
+  const Epilogue<kConfig, kWaveSize> epilogue(params, work);
+  if (kDirect) WaitVmem<(kSlots - 1) * kPieces - kLastPieces>();
+  Meet()();  // A scalar load still pending would make each step wait for all its early reads.
   tile.ReadFirstStep();
 
   // On entry to a step its early reads are done, and the later slots are landing.
   RingPosition<kSlots, kSlotBytes> position;
+  LdsAddress slot = ring + (kSlots - 1) * kSlotBytes;
   int steps = work.steps;
 #pragma nounroll
   do {
-    const LdsAddress slot = ring + position.offset;
+    const LdsAddress previous = slot;
+    slot = ring + position.offset;
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
         Spread<0, 3, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
+        Spread<0, 2, kLastPieces>([&](int i) { fill(kPieces - kLastPieces + i, previous); }),
         Spread<2, 4, StreamA::kAdvances>([&](int i) { a.Advance(i); }),
         At<4>(Meet()),  // Every wave has read this slot, so it may be refilled.
         Spread<4, kStepB, StreamB::kAdvances>([&](int i) { b.Advance(i); }),
@@ -190,12 +211,10 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
           Barrier();
         }),
         Spread<12, 15, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
-        Spread<12, 16, kPieces - kEarlyPieces>([&](int i) { fill(kEarlyPieces + i, slot); }));
+        Spread<12, 16, kPieces - kEarlyPieces - kLastPieces>(
+            [&](int i) { fill(kEarlyPieces + i, slot); }));
   } while (--steps > 0);
 
-  // With every AGPR in use, LLVM spills some of the values that outlive the loop.
-  const auto epilogue =
-      Tile::kSumRegisters == 256 ? Epilogue<kConfig, kWaveSize>(params, work) : early;
   WaitVmem<0>();  // The look-ahead must drain before the epilogue reuses LDS.
   epilogue.Store(tile, ring, Meet());
 }

@@ -209,6 +209,22 @@ class WaveTile {
     if constexpr (!kHasBlocks) Unroll<kRows * kColumns>([&](int unit) { sums_[unit] = 0; });
   }
 
+  // Call it while the first loads are under way. The compiler would clear the sums once they are
+  // in.
+  LOCKSTEP_DEVICE void ClearSumsHere() {
+    if constexpr (!kHasBlocks) {
+      __builtin_amdgcn_sched_barrier(0);
+      Unroll<kRows * kColumns>([&](int unit) {
+        if constexpr (kFragment.wave_size == 64) {
+          asm volatile("" : "+a"(sums_[unit]));
+        } else {
+          asm volatile("" : "+v"(sums_[unit]));
+        }
+      });
+      __builtin_amdgcn_sched_barrier(0);
+    }
+  }
+
   // The early reads of the first step.
   LOCKSTEP_DEVICE void ReadFirstStep() {
     Unroll<kEarlyReads>([&](int i) { ReadEarly(i); });

@@ -110,6 +110,12 @@ class PieceOffsets {
     return kOperand.k_is_row ? offsets_[piece] : offsets_[piece] | Mask(piece, view);
   }
 
+  // The same in two parts. A piece that has left the view never returns, so it is masked in place.
+  LOCKSTEP_DEVICE void CutOff(int piece, const GlobalView& view) {
+    offsets_[piece] = Of(piece, view);
+  }
+  LOCKSTEP_DEVICE int Of(int piece) const { return offsets_[piece]; }
+
  private:
   static LOCKSTEP_DEVICE int Mask(int piece, const GlobalView& view) {
     const int byte = kPlan.Source(ThreadId(), kOperand.k_is_row ? piece : 0).byte;
