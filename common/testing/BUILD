@@ -85,3 +85,17 @@ lockstep_cc_library(
     ],
     alwayslink = True,
 )
+
+lockstep_cc_library(
+    name = "budget_tests",
+    srcs = ["budget_tests.cc"],
+    copts = ["-O0"],
+    deps = [
+        "//tools/cli:files",
+        "//tools/inspect:main_loop",
+        "//tools/sim:code_object",
+        "@com_google_absl//absl/strings",
+        "@com_google_googletest//:gtest",
+    ],
+    alwayslink = True,
+)

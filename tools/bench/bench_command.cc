@@ -107,7 +107,7 @@ absl::Status About(const std::string& subject, const absl::Status& status) {
 // `difference` says how `problem` differs from the task's own, if it does.
 absl::Status KeepFastestPeer(const Task& task, const Problem& problem,
                              const std::string& difference, const PeerSources& sources,
-                             const TimerOptions& options, std::optional<TimedRun>& fastest) {
+                             const TimerOptions& options, BenchRow& row) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Contender> peers,
                             sources.For(problem, *task.device, options));
   for (const Contender& peer : peers) {
@@ -120,22 +120,19 @@ absl::Status KeepFastestPeer(const Task& task, const Problem& problem,
     if (!run.ok()) return About(peer.name, run.status());
     if (!difference.empty())
       absl::StrAppend(&run->caveat, run->caveat.empty() ? "" : "; ", difference);
+    std::optional<TimedRun>& fastest = peer.is_aside ? row.aside : row.peer;
     if (!fastest || run->timing.cycles < fastest->timing.cycles) fastest = *std::move(run);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<TimedRun>> FastestPeer(const Task& task, const PeerSources& sources,
-                                                    const TimerOptions& options) {
+absl::Status AddPeers(const Task& task, const PeerSources& sources, const TimerOptions& options,
+                      BenchRow& row) {
   const BenchCase& bench_case = *task.bench_case;
-  std::optional<TimedRun> fastest;
-  LOCKSTEP_RETURN_IF_ERROR(
-      KeepFastestPeer(task, bench_case.problem, "", sources, options, fastest));
-  if (bench_case.peer_problem) {
-    LOCKSTEP_RETURN_IF_ERROR(KeepFastestPeer(
-        task, *bench_case.peer_problem, bench_case.peer_difference, sources, options, fastest));
-  }
-  return fastest;
+  LOCKSTEP_RETURN_IF_ERROR(KeepFastestPeer(task, bench_case.problem, "", sources, options, row));
+  if (!bench_case.peer_problem) return absl::OkStatus();
+  return KeepFastestPeer(task, *bench_case.peer_problem, bench_case.peer_difference, sources,
+                         options, row);
 }
 
 absl::StatusOr<BenchRow> RunTask(const Task& task, const PeerSources& sources,
@@ -155,7 +152,7 @@ absl::StatusOr<BenchRow> RunTask(const Task& task, const PeerSources& sources,
                                                    problem, device, for_ours, kCheckBudget));
   row.limit_cycles = LimitCycles(work, device, row.ours.timing.Megahertz());
   for_peers.megahertz = row.ours.timing.Megahertz();
-  LOCKSTEP_ASSIGN_OR_RETURN(row.peer, FastestPeer(task, sources, for_peers));
+  LOCKSTEP_RETURN_IF_ERROR(AddPeers(task, sources, for_peers, row));
   return row;
 }
 

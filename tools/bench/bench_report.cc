@@ -91,6 +91,9 @@ std::string BenchText(std::span<const BenchRow> rows) {
       absl::StrAppend(&name, " [", index + 1, "]");
     }
     text += label("  fastest peer") + RunColumns(row, *row.peer, std::nullopt, name);
+    if (!row.aside) continue;
+    text +=
+        label("  other rounding") + RunColumns(row, *row.aside, std::nullopt, row.aside->contender);
   }
   for (size_t i = 0; i < caveats.size(); ++i) {
     absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1, "] Not like for like: ", caveats[i],
@@ -119,6 +122,8 @@ std::string BenchJson(std::span<const BenchRow> rows) {
                     {"peer_cycles", peer ? Json(std::llround(peer->timing.cycles)) : Json()},
                     {"ratio", OrNull(Ratio(row))},
                     {"peer_caveat", peer && !peer->caveat.empty() ? Json(peer->caveat) : Json()},
+                    {"other_rounding_cycles",
+                     row.aside ? Json(std::llround(row.aside->timing.cycles)) : Json()},
                     {"details", RunJson(row.ours)},
                     {"peer_details", peer ? RunJson(*peer) : Json()}});
   }

@@ -20,7 +20,8 @@ struct BenchRow {
   double multiplications = 0;
   double limit_cycles = 0;
   TimedRun ours;
-  std::optional<TimedRun> peer;  // The fastest.
+  std::optional<TimedRun> peer;   // The fastest.
+  std::optional<TimedRun> aside;  // See Contender::is_aside.
 };
 
 // Rows of one device must be adjacent.

@@ -31,6 +31,8 @@ struct Job {
 struct Contender {
   std::string name;
   std::string caveat;  // Why it is a weak peer, if it is.
+  // It rounds more cheaply than Lockstep may, so it is shown beside the peer and sets no target.
+  bool is_aside = false;
   // Gives kUnimplemented, with the reason, for a problem that it does not serve.
   std::function<absl::StatusOr<Job>(const Problem&)> prepare;
 };

@@ -145,6 +145,15 @@ def chip_package(name, operators):
         library = name,
     )
     lockstep_cc_test(
+        name = "budget_test",
+        data = ["budgets.txt", ":shipped_code"],
+        env = {
+            "LOCKSTEP_BUDGETS": "$(rootpath budgets.txt)",
+            "LOCKSTEP_SHIPPED_CODE": "$(rootpaths :shipped_code)",
+        },
+        deps = ["//common/testing:budget_tests"],
+    )
+    lockstep_cc_test(
         name = "conformance_test",
         size = "large",
         data = [":shipped_code"],

@@ -48,11 +48,11 @@ std::optional<Candidate> Consider(const AiterFile& file, const Problem& problem,
                                   int compute_units) {
   const auto* gemm = std::get_if<GemmProblem>(&problem);
   if (gemm == nullptr) {
-    // Lockstep rounds to nearest-even, so gfx942's faster roundings are not its peers. MI308X, with
-    // 80 compute units, has builds of its own.
+    // Of gfx942's roundings, nearest-even is the peer and rtna is AITER's default. MI308X, with 80
+    // compute units, has builds of its own.
     const auto* attention = std::get_if<AttentionProblem>(&problem);
     const bool is_ragged = attention != nullptr && !attention->lengths.empty();
-    const bool is_peer = file.Has("group") == is_ragged && !file.Has("rtz") && !file.Has("rtna") &&
+    const bool is_peer = file.Has("group") == is_ragged && !file.Has("rtz") &&
                          !absl::StrContains(file.path, compute_units > 80 ? "/MI308/" : "/MI300/");
     if (!is_peer || !CheckAiter(file, 1, problem).ok()) return std::nullopt;
     return Candidate{file, 1, 0};
@@ -146,6 +146,7 @@ absl::StatusOr<std::vector<Contender>> AiterCheckout::Shortlist(const Problem& p
     if (!is_promising && PickName(candidate.file).empty()) continue;
     LOCKSTEP_ASSIGN_OR_RETURN(contenders.emplace_back(), Load(candidate.file, candidate.splits));
     contenders.back().caveat = Caveat(candidate.file, problem);
+    contenders.back().is_aside = candidate.file.Has("rtna");
   }
   return contenders;
 }
