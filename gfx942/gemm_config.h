@@ -93,6 +93,8 @@ constexpr int LdsBytes(const GemmConfig& config) {
   LOCKSTEP_GEMM_GENERAL(X, gemm_i8_pack1, .input = DataType::kI8, .instruction = {16, 16, 32}) \
   LOCKSTEP_GEMM_TILES_FP8(X, gemm_e4m3fnuz, .input = DataType::kF8E4M3Fnuz,                    \
                           .instruction = {16, 16, 32}, .k_pack = 2)                            \
+  LOCKSTEP_GEMM_NT(X, gemm_e4m3fnuz_128x256, .input = DataType::kF8E4M3Fnuz,                   \
+                   .instruction = {16, 16, 32}, .k_pack = 2, .tile = kWideTile)                \
   LOCKSTEP_GEMM_GENERAL(X, gemm_e4m3fnuz_pack1, .input = DataType::kF8E4M3Fnuz,                \
                         .instruction = {16, 16, 32})                                           \
   LOCKSTEP_GEMM_TILES_FOREIGN(X, gemm_e4m3, .input = DataType::kF8E4M3,                        \

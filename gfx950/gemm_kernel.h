@@ -151,6 +151,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   constexpr int kLastPieces = kPutOff > 0 ? kPutOff + Scales::kPieces : 0;
   constexpr int kEarlyPieces =
       kPutOff > 0 ? 2 * (kOperandPieces - kPutOff) / 3 : CeilDiv(2 * kOperandPieces, 3);
+  constexpr int kLastRead = kConfig.ScaleWords() > 1 ? 16 : 15;  // e2m1's scales need LDS time too.
   // B moves on at tick 4, and has its operands ready about when the pieces of A have been issued.
   constexpr int kStepB = Min(8, 5 + 8 * StreamA::kPieces / kEarlyPieces);
   static_assert(kSlots >= 2);
@@ -210,7 +211,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
           if (kDirect) WaitVmem<(kSlots - 2) * kPieces + kEarlyPieces>();
           Barrier();
         }),
-        Spread<12, 15, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
+        Spread<12, kLastRead, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
         Spread<12, 16, kPieces - kEarlyPieces - kLastPieces>(
             [&](int i) { fill(kEarlyPieces + i, slot); }));
   } while (--steps > 0);

@@ -115,14 +115,15 @@ struct ScaledMfma {
   using Sums = Vector<float, 16>;
   using In = Words<kOperandBytes>;
 
+  template <int kScaleByte = 0>
   static LOCKSTEP_DEVICE Sums Multiply(In a, uint32_t a_scale, In b, uint32_t b_scale, Sums c) {
     constexpr int kFormat = kType == DataType::kF8E4M3 ? 0 : 4;
     Vector<int, 8> wide_a = {};
     Vector<int, 8> wide_b = {};
     SetPart(wide_a, 0, a);
     SetPart(wide_b, 0, b);
-    return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(wide_a, wide_b, c, kFormat, kFormat, 0,
-                                                           a_scale, 0, b_scale);
+    return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(
+        wide_a, wide_b, c, kFormat, kFormat, kScaleByte, a_scale, kScaleByte, b_scale);
   }
   // Two constant zeros select the instruction without scales.
   static LOCKSTEP_DEVICE Sums Multiply(In a, In b, Sums c) { return Multiply(a, 0, b, 0, c); }

@@ -88,12 +88,21 @@ struct MxProduct {
   struct Operand {
     Words<kOperandBytes> values;
     uint32_t scale;
+    int scale_byte = 0;  // Known when compiling.
   };
 
   static LOCKSTEP_DEVICE Operand Decode(Words<kOperandBytes> stored, uint32_t scale) {
     return {stored, scale};
   }
   static LOCKSTEP_DEVICE Sums Multiply(const Operand& a, const Operand& b, Sums sums) {
+    if constexpr (kScaleBytes == 1) {
+      if (a.scale_byte == 1)
+        return Mma::template Multiply<1>(a.values, a.scale, b.values, b.scale, sums);
+      if (a.scale_byte == 2)
+        return Mma::template Multiply<2>(a.values, a.scale, b.values, b.scale, sums);
+      if (a.scale_byte == 3)
+        return Mma::template Multiply<3>(a.values, a.scale, b.values, b.scale, sums);
+    }
     return Mma::Multiply(a.values, a.scale, b.values, b.scale, sums);
   }
 };

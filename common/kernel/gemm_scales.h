@@ -88,40 +88,43 @@ template <GemmConfig kConfig, typename Product, int kCount, int kCalls>
 class ScaleFragments {
   static constexpr FragmentLayout kFragment = Product::kLayout;
   static constexpr bool kIsMx = kConfig.scaling == StepScaling::kMx;
-  static constexpr bool kReadsBytes = kIsMx && Product::kScaleBytes == 1;
+  static constexpr bool kReadsBytes =
+      kIsMx && Product::kScaleBytes == 1 && !kConfig.ReadsInterleavedScales();
   static constexpr int kBlocksPerCall = 4 * kConfig.ScaleWords() / kCalls;
   static constexpr int kGroupBytes = 4 * kScaleGroupRows * kConfig.ScaleWords();
 
  public:
-  static constexpr int kAddresses = kConfig.ReadsInterleavedScales() ? kCalls
-                                    : kConfig.ScaleWords() > 0       ? 1
-                                                                     : 0;
+  // In either order, two dwords hold a lane's codes for all four calls. They are gathered into one,
+  // whose bytes the matrix instruction selects.
+  static constexpr bool kGathers = kConfig.ReadsInterleavedScales();
+  static constexpr int kAddresses = kConfig.ScaleWords() > 0 ? 1 : 0;
 
   // `first` is the wave's first row of the operand's tile, and starts a group.
   LOCKSTEP_DEVICE ScaleFragments(int lane, int first, LdsAddress scales, bool is_b,
                                  bool interleaved)
       : one_per_group_(is_b && !kIsMx) {
+    if constexpr (kAddresses == 0) return;
     if (is_b) scales += kConfig.ScaleRowsOfA() / kScaleGroupRows * kGroupBytes;
     const int row = one_per_group_ ? 0 : kFragment.Index(lane);
-    const int block = kReadsBytes ? kFragment.Group(lane) * kBlocksPerCall / kFragment.Groups() : 0;
-    Unroll<kAddresses>([&](int call) {
-      const int wanted = block + call * kBlocksPerCall;
-      addresses_[call] = Opaque(scales + GroupOffset(first) +
-                                (kAddresses > 1 && interleaved ? InterleavedScaleOffset(row, wanted)
-                                                               : TiledScaleOffset(row, wanted)));
-    });
+    const int block =
+        kReadsBytes || kGathers ? kFragment.Group(lane) * kBlocksPerCall / kFragment.Groups() : 0;
+    int offset = TiledScaleOffset(row, block);
+    if constexpr (kGathers) {
+      if (interleaved) offset = InterleavedScaleOffset(row, block);
+      selector_ = (interleaved ? 0x06020400 : 0x06040200) + (offset & 3) * 0x01010101;
+      offset &= ~3;
+    }
+    address_ = Opaque(scales + GroupOffset(first) + offset);
   }
 
-  LOCKSTEP_DEVICE void MoveAddress(int i, int bytes) {
-    addresses_[i] = PinnedPerLane(addresses_[i] + bytes);
-  }
+  LOCKSTEP_DEVICE void MoveAddress(int bytes) { address_ = PinnedPerLane(address_ + bytes); }
 
   LOCKSTEP_DEVICE void Read(int index, int call) {
-    if (kAddresses == 0 || (!kIsMx && call > 0)) return;
+    if (kAddresses == 0 || (!kIsMx && call > 0) || (kGathers && call > 1)) return;
     const int row = index * kFragment.extent;
-    const LdsAddress address = addresses_[kAddresses > 1 ? call : 0] + GroupOffset(row) +
+    const LdsAddress address = address_ + GroupOffset(row) +
                                TiledScaleOffset(one_per_group_ ? 0 : row % kScaleGroupRows,
-                                                kAddresses > 1 ? 0 : call * kBlocksPerCall);
+                                                call * (kGathers ? 4 : kBlocksPerCall));
     scales_[index][call] = kReadsBytes
                                ? ReadWithoutImplicitWait<uint8_t>(LdsPointer<uint8_t>(address))
                                : ReadLds<4>(address)[0];
@@ -136,7 +139,12 @@ class ScaleFragments {
     }
   }
 
-  LOCKSTEP_DEVICE uint32_t Get(int index, int call) const {
+  LOCKSTEP_DEVICE uint32_t Get(int index, int call) {
+    if constexpr (kGathers) {
+      if (call == 0)
+        gathered_[index] = __builtin_amdgcn_perm(scales_[index][1], scales_[index][0], selector_);
+      return gathered_[index];
+    }
     return kAddresses == 0 ? 0 : scales_[index][kIsMx ? call : 0];
   }
 
@@ -146,8 +154,10 @@ class ScaleFragments {
   }
 
   bool one_per_group_;
-  LdsAddress addresses_[Max(1, kAddresses)];
+  LdsAddress address_ = 0;
+  uint32_t selector_ = 0;
   uint32_t scales_[kCount][kCalls];
+  uint32_t gathered_[kCount];
 };
 
 }  // namespace lockstep

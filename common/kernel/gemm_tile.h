@@ -72,7 +72,7 @@ class OperandFragments {
       : addresses_(lane, first, tile, source), scales_(scales) {}
 
   LOCKSTEP_DEVICE void MoveAddress(int i, int bytes) {
-    if (i >= Addresses::kCount) return scales_.MoveAddress(i - Addresses::kCount, bytes);
+    if (i >= Addresses::kCount) return scales_.MoveAddress(bytes);
     addresses_.registers[i] = PinnedPerLane(addresses_.registers[i] + bytes);
   }
 
@@ -98,6 +98,7 @@ class OperandFragments {
       bytes = Part<kOperandBytes>(stored_[call / (kCalls / 2)][index], call % (kCalls / 2));
     }
     decoded_[index][call] = Product::Decode(bytes, scales_.Get(index, call));
+    if constexpr (Scales::kGathers) decoded_[index][call].scale_byte = call;
     if constexpr (kConfig.scaling == StepScaling::kBlock)
       block_scales_[index] = BitCast<float>(scales_.Get(index, 0));
   }
