@@ -205,7 +205,6 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
   });
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
-  tile.ClearSumsHere();
   if (is_mine(0)) TensorCopy::Wait<kLaterCopies>();  // Never more in flight than in the loop.
   fill(kSlots - 1);
   if (Scales::kPieces > 0) WaitAsync<(kSlots - 1) * Scales::kPieces>();

@@ -210,18 +210,12 @@ class WaveTile {
     if constexpr (!kHasBlocks) Unroll<kRows * kColumns>([&](int unit) { sums_[unit] = 0; });
   }
 
-  // Call it while the first loads are under way. The compiler would clear the sums once they are
-  // in.
+  // For sums in AGPRs. Call it while the first loads are under way: the compiler would clear the
+  // sums once those are in.
   LOCKSTEP_DEVICE void ClearSumsHere() {
     if constexpr (!kHasBlocks) {
       __builtin_amdgcn_sched_barrier(0);
-      Unroll<kRows * kColumns>([&](int unit) {
-        if constexpr (kFragment.wave_size == 64) {
-          asm volatile("" : "+a"(sums_[unit]));
-        } else {
-          asm volatile("" : "+v"(sums_[unit]));
-        }
-      });
+      Unroll<kRows * kColumns>([&](int unit) { asm volatile("" : "+a"(sums_[unit])); });
       __builtin_amdgcn_sched_barrier(0);
     }
   }

@@ -29,9 +29,9 @@ def cell(row: Row | None) -> str:
     if row["peer"] is None:
         return f"none; {shares}"
     ratio = f"**{row['ratio']:.2f}** {'T' if is_triton(row) else 'A'}"
-    if row["peer_caveat"]:
+    if row["peer_caveat"] and not is_triton(row):
         ratio += "\\*"
-    if other := row["other_rounding_cycles"]:
+    if (other := row["other_rounding_cycles"]) and not is_triton(row):
         ratio += f" ({row['cycles'] / other:.2f})"
     return f"{ratio}; {shares}"
 
