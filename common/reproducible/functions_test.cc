@@ -36,7 +36,7 @@ template <typename Ours, typename Exact>
 double WorstError(const Ours& ours, const Exact& exact, float low, float high) {
   double worst = 0;
   ForManyFloats([&](float x) {
-    if (!(x >= low && x <= high)) return;
+    if (std::isnan(x) || x < low || x > high) return;
     const double truth = exact(double{x});
     const double error = std::abs(ours(x) - truth) / std::max<double>(std::abs(truth), FLT_MIN);
     worst = std::isnan(error) ? INFINITY : std::max(worst, error * 0x1p23);
@@ -45,7 +45,7 @@ double WorstError(const Ours& ours, const Exact& exact, float low, float high) {
 }
 
 TEST(Divide, IsCorrectlyRounded) {
-  std::mt19937 engine(1);
+  std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   ForManyFloats([&](float n) {
     const auto d = std::bit_cast<float, uint32_t>(engine());
     ASSERT_EQ(Bits(Divide(n, d)), Bits(n / d)) << n << " / " << d;

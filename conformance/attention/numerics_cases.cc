@@ -36,6 +36,7 @@ Problems WithAnyBits(bool is_mha) {
            .sinks = true,
            .any_bits = 3000},
           {.requests = std::vector<Request>(20, {2, 2}), .dim = 64, .causal = true, .any_bits = 20},
+          {.requests = {{20, 140}}, .dim = 256, .causal = true, .any_bits = 20000},
           // Subnormal outputs.
           {.requests = {{9, 40}},
            .dim = 64,
@@ -85,15 +86,13 @@ std::vector<Case> InvarianceCases(bool is_mha) {
 
 std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases) {
   std::vector<std::string> light = {
-      "empty",       "shapes/dense", "shapes/loose_bounds", "views/misaligned",
-      "scores/huge", "known/ties",   "random/mixes",        "batch_invariant/neighbours"};
-  std::vector<std::string> heavy = {"graph",  "tiles", "shapes",          "views",      "far",
-                                    "scores", "known", "batch_invariant", "random_many"};
+      "empty",       "shapes/loose_bounds", "views/misaligned",
+      "scores/huge", "known/ties",          "batch_invariant/neighbours"};
+  std::vector<std::string> heavy = {"graph",  "tiles", "shapes",          "views",  "far",
+                                    "scores", "known", "batch_invariant", "random", "random_many"};
   if (!is_mha) {
-    light.insert(light.end(),
-                 {"tiles/bf16_128", "far", "pages", "options", "fp8/every_code", "mixed", "merge"});
-    std::erase(heavy, "far");
-    heavy.insert(heavy.end(), {"paged", "fp8"});
+    light.insert(light.end(), {"fp8/every_code", "mixed", "merge"});
+    heavy.insert(heavy.end(), {"paged", "pages", "options", "fp8"});
   }
   AddReproducibleTwins(light, heavy, cases);
   cases.push_back(Identical("reproducible/any_bits", CallOnce, WithAnyBits(is_mha)));

@@ -138,7 +138,10 @@ void AddShapes(List& list) {
       Small({.lengths = Lengths(130, 0), .d_k = 64, .value_slice = 64, .state_type = kBf16});
   for (const int n : {0, 62, 63, 64, 65, 127, 128, 129}) many.lengths[n] = n == 63 ? 66 : 2;
   list.Add("many/130", CallOnce, {many});
-  many.lengths = Lengths(9000, 2);
+  // Sequences times heads pass 2^16. Most are empty, which spares the simulator.
+  many.lengths = Lengths(9000, 0);
+  for (size_t n = 0; n < many.lengths.size(); n += 64) many.lengths[n] = 2;
+  for (const int n : {8190, 8191, 8193, 8999}) many.lengths[n] = 3;
   many.heads = 8;
   many.has_initial_state = many.has_final_state = false;
   list.AddHeavy("many/9000", CallOnce, {many});

@@ -29,10 +29,11 @@ Problems WithAnyBits(const Kind& kind) {
 void AddNumericsCases(Cases& cases) {
   AddReproducibleTwins(
       {"accuracy", "empty", "misaligned", "far", "ties", "special", "graph", "scaled_tails",
-       "preshuffled", "preshuffled_layouts", "batches", "scales", "scale_orders", "all_scale_codes",
-       "all_codes/e4m3", "all_codes/e4m3fnuz", "random/bounded"},
+       "preshuffled/bf16", "batches/mxfp4", "scales", "all_scale_codes", "all_codes/e4m3",
+       "all_codes/e4m3fnuz", "random/bounded"},
       {"tiles", "tails", "edges", "depths", "tile_grid", "views", "sums", "scaled_tiles",
-       "scaled_accuracy", "skinny", "random_options", "random_options_many", "random_many/bounded"},
+       "scaled_accuracy", "skinny", "preshuffled", "preshuffled_layouts", "batches", "scale_orders",
+       "random_options", "random_options_many", "random_many/bounded"},
       cases);
   for (const Kind& kind : kKinds) {
     cases.push_back(Make(std::string("reproducible/any_bits_") + kind.name, kIdentical,
@@ -43,7 +44,7 @@ void AddNumericsCases(Cases& cases) {
   cases.push_back(
       Make("reproducible/negative_zero", kIdentical, CallEveryKernel,
            {{.m = 3, .n = 5, .k = 19, .output = kF32, .edit = Constants(-0x1p-100, 0x1p-100)}}));
-  cases.push_back(Make("reproducible/long", kIdentical, CallEveryKernel,
+  cases.push_back(Make("reproducible/long", kIdentical, CallOnce,
                        {{.m = 3, .n = 20, .k = 16411, .output = kF32, .split_k = kAutoSplitK}}));
 
   for (const Kind& kind : kKinds) {
