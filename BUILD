@@ -3,6 +3,7 @@ load("//tools/build:cc.bzl", "lockstep_cc_library")
 exports_files(
     [
         ".clang-tidy",
+        "LICENSE",
         "docs/instruction-coverage.md",
     ],
     visibility = [":internal"],

@@ -32,6 +32,8 @@ sim_library(
         "hip/controls.h",
         "hip/runtime.h",
     ],
+    # It has thread-local data, and //c links it into shared libraries.
+    copts = ["-fPIC"],
     deps = [
         ":machine",
         "@com_google_absl//absl/status",

@@ -11,5 +11,5 @@ _COPTS = ["-O2", "-fno-math-errno"] + select({
     "//conditions:default": [],
 })
 
-def sim_library(name, **kwargs):
-    lockstep_cc_library(name = name, copts = _COPTS, **kwargs)
+def sim_library(name, copts = [], **kwargs):
+    lockstep_cc_library(name = name, copts = _COPTS + copts, **kwargs)
