@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 #include <memory>
-#include <mutex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -40,11 +40,12 @@ void NormaliseGfx1250(Words& words) {
 const char* LlvmFeatures(Arch arch) { return arch == Arch::kGfx1250 ? "+real-true16" : ""; }
 
 std::vector<DisassembledLine> Disassemble(Arch arch, std::string_view code) {
-  static std::once_flag initialised;
-  std::call_once(initialised, [] {
+  // With std::call_once's thread-local data, Python could not load the simulator.
+  [[maybe_unused]] static const bool kInitialised = std::invoke([] {
     LLVMInitializeAMDGPUTargetInfo();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUDisassembler();
+    return true;
   });
   const std::unique_ptr<void, decltype(&LLVMDisasmDispose)> context(
       LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(ArchName(arch)).c_str(),
