@@ -1,0 +1,127 @@
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+load(":shared_library.bzl", "shared_library")
+
+# The library, its header and a CMake package.
+genrule(
+    name = "package",
+    srcs = [
+        "cmake/lockstepConfig.cmake",
+        "cmake/lockstepConfigVersion.cmake",
+        "lockstep_c.h",
+        ":liblockstep.so.1",
+        "//:LICENSE",
+    ],
+    outs = ["lockstep-c.tar.gz"],
+    cmd = "$(location make_package.sh) $@ $(SRCS)",
+    tools = ["make_package.sh"],
+    visibility = ["//visibility:public"],
+)
+
+shared_library(
+    name = "liblockstep.so.1",
+    runtime = [":loaded_hip_runtime"],
+    standalone = True,
+    exports = ["lockstep_*"],
+    deps = [":functions"],
+)
+
+# The simulator, to be linked or preloaded in place of libamdhip64.
+shared_library(
+    name = "liblockstep_sim.so",
+    runtime = ["//tools/sim"],
+    visibility = ["//visibility:public"],
+    exports = ["hip*"],
+)
+
+# Both in one, so that Python can simulate while liblockstep.so.1 drives real GPUs.
+shared_library(
+    name = "liblockstep_simulated.so",
+    runtime = [
+        ":linked_hip_runtime",
+        "//tools/sim",
+    ],
+    exports = [
+        "hip*",
+        "lockstep_*",
+    ],
+    deps = [":functions"],
+)
+
+lockstep_cc_library(
+    name = "header",
+    hdrs = ["lockstep_c.h"],
+    includes = ["."],
+)
+
+lockstep_cc_library(
+    name = "functions",
+    srcs = [
+        "arguments.cc",
+        "arguments.h",
+        "hip_runtime.h",
+        "lockstep_c.cc",
+        "reader.cc",
+        "reader.h",
+    ],
+    # It has thread-local data.
+    copts = ["-fPIC"],
+    deps = [
+        ":header",
+        "//:lockstep",
+        "//common:attention",
+        "//common:data_type",
+        "//common:device",
+        "//common:gdn",
+        "//common:gemm",
+        "//common:status_macros",
+        "//common:tile_copy",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+[
+    lockstep_cc_library(
+        name = name,
+        srcs = [
+            name + ".cc",
+            "hip_runtime.h",
+        ],
+        deps = [
+            "@com_google_absl//absl/status",
+            "@lockstep_hip//:headers",
+        ],
+    )
+    for name in [
+        "linked_hip_runtime",
+        "loaded_hip_runtime",
+    ]
+]
+
+# The shipped library against the C++ interface, both on the test's own runtime.
+lockstep_cc_test(
+    name = "c_test",
+    srcs = [
+        "tests/c_test.cc",
+        ":liblockstep.so.1",
+    ],
+    linkopts = ["-rdynamic"],
+    deps = [
+        ":header",
+        "//:hip_runtime",
+        "//:lockstep",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+sh_test(
+    name = "abi_test",
+    size = "small",
+    srcs = ["tests/abi_test.sh"],
+    data = [
+        "lockstep_c.h",
+        "tests/released.txt",
+        ":liblockstep.so.1",
+    ],
+)

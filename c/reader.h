@@ -1,0 +1,88 @@
+// Reads what a C caller passed, which may come from an older or a newer header.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "c/lockstep_c.h"
+#include "common/data_type.h"
+
+namespace lockstep::c {
+
+// The size with which each size-tagged struct was first released, and so the least that a caller
+// can have. These numbers stay when fields are appended.
+template <typename Struct>
+extern const size_t kFirstSize;
+template <>
+inline constexpr size_t kFirstSize<lockstep_plan> = 144;
+template <>
+inline constexpr size_t kFirstSize<lockstep_device> = 48;
+template <>
+inline constexpr size_t kFirstSize<lockstep_tile_copy_args> = 64;
+template <>
+inline constexpr size_t kFirstSize<lockstep_gemm_args> = 368;
+template <>
+inline constexpr size_t kFirstSize<lockstep_preshuffle_args> = 80;
+template <>
+inline constexpr size_t kFirstSize<lockstep_page_table> = 48;
+template <>
+inline constexpr size_t kFirstSize<lockstep_custom_mask> = 32;
+template <>
+inline constexpr size_t kFirstSize<lockstep_rope> = 56;
+template <>
+inline constexpr size_t kFirstSize<lockstep_prefill_args> = 472;
+template <>
+inline constexpr size_t kFirstSize<lockstep_merge_attention_args> = 208;
+template <>
+inline constexpr size_t kFirstSize<lockstep_packed_sequences> = 40;
+template <>
+inline constexpr size_t kFirstSize<lockstep_mha_args> = 320;
+template <>
+inline constexpr size_t kFirstSize<lockstep_gdn_args> = 392;
+template <>
+inline constexpr size_t kFirstSize<lockstep_gdn_scan_args> = 400;
+
+// Each method takes a field's name and value. After a bad one it returns a default, and the reader
+// keeps the first complaint.
+class Reader {
+ public:
+  const absl::Status& status() const { return status_; }
+
+  // A copy in this library's own version of the struct.
+  template <typename Struct>
+  Struct Tagged(const char* name, const Struct* given) {
+    Struct copy = {};
+    CopyTagged(name, given, kFirstSize<Struct>, &copy, sizeof(copy));
+    return copy;
+  }
+
+  // The struct_size of `given`, or 0 if it cannot be one.
+  size_t SizeTag(const char* name, const void* given, size_t first_size);
+
+  bool Flag(const char* name, int64_t value);
+  int Int(const char* name, int64_t value);
+  float Float(const char* name, double value);
+  std::optional<int64_t> Optional(const char* name, lockstep_optional_int field);
+  std::optional<double> Optional(const char* name, lockstep_optional_real field);
+  std::optional<int> OptionalInt(const char* name, lockstep_optional_int field);
+  std::optional<float> OptionalFloat(const char* name, lockstep_optional_real field);
+  // Empty for LOCKSTEP_DEFAULT_TYPE.
+  std::optional<DataType> Type(const char* name, lockstep_type value);
+
+  // For the enums that C numbers as C++ does.
+  template <typename Enum>
+  Enum Constant(const char* name, int64_t value, Enum last) {
+    return static_cast<Enum>(UpTo(name, value, static_cast<int64_t>(last)));
+  }
+
+ private:
+  void CopyTagged(const char* name, const void* given, size_t first_size, void* copy, size_t size);
+  int64_t UpTo(const char* name, int64_t value, int64_t last);
+  bool IsSet(const char* name, int64_t is_set, bool has_value);
+
+  absl::Status status_;
+};
+
+}  // namespace lockstep::c

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Holds the header to all that has been released, and the library to the header.
+# After adding to the header: c/tests/abi_test.sh --list > c/tests/released.txt
+set -euo pipefail
+
+header=c/lockstep_c.h library=c/liblockstep.so.1
+
+# A line for each function, typedef, constant and field. A struct without a size tag cannot grow.
+declarations() {
+  grep -v -e '^#' -e '^extern "C" {$' -e '^}$' "$header" | tr '\n' ' ' |
+    sed -E 's#/\*([^*]|\*+[^*/])*\*+/##g; s/ +/ /g; s/([;{]) /\1\n/g' |
+    awk '
+      { sub(/^ /, "") }
+      /^typedef struct/ { name = $3; count = 0; tagged = 0; next }
+      /^}/ { if (!tagged) print name " has " count " fields"; name = ""; next }
+      name { tagged += /struct_size/; print name "[" count++ "] " $0; next }
+      / = / { sub(/ ?};/, ""); gsub(/, /, "\n") }
+      $0 != "" && !/^enum/'
+}
+
+[[ ${1:-} != --list ]] || { declarations && exit; }
+
+failed=0
+# refuse WHAT LINES
+refuse() { [[ -z $2 ]] || { printf '%s:\n%s\n' "$1" "$2" && failed=1; }; }
+
+refuse "Released, but changed or gone" "$(grep -vxFf <(declarations) c/tests/released.txt)"
+refuse "Not yet in released.txt" "$(declarations | grep -vxFf c/tests/released.txt)"
+# With padding, a new field could lie within the size of an older struct.
+refuse "Fields that are not whole words" "$(declarations | grep -E '^\w+\[' |
+  grep -vE '\] (u?int64_t|double|lockstep_\w+|.*\*) \w+;|char \w+\[(32|128)\]')"
+
+refuse "Declared (<) or exported (>) but not both" "$(diff \
+  <(declarations | grep -oE 'lockstep_\w+\(' | tr -d '(' | sort) \
+  <(nm --dynamic --defined-only --format=just-symbols "$library" | sort))"
+refuse "Needs more than the C library" "$(readelf --dynamic "$library" |
+  grep -E 'NEEDED|RPATH|RUNPATH' | grep -vE '\[(libc|libm|libdl|libpthread|librt|ld-linux-x86-64)\.so')"
+refuse "Has thread-local data that dlopen may find no room for" "$(readelf --dynamic "$library" | grep STATIC_TLS)"
+refuse "Over the budget of 30 MB" "$(find -L "$library" -size +30000000c)"
+echo "The library has $(stat -L -c %s "$library") bytes."
+exit "$failed"
