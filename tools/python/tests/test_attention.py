@@ -1,0 +1,249 @@
+"""Against float64, with the conventions of FlashInfer and flash-attn written out."""
+
+import itertools
+import math
+
+import pytest
+import torch
+from lockstep import flash_attn_varlen_func, simulator, single_prefill_with_kv_cache
+
+
+def qkv(q_len, kv_len, dtype=torch.bfloat16, dim=64, v_dim=None):
+    shapes = (q_len, 4, dim), (kv_len, 2, dim), (kv_len, 2, v_dim or dim)
+    return [torch.randn(shape).to(dtype) for shape in shapes]
+
+
+def rotated(x, first, scale, theta):
+    half = x.shape[-1] // 2
+    positions = torch.arange(first, first + len(x), dtype=torch.float64)[:, None, None]
+    angles = positions / scale * theta ** (-torch.arange(half, dtype=torch.float64) / half)
+    turned = torch.complex(*x.double().split(half, -1)) * torch.exp(1j * angles)
+    return torch.cat([turned.real, turned.imag], -1).to(x.dtype)
+
+
+def reference(q, k, v, causal=False, scale=None, left=-1, cap=0, mask=None, alibi=False):
+    """Gives o, the natural LSE, and the weighted mean of |v|, which scales rounding errors."""
+    k, v = (x.double().repeat_interleave(2, 1) for x in (k, v))
+    logits = torch.einsum("ihd,jhd->hij", q.double(), k) * (scale or q.shape[-1] ** -0.5)
+    distance = torch.arange(len(k)) - torch.arange(len(q))[:, None]
+    if alibi:
+        logits += 2.0 ** (-2 * torch.arange(1, 5))[:, None, None] * distance
+    if cap:
+        logits = cap * torch.tanh(logits / cap)
+    distance -= len(k) - len(q)
+    keep = mask if mask is not None else (distance <= 0) | (not causal)
+    logits = logits.masked_fill(~(keep & ((distance >= -left) | (left < 0))), -math.inf)
+    weights = logits.softmax(-1).nan_to_num()
+    o, size = (torch.einsum("hij,jhd->ihd", weights, x) for x in (v, v.abs()))
+    return o, logits.logsumexp(-1).T, size
+
+
+def assert_near(o, lse, expected, dtype=torch.bfloat16):
+    # The weights and the output are each rounded once, by at most half of eps.
+    assert o.shape == expected[0].shape
+    assert ((o - expected[0]).abs() <= torch.finfo(dtype).eps * expected[2]).all()
+    torch.testing.assert_close(lse, expected[1].float(), atol=2e-3, rtol=0)
+
+
+def prefill(q, k, v, **options):
+    o, lse = single_prefill_with_kv_cache(q, k, v, return_lse=True, **options)
+    return o, lse * math.log(2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "dim", "v_dim"),
+    [(torch.float16, 128, 128), (torch.bfloat16, 256, 256), (torch.bfloat16, 192, 128)],
+)
+def test_prefill(each_chip, dtype, dim, v_dim):
+    q, k, v = qkv(19, 45, dtype, dim, v_dim)
+    o, lse = prefill(q, k, v, causal=True)
+    assert o.dtype == dtype
+    assert_near(o, lse, reference(q, k, v, causal=True), dtype)
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({}, {}),
+        ({"sm_scale": 0.3}, {"scale": 0.3}),
+        ({"window_left": 0, "causal": True}, {"left": 0, "causal": True}),
+        ({"window_left": 7}, {"left": 7}),
+        ({"logits_soft_cap": 1.5}, {"cap": 1.5}),
+        ({"pos_encoding_mode": "ALIBI"}, {"alibi": True}),
+        ({"k_scale": 2.0}, {"scale": 0.25}),
+    ],
+)
+def test_prefill_options(one_chip, given, meant):
+    q, k, v = qkv(11, 37)
+    assert_near(*prefill(q, k, v, **given), reference(q, k, v, **meant))
+
+
+def test_prefill_splits_many_keys(one_chip):
+    q, k, v = qkv(1, 3000)
+    assert_near(*prefill(q, k, v), reference(q, k, v))
+
+
+def test_prefill_rope(one_chip):
+    q, k, v = qkv(11, 37)
+    result = prefill(q, k, v, pos_encoding_mode="ROPE_LLAMA", rope_scale=2, rope_theta=500)
+    assert_near(*result, reference(rotated(q, 26, 2, 500), rotated(k, 0, 2, 500), v))
+
+
+def test_prefill_masks_replace_causal(one_chip):
+    q, k, v = qkv(11, 37)
+    mask = (torch.rand(37, 11) < 0.5).T
+    mask[3] = False
+    number = sum(int(bit) << place for place, bit in enumerate(mask.flatten()))
+    packed = torch.tensor(list(number.to_bytes(51, "little")), dtype=torch.uint8)
+    for options in ({"custom_mask": mask}, {"packed_custom_mask": packed}):
+        assert_near(*prefill(q, k, v, causal=True, **options), reference(q, k, v, mask=mask))
+
+
+def test_prefill_fp8_cache_in_hnd_with_f32_output(one_chip):
+    q, k, v = qkv(11, 37)
+    k, v = (x.transpose(0, 1).contiguous().to(torch.float8_e4m3fn) for x in (k, v))
+    o, lse = prefill(q, k, v, kv_layout="HND", k_scale=0.5, v_scale=3.0, o_dtype=torch.float32)
+    assert o.dtype == torch.float32
+    k, v = k.double().transpose(0, 1), v.double().transpose(0, 1)
+    assert_near(o, lse, reference(q, k * 0.5, v * 3))
+
+
+def test_prefill_reads_any_view(one_chip):
+    fused = torch.randn(20, 8, 129).bfloat16()
+    q, k, v = fused[:, :4, 1:65], fused[:, 4:6, 0:128:2], fused[:1, 6:, :64].expand(20, 2, 64)
+    assert_near(*prefill(q, k, v), reference(q, k, v))
+
+
+def test_prefill_of_nothing(one_chip):
+    assert single_prefill_with_kv_cache(*qkv(0, 5)).shape == (0, 4, 64)
+    o, lse = prefill(*qkv(3, 0))
+    assert (o == 0).all() and (lse == -math.inf).all()
+
+
+def test_reproducible_numerics_give_the_same_bits_on_every_chip():
+    tensors, results = qkv(9, 40), {"fast": set(), "reproducible": set()}
+    for chip, numerics in itertools.product(["gfx942", "gfx950", "gfx1250"], results):
+        with simulator(chip):
+            o = single_prefill_with_kv_cache(*tensors, o_dtype=torch.float32, numerics=numerics)
+        results[numerics].add(o.numpy().tobytes())
+    assert len(results["reproducible"]) == 1
+    assert len(results["fast"]) > 1
+
+
+MASK = torch.ones(5, 5, dtype=torch.bool)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        *(({name: MASK}, NotImplementedError, name) for name in ("scale_q", "scale_k", "scale_v")),
+        ({"kv_cache_sf": (MASK, MASK)}, NotImplementedError, "kv_cache_sf"),
+        ({"use_fp16_qk_reduction": True}, NotImplementedError, "use_fp16_qk_reduction"),
+        ({"backend": "fa3"}, NotImplementedError, "backend"),
+        ({"k_scale": torch.ones(1)}, NotImplementedError, "k_scale"),
+        ({"pos_encoding_mode": "ALIBI", "logits_soft_cap": 9}, NotImplementedError, "soft_cap"),
+        ({"pos_encoding_mode": "rope"}, ValueError, "pos_encoding_mode"),
+        ({"rope_theta": 5e5}, ValueError, "ROPE_LLAMA"),
+        ({"kv_layout": "nhd"}, ValueError, "kv_layout"),
+        ({"custom_mask": MASK, "packed_custom_mask": MASK}, ValueError, "not both"),
+        ({"custom_mask": MASK[1:]}, ValueError, r"custom_mask has shape \(4, 5\)"),
+        ({"custom_mask": MASK.float()}, ValueError, "custom_mask is float32"),
+        ({"o_dtype": torch.float16}, ValueError, "output_type"),
+        ({"sm_scale": math.nan}, ValueError, "sm_scale"),
+        ({"logits_soft_cap": math.nan}, ValueError, "logits_soft_cap"),
+        ({"numerics": "exact"}, ValueError, "numerics"),
+        ({"stream": 7}, ValueError, "current stream"),
+    ],
+)
+def test_prefill_refuses_options(one_chip, options, error, message):
+    with pytest.raises(error, match=message):
+        single_prefill_with_kv_cache(*qkv(5, 5), **options)
+
+
+def test_prefill_refuses_tensors(one_chip):
+    q, k, v = qkv(5, 5)
+    for tensors, options, error, message in [
+        ((q[None], k, v), {}, ValueError, "q has shape"),
+        ((q, k[..., :32], v), {}, ValueError, "k has 32 channels"),
+        ((q, k, v[1:]), {}, ValueError, "v is"),
+        ((q, k, v.half()), {}, ValueError, "v is float16"),
+        ((q[:, :3], k, v), {}, ValueError, "does not divide"),
+        ((q.double(), k, v), {}, NotImplementedError, "float64"),
+        (qkv(5, 5, dim=96), {}, NotImplementedError, "head_dim = 96"),
+        (qkv(6, 5), {"causal": True}, ValueError, "only 5 keys"),
+        (qkv(5, 5, dim=192, v_dim=128), {"window_left": 2}, NotImplementedError, "window_left"),
+    ]:
+        with pytest.raises(error, match=message):
+            single_prefill_with_kv_cache(*tensors, **options)
+
+
+Q_STARTS = torch.tensor([0, 5, 5, 14, 17], dtype=torch.int32)
+KV_STARTS = torch.tensor([0, 40, 43, 47, 47], dtype=torch.int32)
+LENGTHS = Q_STARTS, KV_STARTS, 9, 40
+
+
+def assert_varlen_near(result, q, k, v, **meant):
+    o, lse, dropout_mask = result
+    assert dropout_mask.numel() == 0
+    parts = zip(q.split([5, 0, 9, 3]), k.split([40, 3, 4, 0]), v.split([40, 3, 4, 0]), strict=True)
+    expected = zip(*(reference(*part, **meant) for part in parts), strict=True)
+    expected_o, expected_lse, size = (torch.cat(each) for each in expected)
+    assert_near(o, lse.T, (expected_o, expected_lse.nan_to_num(neginf=math.inf), size))
+
+
+@pytest.mark.parametrize(("dim", "v_dim"), [(128, 128), (192, 128)])
+def test_varlen(each_chip, dim, v_dim):
+    tensors = qkv(17, 47, dim=dim, v_dim=v_dim)
+    result = flash_attn_varlen_func(*tensors, *LENGTHS, causal=True, return_attn_probs=True)
+    assert_varlen_near(result, *tensors, causal=True)
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"softmax_scale": 0.3, "deterministic": True}, {"scale": 0.3}),
+        ({"window_size": (3, 0)}, {"left": 3, "causal": True}),
+        ({"window_size": (3, 5), "causal": True}, {"left": 3, "causal": True}),
+        ({"window_size": (3, 40)}, {"left": 3}),
+        ({"softcap": 1.5}, {"cap": 1.5}),
+    ],
+)
+def test_varlen_options(one_chip, given, meant):
+    tensors = qkv(17, 47)
+    result = flash_attn_varlen_func(*tensors, *LENGTHS, return_attn_probs=True, **given)
+    assert_varlen_near(result, *tensors, **meant)
+    assert torch.equal(flash_attn_varlen_func(*tensors, *LENGTHS, **given), result[0])
+
+
+@pytest.mark.parametrize("page_size", [4, 16])
+def test_varlen_block_table(each_chip, page_size):
+    q, k, v = qkv(17, 47)
+    cache = torch.full((20, 2, page_size, 2, 64), math.nan, dtype=torch.bfloat16)
+    table = torch.full((4, 11), -1, dtype=torch.int32)
+    free = iter(torch.randperm(20))
+    for row, tokens in enumerate(torch.stack([k, v]).split([40, 3, 4], dim=1)):
+        for column, part in enumerate(tokens.split(page_size, dim=1)):
+            table[row, column] = page = next(free)
+            cache[page, :, : part.shape[1]] = part
+    result = flash_attn_varlen_func(
+        q, *cache.unbind(1), *LENGTHS, causal=True, return_attn_probs=True, block_table=table
+    )
+    assert_varlen_near(result, q, k, v, causal=True)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "options", "error", "message"),
+    [
+        (LENGTHS, {"dropout_p": 0.1}, NotImplementedError, "dropout_p"),
+        (LENGTHS, {"alibi_slopes": torch.ones(4)}, NotImplementedError, "alibi_slopes"),
+        (LENGTHS, {"window_size": (3, 3)}, NotImplementedError, "window_size"),
+        (LENGTHS, {"block_table": Q_STARTS}, ValueError, "k has shape"),
+        ((Q_STARTS.long(), KV_STARTS, 9, 40), {}, ValueError, "cu_seqlens_q is int64"),
+        ((Q_STARTS, KV_STARTS[1:], 9, 40), {}, ValueError, "cu_seqlens_k has shape"),
+        ((Q_STARTS * 2, KV_STARTS, 40, 40), {}, ValueError, "above total_q"),
+        ((Q_STARTS, KV_STARTS, 8, 40), {}, ValueError, "above max_q_len"),
+    ],
+)
+def test_varlen_refuses(one_chip, lengths, options, error, message):
+    with pytest.raises(error, match=message):
+        flash_attn_varlen_func(*qkv(17, 47), *lengths, **options)
