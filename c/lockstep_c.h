@@ -48,7 +48,8 @@ const char* lockstep_status_name(lockstep_status status);
  * It lasts until the thread's next status. The wording may change between releases. */
 const char* lockstep_last_error(void);
 
-/* For fields in which 0 is a value other than the default: .batch = LOCKSTEP_SET(4). A value
+/* For fields in which 0 is a value other than the default: .batch = LOCKSTEP_SET(4). In an
+ * assignment, C needs (lockstep_optional_int) before it. A value
  * without is_set is refused. */
 typedef struct lockstep_optional_int {
   int64_t value;
@@ -341,8 +342,8 @@ typedef struct lockstep_mha_args {
   lockstep_optional_int batch; /* 1 by default. */
   int64_t q_heads;
   int64_t kv_heads;
-  int64_t qk_dim; /* 192. */
-  int64_t v_dim;  /* 128. */
+  int64_t qk_dim; /* 192, or 0 for that. */
+  int64_t v_dim;  /* 128, or 0 for that. */
   int64_t q_len;  /* Of every sequence, or with `packed`, bounds on any one. */
   int64_t kv_len;
   const lockstep_packed_sequences* packed; /* Optional. */

@@ -78,7 +78,7 @@ Verdict verdict = Verdict::kPassed;
 
 absl::StatusOr<fs::path> OutputDirectory(const cli::Arguments& arguments, const char* fallback) {
   std::error_code error;
-  const fs::path directory = fs::absolute(arguments.Text("--out", fallback), error);
+  fs::path directory = fs::absolute(arguments.Text("--out", fallback), error);
   LOCKSTEP_RETURN_IF_ERROR(CheckReportDirectory(directory));
   return directory;
 }

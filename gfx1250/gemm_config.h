@@ -20,8 +20,9 @@ inline constexpr GemmTiling kLargeTile =
     ByTensorDma({.m = 256, .n = 256, .slots = 4, .step_cycles = 1000});
 inline constexpr GemmTiling kWideTile =
     ByTensorDma({.m = 128, .n = 256, .slots = 4, .step_cycles = 720});
+// With a fifth slot, one pair of SIMDs would ask for a whole step, which is too near the deadlock.
 inline constexpr GemmTiling kMiddleTile =
-    ByTensorDma({.m = 128, .n = 192, .slots = 5, .step_cycles = 560});
+    ByTensorDma({.m = 128, .n = 192, .slots = 4, .step_cycles = 620});
 inline constexpr GemmTiling kSmallTile =
     ByTensorDma({.m = 128, .n = 128, .slots = 5, .step_cycles = 500});
 inline constexpr GemmTiling kFlatTile =

@@ -374,7 +374,6 @@ TEST_F(CInterface, Mha) {
                                .batch = LOCKSTEP_SET(2),
                                .q_heads = 2,
                                .kv_heads = 1,
-                               .qk_dim = 192,
                                .v_dim = 128,
                                .q_len = 3,
                                .kv_len = 7,

@@ -77,6 +77,9 @@ def launch(
         with cuda.device(ordinal):
             yield _Gpu(first.array, cuda.current_stream(ordinal).cuda_stream)
     else:
+        if stream is None:
+            # Nothing would order the library's later work, or its reuse of memory, after ours.
+            raise ValueError(f"{first.name} is not PyTorch's, so stream= must name its stream")
         if (current := _library().current_device().ordinal) != ordinal:
             raise ValueError(f"{first.name} is on GPU {ordinal}, but GPU {current} is current")
-        yield _Gpu(first.array, stream or 0)
+        yield _Gpu(first.array, stream)

@@ -63,18 +63,20 @@ def main():
     # So deep that k is split, which takes a workspace.
     x, y = (random.integers(-99, 99, shape, np.int8) for shape in ((2, 16384), (16384, 16)))
     with pytest.raises(RuntimeError, match="has loaded no HIP runtime"):
-        lockstep.gemm(DeviceArray(x, 1), DeviceArray(y, 1))
+        lockstep.gemm(DeviceArray(x, 1), DeviceArray(y, 1), stream=0)
 
     hip = ctypes.CDLL(sys.argv[1], ctypes.RTLD_LOCAL)
     with pytest.raises(ValueError, match="a is on GPU 1, but GPU 0 is current"):
-        lockstep.gemm(DeviceArray(x, 1), DeviceArray(y, 1))
+        lockstep.gemm(DeviceArray(x, 1), DeviceArray(y, 1), stream=0)
     call("hipSetDevice", 1)
     a, b = (DeviceArray(each, 1).copy(is_upload=True) for each in (x, y))
     with pytest.raises(ValueError, match="b is on the CPU, but a on GPU 1"):
         lockstep.gemm(a, y)
+    with pytest.raises(ValueError, match="must name its stream"):
+        lockstep.gemm(a, b)
 
     expected = x.astype(np.int32) @ y
-    assert (lockstep.gemm(a, b).copy(is_upload=False).host == expected).all()
+    assert (lockstep.gemm(a, b, stream=0).copy(is_upload=False).host == expected).all()
     stream = ctypes.c_void_p()
     call("hipStreamCreate", ctypes.byref(stream))
     assert (lockstep.gemm(a, b, stream=stream.value).copy(is_upload=False).host == expected).all()
@@ -86,7 +88,7 @@ def main():
     # The package's own simulator keeps apart from the process's runtime.
     with lockstep.simulator("gfx942"):
         assert (lockstep.gemm(x, y) == expected).all()
-    assert (lockstep.gemm(a, b).copy(is_upload=False).host == expected).all()
+    assert (lockstep.gemm(a, b, stream=0).copy(is_upload=False).host == expected).all()
     assert "torch" not in sys.modules
 
 
