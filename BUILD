@@ -1,4 +1,5 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG_MAJOR")
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 exports_files(
     [
@@ -29,6 +30,25 @@ lockstep_cc_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_test(
+    name = "lockstep_test",
+    srcs = ["lockstep_test.cc"],
+    local_defines = ["LOCKSTEP_DEVICE_CLANG_MAJOR={}".format(CLANG_MAJOR)],
+    tags = ["simulator"],
+    deps = [
+        ":hip_runtime",
+        ":lockstep",
+        "//common:device",
+        "//common:module",
+        "//common:number_formats",
+        "//common:status_macros",
+        "//conformance:device_buffer",
+        "//conformance:graph",
+        "//tools/sim:controls",
+        "@com_google_absl//absl/status",
     ],
 )
 

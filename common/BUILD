@@ -1,3 +1,4 @@
+load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG_MAJOR")
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:internal"])
@@ -105,7 +106,9 @@ lockstep_cc_library(
     name = "module",
     srcs = ["module.cc"],
     hdrs = ["module.h"],
+    local_defines = ["LOCKSTEP_DEVICE_CLANG_MAJOR={}".format(CLANG_MAJOR)],
     deps = [
+        ":arch",
         ":device",
         "//:hip_runtime",
         "@com_google_absl//absl/status",

@@ -294,10 +294,11 @@ absl::StatusOr<std::vector<int32_t>> Download(const int32_t* array, int64_t coun
                                               hipStream_t stream) {
   std::vector<int32_t> values(array == nullptr ? 0 : count);
   if (values.empty()) return values;
+  // hipMemcpy would break the capture of any other thread, whatever its mode.
+  LOCKSTEP_RETURN_IF_ERROR(HipStatus(
+      hipMemcpyAsync(values.data(), array, count * sizeof(int32_t), hipMemcpyDeviceToHost, stream),
+      "reading an index array"));
   LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipStreamSynchronize(stream), "waiting for the stream"));
-  LOCKSTEP_RETURN_IF_ERROR(
-      HipStatus(hipMemcpy(values.data(), array, count * sizeof(int32_t), hipMemcpyDeviceToHost),
-                "reading an index array"));
   return values;
 }
 

@@ -12,11 +12,18 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "common/arch.h"
 #include "common/device.h"
 
 namespace lockstep {
 
 absl::Status CheckLaunch(const Device& device, const Launch& launch) {
+  if (LOCKSTEP_DEVICE_CLANG_MAJOR < 23 && device.arch == Arch::kGfx1250 &&
+      !device.name.starts_with("Simulated ")) {
+    return absl::FailedPreconditionError(
+        "these kernels were built by clang 22, which lacks a workaround that gfx1250 GPUs need; "
+        "build with clang 23");
+  }
   if (launch.lds_bytes > device.lds_bytes) {
     return absl::FailedPreconditionError(absl::StrCat(std::string(launch.kernel), " needs ",
                                                       launch.lds_bytes, " bytes of LDS, but ",
@@ -64,6 +71,12 @@ absl::Status Module::RunWithBytes(const Device& device, const Launch& launch, vo
   const hipError_t error =
       hipModuleLaunchKernel(*function, static_cast<unsigned>(launch.workgroups), 1, 1,
                             launch.threads, 1, 1, /*sharedMemBytes=*/0, stream, nullptr, buffer);
+  // The function is this device's, so the stream is at fault. ROCm 6 and 7 differ in the code.
+  if (error == hipErrorInvalidDevice || error == hipErrorInvalidHandle ||
+      error == hipErrorContextIsDestroyed) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the stream is not one of the current device ", device.ordinal));
+  }
   if (error != hipSuccess) return HipStatus(error, "launching " + std::string(launch.kernel));
   return absl::OkStatus();
 }

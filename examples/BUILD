@@ -46,6 +46,11 @@ code_object(
             ["//gfx950"],
         ),
         (
+            "copy_test",
+            "consumer/copy_main.cc",
+            ["//gfx950:tile_copy"],
+        ),
+        (
             "column_sums_test",
             "consumer/column_sums_main.cc",
             [

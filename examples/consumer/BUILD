@@ -8,6 +8,14 @@ cc_binary(
     deps = ["@lockstep//gfx950"],
 )
 
+# One operator alone builds in seconds.
+cc_binary(
+    name = "copy",
+    srcs = ["copy_main.cc"],
+    copts = ["-std=c++20"],
+    deps = ["@lockstep//gfx950:tile_copy"],
+)
+
 # A kernel of our own, built on Lockstep's async copy.
 
 cc_library(

@@ -34,7 +34,7 @@ std::string ErrorWith(const char* from, const char* to) {
 }
 
 TEST(TritonManifest, NamesWhatIsWrong) {
-  EXPECT_THAT(ErrorWith("]}", "]"), HasSubstr("parse error"));
+  EXPECT_THAT(ErrorWith("]}", "]"), HasSubstr("not valid JSON"));
   EXPECT_THAT(ErrorWith("symbol", "other"), HasSubstr("'symbol' not found"));
   EXPECT_THAT(ErrorWith("256", "2.5"), StartsWith("kernel 1: threads must be an integer"));
   EXPECT_THAT(ErrorWith("1},", "0},"), HasSubstr("multiple_of must be an integer from 1"));

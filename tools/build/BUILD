@@ -9,6 +9,11 @@ bool_flag(
 )
 
 config_setting(
+    name = "simulated",
+    flag_values = {"//:hip_runtime": "//tools/sim"},
+)
+
+config_setting(
     name = "strict",
     flag_values = {":warnings_as_errors": "True"},
     visibility = ["//visibility:public"],  # code_object() selects on it in other workspaces too.

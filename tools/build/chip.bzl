@@ -156,7 +156,10 @@ def chip_package(name, operators):
     lockstep_cc_test(
         name = "conformance_test",
         size = "large",
-        data = [":shipped_code"],
+        data = [":shipped_code"] + select({
+            "//tools/build:simulated": [],
+            "//conditions:default": ["@lockstep_gpus//:" + name],
+        }),
         env = {"LOCKSTEP_SHIPPED_CODE": "$(rootpaths :shipped_code)"},
         deps = ["//conformance:case_tests", "//conformance:" + name],
     )

@@ -1,6 +1,7 @@
 """Compiles device code to an AMDGPU code object and embeds it in a C++ library."""
 
-load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
+load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "CLANG_FLAGS", "LLD_DIRECTORY", "VERSION")
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":cc.bzl", "WARNINGS", "lockstep_cc_library")
 
 visibility("//...")
@@ -46,7 +47,7 @@ def _compile_impl(ctx):
         compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
     )
     output = ctx.outputs.output
-    flags = _DEVICE_FLAGS + ["--offload-arch=" + ctx.attr.arch, "-B", LLD_DIRECTORY]
+    flags = _DEVICE_FLAGS + CLANG_FLAGS + ["--offload-arch=" + ctx.attr.arch, "-B", LLD_DIRECTORY]
     flags += ["-iquote", ctx.label.workspace_root or "."] + include_flags(context) + ctx.attr.copts
 
     # The sandbox shows the compiler only these inputs, so no header can go untracked.

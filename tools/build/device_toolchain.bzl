@@ -21,12 +21,21 @@ def _impl(ctx):
     if "amdgcn" not in run(ctx, [clang, "--print-targets"]):
         fail("{} was built without the AMDGPU target. Set LOCKSTEP_DEVICE_CLANG to another.".format(clang))
 
+    version = run(ctx, [clang, "--version"]).splitlines()[0]
+    major = int(run(ctx, [clang, "-dumpversion"]).partition(".")[0])
+    if major < 22:
+        fail("{} is {}, and the kernels need clang 22 or later.".format(clang, version))
+
     ctx.file("BUILD")
-    ctx.file("toolchain.bzl", "CLANG = {}\nLLD_DIRECTORY = {}\nVERSION = {}\n".format(
-        repr(str(clang)),
-        repr(str(lld.dirname)),
-        repr(run(ctx, [clang, "--version"]).splitlines()[0]),
-    ))
+    ctx.file("toolchain.bzl", "".join(["{} = {}\n".format(name, repr(value)) for name, value in {
+        "CLANG": str(clang),
+        # Unlike clang 23, clang 22 would wrap the standard headers in ones that need HIP's. It
+        # also warns of loops that it cannot unroll, which costs only speed.
+        "CLANG_FLAGS": ["-nohipwrapperinc", "-Wno-pass-failed"] if major == 22 else [],
+        "CLANG_MAJOR": major,
+        "LLD_DIRECTORY": str(lld.dirname),
+        "VERSION": version,
+    }.items()]))
 
 device_toolchain = repository_rule(
     implementation = _impl,

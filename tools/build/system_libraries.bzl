@@ -8,6 +8,9 @@ load(":find.bzl", "fail_missing", "find_program", "run")
 
 visibility("private")
 
+# Bazel 9 has no built-in C++ rules.
+_LOAD = 'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
+
 def _library(name, **attributes):
     fields = "".join(["{} = {}, ".format(key, value) for key, value in attributes.items()])
     return 'cc_library(name = "{}", {}visibility = ["//visibility:public"])\n'.format(name, fields)
@@ -42,7 +45,7 @@ def _abseil_impl(ctx):
     _need_file(ctx, "/usr/include/absl/status/status.h", "libabsl-dev")
     pkg_config = find_program(ctx, "pkg-config", "PKG_CONFIG", ["pkg-config"])
     for package, targets in _ABSEIL.items():
-        ctx.file("absl/{}/BUILD".format(package), "".join([
+        ctx.file("absl/{}/BUILD".format(package), _LOAD + "".join([
             _library(name, linkopts = run(ctx, [pkg_config, "--libs", "absl_" + module]).split(" "))
             for name, module in targets.items()
         ]))
@@ -54,7 +57,7 @@ def _googletest_impl(ctx):
     _need_file(ctx, "/usr/include/gmock/gmock.h", "libgmock-dev")
     ctx.file(
         "BUILD",
-        _library("gtest", linkopts = ["-lgmock", "-lgtest", "-pthread"]) +
+        _LOAD + _library("gtest", linkopts = ["-lgmock", "-lgtest", "-pthread"]) +
         _library("gtest_main", linkopts = ["-lgmock_main"], deps = [":gtest"]),
     )
 
@@ -62,7 +65,7 @@ system_googletest = repository_rule(implementation = _googletest_impl, configure
 
 def _json_impl(ctx):
     _need_file(ctx, "/usr/include/nlohmann/json.hpp", "nlohmann-json3-dev")
-    ctx.file("BUILD", _library("json"))
+    ctx.file("BUILD", _LOAD + _library("json"))
 
 system_json = repository_rule(implementation = _json_impl, configure = True)
 
@@ -81,10 +84,18 @@ def _hip_impl(ctx):
     if roots[0] != "/usr":
         ctx.symlink(roots[0] + "/include/hip", "include/hip")
         headers.update(hdrs = 'glob(["include/**"])', includes = ["include"])
-        linkopts = ["-L{}/lib".format(roots[0]), "-Wl,-rpath,{}/lib".format(roots[0])] + linkopts
-    ctx.file("BUILD", _library("headers", **headers) + _library("runtime", linkopts = linkopts, deps = [":headers"]))
 
-system_hip = repository_rule(implementation = _hip_impl, environ = ["ROCM_PATH"], configure = True)
+        # By its path, or a ROCm without the library would get the system's, of another version.
+        linkopts = [roots[0] + "/lib/libamdhip64.so", "-Wl,-rpath,{}/lib".format(roots[0])]
+    ctx.file("BUILD", _LOAD + _library("headers", **headers) + _library("runtime", linkopts = linkopts, deps = [":headers"]))
+
+system_hip = repository_rule(
+    implementation = _hip_impl,
+    environ = ["ROCM_PATH"],
+    configure = True,
+    # Looks again whenever Bazel starts, so that a ROCm installed since is noticed.
+    local = True,
+)
 
 def _llvm_impl(ctx):
     what = "LLVM 22, with which the simulator decodes instructions"
@@ -95,7 +106,7 @@ def _llvm_impl(ctx):
     for directory in ["llvm", "llvm-c"]:
         ctx.symlink(include + "/" + directory, "include/" + directory)
     libraries = run(ctx, [config, "--libdir"])
-    ctx.file("BUILD", _library(
+    ctx.file("BUILD", _LOAD + _library(
         "llvm",
         hdrs = 'glob(["include/**"])',
         includes = ["include"],

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/Object/ELF.h"
@@ -23,6 +24,12 @@ using Descriptor = llvm::amdhsa::kernel_descriptor_t;
 
 constexpr std::string_view kElfMagic = "\177ELF";
 constexpr uint32_t kMaxArgumentBytes = 1 << 16;
+// Entries of a table can name the same bytes again and again, so the file's size bounds no cost.
+constexpr size_t kMaxSegments = 64;
+constexpr size_t kMaxSymbols = 1 << 16;
+constexpr size_t kMaxNameBytes = 4096;
+constexpr uint64_t kMaxNoteBytes = 16 << 20;
+constexpr size_t kMaxMetadataDepth = 16;
 
 // Unwinds to ParseCodeObject.
 struct Malformed : std::runtime_error {
@@ -58,7 +65,9 @@ std::optional<Arch> ArchOf(const ElfFile& file) {
 
 std::string LoadSegments(const ElfFile& file) {
   std::string image;
-  for (const auto& segment : Take(file.program_headers())) {
+  const auto segments = Take(file.program_headers());
+  Require(segments.size() <= kMaxSegments, "it has more than 64 segments");
+  for (const auto& segment : segments) {
     if (segment.p_type != elf::PT_LOAD) continue;
     const llvm::ArrayRef<uint8_t> contents = Take(file.getSegmentContents(segment));
     Require(segment.p_vaddr <= kMaxCodeObjectBytes &&
@@ -72,17 +81,23 @@ std::string LoadSegments(const ElfFile& file) {
 }
 
 struct Symbols {
-  std::map<std::string, uint64_t> addresses;
+  std::map<llvm::StringRef, uint64_t> addresses;
   std::map<uint64_t, uint64_t> function_ends;  // By start.
 };
 
 Symbols ReadSymbols(const ElfFile& file) {
   Symbols symbols;
+  bool has_table = false;
   for (const auto& table : Take(file.sections())) {
     if (table.sh_type != elf::SHT_DYNSYM) continue;
+    Require(!std::exchange(has_table, true), "it has two tables of dynamic symbols");
     const llvm::StringRef names = Take(file.getStringTableForSymtab(table));
-    for (const auto& symbol : Take(file.symbols(&table))) {
-      symbols.addresses[Take(symbol.getName(names)).str()] = symbol.st_value;
+    const auto entries = Take(file.symbols(&table));
+    Require(entries.size() <= kMaxSymbols, "it has more than 65536 symbols");
+    for (const auto& symbol : entries) {
+      const llvm::StringRef name = Take(symbol.getName(names));
+      Require(name.size() <= kMaxNameBytes, "a symbol's name has more than 4096 bytes");
+      symbols.addresses[name] = symbol.st_value;
       if (symbol.getType() != elf::STT_FUNC) continue;
       // Hand-written assembly leaves the size at zero.
       const auto* section = Take(file.getSection(symbol.st_shndx));
@@ -96,6 +111,12 @@ Symbols ReadSymbols(const ElfFile& file) {
 
 llvm::StringRef FindMetadata(const ElfFile& file) {
   llvm::StringRef blob;
+  uint64_t note_bytes = 0;
+  for (const auto& section : Take(file.sections())) {
+    if (section.sh_type != elf::SHT_NOTE) continue;
+    Require(section.sh_size <= kMaxNoteBytes - note_bytes, "it has more than 16 MiB of notes");
+    note_bytes += section.sh_size;
+  }
   for (const auto& section : Take(file.sections())) {
     if (section.sh_type != elf::SHT_NOTE) continue;
     llvm::Error error = llvm::Error::success();
@@ -108,8 +129,8 @@ llvm::StringRef FindMetadata(const ElfFile& file) {
   return blob;
 }
 
-// LLVM's document class crashes on some other keys.
-void RequireTextKeys(llvm::StringRef blob) {
+// LLVM's document class crashes on some keys that are not text, and nests without limit.
+void RequirePlainMetadata(llvm::StringRef blob) {
   struct Level {
     uint64_t left;  // Keys and values count apart.
     bool is_map;
@@ -126,6 +147,7 @@ void RequireTextKeys(llvm::StringRef blob) {
             "its metadata is damaged");
     if (object.Kind == msgpack::Type::Map) open.push_back({2 * object.Length, true});
     if (object.Kind == msgpack::Type::Array) open.push_back({object.Length, false});
+    Require(open.size() - 1 <= kMaxMetadataDepth, "its metadata is nested more than 16 deep");
   }
 }
 
@@ -191,6 +213,10 @@ void ApplyDescriptor(const Descriptor& descriptor, Arch arch, Kernel& kernel) {
 Kernel ReadKernel(msgpack::DocNode& entry, const Symbols& symbols, const CodeObject& object) {
   Kernel kernel;
   kernel.name = Text(entry, ".name");
+  // Messages and listings repeat it.
+  Require(
+      kernel.name.size() <= kMaxNameBytes && std::ranges::all_of(kernel.name, absl::ascii_isgraph),
+      "a kernel's name is not one word of at most 4096 bytes");
   const auto symbol = symbols.addresses.find(Text(entry, ".symbol"));
   Require(symbol != symbols.addresses.end() && symbol->second <= object.image.size() &&
               object.image.size() - symbol->second >= sizeof(Descriptor),
@@ -247,7 +273,7 @@ absl::StatusOr<CodeObject> Parse(std::string_view bytes) {
   CodeObject object{.arch = *arch, .image = LoadSegments(file)};
   const Symbols symbols = ReadSymbols(file);
   const llvm::StringRef blob = FindMetadata(file);
-  RequireTextKeys(blob);
+  RequirePlainMetadata(blob);
   msgpack::Document metadata;
   Require(metadata.readFromBlob(blob, /*Multi=*/false), "its metadata is damaged");
   for (msgpack::DocNode& entry : List(metadata.getRoot(), "amdhsa.kernels")) {

@@ -148,7 +148,9 @@ lockstep_cc_library(
     hdrs = ["triton_manifest.h"],
     deps = [
         "//common:arch",
+        "//common:status_macros",
         "//tools/bench:problem",
+        "//tools/cli:strict_json",
         "//tools/sim:code_object",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

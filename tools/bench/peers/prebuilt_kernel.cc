@@ -2,7 +2,9 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <algorithm>
 #include <memory>
+#include <vector>
 
 #include "common/device.h"
 #include "common/status_macros.h"
@@ -24,7 +26,7 @@ absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const L
   const std::string& symbol = job.kernel;
   if (!arguments.fits()) return absl::UnimplementedError("a stride does not fit in 32 bits");
   // The runtime takes the image without its size, so it would read past the end of a cut file.
-  LOCKSTEP_RETURN_IF_ERROR(sim::ParseCodeObject(image).status());
+  LOCKSTEP_ASSIGN_OR_RETURN(const sim::CodeObject object, sim::ParseCodeObject(image));
   hipModule_t loaded = nullptr;
   LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipModuleLoadData(&loaded, image.data()), "loading the file"));
   const std::shared_ptr<std::remove_pointer_t<hipModule_t>> module(loaded, hipModuleUnload);
@@ -36,7 +38,13 @@ absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const L
     LOCKSTEP_RETURN_IF_ERROR(SetClusterShape(function, shape.cluster));
   }
 
-  return [module, function, shape, symbol, bytes = arguments.bytes()]() mutable {
+  // The runtime reads every declared argument, be it padding, whatever size the buffer has.
+  std::vector<uint8_t> bytes = arguments.bytes();
+  if (const sim::Kernel* kernel = object.Find(symbol)) {
+    for (const sim::KernelArgument& argument : kernel->arguments)
+      bytes.resize(std::max<size_t>(bytes.size(), argument.offset + argument.size));
+  }
+  return [module, function, shape, symbol, bytes]() mutable {
     size_t size = bytes.size();
     std::array<void*, 5> extra = {HIP_LAUNCH_PARAM_BUFFER_POINTER, bytes.data(),
                                   HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};

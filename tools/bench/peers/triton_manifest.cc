@@ -6,6 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "common/status_macros.h"
+#include "tools/cli/strict_json.h"
 
 namespace lockstep::bench {
 namespace {
@@ -23,6 +25,13 @@ int Integer(const json& value, const std::string& name, int lowest, int highest)
   return value;
 }
 
+std::vector<int32_t> Integers(const json& entry, const std::string& name) {
+  std::vector<int32_t> values;
+  for (const json& value : entry.at(name))
+    values.push_back(Integer(value, "each of " + name, INT32_MIN, INT32_MAX));
+  return values;
+}
+
 Arch ArchNamed(const std::string& name) {
   for (const Arch arch : kArchs) {
     if (ArchName(arch) == name) return arch;
@@ -38,8 +47,8 @@ TritonKernel ParseKernel(const json& entry) {
                          .symbol = entry.at("symbol"),
                          .threads = Integer(entry.at("threads"), "threads", 1, kMostThreads),
                          .lds_bytes = Integer(entry.at("lds_bytes"), "lds_bytes", 0, kLargestValue),
-                         .inputs = entry.at("inputs"),
-                         .expected = entry.at("expected")};
+                         .inputs = Integers(entry, "inputs"),
+                         .expected = Integers(entry, "expected")};
   if (!std::ranges::all_of(kernel.name,
                            [](char c) { return absl::ascii_isalnum(c) || c == '_'; })) {
     throw std::invalid_argument("name may have only letters, digits and underscores");
@@ -109,8 +118,10 @@ absl::StatusOr<GemmProblem> TritonKernel::GemmTypes() const {
 absl::StatusOr<std::vector<TritonKernel>> ParseTritonManifest(std::string_view text) {
   std::vector<TritonKernel> kernels;
   std::string place;
+  constexpr int kMaxItems = 2'000'000;
+  LOCKSTEP_ASSIGN_OR_RETURN(const json manifest,
+                            cli::ParseJsonObject(text, "the manifest", kMaxItems));
   try {
-    const json manifest = json::parse(text);
     for (const json& entry : manifest.at("kernels")) {
       place = absl::StrCat("kernel ", kernels.size() + 1, ": ");
       kernels.push_back(ParseKernel(entry));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 
 namespace lockstep::sim {
 namespace {
@@ -34,7 +35,7 @@ uint64_t HiddenValue(const Dispatch& dispatch, const std::string& kind) {
   return 0;
 }
 
-absl::StatusOr<std::string> BufferOf(void** extra) {
+absl::StatusOr<std::string_view> BufferOf(void** extra) {
   if (extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER || extra[1] == nullptr ||
       extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[3] == nullptr ||
       extra[4] != HIP_LAUNCH_PARAM_END) {
@@ -42,7 +43,7 @@ absl::StatusOr<std::string> BufferOf(void** extra) {
   }
   const auto size = *static_cast<const size_t*>(extra[3]);
   if (size > kLargestSegment) return absl::InvalidArgumentError("over 64 KiB of arguments");
-  return std::string(static_cast<const char*>(extra[1]), size);
+  return std::string_view(static_cast<const char*>(extra[1]), size);
 }
 
 }  // namespace
@@ -52,21 +53,29 @@ absl::StatusOr<std::string> PackArguments(const Dispatch& dispatch, void** param
   if (parameters != nullptr && extra != nullptr) {
     return absl::InvalidArgumentError("arguments are passed both as parameters and as a buffer");
   }
-  absl::StatusOr<std::string> bytes = extra == nullptr ? std::string() : BufferOf(extra);
-  if (!bytes.ok()) return bytes;
-  auto size = std::max<size_t>({bytes->size(), dispatch.kernel->argument_bytes, 1});
+  const absl::StatusOr<std::string_view> buffer =
+      extra == nullptr ? std::string_view() : BufferOf(extra);
+  if (!buffer.ok()) return buffer.status();
+  auto size = std::max<size_t>(dispatch.kernel->argument_bytes, 1);
   for (const KernelArgument& argument : dispatch.kernel->arguments) {
     size = std::max<size_t>(size, argument.offset + argument.size);
   }
-  bytes->resize((size + kSegmentAlignment - 1) / kSegmentAlignment * kSegmentAlignment);
+  std::string bytes((size + kSegmentAlignment - 1) / kSegmentAlignment * kSegmentAlignment, '\0');
+  // Even from a buffer, the runtime copies only the arguments that the metadata lists.
   for (const KernelArgument& argument : dispatch.kernel->arguments) {
     if (IsHidden(argument)) {
-      Put(*bytes, argument.offset, argument.size, HiddenValue(dispatch, argument.kind));
-    } else if (extra == nullptr) {
+      Put(bytes, argument.offset, argument.size, HiddenValue(dispatch, argument.kind));
+    } else if (extra != nullptr) {
+      // ROCm 6 would read past the buffer, and ROCm 7 would drop the whole argument.
+      if (argument.offset + argument.size > buffer->size()) {
+        return absl::InvalidArgumentError("the buffer ends before the kernel's arguments do");
+      }
+      buffer->copy(&bytes[argument.offset], argument.size, argument.offset);
+    } else {
       if (parameters == nullptr || *parameters == nullptr) {
         return absl::InvalidArgumentError("an argument of the kernel is missing");
       }
-      std::memcpy(&(*bytes)[argument.offset], *parameters++, argument.size);
+      std::memcpy(&bytes[argument.offset], *parameters++, argument.size);
     }
   }
   return bytes;

@@ -34,6 +34,9 @@ constexpr auto kErrors = std::to_array<ErrorText>({
     ERROR_TEXT(hipErrorLaunchFailure, "launch failure"),
     ERROR_TEXT(hipErrorNotSupported, "not supported"),
     ERROR_TEXT(hipErrorStreamCaptureUnsupported, "not allowed while a stream is being captured"),
+    ERROR_TEXT(hipErrorStreamCaptureImplicit, "a blocking copy or fill during a capture"),
+    ERROR_TEXT(hipErrorStreamCaptureUnjoined, "a stream has not rejoined its capture"),
+    ERROR_TEXT(hipErrorStreamCaptureWrongThread, "the capture began on another thread"),
     ERROR_TEXT(hipErrorStreamCaptureMerge, "the wait would join two captures"),
     ERROR_TEXT(hipErrorStreamCaptureUnmatched, "the capture began on another stream"),
     ERROR_TEXT(hipErrorStreamCaptureInvalidated, "an earlier call has broken the capture"),
@@ -129,7 +132,7 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
 
 hipError_t hipDeviceSynchronize() {
   const LockedRuntime runtime;
-  const hipError_t error = runtime->CheckNotCapturing();
+  const hipError_t error = runtime->CheckNoCaptureAtAll(hipErrorStreamCaptureUnsupported);
   return error != hipSuccess ? error : runtime->Synchronize(ThisThread().device);
 }
 

@@ -47,7 +47,8 @@ hipError_t EnqueueChecked(hipStream_t stream, const std::function<absl::Status(b
 template <typename Enqueue>
 hipError_t Blocking(Enqueue enqueue) {
   const LockedRuntime runtime;
-  const hipError_t error = hipDeviceSynchronize();
+  hipError_t error = runtime->CheckNoCaptureAtAll(hipErrorStreamCaptureImplicit);
+  if (error == hipSuccess) error = runtime->Synchronize(ThisThread().device);
   return error != hipSuccess ? error : enqueue();
 }
 

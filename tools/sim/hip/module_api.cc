@@ -46,6 +46,9 @@ absl::StatusOr<uint64_t> Upload(AddressSpace& memory, std::string_view bytes) {
 hipError_t CheckShape(const Dispatch& dispatch) {
   constexpr uint64_t kLargestCluster = 16;
   const bool is_gfx1250 = dispatch.device->arch == Arch::kGfx1250;
+  constexpr uint32_t kMostRows = INT32_MAX / kMaxWorkgroupThreads;
+  if (dispatch.grid[0] > INT32_MAX || dispatch.grid[1] > kMostRows || dispatch.grid[2] > kMostRows)
+    return Fail(hipErrorInvalidValue, "the grid is too large");
   for (size_t axis = 0; axis < dispatch.grid.size(); ++axis) {
     const uint64_t threads = uint64_t{dispatch.grid[axis]} * dispatch.block[axis];
     if (threads == 0) return Fail(hipErrorInvalidConfiguration, "the grid is empty");
@@ -60,7 +63,7 @@ hipError_t CheckShape(const Dispatch& dispatch) {
     return Fail(hipErrorInvalidConfiguration, "the cluster is too large for the chip");
   }
   if (Volume(dispatch.block) > kMaxWorkgroupThreads) {
-    return Fail(hipErrorInvalidConfiguration, "a workgroup has over 1024 threads");
+    return Fail(hipErrorInvalidValue, "a workgroup has over 1024 threads");
   }
   return hipSuccess;
 }
@@ -141,6 +144,7 @@ hipError_t hipModuleUnload(hipModule_t module) {
   const LockedRuntime runtime;
   const auto* found = runtime->modules.Find(module);
   if (found == nullptr) return Fail(hipErrorInvalidHandle);
+  if (const hipError_t error = runtime->CheckNotCapturing(); error != hipSuccess) return error;
   for (const auto& [name, function] : (*found)->functions) runtime->functions.Remove(function);
   runtime->memory.Free((*found)->address);
   runtime->modules.Remove(module);
@@ -152,6 +156,9 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   const LockedRuntime runtime;
   const auto* found = runtime->modules.Find(module);
   if (found == nullptr) return Fail(hipErrorInvalidHandle);
+  // ROCm 6 aborts.
+  if ((*found)->device != ThisThread().device)
+    return Fail(hipErrorInvalidDevice, "the module was loaded for another device");
   const lockstep::sim::Kernel* kernel = (*found)->object.Find(name);
   if (kernel == nullptr) return Fail(hipErrorNotFound, absl::StrCat("no kernel is named ", name));
   hipFunction_t& handle = (*found)->functions[name];
@@ -173,6 +180,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned int grid_x, unsi
   const std::optional<int> ordinal = runtime->DeviceOf(stream);
   if (function == nullptr || !ordinal)
     return Fail(hipErrorInvalidHandle, "no such function or stream");
+  if (*ordinal != ThisThread().device)
+    return Fail(hipErrorInvalidHandle, "the stream belongs to another device than the current one");
   const sim::Module& module = *function->module;
   if (*ordinal != module.device) {
     return Fail(hipErrorInvalidDevice,

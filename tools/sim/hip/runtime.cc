@@ -36,6 +36,18 @@ Runtime* CreateRuntime() {
   return runtime;
 }
 
+// Fails with `error` if there is a capture to break.
+template <typename Predicate>
+hipError_t BreakCaptures(Runtime& runtime, hipError_t error, Predicate is_affected) {
+  hipError_t result = hipSuccess;
+  for (auto& [handle, stream] : runtime.streams.All()) {
+    if (!stream.capture || !is_affected(*stream.capture)) continue;
+    stream.capture->is_invalidated = true;
+    result = Fail(error);
+  }
+  return result;
+}
+
 }  // namespace
 
 ThreadState& ThisThread() {
@@ -65,7 +77,9 @@ hipError_t Runtime::CheckDevice(int ordinal) const {
 }
 
 std::optional<int> Runtime::DeviceOf(hipStream_t stream) {
-  if (stream == nullptr || stream == hipStreamPerThread) return ThisThread().device;
+  // Headers before ROCm 6 have no hipStreamLegacy.
+  const bool is_legacy = reinterpret_cast<uintptr_t>(stream) == 1;
+  if (stream == nullptr || is_legacy || stream == hipStreamPerThread) return ThisThread().device;
   const Stream* found = streams.Find(stream);
   return found == nullptr ? std::nullopt : std::optional(found->device);
 }
@@ -76,6 +90,7 @@ hipError_t Runtime::Enqueue(hipStream_t stream, Command command) {
   if (const hipError_t error = CheckDevice(*ordinal); error != hipSuccess) return error;
   if (Stream* found = streams.Find(stream); found != nullptr && found->capture) {
     if (found->capture->is_invalidated) return Fail(hipErrorStreamCaptureInvalidated);
+    found->follows.insert(found->capture->commands.size());
     found->capture->commands.push_back(std::move(command));
     return hipSuccess;
   }
@@ -87,14 +102,17 @@ hipError_t Runtime::Enqueue(hipStream_t stream, Command command) {
 }
 
 hipError_t Runtime::CheckNotCapturing() {
-  if (ThisThread().capture_mode == hipStreamCaptureModeRelaxed) return hipSuccess;
-  hipError_t error = hipSuccess;
-  for (auto& [handle, stream] : streams.All()) {
-    if (!stream.capture || !stream.capture->forbids_unsafe_calls) continue;
-    stream.capture->is_invalidated = true;
-    error = Fail(hipErrorStreamCaptureUnsupported);
-  }
-  return error;
+  const hipStreamCaptureMode mode = ThisThread().capture_mode;
+  return BreakCaptures(*this, hipErrorStreamCaptureUnsupported, [mode](const Capture& capture) {
+    if (mode == hipStreamCaptureModeRelaxed || capture.mode == hipStreamCaptureModeRelaxed)
+      return false;
+    return capture.thread == std::this_thread::get_id() ||
+           (mode == hipStreamCaptureModeGlobal && capture.mode == hipStreamCaptureModeGlobal);
+  });
+}
+
+hipError_t Runtime::CheckNoCaptureAtAll(hipError_t otherwise) {
+  return BreakCaptures(*this, otherwise, [](const Capture&) { return true; });
 }
 
 hipError_t Runtime::Synchronize(int ordinal) {

@@ -8,7 +8,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -60,19 +62,22 @@ using Graph = std::vector<Command>;
 // Shared by the stream that began it and those that wait for its events.
 struct Capture {
   hipStream_t origin = nullptr;
+  hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
+  std::thread::id thread = std::this_thread::get_id();
   Graph commands;
-  bool forbids_unsafe_calls = true;
   bool is_invalidated = false;
 };
 
 struct Stream {
   int device = 0;
   std::shared_ptr<Capture> capture;
+  std::set<size_t> follows;  // The capture's commands that its next one would come after.
 };
 
 struct Event {
   int device = 0;
   std::weak_ptr<Capture> capture;  // In which it was last recorded.
+  std::set<size_t> follows;
 };
 
 struct VisibleDevice {
@@ -114,8 +119,10 @@ struct Runtime {
   // The device that runs a stream's commands, or none for a bad handle.
   std::optional<int> DeviceOf(hipStream_t stream);
   hipError_t Enqueue(hipStream_t stream, Command command);
-  // For calls that allocate or block, which would break a capture.
+  // For calls that allocate or wait for a stream. They break the captures that the modes protect.
   hipError_t CheckNotCapturing();
+  // For calls that wait for the whole device. They break any thread's capture, in any mode.
+  hipError_t CheckNoCaptureAtAll(hipError_t otherwise);
   // Reports a device's fault, once.
   hipError_t Synchronize(int ordinal);
 };

@@ -1,5 +1,6 @@
 // HIP's calls about streams, events and graphs.
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "tools/sim/hip/runtime.h"
@@ -37,14 +38,17 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
     return Fail(hipErrorStreamCaptureUnsupported);
   }
   const std::optional<int> ordinal = runtime->DeviceOf(stream);
-  return ordinal ? runtime->Synchronize(*ordinal) : Found(false);
+  if (!ordinal) return Found(false);
+  const hipError_t error =
+      runtime->streams.Find(stream) == nullptr ? hipSuccess : runtime->CheckNotCapturing();
+  return error != hipSuccess ? error : runtime->Synchronize(*ordinal);
 }
 
 hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stream); }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
   if (event == nullptr) return Fail(hipErrorInvalidValue);
-  *event = LockedRuntime()->events.Add({});
+  *event = LockedRuntime()->events.Add({.device = ThisThread().device});
   return hipSuccess;
 }
 
@@ -59,7 +63,14 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   const std::optional<int> ordinal = runtime->DeviceOf(stream);
   if (found == nullptr || !ordinal) return Found(false);
   const lockstep::sim::Stream* recorder = runtime->streams.Find(stream);
-  *found = {.device = *ordinal, .capture = recorder == nullptr ? nullptr : recorder->capture};
+  if (recorder != nullptr && recorder->capture) {
+    *found = {found->device, recorder->capture, recorder->follows};
+    return hipSuccess;
+  }
+  if (*ordinal != found->device) {
+    return Fail(hipErrorInvalidHandle, "the event belongs to another device than the stream");
+  }
+  *found = {.device = found->device};
   return hipSuccess;
 }
 
@@ -79,6 +90,7 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int
   if (waiter == nullptr) return Fail(hipErrorStreamCaptureUnsupported);
   if (waiter->capture && waiter->capture != capture) return Fail(hipErrorStreamCaptureMerge);
   waiter->capture = capture;
+  waiter->follows.insert(found->follows.begin(), found->follows.end());
   return hipSuccess;
 }
 
@@ -99,8 +111,8 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) 
   lockstep::sim::Stream* found = runtime->streams.Find(stream);
   if (found == nullptr) return Found(false);
   if (found->capture) return Fail(hipErrorIllegalState);
-  found->capture = std::make_shared<lockstep::sim::Capture>(lockstep::sim::Capture{
-      .origin = stream, .forbids_unsafe_calls = mode != hipStreamCaptureModeRelaxed});
+  found->capture = std::make_shared<lockstep::sim::Capture>(
+      lockstep::sim::Capture{.origin = stream, .mode = mode});
   return hipSuccess;
 }
 
@@ -122,10 +134,14 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   if (found == nullptr || !found->capture) return Fail(hipErrorIllegalState);
   const auto capture = found->capture;
   if (capture->origin != stream) return Fail(hipErrorStreamCaptureUnmatched);
+  if (capture->mode != hipStreamCaptureModeRelaxed && capture->thread != std::this_thread::get_id())
+    return Fail(hipErrorStreamCaptureWrongThread);
+  const bool is_joined = found->follows.size() == capture->commands.size();
   for (auto& [handle, member] : runtime->streams.All()) {
-    if (member.capture == capture) member.capture = nullptr;
+    if (member.capture == capture) member = {.device = member.device};
   }
   if (capture->is_invalidated) return Fail(hipErrorStreamCaptureInvalidated);
+  if (!is_joined) return Fail(hipErrorStreamCaptureUnjoined);
   *graph = runtime->graphs.Add(std::move(capture->commands));
   return hipSuccess;
 }

@@ -34,6 +34,16 @@ void NormaliseGfx1250(Words& words) {
   }
 }
 
+// LLVM 22 decodes the reserved values of these fields, and then crashes printing them.
+bool HasReservedSdwaField(const Words& words) {
+  constexpr uint32_t kSdwaSource = 0xF9;
+  if (words[0] >> 31 != 0 || (words[0] & 0x1FF) != kSdwaSource) return false;
+  const auto is_all_ones = [&](uint32_t mask) { return (words[1] & mask) == mask; };
+  const bool is_compare = words[0] >> 25 == 0x3E;  // Its destination takes the place of dst_sel.
+  return is_all_ones(7 << 16) || is_all_ones(7 << 24) ||
+         (!is_compare && (is_all_ones(7 << 8) || is_all_ones(3 << 11)));
+}
+
 }  // namespace
 
 // Without real-true16, the high half of v1 is printed as v129.
@@ -47,9 +57,13 @@ std::vector<DisassembledLine> Disassemble(Arch arch, std::string_view code) {
     LLVMInitializeAMDGPUDisassembler();
     return true;
   });
+  // LLVM 22 crashes if a literal lies past the bytes that it is given, or past the chip's longest
+  // instruction. So it gets bytes to spare, and a feature that raises that length to 20.
+  const bool is_gfx1250 = arch == Arch::kGfx1250;
+  const std::string features = absl::StrCat(LlvmFeatures(arch), is_gfx1250 ? "" : "+nsa-encoding");
   const std::unique_ptr<void, decltype(&LLVMDisasmDispose)> context(
       LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", std::string(ArchName(arch)).c_str(),
-                                  LlvmFeatures(arch), nullptr, 0, nullptr, nullptr),
+                                  features.c_str(), nullptr, 0, nullptr, nullptr),
       &LLVMDisasmDispose);
 
   std::vector<DisassembledLine> lines;
@@ -58,10 +72,14 @@ std::vector<DisassembledLine> Disassemble(Arch arch, std::string_view code) {
     Words words = {};
     const size_t available = std::min(sizeof(words), code.size() - offset);
     std::memcpy(words.data(), &code[offset], available);
-    if (arch == Arch::kGfx1250) NormaliseGfx1250(words);
-    const size_t size =
-        LLVMDisasmInstruction(context.get(), reinterpret_cast<uint8_t*>(words.data()), available,
-                              offset, text.data(), text.size());
+    if (is_gfx1250) NormaliseGfx1250(words);
+    size_t size = 0;
+    if (is_gfx1250 || !HasReservedSdwaField(words)) {
+      size = LLVMDisasmInstruction(context.get(), reinterpret_cast<uint8_t*>(words.data()),
+                                   sizeof(words), offset, text.data(), text.size());
+    }
+    // Before gfx1250, only an instruction of one word can have a literal.
+    if (size > available || (!is_gfx1250 && size > 8 && size % 8 != 0)) size = 0;
     lines.push_back({
         .offset = offset,
         .size = static_cast<uint32_t>(std::max(size, sizeof(uint32_t))),

@@ -1,4 +1,5 @@
-// Devices, memory, modules and launches. The error codes are those seen from AMD's runtime 6.3.3.
+// Devices, memory, modules and launches. The error codes are those of AMD's runtime 6.3, or of
+// ROCm 7's where only that refuses.
 #include <elf.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -182,6 +183,43 @@ TEST_P(RuntimeTest, TakesArgumentsEitherWayAndFillsHiddenOnes) {
   ASSERT_EQ(launch(nullptr, extra.data()), hipSuccess);
   EXPECT_THAT(buffer.Read(), expected);
   EXPECT_EQ(launch(each.data(), extra.data()), hipErrorInvalidValue);
+  --size;
+  EXPECT_EQ(launch(nullptr, extra.data()), hipErrorInvalidValue);
+}
+
+TEST_P(RuntimeTest, PassesOnlyTheDeclaredArgumentsOfABuffer) {
+  // No argument, hidden or not, is declared at byte 44.
+  const LoadedKernel kernel = Load(R"(
+    s_load_dwordx2 s[8:9], s[0:1], 0; s_load_dword s10, s[0:1], 44; wait_scalar
+    v_mov_b32 v1, 0; v_mov_b32 v2, s10; global_store_dword v1, v2, s[8:9])");
+  const Buffer buffer(4);
+  std::vector<void*> arguments(8, buffer.Get());
+  size_t size = arguments.size() * sizeof(void*);
+  std::array<void*, 5> extra = {HIP_LAUNCH_PARAM_BUFFER_POINTER,
+                                static_cast<void*>(arguments.data()), HIP_LAUNCH_PARAM_BUFFER_SIZE,
+                                &size, HIP_LAUNCH_PARAM_END};
+  Must(hipModuleLaunchKernel(kernel.Function(), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr,
+                             extra.data()));
+  EXPECT_THAT(buffer.Read(), ElementsAre(0));
+}
+
+TEST_P(RuntimeTest, KeepsHandlesToTheirDevice) {
+  const LoadedKernel kernel = Load("");
+  hipStream_t stream = nullptr;
+  hipEvent_t event = nullptr;
+  Must(hipStreamCreate(&stream));
+  Must(hipEventCreate(&event));
+  EXPECT_EQ(kernel.Launch({.stream = stream}), hipSuccess);
+  EXPECT_EQ(kernel.Launch({.stream = reinterpret_cast<hipStream_t>(1)}), hipSuccess) << "legacy";
+  ASSERT_TRUE(UseDevice(GetParam() == Arch::kGfx942 ? Arch::kGfx950 : Arch::kGfx942));
+  EXPECT_EQ(kernel.Launch({.stream = stream}), hipErrorInvalidHandle);
+  EXPECT_EQ(kernel.Launch({}), hipErrorInvalidDevice);
+  hipFunction_t function = nullptr;
+  EXPECT_EQ(hipModuleGetFunction(&function, kernel.Module(), "Snippet"), hipErrorInvalidDevice);
+  EXPECT_EQ(hipEventRecord(event, nullptr), hipErrorInvalidHandle);
+  EXPECT_EQ(hipEventRecord(event, stream), hipSuccess);
+  Must(hipEventDestroy(event));
+  Must(hipStreamDestroy(stream));
 }
 
 TEST_P(RuntimeTest, RefusesEmptyAndOversizedLaunches) {
@@ -189,7 +227,13 @@ TEST_P(RuntimeTest, RefusesEmptyAndOversizedLaunches) {
   EXPECT_EQ(kernel.Launch({.groups = 0}), hipErrorInvalidConfiguration);
   EXPECT_EQ(kernel.Launch({.threads = 0}), hipErrorInvalidConfiguration);
   EXPECT_EQ(kernel.Launch({.threads = 1024}), hipSuccess);
-  EXPECT_NE(kernel.Launch({.threads = 1025}), hipSuccess);
+  EXPECT_EQ(kernel.Launch({.threads = 1025}), hipErrorInvalidValue);
+  EXPECT_EQ(kernel.Launch({.groups = 1U << 31, .threads = 1}), hipErrorInvalidValue);
+  EXPECT_EQ(kernel.Launch({.groups = 1U << 26, .threads = 64}), hipErrorInvalidConfiguration);
+  EXPECT_EQ(hipModuleLaunchKernel(kernel.Function(), 1, 1U << 21, 1, 1, 1, 1, 0, nullptr, nullptr,
+                                  nullptr),
+            hipErrorInvalidValue);
+  EXPECT_THAT(hipGetErrorString(hipErrorInvalidValue), HasSubstr("the grid is too large"));
   EXPECT_EQ(Load("", {.max_threads = 256}).Launch({.threads = 256}), hipSuccess);
   EXPECT_EQ(Load("", {.max_threads = 256}).Launch({.threads = 257}), hipErrorLaunchFailure);
   EXPECT_EQ(hipDeviceSynchronize(), hipSuccess);

@@ -1,9 +1,10 @@
-// Streams, events and graphs, as HIP documents them.
+// Streams, events and graphs, as the sources of ROCm 6 and 7 have them.
 #include <gtest/gtest.h>
 #include <hip/hip_runtime_api.h>
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <thread>
@@ -59,6 +60,23 @@ class StreamsTest : public testing::Test {
   uint32_t Log() {
     Must(hipDeviceSynchronize());
     return log_.value().Read().front();
+  }
+
+  // What the call returns during a capture, which it must break exactly if it fails.
+  hipError_t During(hipStreamCaptureMode mode, bool on_other_thread,
+                    const std::function<hipError_t()>& call) {
+    Must(hipStreamBeginCapture(streams_[0], mode));
+    hipError_t error = hipSuccess;
+    if (on_other_thread) {
+      std::thread([&] { error = call(); }).join();
+    } else {
+      error = call();
+    }
+    hipGraph_t graph = nullptr;
+    EXPECT_EQ(hipStreamEndCapture(streams_[0], &graph),
+              error == hipSuccess ? hipSuccess : hipErrorStreamCaptureInvalidated);
+    if (graph != nullptr) Must(hipGraphDestroy(graph));
+    return error;
   }
 
   std::array<hipStream_t, 2> streams_ = {};
@@ -150,6 +168,43 @@ TEST_F(StreamsTest, AllocatingOrWaitingSpoilsACapture) {
   }
   Append(1, streams_[0]);
   EXPECT_EQ(Log(), 1);
+}
+
+TEST_F(StreamsTest, TheModeSaysWhoseCallsSpoilACapture) {
+  const auto wait = [&] { return hipStreamSynchronize(streams_[1]); };
+  EXPECT_EQ(During(hipStreamCaptureModeGlobal, true, wait), hipErrorStreamCaptureUnsupported);
+  EXPECT_EQ(During(hipStreamCaptureModeThreadLocal, false, wait), hipErrorStreamCaptureUnsupported);
+  EXPECT_EQ(During(hipStreamCaptureModeThreadLocal, true, wait), hipSuccess);
+  EXPECT_EQ(During(hipStreamCaptureModeRelaxed, false, wait), hipSuccess);
+}
+
+TEST_F(StreamsTest, BlockingCallsSpoilEvenARelaxedCaptureOfAnotherThread) {
+  const auto fill = [&] { return hipMemset(LogPointer(), 0, 4); };
+  EXPECT_EQ(During(hipStreamCaptureModeRelaxed, true, fill), hipErrorStreamCaptureImplicit);
+  EXPECT_EQ(During(hipStreamCaptureModeRelaxed, true, hipDeviceSynchronize),
+            hipErrorStreamCaptureUnsupported);
+}
+
+TEST_F(StreamsTest, ACaptureAllowsLoadingButNotUnloading) {
+  std::optional<LoadedKernel> kernel;
+  const auto load = [&] {
+    kernel.emplace(Arch::kGfx942, "");
+    return hipSuccess;
+  };
+  EXPECT_EQ(During(hipStreamCaptureModeGlobal, false, load), hipSuccess);
+  EXPECT_EQ(During(hipStreamCaptureModeGlobal, false,
+                   [&] { return hipModuleUnload(kernel.value().Module()); }),
+            hipErrorStreamCaptureUnsupported);
+}
+
+TEST_F(StreamsTest, ACaptureEndsJoinedAndOnItsOwnThread) {
+  Must(hipStreamBeginCapture(streams_[0], hipStreamCaptureModeGlobal));
+  Join(streams_[0], streams_[1]);
+  Append(1, streams_[1]);
+  std::thread([&] {
+    EXPECT_EQ(hipStreamEndCapture(streams_[0], &graph_), hipErrorStreamCaptureWrongThread);
+  }).join();
+  EXPECT_EQ(hipStreamEndCapture(streams_[0], &graph_), hipErrorStreamCaptureUnjoined);
 }
 
 TEST_F(StreamsTest, RefusesCapturesThatDoNotPair) {

@@ -1,0 +1,67 @@
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
+
+package(default_testonly = True)
+
+lockstep_cc_library(
+    name = "parsers",
+    srcs = [
+        "parsers.cc",
+        "seeds.cc",
+    ],
+    hdrs = [
+        "parsers.h",
+        "seeds.h",
+    ],
+    # Optimising this takes far longer than running it.
+    copts = ["-O0"],
+    deps = [
+        "//common:arch",
+        "//common:status_macros",
+        "//conformance/reporting",
+        "//gfx1250:tile_copy_code",
+        "//gfx942:tile_copy_code",
+        "//gfx950:tile_copy_code",
+        "//tools/bench:csv",
+        "//tools/bench:measured_times",
+        "//tools/bench/peers:triton_manifest",
+        "//tools/cli:call_file",
+        "//tools/cli:safetensors",
+        "//tools/sim:code_object",
+        "//tools/sim:machine",
+        "//tools/sim/tests:blank_gfx1250",
+        "//tools/sim/tests:blank_gfx942",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_test(
+    name = "fuzz_test",
+    srcs = [
+        "fuzz_test.cc",
+        "limits_test.cc",
+    ],
+    deps = [
+        ":parsers",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "fuzzer_main",
+    srcs = ["fuzzer.cc"],
+    deps = [
+        ":parsers",
+        "//tools/cli:files",
+        "@com_google_absl//absl/status",
+    ],
+    alwayslink = True,
+)
+
+# Needs --config=fuzz.
+lockstep_cc_binary(
+    name = "fuzzer",
+    linkopts = ["-fsanitize=fuzzer"],
+    tags = ["manual"],
+    deps = [":fuzzer_main"],
+)

@@ -1,0 +1,102 @@
+#include "tools/fuzz/seeds.h"
+
+#include <cstdint>
+
+#include "absl/strings/str_replace.h"
+#include "gfx1250/tile_copy_code.h"
+#include "gfx942/tile_copy_code.h"
+#include "gfx950/tile_copy_code.h"
+#include "tools/sim/code_object.h"
+#include "tools/sim/isa/disassembler.h"
+#include "tools/sim/tests/blank_gfx1250.h"
+#include "tools/sim/tests/blank_gfx942.h"
+
+namespace lockstep::fuzz {
+
+std::string SafetensorsOf(const std::string& header, size_t data_bytes) {
+  const uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + header +
+         std::string(data_bytes, 'x');
+}
+
+std::vector<std::string> SafetensorsSeeds() {
+  return {
+      SafetensorsOf(R"({
+      "__metadata__": {"op": "gemm", "params": "{\"scale\": 0.5, \"causal\": true, \"a\": \"b\"}"},
+      "a": {"dtype": "BF16", "shape": [2, 3], "data_offsets": [0, 12]},
+      "b": {"dtype": "F4", "shape": [2, 4], "data_offsets": [12, 16]},
+      "c": {"dtype": "I64", "shape": [], "data_offsets": [16, 24]}})",
+                    24),
+      SafetensorsOf(R"({"a": {"dtype": "F4", "shape": [0, 7, 2], "data_offsets": [0, 0]}})", 0)};
+}
+
+std::vector<std::string> CodeObjectSeeds() {
+  return {std::string(sim::BlankGfx942()), std::string(sim::BlankGfx1250())};
+}
+
+std::vector<std::string> MachineCodeSeeds() {
+  constexpr size_t kInstructions = 8;
+  std::vector<std::string> seeds;
+  for (const std::string_view file :
+       {gfx942::TileCopyCode(), gfx950::TileCopyCode(), gfx1250::TileCopyCode()}) {
+    const sim::CodeObject object = sim::ParseCodeObject(file).value();
+    const std::string_view code = object.CodeOf(object.kernels.front());
+    const std::vector<sim::DisassembledLine> lines = sim::Disassemble(object.arch, code);
+    for (size_t i = 0; i + kInstructions < lines.size(); i += 4 * kInstructions) {
+      seeds.emplace_back(1, static_cast<char>(object.arch))
+          .append(code, lines[i].offset, lines[i + kInstructions].offset - lines[i].offset);
+    }
+  }
+  return seeds;
+}
+
+std::vector<std::string> ReportSeeds() {
+  const std::string passed = R"({"format_version": 1, "passed": true, "seed": 1,
+      "selection": {"op": "gemm", "case": null, "heavy": false},
+      "chips": [{"arch": "gfx942", "device": "@", "evidence": "simulated"}],
+      "skipped": [{"arch": "gfx950", "reason": "@"}],
+      "rows": [{"arch": "gfx942", "op": "gemm", "case": "@", "tier": "exact", "passed": true,
+                "evidence": "simulated", "digest": "19a707d19e7f8570", "kernels": ["@"],
+                "seconds": 0.5, "command": "@", "remark": "@"}],
+      "coverage": [{"arch": "gfx942", "op": "gemm", "kernels": 1, "not_launched": []}]})";
+  const std::string failed = R"({"format_version": 1, "passed": false, "seed": 1,
+      "selection": {"op": "@", "case": "@", "heavy": true},
+      "merged_from": [{"file": "@", "selection": {"heavy": false}}],
+      "chips": [{"arch": "gfx950", "device": "a", "evidence": "measured", "compiler": "@",
+                 "commit": "@", "dirty": true},
+                {"arch": "gfx950", "device": "b", "evidence": "simulated"}],
+      "skipped": [],
+      "rows": [{"arch": "gfx950", "chip": 0, "op": "gemm", "case": "@", "tier": "exact",
+                "passed": false, "failure": "@", "error_over_bound": 2.5, "rms_over_model": 1,
+                "error_map": {"output": "@", "shape": [4, 6], "block_rows": 2, "block_columns": 2,
+                              "lines": ["0x9", "n00"]}, "kernels": [], "command": ""},
+               {"arch": "gfx950", "chip": 1, "op": "@", "case": "b", "tier": "bounded",
+                "passed": true, "evidence": "simulated", "digest": "0000000000000001",
+                "error_over_bound": 0.5, "kernels": [], "command": ""}],
+      "coverage": [{"arch": "gfx950", "chip": 1, "op": "@", "kernels": 2, "not_launched": ["@"]}]})";
+  const std::string markup(kMarkup);
+  return {absl::StrReplaceAll(passed, {{"@", markup}}),
+          absl::StrReplaceAll(failed, {{"@", markup}})};
+}
+
+std::vector<std::string> CsvSeeds() {
+  return {
+      "arch,device,cu_num,op,kernel,M,N,K,out_dtype,bias,splitK,measured_us,binary,aiter_commit\n"
+      "gfx942,MI300X,304,gemm_bf16,a.co,32,256,6144,bf16,0,16,7.9,older,6a272f\n"
+      "gfx950,MI355X,256,gemm_mxfp4,b.co,64,128,256,f32,,,1e2,same,\n",
+      "\xEF\xBB\xBF"
+      "arch,device,cu_num,op,kernel,batch,heads_q,heads_kv,seqlen,d_qk,d_v,causal,measured_us,"
+      "note\r\n"
+      "gfx950,\"A, or B\",256,fmha_fwd,c.co,4,32,8,4096,192,128,1,696.95,\"two\nlines, "
+      "\"\"so\"\"\"\r\n"};
+}
+
+std::vector<std::string> TritonManifestSeeds() {
+  return {R"({"kernels": [{
+      "op": "gemm", "name": "small", "arch": "gfx1250", "in_sweep": true, "symbol": "gemm",
+      "threads": 256, "lds_bytes": 0, "inputs": [1, -2], "expected": [3],
+      "arguments": [{"name": "c", "type": "*bf16", "multiple_of": 16}],
+      "constants": {"type": "bf16", "k": 128}}]})"};
+}
+
+}  // namespace lockstep::fuzz
