@@ -70,10 +70,9 @@ class TensorCopy {
   uint32_t row_bytes_ = 0;
 };
 
-// Each lane copies 16 or 4 bytes, so the layout may be swizzled as well as padded. The view's
-// origin, stride and row length must be multiples of that size. Every thread issues every piece.
-template <CopyPlan kPlan>
-class LaneCopy {
+// Not public. LaneCopy, for any plan that has the members of a CopyPlan.
+template <auto kPlan>
+class PlannedLaneCopy {
  public:
   static_assert(kPlan.IsValid() && kPlan.threads % kWaveSize == 0);
   static constexpr int kPieces = kPlan.Pieces();
@@ -98,5 +97,10 @@ class LaneCopy {
     WaitAsync<kPending * kPlan.FullPieces()>();
   }
 };
+
+// Each lane copies 16 or 4 bytes, so the layout may be swizzled as well as padded. The view's
+// origin, stride and row length must be multiples of that size. Every thread issues every piece.
+template <CopyPlan kPlan>
+using LaneCopy = PlannedLaneCopy<kPlan>;
 
 }  // namespace lockstep::gfx1250

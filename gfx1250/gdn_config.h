@@ -15,7 +15,7 @@ inline constexpr TileLayout kGdnKeyGateTile = {.rows = 1, .row_bytes = 4 * gdn::
 inline constexpr TileLayout kGdnScaleTile = {.rows = gdn::kChunk, .row_bytes = gdn::kScaleBytes};
 
 constexpr TileLayout GdnValueTile(int slice) {
-  return {.rows = gdn::kChunk, .row_bytes = 2 * slice, .pad_bytes = 16};
+  return {.rows = gdn::kChunk, .row_bytes = 2 * slice};
 }
 
 constexpr int GdnWideTiles(gdn::Walk walk) { return walk == gdn::Walk::kScan ? 2 : 3; }

@@ -48,6 +48,10 @@ struct GdnRing {
   static constexpr int kSlots = GdnSlots(kWalk);
   static constexpr int kSlotBytes = GdnSlotBytes(kWalk, kSlice);
   static constexpr TileLayout kValueTile = GdnValueTile(kSlice);
+  static constexpr gdn::InterleavedPlan kValuePlan = {{kValueTile, gdn::kWaves * kWaveSize},
+                                                      GdnMatrix::kLayout.run};
+  using ValueCopy = PlannedLaneCopy<kValuePlan>;
+  using ValueRows = gdn::InterleavedRows<kValuePlan>;
   static constexpr int kValuesInSlot = GdnWideTiles(kWalk) * kGdnWideTile.Bytes();
   static constexpr int kGatesInSlot = kValuesInSlot + kValueTile.Bytes();
   static_assert(GdnLdsBytes(kWalk, kSlice) <= kLdsBytes);
@@ -72,7 +76,7 @@ struct GdnRing {
   template <int kPending>
   static LOCKSTEP_DEVICE void Wait() {
     TensorCopy::Wait<kPending>();
-    NarrowCopy<kValueTile>::template Wait<kPending>();  // The values are a chunk's last copy.
+    ValueCopy::template Wait<kPending>();  // The values are a chunk's last copy.
   }
 
   LdsAddress first = AllocateLds<GdnLdsBytes(kWalk, kSlice)>();
@@ -111,7 +115,7 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
       NarrowCopy<kGdnKeyGateTile, 4>().Issue(wave.Gk(chunk), slot + kKeyGatesInSlot);
     }
     NarrowCopy<kGdnGateTile, 4>().Issue(wave.G(chunk), slot + Ring::kGatesInSlot);
-    NarrowCopy<Ring::kValueTile>().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
+    typename Ring::ValueCopy().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
   };
 
   ring.Start([&](LdsAddress slot, int chunk) {
@@ -132,7 +136,7 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
     const auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, chunk);
     AwaitPhase();
     wave.CollectState();
-    const auto u = wave.ReadValues(LdsRows<Ring::kValueTile>{slot + Ring::kValuesInSlot});
+    const auto u = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
     const auto k = ReadKeyColumns(wave, WideTile(slot, kK));
     PinOrder();
     wave.ApplyGates(gates);
@@ -185,7 +189,7 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
   const auto fill = [&](LdsAddress slot, int chunk) {
     stream.Fill(slot, chunk);
     NarrowCopy<kGdnScaleTile>().Issue(wave.ScaleRows(chunk), slot + Ring::kGatesInSlot);
-    NarrowCopy<Ring::kValueTile>().Issue(wave.V(chunk), slot + Ring::kValuesInSlot);
+    typename Ring::ValueCopy().Issue(wave.V(chunk), slot + Ring::kValuesInSlot);
   };
 
   ring.Start(fill);
@@ -203,7 +207,7 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     AwaitPhase();
     wave.CollectState();
     const auto scales = wave.ReadScales(LdsRows<kGdnScaleTile>{slot + Ring::kGatesInSlot});
-    const auto v = wave.ReadValues(LdsRows<Ring::kValueTile>{slot + Ring::kValuesInSlot});
+    const auto v = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
     const auto factors = wave.ReadFactors(WideTile(slot, kFactors));
     PinOrder();
     wave.Recall(k_rows);

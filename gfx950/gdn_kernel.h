@@ -21,20 +21,18 @@
 namespace lockstep::gfx950 {
 
 // The two slots of one tensor, which it takes from `unused`. Even chunks use the first.
-template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
-class SlotPair {
-  static constexpr CopyPlan kPlan = {kLayout, gdn::kWaves* kWaveSize, kLaneBytes};
-
+template <auto kPlan, typename Rows>
+class PlannedSlots {
  public:
   // The loads of a fill that every wave issues.
   static constexpr int kLoads = kPlan.FullPieces();
 
-  LOCKSTEP_DEVICE explicit SlotPair(LdsAddress& unused) : first_(unused) {
-    unused += 2 * kLayout.Bytes();
+  LOCKSTEP_DEVICE explicit PlannedSlots(LdsAddress& unused) : first_(unused) {
+    unused += 2 * kPlan.layout.Bytes();
   }
 
-  LOCKSTEP_DEVICE gdn::LdsRows<kLayout> operator[](int turn) const {
-    return {first_ + turn % 2 * kLayout.Bytes()};
+  LOCKSTEP_DEVICE Rows operator[](int turn) const {
+    return {first_ + turn % 2 * kPlan.layout.Bytes()};
   }
   LOCKSTEP_DEVICE void Fill(int turn, const GlobalView& view) const {
     copy_.Issue(view, (*this)[turn].tile);
@@ -46,9 +44,20 @@ class SlotPair {
   }
 
  private:
-  DirectCopy<kPlan> copy_;
+  gfx9::DirectCopy<kPlan, LoadToLds<kPlan.lane_bytes>> copy_;
   LdsAddress first_;
 };
+
+template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
+using SlotPair =
+    PlannedSlots<CopyPlan{kLayout, gdn::kWaves * kWaveSize, kLaneBytes}, gdn::LdsRows<kLayout>>;
+
+template <int kSlice>
+inline constexpr gdn::InterleavedPlan kGdnValuePlan = {
+    {GdnValueTile(kSlice), gdn::kWaves * kWaveSize}, GdnMatrix::kLayout.run};
+
+template <int kSlice>
+using ValueSlots = PlannedSlots<kGdnValuePlan<kSlice>, gdn::InterleavedRows<kGdnValuePlan<kSlice>>>;
 
 // Afterwards all waves' LDS accesses are done, and so are all but their latest kPending global
 // ones.
@@ -67,7 +76,7 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
   LdsAddress unused = AllocateLds<GdnLdsBytes(gdn::Walk::kScan, kSlice)>();
   const SlotPair<kGdnKeyTile> k_slots(unused);
   const SlotPair<kGdnKeyTile> w_slots(unused);
-  const SlotPair<GdnValueTile(kSlice)> u_slots(unused);
+  const ValueSlots<kSlice> u_slots(unused);
   const SlotPair<kGdnGateTile, 4> g_slots(unused);
   const SlotPair<kGdnKeyGateTile, 4> gk_slots(unused);
   Wave wave(params, unused);
@@ -141,7 +150,7 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
   const SlotPair<kGdnKeyTile> k_slots(unused);
   const SlotPair<kGdnKeyTile> q_slots(unused);
   const SlotPair<kGdnFactorTile> factor_slots(unused);
-  const SlotPair<GdnValueTile(kSlice)> v_slots(unused);
+  const ValueSlots<kSlice> v_slots(unused);
   const SlotPair<kGdnScaleTile> scale_slots(unused);
   Wave wave(params, unused);
   const auto fill_factors = [&](int turn, int chunk) {

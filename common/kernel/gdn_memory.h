@@ -103,6 +103,33 @@ struct LdsRows {
   LdsAddress tile;
 };
 
+// Copies a chunk of u or v so that the tokens which a wave reads at once, one from each run, lie
+// side by side. In their own order those would share banks.
+struct InterleavedPlan : CopyPlan {
+  constexpr int RowOf(int token) const {
+    return token / kTile * kTile + token % run * (kTile / run) + token % kTile / run;
+  }
+  constexpr Coord Source(int thread, int piece) const {
+    const Coord at = CopyPlan::Source(thread, piece);
+    const InterleavedPlan inverse = {*this, kTile / run};
+    return {inverse.RowOf(at.row), at.byte};
+  }
+
+  int run = 0;
+};
+
+template <InterleavedPlan kPlan>
+struct InterleavedRows {
+  // The place is at the start of a run, and the step stays within it.
+  template <int kBytes>
+  LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord step) const {
+    return LdsRows<kPlan.layout>{tile}.template Read<kBytes>({kPlan.RowOf(place.row), place.byte},
+                                                             {kPlan.RowOf(step.row), step.byte});
+  }
+
+  LdsAddress tile;
+};
+
 // One sequence, for one value head.
 struct Sequence {
   // Lengths that break their promise are cut to the tensors.

@@ -68,7 +68,7 @@ struct BufferSource {
 
 // Has buffer loads write a tile straight into LDS. They write lanes to consecutive addresses, so
 // the swizzle picks each lane's source. Load is the chip's instruction for kPlan.lane_bytes.
-template <CopyPlan kPlan, typename Load>
+template <auto kPlan, typename Load>
 class DirectCopy : public BufferSource<kPlan> {
  public:
   static_assert(kPlan.IsValid() && kPlan.threads % 64 == 0);
