@@ -1,4 +1,3 @@
-load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG_MAJOR")
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 exports_files(
@@ -36,7 +35,6 @@ lockstep_cc_library(
 lockstep_cc_test(
     name = "lockstep_test",
     srcs = ["lockstep_test.cc"],
-    local_defines = ["LOCKSTEP_DEVICE_CLANG_MAJOR={}".format(CLANG_MAJOR)],
     tags = ["simulator"],
     deps = [
         ":hip_runtime",

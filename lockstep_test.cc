@@ -238,12 +238,11 @@ TEST(Lockstep, ValidatesIndicesWhileAnotherThreadCaptures) {
 }
 
 TEST(Lockstep, KeepsClang22sKernelsOffARealGfx1250) {
-  const auto check = [](const std::string& name, Arch arch) {
-    return CheckLaunch({.name = name, .arch = arch}, {.workgroups = 1, .threads = 32});
-  };
-  EXPECT_EQ(check("AMD Instinct MI455X", Arch::kGfx1250).ok(), LOCKSTEP_DEVICE_CLANG_MAJOR >= 23);
-  EXPECT_TRUE(check("Simulated AMD Instinct MI455X", Arch::kGfx1250).ok());
-  EXPECT_TRUE(check("AMD Instinct MI355X", Arch::kGfx950).ok());
+  const Device real = {.name = "AMD Instinct MI455X", .arch = Arch::kGfx1250};
+  EXPECT_THAT(CheckCompiler(real, 22).ToString(), HasSubstr("build with clang 23"));
+  EXPECT_TRUE(CheckCompiler(real, 23).ok());
+  EXPECT_TRUE(CheckCompiler(*FindDevice(Arch::kGfx1250).value(), 22).ok());
+  EXPECT_TRUE(CheckCompiler({.name = "AMD Instinct MI355X", .arch = Arch::kGfx950}, 22).ok());
 }
 
 }  // namespace

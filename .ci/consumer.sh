@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
+# Usage: .ci/consumer.sh [--whole]
+#
 # Tries examples/consumer as its user would: away from this checkout, with Lockstep from a git URL,
-# plain Bazel and the system's compiler. Of the kernels, it compiles only the tile copy.
+# plain Bazel and the system's compiler. It compiles all of gfx950's host code, but of its kernels
+# only the tile copy, unless --whole is given.
 set -euo pipefail
 
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
@@ -50,8 +53,11 @@ check_real_runtime() {
 }
 
 check_real_runtime
+bazel build @lockstep//common:{attention,gdn,gemm}_dispatch
 # The simulator builds in a fraction of the time if it is not optimised.
-for program in copy column_sums; do
+programs=(copy column_sums)
+[[ ${1:-} != --whole ]] || programs+=(gemm)
+for program in "${programs[@]}"; do
   bazel run --config=simulator '--per_file_copt=tools/sim/@-O0' "//:$program"
 done
 

@@ -1,5 +1,12 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:cc.bzl", "lockstep_cc_library")
 load(":shared_library.bzl", "shared_library")
+
+package(default_visibility = ["//c/tests:__pkg__"])
+
+exports_files(
+    ["lockstep_c.h"],
+    visibility = ["//c/tests:__pkg__"],
+)
 
 # The library, its header and a CMake package.
 genrule(
@@ -98,30 +105,3 @@ lockstep_cc_library(
         "loaded_hip_runtime",
     ]
 ]
-
-# The shipped library against the C++ interface, both on the test's own runtime.
-lockstep_cc_test(
-    name = "c_test",
-    srcs = [
-        "tests/c_test.cc",
-        ":liblockstep.so.1",
-    ],
-    linkopts = ["-rdynamic"],
-    deps = [
-        ":header",
-        "//:hip_runtime",
-        "//:lockstep",
-        "@com_google_absl//absl/status",
-    ],
-)
-
-sh_test(
-    name = "abi_test",
-    size = "small",
-    srcs = ["tests/abi_test.sh"],
-    data = [
-        "lockstep_c.h",
-        "tests/released.txt",
-        ":liblockstep.so.1",
-    ],
-)

@@ -89,10 +89,6 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
                    block_z, dynamic_lds, stream, parameters, extra);
 }
 
-hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
-  LOCKSTEP_FORWARD(hipMemcpy, to, from, bytes, kind);
-}
-
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
                           hipStream_t stream) {
   LOCKSTEP_FORWARD(hipMemcpyAsync, to, from, bytes, kind, stream);

@@ -5,6 +5,7 @@ for a position-independent executable suit a library in which no symbol can be i
 where one does not, the link fails.
 """
 
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load("//tools/build:cc.bzl", "lockstep_cc_binary")
 
 visibility("private")
@@ -96,11 +97,14 @@ def shared_library(name, exports, runtime, deps = [], standalone = False, **kwar
             "-Wl,-soname," + name,
             # Its own calls stay inside, though another HIP runtime is loaded.
             "-Wl,-Bsymbolic",
-            # A HIP function that loaded_hip_runtime.cc lacks fails the link.
-            "-Wl,-z,defs",
             # Loaded kernels are kept for the life of the process.
             "-Wl,-z,nodelete",
-        ],
+        ] + select({
+            # A sanitizer's functions come from the executable.
+            "//tools/build:sanitized": [],
+            # A HIP function that loaded_hip_runtime.cc lacks fails the link.
+            "//conditions:default": ["-Wl,-z,defs"],
+        }),
         linkshared = True,
         deps = [name + "_contents"],
         **kwargs

@@ -1,4 +1,3 @@
-load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG_MAJOR")
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:internal"])
@@ -106,12 +105,25 @@ lockstep_cc_library(
     name = "module",
     srcs = ["module.cc"],
     hdrs = ["module.h"],
-    local_defines = ["LOCKSTEP_DEVICE_CLANG_MAJOR={}".format(CLANG_MAJOR)],
     deps = [
         ":arch",
         ":device",
         "//:hip_runtime",
         "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@lockstep_device_toolchain//:version",
+    ],
+)
+
+lockstep_cc_library(
+    name = "index_array",
+    srcs = ["index_array.cc"],
+    hdrs = ["index_array.h"],
+    deps = [
+        ":device",
+        ":status_macros",
+        "//:hip_runtime",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],
@@ -137,6 +149,7 @@ lockstep_cc_library(
         ":attention",
         ":attention_config",
         ":device",
+        ":index_array",
         ":module",
         ":status_macros",
         "//:hip_runtime",
@@ -211,6 +224,7 @@ lockstep_cc_library(
         ":device",
         ":gdn",
         ":gdn_config",
+        ":index_array",
         ":layout",
         ":module",
         ":operator",

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/attention_call.h"
 #include "common/attention_tensor.h"
-#include "common/device.h"
+#include "common/index_array.h"
 #include "common/layout.h"
 #include "common/mha.h"
 #include "common/prefill.h"
@@ -28,22 +28,10 @@ struct Limit {
   int64_t value;
 };
 
-absl::StatusOr<Indices> Download(const char* name, const int32_t* data, int64_t size,
-                                 hipStream_t stream) {
-  Indices host(size);
-  if (size == 0) return host;
-  const std::string action = absl::StrCat("reading ", size, " entries of ", name);
-  LOCKSTEP_RETURN_IF_ERROR(HipStatus(
-      hipMemcpyAsync(host.data(), data, size * sizeof(int32_t), hipMemcpyDeviceToHost, stream),
-      action));
-  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipStreamSynchronize(stream), action));
-  return host;
-}
-
 // Entries that never fall, from 0 or more up to `total` or less.
 absl::StatusOr<Indices> DownloadIndptr(const char* name, const int32_t* data, int64_t requests,
                                        const Limit& total, hipStream_t stream) {
-  LOCKSTEP_ASSIGN_OR_RETURN(Indices indptr, Download(name, data, requests + 1, stream));
+  LOCKSTEP_ASSIGN_OR_RETURN(Indices indptr, DownloadIndices(name, data, requests + 1, stream));
   for (int64_t i = 0; i <= requests; ++i) {
     if (indptr[i] < (i == 0 ? 0 : indptr[i - 1])) {
       return InvalidField(name, "[", i, "] = ", indptr[i],
@@ -87,7 +75,7 @@ absl::StatusOr<Lengths> PagedLengths(const PrefillArgs& args, const Limit& longe
                      {"page_table.page_indices_size", table.page_indices_size}, stream));
   LOCKSTEP_ASSIGN_OR_RETURN(
       const Indices pages,
-      Download("page_table.page_indices", table.page_indices, indptr.back(), stream));
+      DownloadIndices("page_table.page_indices", table.page_indices, indptr.back(), stream));
   for (int64_t i = indptr.front(); i < indptr.back(); ++i) {
     if (pages[i] >= 0 && pages[i] < table.pages) continue;
     return InvalidField("page_table.page_indices[", i, "] = ", pages[i], " is not one of the ",
@@ -95,7 +83,7 @@ absl::StatusOr<Lengths> PagedLengths(const PrefillArgs& args, const Limit& longe
   }
   LOCKSTEP_ASSIGN_OR_RETURN(
       const Indices last,
-      Download("page_table.last_page_len", table.last_page_len, args.requests, stream));
+      DownloadIndices("page_table.last_page_len", table.last_page_len, args.requests, stream));
   Lengths lengths(args.requests);
   for (int64_t i = 0; i < args.requests; ++i) {
     const int64_t count = indptr[i + 1] - indptr[i];

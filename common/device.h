@@ -20,6 +20,8 @@ struct Device {
   std::optional<Arch> arch;  // Empty for a chip that has no package.
   int compute_units = 0;
   int lds_bytes = 0;  // The most that one workgroup may use.
+
+  bool IsSimulated() const { return name.starts_with("Simulated "); }
 };
 
 // OK for hipSuccess. Otherwise the message is `action` followed by the runtime's own text.

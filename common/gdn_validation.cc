@@ -17,9 +17,9 @@
 #include "absl/strings/str_cat.h"
 #include "common/attention.h"
 #include "common/data_type.h"
-#include "common/device.h"
 #include "common/gdn.h"
 #include "common/gdn_config.h"
+#include "common/index_array.h"
 #include "common/layout.h"
 #include "common/operator.h"
 #include "common/reproducible/config.h"
@@ -290,22 +290,11 @@ absl::Status ValidatePointers(std::vector<Stored> tensors) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<int32_t>> Download(const int32_t* array, int64_t count,
-                                              hipStream_t stream) {
-  std::vector<int32_t> values(array == nullptr ? 0 : count);
-  if (values.empty()) return values;
-  // hipMemcpy would break the capture of any other thread, whatever its mode.
-  LOCKSTEP_RETURN_IF_ERROR(HipStatus(
-      hipMemcpyAsync(values.data(), array, count * sizeof(int32_t), hipMemcpyDeviceToHost, stream),
-      "reading an index array"));
-  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipStreamSynchronize(stream), "waiting for the stream"));
-  return values;
-}
-
 // Gives the chunks of all packed sequences.
 absl::StatusOr<int64_t> ValidateLengths(const GdnBatch& batch, hipStream_t stream) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<int32_t> starts,
-                            Download(batch.cu_seqlens, batch.sequences + 1, stream));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const std::vector<int32_t> starts,
+      DownloadIndices("batch.cu_seqlens", batch.cu_seqlens, batch.sequences + 1, stream));
   int64_t chunks = 0;
   for (int64_t n = 0; n < std::ssize(starts); ++n) {
     const int64_t before = n == 0 ? 0 : starts[n - 1];
@@ -324,7 +313,7 @@ absl::StatusOr<int64_t> ValidateLengths(const GdnBatch& batch, hipStream_t strea
 
 absl::Status ValidateSlots(const GdnState& state, int64_t sequences, hipStream_t stream) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<int32_t> slots,
-                            Download(state.indices, sequences, stream));
+                            DownloadIndices("state.indices", state.indices, sequences, stream));
   std::map<int32_t, int64_t> owners;
   for (int64_t n = 0; n < std::ssize(slots); ++n) {
     if (slots[n] == kGdnPaddingIndex) continue;

@@ -14,16 +14,21 @@
 #include "absl/strings/str_cat.h"
 #include "common/arch.h"
 #include "common/device.h"
+#include "device_clang.h"
 
 namespace lockstep {
 
-absl::Status CheckLaunch(const Device& device, const Launch& launch) {
-  if (LOCKSTEP_DEVICE_CLANG_MAJOR < 23 && device.arch == Arch::kGfx1250 &&
-      !device.name.starts_with("Simulated ")) {
-    return absl::FailedPreconditionError(
-        "these kernels were built by clang 22, which lacks a workaround that gfx1250 GPUs need; "
-        "build with clang 23");
+absl::Status CheckCompiler(const Device& device, int clang_major) {
+  if (clang_major >= 23 || device.arch != Arch::kGfx1250 || device.IsSimulated()) {
+    return absl::OkStatus();
   }
+  return absl::FailedPreconditionError(
+      "these kernels were built by clang 22, which lacks a workaround that gfx1250 GPUs need; "
+      "build with clang 23");
+}
+
+absl::Status CheckLaunch(const Device& device, const Launch& launch) {
+  if (absl::Status status = CheckCompiler(device, kDeviceClangMajor); !status.ok()) return status;
   if (launch.lds_bytes > device.lds_bytes) {
     return absl::FailedPreconditionError(absl::StrCat(std::string(launch.kernel), " needs ",
                                                       launch.lds_bytes, " bytes of LDS, but ",

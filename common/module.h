@@ -49,7 +49,10 @@ class Module {
   std::map<std::pair<int, std::string_view>, hipFunction_t> functions_;
 };
 
-// OK if the device can run a launch of that size.
+// OK if the device may run the kernels of that version of clang.
+absl::Status CheckCompiler(const Device& device, int clang_major);
+
+// OK if the device can run our kernels, in a launch of that size.
 absl::Status CheckLaunch(const Device& device, const Launch& launch);
 
 }  // namespace lockstep

@@ -13,7 +13,7 @@ absl::StatusOr<const Device*> UseDevice(Arch arch) {
 }
 
 std::string EvidenceOf(const Device& device) {
-  return device.name.starts_with("Simulated ") ? "simulated" : "measured";
+  return device.IsSimulated() ? "simulated" : "measured";
 }
 
 }  // namespace lockstep::conformance

@@ -60,3 +60,12 @@ inline bool Link(const Package& package) {
 }
 
 }  // namespace lockstep::conformance
+
+// The members of a Package that have the same names in every chip's namespace.
+#define LOCKSTEP_PACKAGE_FUNCTIONS                                                          \
+  .gemm = Gemm, .query_gemm = QueryGemm, .preshuffle = Preshuffle,                          \
+  .gemm_dispatcher = GetGemmDispatcher, .prefill = Prefill, .query_prefill = QueryPrefill,  \
+  .merge_attention = MergeAttention, .mha = Mha, .query_mha = QueryMha,                     \
+  .attention_dispatcher = GetAttentionDispatcher, .tile_copy = TileCopy,                    \
+  .query_tile_copy = QueryTileCopy, .gdn = Gdn, .query_gdn = QueryGdn, .gdn_scan = GdnScan, \
+  .query_gdn_scan = QueryGdnScan, .gdn_dispatcher = GetGdnDispatcher, .copy_code = TestCode()

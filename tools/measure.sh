@@ -22,9 +22,10 @@ esac
   "In a container, pass --device /dev/kfd --device /dev/dri."
 [[ -r /dev/kfd && -w /dev/kfd ]] || die "This user may not open /dev/kfd. Join its group, usually render."
 rocm=${ROCM_PATH:-/opt/rocm}
-for file in include/hip/hip_runtime_api.h lib/libamdhip64.so; do
-  [[ -e $rocm/$file ]] || die "There is no $rocm/$file. Install ROCm 6 or later, or set ROCM_PATH."
-done
+[[ -e $rocm/include/hip/hip_runtime_api.h ]] ||
+  die "There are no HIP headers in $rocm. Install ROCm 6 or later, or set ROCM_PATH."
+[[ $rocm == /usr || -e $rocm/lib/libamdhip64.so || -e $rocm/lib64/libamdhip64.so ]] ||
+  die "There is no libamdhip64.so in $rocm/lib. Install ROCm's HIP runtime, or set ROCM_PATH."
 mkdir -p "$out" && [[ -w $out ]] || die "Cannot write to $out."
 
 (cd "$root" && tools/bazel build --config=gpu //conformance:report //tools/cli:lockstep)

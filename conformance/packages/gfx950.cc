@@ -14,24 +14,7 @@ namespace {
 
 const bool kLinked =
     conformance::Link({.arch = Arch::kGfx950,
-                       .gemm = Gemm,
-                       .query_gemm = QueryGemm,
-                       .preshuffle = Preshuffle,
-                       .gemm_dispatcher = GetGemmDispatcher,
-                       .prefill = Prefill,
-                       .query_prefill = QueryPrefill,
-                       .merge_attention = MergeAttention,
-                       .mha = Mha,
-                       .query_mha = QueryMha,
-                       .attention_dispatcher = GetAttentionDispatcher,
-                       .tile_copy = TileCopy,
-                       .query_tile_copy = QueryTileCopy,
-                       .gdn = Gdn,
-                       .query_gdn = QueryGdn,
-                       .gdn_scan = GdnScan,
-                       .query_gdn_scan = QueryGdnScan,
-                       .gdn_dispatcher = GetGdnDispatcher,
-                       .copy_code = TestCode(),
+                       LOCKSTEP_PACKAGE_FUNCTIONS,
                        .copies = {{"direct16", 16}, {"direct4", 4}, {"unaligned", 1}}});
 
 }  // namespace

@@ -114,7 +114,7 @@ _IN_THE_MAIN_LOOP = {
             "dropped_wait": [(
                 "gfx950/attention_kernel.h",
                 "if constexpr (!kConfig.IsGeneral()) WaitVmem<",
-                "if constexpr (kReads == 0) WaitVmem<",
+                "if constexpr (false) WaitVmem<",
             )],
         },
         "gemm": {

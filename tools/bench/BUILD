@@ -2,11 +2,6 @@ load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:internal"])
 
-config_setting(
-    name = "simulated",
-    flag_values = {"//:hip_runtime": "//tools/sim"},
-)
-
 # Problems, their operands and the checks of their results.
 
 lockstep_cc_library(
@@ -37,23 +32,21 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "platform",
     srcs = select({
-        ":simulated": ["platform_sim.cc"],
+        "//tools/build:simulated": ["platform_sim.cc"],
         "//conditions:default": ["platform_gpu.cc"],
     }),
     hdrs = ["platform.h"],
     deps = [
         "//:hip_runtime",
         "//common:device",
+        "//common:status_macros",
         "//conformance:device_buffer",
         "//tools/sim:code_object",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
     ] + select({
-        ":simulated": [
-            "//common:status_macros",
-            "//tools/sim:controls",
-        ],
-        "//conditions:default": ["//common:status_macros"],
+        "//tools/build:simulated": ["//tools/sim:controls"],
+        "//conditions:default": [],
     }),
 )
 
@@ -201,22 +194,18 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "timer",
     srcs = select({
-        ":simulated": ["timer_sim.cc"],
+        "//tools/build:simulated": ["timer_sim.cc"],
         "//conditions:default": ["timer_gpu.cc"],
     }),
     hdrs = ["timer.h"],
     deps = [
         ":job",
+        "//:hip_runtime",
         "//common:device",
+        "//common:status_macros",
         "//tools/sim/timing",
         "@com_google_absl//absl/status:statusor",
-    ] + select({
-        ":simulated": ["//common:status_macros"],
-        "//conditions:default": [
-            "//:hip_runtime",
-            "//common:status_macros",
-        ],
-    }),
+    ],
 )
 
 lockstep_cc_library(

@@ -14,6 +14,7 @@ const GdnScanProblem kSizes = {.lengths = {70, 70}, .heads = 2, .d_v = 64};
 
 TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
   for (const Arch arch : kArchs) {
+    if (!FindDevice(arch).ok()) continue;
     ASSERT_TRUE(conformance::UseDevice(arch).ok());
     EXPECT_EQ(RunInFull(GdnScanCases().library(arch, Numerics::kFast), kSizes).status(),
               absl::OkStatus());
@@ -27,7 +28,7 @@ TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
 }
 
 TEST(GdnBench, StandInRunsTheKernelThatWasTimed) {
-  ASSERT_TRUE(conformance::UseDevice(Arch::kGfx950).ok());
+  if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
   const Contender library = GdnCases().library(Arch::kGfx950, Numerics::kFast);
   const Job job = library.prepare(GdnProblem{{std::vector<int64_t>(128, 1), 2}}).value();
   EXPECT_EQ(job.kernel, "gdn_fused_v64");

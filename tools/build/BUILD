@@ -14,6 +14,11 @@ config_setting(
 )
 
 config_setting(
+    name = "sanitized",
+    define_values = {"lockstep_sanitized": "true"},
+)
+
+config_setting(
     name = "strict",
     flag_values = {":warnings_as_errors": "True"},
     visibility = ["//visibility:public"],  # code_object() selects on it in other workspaces too.

@@ -4,6 +4,16 @@ load(":find.bzl", "find_program", "run")
 
 visibility("private")
 
+# A test of schedules has `tuned` among its data, and is then skipped with clang 22.
+_BUILD = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
+package(default_visibility = ["//visibility:public"])
+cc_library(name = "version", hdrs = ["device_clang.h"])
+constraint_setting(name = "compiler")
+constraint_value(name = "other_compiler", constraint_setting = ":compiler")
+filegroup(name = "tuned", target_compatible_with = {})
+"""
+
 def _impl(ctx):
     environ = ctx.os.environ
     cache = (environ.get("XDG_CACHE_HOME") or environ.get("HOME", "") + "/.cache") + "/lockstep"
@@ -26,13 +36,13 @@ def _impl(ctx):
     if major < 22:
         fail("{} is {}, and the kernels need clang 22 or later.".format(clang, version))
 
-    ctx.file("BUILD")
+    ctx.file("device_clang.h", "#pragma once\nnamespace lockstep {{ inline constexpr int kDeviceClangMajor = {}; }}\n".format(major))
+    ctx.file("BUILD", _BUILD.format(["other_compiler"] if major == 22 else []))
     ctx.file("toolchain.bzl", "".join(["{} = {}\n".format(name, repr(value)) for name, value in {
         "CLANG": str(clang),
         # Unlike clang 23, clang 22 would wrap the standard headers in ones that need HIP's. It
         # also warns of loops that it cannot unroll, which costs only speed.
         "CLANG_FLAGS": ["-nohipwrapperinc", "-Wno-pass-failed"] if major == 22 else [],
-        "CLANG_MAJOR": major,
         "LLD_DIRECTORY": str(lld.dirname),
         "VERSION": version,
     }.items()]))

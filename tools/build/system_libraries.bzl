@@ -86,7 +86,8 @@ def _hip_impl(ctx):
         headers.update(hdrs = 'glob(["include/**"])', includes = ["include"])
 
         # By its path, or a ROCm without the library would get the system's, of another version.
-        linkopts = [roots[0] + "/lib/libamdhip64.so", "-Wl,-rpath,{}/lib".format(roots[0])]
+        directory = roots[0] + ("/lib64" if ctx.path(roots[0] + "/lib64/libamdhip64.so").exists else "/lib")
+        linkopts = [directory + "/libamdhip64.so", "-Wl,-rpath," + directory]
     ctx.file("BUILD", _LOAD + _library("headers", **headers) + _library("runtime", linkopts = linkopts, deps = [":headers"]))
 
 system_hip = repository_rule(

@@ -58,6 +58,7 @@ lockstep_cc_test(
     data = [
         ":shipped",
         "//:docs/instruction-coverage.md",
+        "@lockstep_device_toolchain//:tuned",
     ],
     deps = [
         ":instructions",

@@ -55,6 +55,15 @@ class ElfFile {
     return section;
   }
 
+  void ReplaceSection(uint32_t type, const std::string& contents) {
+    size_t index = 0;
+    Elf64_Shdr section = Section(type);
+    while (bytes_.compare(SectionAt(index), sizeof(section), BytesOf(section)) != 0) ++index;
+    section.sh_offset = Append(contents);
+    section.sh_size = contents.size();
+    bytes_.replace(SectionAt(index), sizeof(section), BytesOf(section));
+  }
+
   // Where they start.
   size_t Append(const std::string& contents) {
     bytes_.resize((bytes_.size() + 7) / 8 * 8);
@@ -134,6 +143,14 @@ TEST(Limits, OfCodeObjectTables) {
   ElfFile symbols;
   symbols.AddSection(symbols.Section(SHT_DYNSYM));
   EXPECT_THAT(symbols.Verdict(), HasSubstr("two tables of dynamic symbols"));
+
+  ElfFile many;
+  many.ReplaceSection(SHT_DYNSYM, Repeated(ElfFile::BytesOf(Elf64_Sym{}), 65537));
+  EXPECT_THAT(many.Verdict(), HasSubstr("more than 65536 symbols"));
+
+  ElfFile names;
+  names.ReplaceSection(SHT_STRTAB, std::string(4097, 'n') + '\0');
+  EXPECT_THAT(names.Verdict(), HasSubstr("more than 4096 bytes"));
 
   ElfFile segments;
   segments.header().e_phnum = 65;

@@ -52,7 +52,6 @@ class Wave {
   [[nodiscard]] const RunOptions& Options() const { return options_; }
   [[nodiscard]] const Dispatch& GetDispatch() const { return dispatch_; }
   [[nodiscard]] Workgroup& GetWorkgroup() const { return workgroup_; }
-  [[nodiscard]] const Counters& GetCounters() const { return counters_; }
 
   // Registers. A scalar operand of one register is zero-extended, and a mask has a bit per lane.
   Registers registers;

@@ -48,7 +48,6 @@ struct Operand {
 
   [[nodiscard]] bool IsScalar() const { return kind == Kind::kScalar; }
   [[nodiscard]] bool IsVector() const { return kind == Kind::kVector; }
-  [[nodiscard]] bool IsNone() const { return kind == Kind::kNone; }
 };
 
 // What is added to the numbers of vector registers, by Slot.

@@ -319,11 +319,6 @@ void AddLaneFunction(OpcodeTable& table, std::string_view names, const VectorFor
   table.Add(names, opcode);
 }
 
-const u32* LaneValues(Wave& wave, const Operand& operand, Lanes& storage) {
-  return operand.IsVector() ? wave.Vector(operand)->data()
-                            : Broadcast(wave.ReadScalar(operand), storage);
-}
-
 void WriteLanes(Lanes& to, const u32* from, u64 lanes) {
   if (lanes == ~u64{0}) {
     std::copy_n(from, kMaxLanes, to.begin());

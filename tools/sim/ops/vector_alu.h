@@ -56,9 +56,6 @@ struct VectorForm {
 void AddLaneFunction(OpcodeTable& table, std::string_view names, const VectorForm& form,
                      const LaneFunction& function);
 
-// The values of a 32-bit operand in every lane. They may be put in `storage`.
-const u32* LaneValues(Wave& wave, const Operand& operand, Lanes& storage);
-
 // Copies the lanes of `from` that are set in `lanes`.
 void WriteLanes(Lanes& to, const u32* from, u64 lanes);
 
