@@ -97,6 +97,7 @@ struct Kernel {
   Walk walk = Walk::kScan;
   int slice = 0;  // Value channels per workgroup.
   int threads = 0;
+  int wave_size = 0;
   int lds_bytes = 0;
   int cycles_per_chunk = 0;  // Roughly, and modelled. It only ranks the slices.
 };
@@ -113,17 +114,14 @@ constexpr int ExchangeBytes(Walk walk, int slice) {
 }  // namespace lockstep::gdn
 
 // A chip's table calls X(name, walk, slice, cycles_per_chunk) for each kernel gdn_<name>.
-#define LOCKSTEP_GDN_TABLE_ROW(name, walk, slice, cycles) \
-  {"gdn_" #name,                                          \
-   gdn::Walk::k##walk,                                    \
-   slice,                                                 \
-   gdn::kWaves * kWaveSize,                               \
-   GdnLdsBytes(gdn::Walk::k##walk, slice),                \
+#define LOCKSTEP_GDN_TABLE_ROW(name, walk, slice, cycles)                    \
+  {"gdn_" #name, gdn::Walk::k##walk, slice,                                  \
+   kGdnThreads,  kWaveSize,          GdnLdsBytes(gdn::Walk::k##walk, slice), \
    cycles},
 
-#define LOCKSTEP_DEFINE_GDN_KERNEL(name, walk, slice, cycles)                          \
-  LOCKSTEP_KERNEL(gdn::kWaves* kWaveSize) gdn_##name(const gdn::walk##Params params) { \
-    Gdn##walk##Workgroup<slice>(params);                                               \
+#define LOCKSTEP_DEFINE_GDN_KERNEL(name, walk, slice, cycles)               \
+  LOCKSTEP_KERNEL(kGdnThreads) gdn_##name(const gdn::walk##Params params) { \
+    Gdn##walk##Workgroup<slice>(params);                                    \
   }
 
 #define LOCKSTEP_DEFINE_GDN_HELPER_KERNELS(Matrix)                                \

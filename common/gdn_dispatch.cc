@@ -87,7 +87,7 @@ absl::StatusOr<Choice> Choose(Arch arch, std::span<const gdn::Kernel> kernels, c
   Choice choice = {device,
                    HelperOf(args),
                    {kernel.name, Workgroups(args.batch, kernel), kernel.threads, kernel.lds_bytes}};
-  choice.helper.threads = kernel.threads / gdn::kWaves;
+  choice.helper.threads = kernel.wave_size;
   if (args.numerics == Numerics::kReproducible) {
     const gdn::Kernel& walk =
         reproducible::kGdnKernels[static_cast<int>(kWalk)][args.batch.key_dim / 128];

@@ -7,6 +7,8 @@
 
 namespace lockstep::gfx1250 {
 
+inline constexpr int kGdnThreads = gdn::kWaves * kWaveSize;
+
 // A chunk of k, w, q or the factors. The padding puts 16 rows in different banks.
 inline constexpr TileLayout kGdnWideTile = {
     .rows = gdn::kChunk, .row_bytes = gdn::kKeyBytes, .pad_bytes = 16};

@@ -232,10 +232,11 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     const LdsAddress next = ring.After(slot);
     AwaitPhase();
     wave.CollectUpdates();
-    k_rows = wave.ReadKeyRows(WideTile(next, kK));
-    q_rows = wave.ReadKeyRows(WideTile(next, kQ));
     PinOrder();
     fill(slot, chunk + Ring::kSlots);
+    PinOrder();
+    k_rows = wave.ReadKeyRows(WideTile(next, kK));
+    q_rows = wave.ReadKeyRows(WideTile(next, kQ));
     PinOrder();
     wave.UpdateState(k_columns);
     wave.PublishState();

@@ -7,6 +7,8 @@
 
 namespace lockstep::gfx942 {
 
+inline constexpr int kGdnThreads = gdn::kWaves * kWaveSize;
+
 // A chunk of k, w or q. Rows are read in chunks, and k's columns in dwords of rows four apart.
 inline constexpr TileLayout kGdnKeyTile = {
     .rows = gdn::kChunk, .row_bytes = gdn::kKeyBytes, .swizzle = Swizzle::Of(0b111, 16)};

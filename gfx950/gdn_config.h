@@ -7,6 +7,10 @@
 
 namespace lockstep::gfx950 {
 
+// The first half of the waves copy, and the second multiply.
+inline constexpr int kGdnCopiers = gdn::kWaves * kWaveSize;
+inline constexpr int kGdnThreads = 2 * kGdnCopiers;
+
 // A chunk of k, w or q. A phase reads one chunk of 16 rows, or two chunks of 8 rows transposed.
 inline constexpr TileLayout kGdnKeyTile = {
     .rows = gdn::kChunk,

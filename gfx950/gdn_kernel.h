@@ -1,9 +1,9 @@
 // The gated delta net's walks on gfx950. Every tensor streams straight into two slots of LDS. A
 // slot is read in one phase and refilled in the next, so each phase starts some loads and each load
-// has well over a chunk's time to land. Four waves, one per SIMD, all copy and all multiply.
+// has well over a chunk's time to land.
 //
-// A phase is a chain: collect, multiply, round, publish, barrier. Other work sits where that chain
-// waits for LDS.
+// A phase is a chain: collect, multiply, round, publish, barrier. A wave issues one instruction in
+// four cycles, so each SIMD has a second wave that takes all the copies out of that chain.
 #pragma once
 
 #include "common/gdn_config.h"
@@ -49,177 +49,219 @@ class PlannedSlots {
 };
 
 template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
-using SlotPair =
-    PlannedSlots<CopyPlan{kLayout, gdn::kWaves * kWaveSize, kLaneBytes}, gdn::LdsRows<kLayout>>;
+using SlotPair = PlannedSlots<CopyPlan{kLayout, kGdnCopiers, kLaneBytes}, gdn::LdsRows<kLayout>>;
 
 template <int kSlice>
-inline constexpr gdn::InterleavedPlan kGdnValuePlan = {
-    {GdnValueTile(kSlice), gdn::kWaves * kWaveSize}, GdnMatrix::kLayout.run};
+inline constexpr gdn::InterleavedPlan kGdnValuePlan = {{GdnValueTile(kSlice), kGdnCopiers},
+                                                       GdnMatrix::kLayout.run};
 
 template <int kSlice>
 using ValueSlots = PlannedSlots<kGdnValuePlan<kSlice>, gdn::InterleavedRows<kGdnValuePlan<kSlice>>>;
 
-// Afterwards all waves' LDS accesses are done, and so are all but their latest kPending global
-// ones.
-template <int kPending>
-LOCKSTEP_DEVICE void EndPhase() {
-  WaitVmem<kPending>();
+// The two kinds of wave meet at the start of each phase. By then the multiplying ones have done
+// their LDS accesses, and all but the latest kPending copies of each copying one have landed.
+LOCKSTEP_DEVICE void StartPhase() {
   WaitLds();
   Barrier();
   gdn::PinOrder();
 }
 
+template <int kPending>
+LOCKSTEP_DEVICE void StartPhaseAfterCopies() {
+  WaitVmem<kPending>();
+  Barrier();
+}
+
+LOCKSTEP_DEVICE bool IsCopier() { return Uniform(ThreadId()) < kGdnCopiers; }
+
+template <int kSlice>
+class GdnScanWalk {
+ public:
+  LOCKSTEP_DEVICE GdnScanWalk(const gdn::ScanParams& params, LdsAddress unused)
+      : k_(unused), w_(unused), u_(unused), g_(unused), gk_(unused), wave_(params, unused) {}
+
+  LOCKSTEP_DEVICE void Copy() const {
+    // The fewest loads that a wave issues for a chunk.
+    constexpr int kLoads = 2 * decltype(k_)::kLoads + decltype(u_)::kLoads;
+    Unroll<2>([&](int chunk) {
+      w_.Fill(chunk, wave_.W(chunk));
+      FillAllButW(chunk, chunk);
+    });
+    StartPhaseAfterCopies<0>();
+    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
+      StartPhaseAfterCopies<kLoads>();  // This chunk has landed.
+      w_.Fill(turn, wave_.W(chunk + 2));
+      StartPhaseAfterCopies<kLoads>();  // So has the next one's w.
+      FillAllButW(turn, chunk + 2);
+    });
+    WaitVmem<0>();  // The look-ahead must drain before LDS passes to another workgroup.
+  }
+
+  LOCKSTEP_DEVICE void Multiply() {
+    using gdn::PinOrder;
+    wave_.LoadInitialState();
+    StartPhase();
+    auto w = wave_.ReadKeyRows(w_[0]);
+    wave_.PublishState();
+    wave_.StoreSnapshot(0);
+
+    // On entry the chunk's state is published and its w is in registers.
+    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
+      StartPhase();
+      const auto gates = wave_.ReadGates(g_[turn], chunk);
+      wave_.CollectState();
+      const auto u = wave_.ReadValues(u_[turn]);
+      const auto k = ReadKeyColumns(wave_, k_[turn]);
+      PinOrder();
+      wave_.Recall(w);
+      wave_.ApplyGates(gates);
+      PinOrder();
+      wave_.PublishUpdates(u);
+      PinOrder();
+      wave_.StoreNewValues(chunk);
+      if (wave_.HasKeyGates()) wave_.ApplyKeyGates(wave_.ReadKeyGates(gk_[turn]));
+
+      StartPhase();
+      wave_.CollectUpdates();
+      w = wave_.ReadKeyRows(w_[turn + 1]);
+      PinOrder();
+      wave_.UpdateState(k);
+      wave_.PublishState();
+      PinOrder();
+      wave_.StoreSnapshot(chunk + 1);
+    });
+    wave_.StoreFinalState();
+  }
+
+ private:
+  LOCKSTEP_DEVICE void FillAllButW(int turn, int chunk) const {
+    u_.Fill(turn, wave_.U(chunk));
+    g_.Fill(turn, wave_.G(chunk));
+    if (wave_.HasKeyGates()) gk_.Fill(turn, wave_.Gk(chunk));
+    k_.Fill(turn, wave_.K(chunk));
+  }
+
+  SlotPair<kGdnKeyTile> k_;
+  SlotPair<kGdnKeyTile> w_;
+  ValueSlots<kSlice> u_;
+  SlotPair<kGdnGateTile, 4> g_;
+  SlotPair<kGdnKeyGateTile, 4> gk_;
+  gdn::ScanWave<GdnMatrix, kSlice> wave_;
+};
+
+template <int kSlice>
+class GdnFusedWalk {
+ public:
+  LOCKSTEP_DEVICE GdnFusedWalk(const gdn::FusedParams& params, LdsAddress unused)
+      : k_(unused),
+        q_(unused),
+        factors_(unused),
+        v_(unused),
+        scales_(unused),
+        wave_(params, unused) {}
+
+  LOCKSTEP_DEVICE void Copy() const {
+    // The fewest loads that a wave issues for one tensor, and for a chunk.
+    constexpr int kKeys = decltype(k_)::kLoads;
+    constexpr int kFactors = decltype(factors_)::kLoads;
+    constexpr int kValues = decltype(v_)::kLoads;
+    constexpr int kLoads = 2 * kKeys + kValues + kFactors;
+    Unroll<2>([&](int chunk) {
+      q_.Fill(chunk, wave_.Q(chunk));
+      k_.Fill(chunk, wave_.K(chunk));
+      FillTheRest(chunk, chunk);
+    });
+    StartPhaseAfterCopies<0>();
+    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
+      StartPhaseAfterCopies<kFactors + kLoads>();  // This chunk's v has landed.
+      q_.Fill(turn, wave_.Q(chunk + 2));
+      StartPhaseAfterCopies<kLoads + kKeys>();  // So have its factors.
+      k_.Fill(turn, wave_.K(chunk + 2));
+      StartPhaseAfterCopies<kLoads>();  // And the next chunk's q and k.
+      FillTheRest(turn, chunk + 2);
+    });
+    WaitVmem<0>();  // The look-ahead must drain before LDS passes to another workgroup.
+  }
+
+  LOCKSTEP_DEVICE void Multiply() {
+    using gdn::PinOrder;
+    wave_.LoadInitialState();
+    StartPhase();
+    auto k_rows = wave_.ReadKeyRows(k_[0]);
+    auto q_rows = wave_.ReadKeyRows(q_[0]);
+    wave_.PublishState();
+
+    // On entry the chunk's state is published and its rows of k and q are in registers.
+    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
+      StartPhase();
+      wave_.CollectState();
+      const auto scales = wave_.ReadScales(scales_[turn]);
+      const auto v = wave_.ReadValues(v_[turn]);
+      PinOrder();
+      const auto k_columns = ReadKeyColumns(wave_, k_[turn]);
+      wave_.Recall(k_rows);
+      PinOrder();
+      wave_.PublishResiduals(v, scales);
+      wave_.Query(q_rows);
+
+      StartPhase();
+      const auto factors = wave_.ReadFactors(factors_[turn]);
+      wave_.CollectResiduals();
+      PinOrder();
+      wave_.ApplyScales(scales);
+      PinOrder();
+      wave_.MultiplyResiduals(factors);
+      wave_.PublishUpdates(scales);
+      PinOrder();
+      wave_.StoreOutput(chunk);
+
+      StartPhase();
+      wave_.CollectUpdates();
+      PinOrder();
+      k_rows = wave_.ReadKeyRows(k_[turn + 1]);
+      PinOrder();
+      wave_.UpdateState(k_columns);
+      q_rows = wave_.ReadKeyRows(q_[turn + 1]);
+      PinOrder();
+      wave_.PublishState();
+    });
+    wave_.StoreFinalState();
+  }
+
+ private:
+  LOCKSTEP_DEVICE void FillTheRest(int turn, int chunk) const {
+    v_.Fill(turn, wave_.V(chunk));
+    scales_.Fill(turn, wave_.ScaleRows(chunk));
+    factors_.Fill(turn, wave_.FactorRows(chunk, false), wave_.FactorRows(chunk, true));
+  }
+
+  SlotPair<kGdnKeyTile> k_;
+  SlotPair<kGdnKeyTile> q_;
+  SlotPair<kGdnFactorTile> factors_;
+  ValueSlots<kSlice> v_;
+  SlotPair<kGdnScaleTile> scales_;
+  gdn::FusedWave<GdnMatrix, kSlice> wave_;
+};
+
+template <typename Walk, int kBytes, typename Params>
+LOCKSTEP_DEVICE void RunWalk(const Params& params) {
+  static_assert(kBytes <= kLdsBytes);
+  Walk walk(params, AllocateLds<kBytes>());
+  if (IsCopier()) {
+    walk.Copy();
+  } else {
+    walk.Multiply();
+  }
+}
+
 template <int kSlice>
 LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
-  using Wave = gdn::ScanWave<GdnMatrix, kSlice>;
-  using gdn::PinOrder;
-  LdsAddress unused = AllocateLds<GdnLdsBytes(gdn::Walk::kScan, kSlice)>();
-  const SlotPair<kGdnKeyTile> k_slots(unused);
-  const SlotPair<kGdnKeyTile> w_slots(unused);
-  const ValueSlots<kSlice> u_slots(unused);
-  const SlotPair<kGdnGateTile, 4> g_slots(unused);
-  const SlotPair<kGdnKeyGateTile, 4> gk_slots(unused);
-  Wave wave(params, unused);
-  const auto fill_narrow = [&](int turn, int chunk) {
-    u_slots.Fill(turn, wave.U(chunk));
-    g_slots.Fill(turn, wave.G(chunk));
-    if (wave.HasKeyGates()) gk_slots.Fill(turn, wave.Gk(chunk));
-  };
-  // Loads and stores retire in one order. These are the fewest that a wave issues in each phase.
-  constexpr int kFirst = decltype(w_slots)::kLoads + Wave::kValueStores;
-  constexpr int kSecond = decltype(u_slots)::kLoads + decltype(k_slots)::kLoads;  // And a snapshot.
-  constexpr int kFewStores = Wave::SnapshotStores(true);
-  constexpr int kManyStores = Wave::SnapshotStores(false);
-  static_assert(kFewStores <= kManyStores);
-
-  Unroll<2>([&](int chunk) {
-    w_slots.Fill(chunk, wave.W(chunk));
-    k_slots.Fill(chunk, wave.K(chunk));
-    fill_narrow(chunk, chunk);
-  });
-  wave.LoadInitialState();
-  EndPhase<0>();
-  auto w = wave.ReadKeyRows(w_slots[0]);
-  wave.PublishState();
-  wave.StoreSnapshot(0);
-
-  // On entry the chunk's state is published and its w is in registers.
-  gdn::ForEachChunk<2>(wave.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
-    // This chunk has landed.
-    if (params.states.is_value_major != 0) WaitVmem<kFirst + kSecond + 2 * kFewStores>();
-    EndPhase<kFirst + kSecond + 2 * kManyStores>();
-    wave.CollectState();
-    const auto gates = wave.ReadGates(g_slots[turn], chunk);
-    const auto u = wave.ReadValues(u_slots[turn]);
-    PinOrder();
-    w_slots.Fill(turn, wave.W(chunk + 2));
-    PinOrder();
-    const auto k = ReadKeyColumns(wave, k_slots[turn]);
-    wave.Recall(w);
-    wave.ApplyGates(gates);
-    PinOrder();
-    wave.PublishUpdates(u);
-    PinOrder();
-    wave.StoreNewValues(chunk);
-    if (wave.HasKeyGates()) wave.ApplyKeyGates(wave.ReadKeyGates(gk_slots[turn]));
-
-    EndPhase<Wave::kValueStores + kSecond + kFewStores +
-             kFirst>();  // The next chunk's w has landed.
-    wave.CollectUpdates();
-    PinOrder();
-    fill_narrow(turn, chunk + 2);
-    k_slots.Fill(turn, wave.K(chunk + 2));
-    PinOrder();
-    w = wave.ReadKeyRows(w_slots[turn + 1]);
-    wave.UpdateState(k);
-    PinOrder();
-    wave.PublishState();
-    PinOrder();
-    wave.StoreSnapshot(chunk + 1);
-  });
-  WaitVmem<0>();  // The look-ahead must drain before LDS passes to another workgroup.
-  wave.StoreFinalState();
+  RunWalk<GdnScanWalk<kSlice>, GdnLdsBytes(gdn::Walk::kScan, kSlice)>(params);
 }
 
 template <int kSlice>
 LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
-  using Wave = gdn::FusedWave<GdnMatrix, kSlice>;
-  using gdn::PinOrder;
-  static_assert(GdnLdsBytes(gdn::Walk::kFused, kSlice) <= kLdsBytes);
-  LdsAddress unused = AllocateLds<GdnLdsBytes(gdn::Walk::kFused, kSlice)>();
-  const SlotPair<kGdnKeyTile> k_slots(unused);
-  const SlotPair<kGdnKeyTile> q_slots(unused);
-  const SlotPair<kGdnFactorTile> factor_slots(unused);
-  const ValueSlots<kSlice> v_slots(unused);
-  const SlotPair<kGdnScaleTile> scale_slots(unused);
-  Wave wave(params, unused);
-  const auto fill_factors = [&](int turn, int chunk) {
-    factor_slots.Fill(turn, wave.FactorRows(chunk, false), wave.FactorRows(chunk, true));
-  };
-  const auto fill_narrow = [&](int turn, int chunk) {
-    v_slots.Fill(turn, wave.V(chunk));
-    scale_slots.Fill(turn, wave.ScaleRows(chunk));
-  };
-  // Loads and stores retire in one order. These are the fewest that a wave issues in each phase.
-  constexpr int kFirst = decltype(q_slots)::kLoads;
-  constexpr int kSecond = decltype(k_slots)::kLoads + Wave::kValueStores;
-  constexpr int kThird = decltype(v_slots)::kLoads + decltype(factor_slots)::kLoads;
-
-  Unroll<2>([&](int chunk) {
-    q_slots.Fill(chunk, wave.Q(chunk));
-    k_slots.Fill(chunk, wave.K(chunk));
-    fill_narrow(chunk, chunk);
-    fill_factors(chunk, chunk);
-  });
-  wave.LoadInitialState();
-  EndPhase<0>();
-  auto k_rows = wave.ReadKeyRows(k_slots[0]);
-  auto q_rows = wave.ReadKeyRows(q_slots[0]);
-  wave.PublishState();
-
-  // On entry the chunk's state is published and its rows of k and q are in registers.
-  gdn::ForEachChunk<2>(wave.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
-    EndPhase<decltype(factor_slots)::kLoads + kFirst + kSecond +
-             kThird>();  // This chunk's v has landed.
-    wave.CollectState();
-    const auto scales = wave.ReadScales(scale_slots[turn]);
-    const auto v = wave.ReadValues(v_slots[turn]);
-    PinOrder();
-    q_slots.Fill(turn, wave.Q(chunk + 2));
-    PinOrder();
-    const auto k_columns = ReadKeyColumns(wave, k_slots[turn]);
-    wave.Recall(k_rows);
-    PinOrder();
-    wave.PublishResiduals(v, scales);
-    wave.Query(q_rows);
-
-    EndPhase<kFirst + kSecond + kThird + kFirst>();  // So have its factors.
-    const auto factors = wave.ReadFactors(factor_slots[turn]);
-    wave.CollectResiduals();
-    PinOrder();
-    k_slots.Fill(turn, wave.K(chunk + 2));
-    wave.ApplyScales(scales);
-    PinOrder();
-    wave.MultiplyResiduals(factors);
-    wave.PublishUpdates(scales);
-    PinOrder();
-    wave.StoreOutput(chunk);
-
-    EndPhase<Wave::kValueStores + kThird + kFirst + kSecond>();  // And the next chunk's q and k.
-    wave.CollectUpdates();
-    PinOrder();
-    k_rows = wave.ReadKeyRows(k_slots[turn + 1]);
-    fill_narrow(turn, chunk + 2);
-    PinOrder();
-    q_rows = wave.ReadKeyRows(q_slots[turn + 1]);
-    wave.UpdateState(k_columns);
-    PinOrder();
-    wave.PublishState();
-    PinOrder();
-    fill_factors(turn, chunk + 2);
-  });
-  WaitVmem<0>();  // The look-ahead must drain before LDS passes to another workgroup.
-  wave.StoreFinalState();
+  RunWalk<GdnFusedWalk<kSlice>, GdnLdsBytes(gdn::Walk::kFused, kSlice)>(params);
 }
 
 }  // namespace lockstep::gfx950

@@ -121,7 +121,7 @@ class ScanWave : public WalkingWave<Matrix, kSlice> {
   LOCKSTEP_DEVICE void PublishUpdates(const Base::Values& u) {
     Unroll<kTiles>([&](int tile) {
       Unroll<kRun>(
-          [&](int row) { v_new_[tile][row] = WidenBf16(u.rows[row], tile) - v_new_[tile][row]; });
+          [&](int row) { v_new_[tile][row] = this->ValueOf(u, row, tile) - v_new_[tile][row]; });
       this->updates_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
                                return v_new_[tile][row] * token_decay_[row];
                              }));
@@ -215,7 +215,7 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
     Unroll<kTiles>([&](int tile) {
       residuals_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
                            return __builtin_fmaf(-BitCast<float>(scales.tokens[row][0]),
-                                                 sums_[tile][row], WidenBf16(v.rows[row], tile));
+                                                 sums_[tile][row], this->ValueOf(v, row, tile));
                          }));
     });
   }
@@ -240,6 +240,8 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
   }
 
   LOCKSTEP_DEVICE void PublishUpdates(const Scales& scales) const {
+    // If a register of the read counted as free, its next writer would have to wait for the read.
+    Unroll<kRun>([&](int row) { PrecomputePerLane(scales.tokens[row][3]); });
     Unroll<kTiles>([&](int tile) {
       this->updates_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
                                return sums_[tile][row] * BitCast<float>(scales.tokens[row][2]);

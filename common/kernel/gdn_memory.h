@@ -93,11 +93,7 @@ struct LdsRows {
   }
   template <int kBytes>
   LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord step = {}) const {
-    if constexpr (kBytes == 2) {
-      return Words<4>{ReadWithoutImplicitWait(LdsPointer<const uint16_t>(Address(place, step)))};
-    } else {
-      return ReadLds<kBytes>(Address(place, step));
-    }
+    return ReadLds<kBytes>(Address(place, step));
   }
 
   LdsAddress tile;
@@ -223,7 +219,7 @@ struct Place {
   LOCKSTEP_DEVICE int OperandToken() const { return kTile * wave + index; }
   LOCKSTEP_DEVICE int FirstToken() const { return kTile * wave + FirstRow(); }
 
-  int wave = Uniform(ThreadId() / kLayout.wave_size);
+  int wave = Uniform(ThreadId() / kLayout.wave_size % kWaves);
   int lane = ThreadId() % kLayout.wave_size;
   int index = kLayout.Index(lane);
   int group = kLayout.Group(lane);

@@ -303,9 +303,12 @@ class WalkingWave {
 
   template <typename Rows>
   LOCKSTEP_DEVICE Values ReadValues(const Rows& from) const {
+    // With one tile, two lanes read the same dword. The compiler would widen a 16-bit load as soon
+    // as it could, and so wait for it a chunk too early.
+    const Coord place = {ValuePlace().row, ValuePlace().byte & ~3};
     Values values;
     Unroll<kRun>([&](int row) {
-      values.rows[row] = from.template Read<2 * kTiles>(ValuePlace(), {row, 0});
+      values.rows[row] = from.template Read<Max(2 * kTiles, 4)>(place, {row, 0});
     });
     return values;
   }
@@ -330,6 +333,13 @@ class WalkingWave {
 
   LOCKSTEP_DEVICE Coord ValuePlace() const {
     return {place_.FirstToken(), 2 * kTiles * place_.index};
+  }
+
+  LOCKSTEP_DEVICE float ValueOf(const Values& values, int row, int tile) const {
+    if (kTiles > 1) return WidenBf16(values.rows[row], tile);
+    // A selector of 0x0C gives a zero byte.
+    const uint32_t bytes = place_.index % 2 == 0 ? 0x01000C0C : 0x03020C0C;
+    return BitCast<float>(__builtin_amdgcn_perm(0, values.rows[row][0], bytes));
   }
 
   LOCKSTEP_DEVICE void StoreValues(const GlobalView& view, const Sums (&tiles)[kTiles]) const {
