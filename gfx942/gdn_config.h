@@ -22,7 +22,7 @@ constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
 #define LOCKSTEP_GFX942_GDN_KERNELS(X) \
   X(scan_v64, Scan, 64, 3400)          \
   X(scan_v32, Scan, 32, 1950)          \
-  X(scan_v16, Scan, 16, 1700)          \
+  X(scan_v16, Scan, 16, 1550)          \
   X(fused_v64, Fused, 64, 4600)        \
-  X(fused_v32, Fused, 32, 3100)        \
-  X(fused_v16, Fused, 16, 2550)
+  X(fused_v32, Fused, 32, 2550)        \
+  X(fused_v16, Fused, 16, 1900)

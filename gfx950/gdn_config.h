@@ -37,9 +37,9 @@ constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
 }  // namespace lockstep::gfx950
 
 #define LOCKSTEP_GFX950_GDN_KERNELS(X) \
-  X(scan_v64, Scan, 64, 2100)          \
-  X(scan_v32, Scan, 32, 1560)          \
-  X(scan_v16, Scan, 16, 1400)          \
-  X(fused_v64, Fused, 64, 3200)        \
-  X(fused_v32, Fused, 32, 2000)        \
-  X(fused_v16, Fused, 16, 1650)
+  X(scan_v64, Scan, 64, 1950)          \
+  X(scan_v32, Scan, 32, 1400)          \
+  X(scan_v16, Scan, 16, 1200)          \
+  X(fused_v64, Fused, 64, 3100)        \
+  X(fused_v32, Fused, 32, 1900)        \
+  X(fused_v16, Fused, 16, 1450)
