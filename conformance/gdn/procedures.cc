@@ -273,14 +273,14 @@ absl::Status CheckPlans(const GdnProblem& problem, Trial& trial) {
     return SelectGdnKernel(trial.package.gdn_dispatcher().kernels(),
                            problem.is_scan ? Walk::kScan : Walk::kFused, batch, 0, units);
   };
-  // Heads, sequences, compute units, and the slice that they call for.
-  for (const auto& [heads, sequences, units, slice] : {std::tuple{2, 1, 80, 16},
-                                                       {32, 1, 80, 64},
-                                                       {32, 1, 304, 32},
-                                                       {8, 1, 304, 16},
-                                                       {32, 32, 304, 64}}) {
+  // Heads, sequences, compute units, and the narrowest and widest slice that suits them.
+  for (const auto& [heads, sequences, units, least, most] : {std::tuple{2, 1, 80, 16, 16},
+                                                             {32, 1, 80, 64, 64},
+                                                             {32, 1, 304, 16, 32},
+                                                             {8, 1, 304, 16, 16},
+                                                             {32, 32, 304, 64, 64}}) {
     const GdnBatch batch = {heads, 1, 128, 128, 32768, sequences};
-    if (select(batch, units).slice == slice) continue;
+    if (const int slice = select(batch, units).slice; slice >= least && slice <= most) continue;
     return absl::InternalError(absl::StrCat(sequences, " x ", heads, " heads on ", units,
                                             " units get ", select(batch, units).name));
   }

@@ -119,7 +119,7 @@ _IN_THE_MAIN_LOOP = {
         },
         "gemm": {
             "dropped_barrier": [("gfx950/gemm_kernel.h", "At<4>(Meet())", "At<4>([] { WaitLds(); })")],
-            "dropped_wait": [("gfx950/gemm_kernel.h", "if (kDirect) WaitVmem<", "if (false) WaitVmem<")],
+            "dropped_wait": [("gfx950/gemm_kernel.h", "if (kDirect) WaitVmem<(kSlots - 2)", "if (false) WaitVmem<(kSlots - 2)")],
         },
     },
 }
