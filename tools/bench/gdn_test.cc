@@ -27,6 +27,12 @@ TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
   }
 }
 
+TEST(GdnBench, RunsTheReproducibleKernelWhichHasNoWorkspace) {
+  if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
+  const Contender library = GdnCases().library(Arch::kGfx950, Numerics::kReproducible);
+  EXPECT_EQ(RunInFull(library, GdnProblem{kSizes}).status(), absl::OkStatus());
+}
+
 TEST(GdnBench, StandInRunsTheKernelThatWasTimed) {
   if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
   const Contender library = GdnCases().library(Arch::kGfx950, Numerics::kFast);

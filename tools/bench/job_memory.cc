@@ -19,7 +19,7 @@ std::vector<uint8_t> Constant(uint8_t value, int64_t bytes) {
 }  // namespace
 
 uint8_t* JobMemory::Repeat(std::span<const uint8_t> pattern, int64_t bytes) {
-  if (!status_.ok()) return nullptr;
+  if (!status_.ok() || bytes == 0) return nullptr;
   absl::StatusOr<conformance::DeviceBuffer> buffer = conformance::DeviceBuffer::Allocate(bytes);
   status_ = buffer.ok() ? FillRepeating(*buffer, pattern) : buffer.status();
   if (!status_.ok()) return nullptr;

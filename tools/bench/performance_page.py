@@ -3,6 +3,7 @@
 
 import argparse
 import html
+import itertools
 import json
 import math
 import re
@@ -47,15 +48,15 @@ def line(cells: list[str]) -> str:
 def tables(cases: Cases) -> str:
     operators = list(dict.fromkeys(op for op, _ in cases))
     lines = [line(["Geometric mean (worst case)", *COLOURS]), "|---" * 4 + "|"]
-    for op in operators:
+    for op, only_aiter in itertools.product(operators, (False, True)):
         cells = []
         for arch in COLOURS:
             rows = [chips[arch] for key, chips in cases.items() if key[0] == op and arch in chips]
-            ratios = [row["ratio"] for row in rows if row["ratio"]]
+            ratios = [r["ratio"] for r in rows if r["ratio"] and not (only_aiter and is_triton(r))]
             mean = statistics.geometric_mean(ratios) if ratios else None
             cells.append(f"{mean:.2f} ({max(ratios):.2f})" if mean else "")
         if any(cells):
-            lines.append(line([f"`{op}`", *cells]))
+            lines.append(line([f"`{op}`" + ", where AITER is the fastest" * only_aiter, *cells]))
     lines += ["", line(["Operator", "Case", *COLOURS]), "|---" * 5 + "|"]
     for (op, name), chips in cases.items():
         lines.append(line([op, short(name), *(cell(chips.get(arch)) for arch in COLOURS)]))
