@@ -26,7 +26,8 @@ rocm=${ROCM_PATH:-/opt/rocm}
   die "There are no HIP headers in $rocm. Install ROCm 6 or later, or set ROCM_PATH."
 [[ $rocm == /usr || -e $rocm/lib/libamdhip64.so || -e $rocm/lib64/libamdhip64.so ]] ||
   die "There is no libamdhip64.so in $rocm/lib. Install ROCm's HIP runtime, or set ROCM_PATH."
-mkdir -p "$out" && [[ -w $out ]] || die "Cannot write to $out."
+mkdir -p "$out"
+[[ -w $out ]] || die "Cannot write to $out."
 
 (cd "$root" && tools/bazel build --config=gpu //conformance:report //tools/cli:lockstep)
 bench=("$root/bazel-bin/tools/cli/lockstep" bench "$@")
