@@ -98,7 +98,9 @@ Launch PassOf(const char* kernel, const GemmArgs& args) {
 // The busiest compute unit sets the time, unless memory does.
 double EstimatedCycles(const GemmChoice& choice, const GemmArgs& args, int compute_units) {
   constexpr double kStepsAroundLoop = 2;
-  constexpr double kSecondLaunchCycles = 9000;
+  constexpr double kSecondLaunchCycles = 12000;
+  // A thread of the reduction has one element, so it waits for memory more than it streams.
+  constexpr double kReductionCyclesPerElement = 3;
   const GemmKernel& kernel = *choice.kernel;
   const auto steps = static_cast<double>(GemmSteps(args));
   const double rounds = CeilDiv(LaunchOf(choice, args).workgroups, compute_units);
@@ -106,8 +108,9 @@ double EstimatedCycles(const GemmChoice& choice, const GemmArgs& args, int compu
                          (CeilDiv(GemmSteps(args), choice.parts) + kStepsAroundLoop);
   const double bytes_per_cycle = kernel.memory_bytes_per_cycle * compute_units;
   const double reading = steps * kGemmStepBytes * (args.m + args.n) * args.batch / bytes_per_cycle;
-  const double reducing =
-      kSecondLaunchCycles + 2.0 * GemmWorkspaceBytes(args, choice.parts) / bytes_per_cycle;
+  const double reducing = kSecondLaunchCycles +
+                          2.0 * GemmWorkspaceBytes(args, choice.parts) / bytes_per_cycle +
+                          kReductionCyclesPerElement * args.m * args.n * args.batch / compute_units;
   // The second term ranks kernels that memory would hold to the same time.
   return std::max(working, reading) + working / 16 + (choice.parts > 1 ? reducing : 0);
 }
