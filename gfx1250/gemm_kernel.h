@@ -198,7 +198,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
     scales.Advance(piece);
   };
   Unroll<kSlots>([&](int slot) {
-    if (slot >= kFirstSteps && slot < kSlots - 1) fill(slot);
+    if (const bool is_last = slot == kSlots - 1; slot >= kFirstSteps && !is_last) fill(slot);
     Unroll<Scales::kPieces>([&](int piece) { fill_scales(piece, ring + slot * kSlotBytes); });
     // No wave's first scales may queue behind another's later steps.
     if (slot == kFirstSteps - 1 && Scales::kPieces > 0) Barrier();

@@ -105,6 +105,7 @@ struct InterleavedPlan : CopyPlan {
   constexpr int RowOf(int token) const {
     return token / kTile * kTile + token % run * (kTile / run) + token % kTile / run;
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): copies know the plan's type.
   constexpr Coord Source(int thread, int piece) const {
     const Coord at = CopyPlan::Source(thread, piece);
     const InterleavedPlan inverse = {*this, kTile / run};

@@ -68,6 +68,7 @@ lockstep_cc_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_googletest//:gtest",
+        "@lockstep_device_toolchain//:version",
     ],
     alwayslink = True,
 )

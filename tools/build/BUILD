@@ -2,6 +2,8 @@ load(":flags.bzl", "bool_flag")
 
 package(default_visibility = ["//:internal"])
 
+exports_files(["clang22.sh"])
+
 # Off for consumers, whose newer compiler may know warnings that ours does not.
 bool_flag(
     name = "warnings_as_errors",

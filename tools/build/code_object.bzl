@@ -1,6 +1,6 @@
 """Compiles device code to an AMDGPU code object and embeds it in a C++ library."""
 
-load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "CLANG_FLAGS", "LLD_DIRECTORY", "VERSION")
+load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "IS_CLANG_22", "LLD_DIRECTORY", "VERSION")
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":cc.bzl", "WARNINGS", "lockstep_cc_library")
 
@@ -47,17 +47,20 @@ def _compile_impl(ctx):
         compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
     )
     output = ctx.outputs.output
-    flags = _DEVICE_FLAGS + CLANG_FLAGS + ["--offload-arch=" + ctx.attr.arch, "-B", LLD_DIRECTORY]
+    flags = _DEVICE_FLAGS + ["--offload-arch=" + ctx.attr.arch, "-B", LLD_DIRECTORY]
     flags += ["-iquote", ctx.label.workspace_root or "."] + include_flags(context) + ctx.attr.copts
+
+    # clang 22 would wrap the standard headers in ones that need HIP's.
+    flags += ["-nohipwrapperinc"] if IS_CLANG_22 else []
 
     # The sandbox shows the compiler only these inputs, so no header can go untracked.
     ctx.actions.run(
-        executable = CLANG,
-        arguments = flags + ["-c", ctx.file.src.path, "-o", output.path],
+        executable = ctx.file._clang22 if IS_CLANG_22 else CLANG,
+        arguments = ([CLANG] if IS_CLANG_22 else []) + flags + ["-c", ctx.file.src.path, "-o", output.path],
         inputs = depset([ctx.file.src], transitive = [context.headers]),
         outputs = [output],
         # The version is part of the action's key: a compiler upgraded in place rebuilds kernels.
-        env = {"LOCKSTEP_DEVICE_TOOLCHAIN": VERSION, "PATH": LLD_DIRECTORY},
+        env = {"LOCKSTEP_DEVICE_TOOLCHAIN": VERSION, "PATH": LLD_DIRECTORY + (":/usr/bin:/bin" if IS_CLANG_22 else "")},
         mnemonic = "DeviceCompile",
         progress_message = "Compiling {} for {}".format(ctx.file.src.short_path, ctx.attr.arch),
     )
@@ -74,6 +77,7 @@ _compile = rule(
         "deps": attr.label_list(providers = [CcInfo]),
         "output": attr.output(mandatory = True),
         "src": attr.label(mandatory = True, allow_single_file = [".hip"]),
+        "_clang22": attr.label(default = ":clang22.sh", allow_single_file = True),
     },
 )
 

@@ -40,9 +40,7 @@ def _impl(ctx):
     ctx.file("BUILD", _BUILD.format(["other_compiler"] if major == 22 else []))
     ctx.file("toolchain.bzl", "".join(["{} = {}\n".format(name, repr(value)) for name, value in {
         "CLANG": str(clang),
-        # Unlike clang 23, clang 22 would wrap the standard headers in ones that need HIP's. It
-        # also warns of loops that it cannot unroll, which costs only speed.
-        "CLANG_FLAGS": ["-nohipwrapperinc", "-Wno-pass-failed"] if major == 22 else [],
+        "IS_CLANG_22": major == 22,
         "LLD_DIRECTORY": str(lld.dirname),
         "VERSION": version,
     }.items()]))

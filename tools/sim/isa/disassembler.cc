@@ -51,7 +51,7 @@ const char* LlvmFeatures(Arch arch) { return arch == Arch::kGfx1250 ? "+real-tru
 
 std::vector<DisassembledLine> Disassemble(Arch arch, std::string_view code) {
   // With std::call_once's thread-local data, Python could not load the simulator.
-  [[maybe_unused]] static const bool kInitialised = std::invoke([] {
+  [[maybe_unused]] static const bool is_initialised = std::invoke([] {
     LLVMInitializeAMDGPUTargetInfo();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUDisassembler();
