@@ -32,7 +32,7 @@ using testing::HasSubstr;
 
 // The simulator reads its list of devices at the first HIP call. So this list takes effect only if
 // nothing has made one before main().
-class Machine : public testing::Environment {
+struct Machine : testing::Environment {
   void SetUp() override { setenv("LOCKSTEP_SIM_DEVICES", "MI300X,MI355X,MI455X,MI308X", 1); }
 };
 const testing::Environment* const kMachine = testing::AddGlobalTestEnvironment(new Machine);
