@@ -53,6 +53,9 @@ def _compile_impl(ctx):
     # clang 22 would wrap the standard headers in ones that need HIP's.
     flags += ["-nohipwrapperinc"] if IS_CLANG_22 else []
 
+    # With dual issue, it left two of a GEMM's sums uncleared, in registers above 255.
+    flags += ["-mllvm", "-amdgpu-enable-vopd=0"] if IS_CLANG_22 and ctx.attr.arch == "gfx1250" else []
+
     # The sandbox shows the compiler only these inputs, so no header can go untracked.
     ctx.actions.run(
         executable = ctx.file._clang22 if IS_CLANG_22 else CLANG,
