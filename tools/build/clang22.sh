@@ -25,7 +25,7 @@ drop_scalar_hints() {
     -e 's/= call [^ ]+ asm sideeffect "", "=s,0"\(([^)]*)\).*/= freeze \1/'
 }
 
-# It keeps neither transcendentals nor dual instructions away from a WMMA's registers.
+# It does not keep transcendentals away from a WMMA's registers.
 pad_wmmas() { sed '/^\s*v_wmma/a .rept 8\nv_nop\n.endr'; }
 
 # It counts a global load to LDS among the LDS reads, so its waits for earlier ones are too lax.
