@@ -57,6 +57,8 @@ struct Accuracy {
   std::optional<double> error_over_bound;
   std::optional<double> rms_over_model;
   std::optional<ErrorMap> error_map;  // Of the latest comparison that failed, in any tier.
+  // The L2 norm of an output's error over that of its float64 result.
+  std::optional<double> relative_error;
 };
 
 // Checks every element. A failure names the first bad coordinate and counts the others.
