@@ -93,12 +93,29 @@ struct RareOptions {
   RopeStep rope_steps[kMaxHeadDim / 2] = {};  // For each pair of channels.
 };
 
+inline constexpr float kLargestF16 = 65504;
+
+// The weights are rounded, so a result that fits its type can be computed as one that does not.
+// Such a result is stored as the type's largest value.
+struct Saturation {
+  float largest = 0;
+  float half_reach =
+      -1;  // Half of the largest result that may be of that kind. Whole, it may overflow.
+
+  constexpr float Product(float sum, float factor) const {
+    const float value = sum * factor;
+    const bool may_fit = __builtin_fabsf(sum * (factor / 2)) <= half_reach;
+    return may_fit ? __builtin_fminf(__builtin_fmaxf(value, -largest), largest) : value;
+  }
+};
+
 // What a kernel needs only after its main loop.
 struct AttentionResult {
   HeadsParams o;
   HeadsParams lse;
   const float* sinks = nullptr;
   float output_scale = 1;
+  Saturation saturation;
   float lse_scale = 1;  // From log2 units.
   DataType type = DataType::kBf16;
   // ALiBi adds the same large offset to the lse of all of a row's parts, which would blur their
@@ -156,6 +173,8 @@ struct MergeParams {
   float to_log2 = 1;    // From the parts' lse.
   float from_log2 = 1;  // And back.
   float lse_scale = 1;  // From the parts' base to the result's.
+  float output_scale = 1;
+  Saturation saturation;
   DataType part_type = DataType::kF32;
   DataType output = DataType::kF32;
   bool accumulate = false;

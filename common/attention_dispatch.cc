@@ -2,6 +2,8 @@
 
 #include <array>
 #include <bit>
+#include <cfloat>
+#include <cmath>
 #include <utility>
 
 #include "common/attention_tensor.h"
@@ -64,6 +66,16 @@ absl::Status CheckPointers(const AttentionCall& call, const AttentionPlan& plan)
                                     std::array{call.o, call.lse, workspace});
 }
 
+Saturation SaturationOf(DataType input, DataType output, float output_scale) {
+  const float largest = output == DataType::kF16    ? kLargestF16
+                        : output == DataType::kBf16 ? 0x1.FEp127F
+                                                    : FLT_MAX;
+  // A mean of values of the input's type fits the output's, unless it is scaled up.
+  if (std::abs(output_scale) <= 1) return {largest, FLT_MAX};
+  const float step = input == DataType::kF16 ? 0x1p-10F : 0x1p-7F;
+  return {largest, largest / 2 * (1 + step)};
+}
+
 // Sends the parts' results to the workspace, and gives the merge that takes them on from there.
 MergeParams DivertToWorkspace(const AttentionCall& call, int parts, AttentionParams& params) {
   const auto dense = [&](char* data, int64_t channels) {
@@ -79,6 +91,10 @@ MergeParams DivertToWorkspace(const AttentionCall& call, int parts, AttentionPar
   merge.lse = std::exchange(params.result.lse, merge.part_lse);
   merge.lse_scale = std::exchange(params.result.lse_scale, 1);
   merge.output = std::exchange(params.result.type, DataType::kF32);
+  // Scaled, a part of little weight could overflow where the result does not.
+  merge.output_scale = std::exchange(params.result.output_scale, 1);
+  merge.saturation =
+      std::exchange(params.result.saturation, SaturationOf(call.type, DataType::kF32, 1));
   merge.offsets_apart = params.result.offsets_apart = params.options.alibi_heads != 0;
   merge.qo_indptr = params.qo_indptr;
   merge.requests = params.requests;
@@ -173,6 +189,8 @@ absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> can
                              reproducible::AttentionParams{params, call->type, call->qk_dim},
                              stream);
   }
+  params.result.saturation =
+      SaturationOf(call->type, params.result.type, params.result.output_scale);
   Module& module = by_dim_[call->qk_dim / 64 - 1];
   if (plan.parts == 1) return module.Run(*device, LaunchOf(plan), params, stream);
   const MergeParams merge = DivertToWorkspace(*call, plan.parts, params);

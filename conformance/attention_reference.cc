@@ -155,6 +155,10 @@ void Rotate(const Rotation& rotation, int64_t position, std::span<double> channe
   const size_t first = rounded.values.size();
   rounded.values.resize(first + channels.size());
   rounded.slack.resize(first + channels.size());
+  // A kernel halves the channels if they would overflow.
+  const auto rounded_to_type = [&](double x) {
+    return std::abs(x) < 1 ? RoundTo(rotation.type, x) : 2 * RoundTo(rotation.type, x / 2);
+  };
   for (size_t d = 0; d < half; ++d) {
     const double angle =
         position / rotation.scale * std::pow(rotation.theta, -static_cast<double>(d) / half);
@@ -162,10 +166,10 @@ void Rotate(const Rotation& rotation, int64_t position, std::span<double> channe
     const double sine = std::sin(angle);
     const auto turn = [&](size_t channel, double along, double across) {
       const double exact = channels[channel] = along * cosine + across * sine;
-      const double model = rounded.values[first + channel] = RoundTo(rotation.type, exact);
+      const double model = rounded.values[first + channel] = rounded_to_type(exact);
       const double error = kRotationSteps * kF32Step * (std::abs(along) + std::abs(across));
-      rounded.slack[first + channel] = std::max(RoundTo(rotation.type, exact + error) - model,
-                                                model - RoundTo(rotation.type, exact - error));
+      rounded.slack[first + channel] =
+          std::max(rounded_to_type(exact + error) - model, model - rounded_to_type(exact - error));
     };
     const double low = channels[d];
     const double high = channels[d + half];

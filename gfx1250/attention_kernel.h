@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "common/attention_config.h"
+#include "common/kernel/attention_careful.h"
 #include "common/kernel/attention_wave.h"
 #include "common/kernel/attention_work.h"
 #include "common/kernel/builtins.h"
@@ -248,7 +249,7 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
     }
     Ring::Drain();  // No copy may land after the workgroup has given up its LDS.
   }
-  wave.template Store<OutputOrder>();
+  StoreOrRedo<OutputOrder>(wave, work);
 }
 
 }  // namespace lockstep::gfx1250

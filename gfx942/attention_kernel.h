@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "common/attention_config.h"
+#include "common/kernel/attention_careful.h"
 #include "common/kernel/attention_rows.h"
 #include "common/kernel/attention_wave.h"
 #include "common/kernel/attention_work.h"
@@ -249,7 +250,7 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
       Unroll<2>([&](int parity) { slots.FeedOnly(parity); });
     }
   }
-  wave.template Store<OutputOrder<PlanOf(kConfig, KvSide::kValues).piece_channels>>();
+  StoreOrRedo<OutputOrder<PlanOf(kConfig, KvSide::kValues).piece_channels>>(wave, work);
 }
 
 }  // namespace lockstep::gfx942

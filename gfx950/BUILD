@@ -23,7 +23,7 @@ chip_operator(
         "attention_256",
         "attention_merge",
     ],
-    copts = NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
+    copts = INLINE_WITHOUT_LIMIT + NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
     interfaces = [
         "mha",
         "prefill",

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "common/attention_config.h"
+#include "common/kernel/attention_careful.h"
 #include "common/kernel/attention_rows.h"
 #include "common/kernel/attention_wave.h"
 #include "common/kernel/attention_work.h"
@@ -358,7 +359,7 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
     if (TakesTurns(kConfig) && !goes_second) EndTurn();
     WaitVmem<0>();  // No load may land after the workgroup has given up its LDS.
   }
-  wave.template Store<OutputOrder>();
+  StoreOrRedo<OutputOrder>(wave, work);
 }
 
 }  // namespace lockstep::gfx950

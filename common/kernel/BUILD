@@ -75,6 +75,7 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "attention",
     hdrs = [
+        "attention_careful.h",
         "attention_merge.h",
         "attention_options.h",
         "attention_rows.h",

@@ -31,6 +31,7 @@ LOCKSTEP_DEVICE MergeChannels ReadChannels(const char* vector, int channel) {
 
 // The chip's own instructions. Reproducible mode has other functions of these names.
 struct FastMergeMath {
+  static constexpr bool kAvoidsOverflow = true;
   static LOCKSTEP_DEVICE float Exp2(float x) { return lockstep::Exp2(x); }
   static LOCKSTEP_DEVICE float Log2(float x) { return lockstep::Log2(x); }
   static LOCKSTEP_DEVICE float Reciprocal(float x) { return lockstep::Reciprocal(x); }
@@ -78,6 +79,38 @@ struct MergedParts {
   }
 };
 
+// in(tensor, part) is where the thread's row lies. The values are multiplied by `gain`.
+template <typename Math, typename In>
+LOCKSTEP_DEVICE MergedParts<Math> AddParts(const MergeParams& params, const In& in, int channel,
+                                           float gain) {
+  MergedParts<Math> merged;
+  if (params.accumulate) {
+    WithFloatType(params.output, [&]<DataType kType>() {
+      merged.Add(ReadGlobal<float>(in(params.lse, 0)),
+                 ReadChannels<kType>(in(params.o, 0), channel) * gain, params.to_log2);
+    });
+  }
+  WithFloatType(params.part_type, [&]<DataType kType>() {
+    // Several parts are read at once, since latency is all that a short merge costs.
+    constexpr int kAtOnce = 8;
+    for (int first = 0; first < params.parts; first += kAtOnce) {
+      float lse[kAtOnce];
+      MergeChannels values[kAtOnce];
+      Unroll<kAtOnce>([&](int i) {
+        const int part = Min(first + i, params.parts - 1);
+        lse[i] = ReadGlobal<float>(in(params.part_lse, part));
+        values[i] = ReadChannels<kType>(in(params.part_o, part), channel);
+      });
+      __builtin_amdgcn_sched_barrier(0);
+      Unroll<kAtOnce>([&](int i) {
+        merged.Add(first + i < params.parts ? lse[i] : -kInfinity, values[i] * gain,
+                   params.to_log2);
+      });
+    }
+  });
+  return merged;
+}
+
 template <typename Math>
 LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   const uint64_t thread = uint64_t{WorkgroupId()} * kMergeThreads + ThreadId();
@@ -95,36 +128,27 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
            part * heads.page_or_part;
   };
 
-  MergedParts<Math> merged;
-  if (params.accumulate) {
-    WithFloatType(params.output, [&]<DataType kType>() {
-      merged.Add(ReadGlobal<float>(in(params.lse, 0)),
-                 ReadChannels<kType>(in(params.o, 0), channel), params.to_log2);
-    });
-  }
-  WithFloatType(params.part_type, [&]<DataType kType>() {
-    // Several parts are read at once, since latency is all that a short merge costs.
-    constexpr int kAtOnce = 8;
-    for (int first = 0; first < params.parts; first += kAtOnce) {
-      float lse[kAtOnce];
-      MergeChannels values[kAtOnce];
-      Unroll<kAtOnce>([&](int i) {
-        const int part = Min(first + i, params.parts - 1);
-        lse[i] = ReadGlobal<float>(in(params.part_lse, part));
-        values[i] = ReadChannels<kType>(in(params.part_o, part), channel);
-      });
-      __builtin_amdgcn_sched_barrier(0);
-      Unroll<kAtOnce>([&](int i) {
-        merged.Add(first + i < params.parts ? lse[i] : -kInfinity, values[i], params.to_log2);
-      });
-    }
-  });
-
+  const MergedParts<Math> merged = AddParts<Math>(params, in, channel, 1);
   // A lone part passes unchanged, which the approximate instructions would not promise.
   const bool is_trivial = merged.total == 0 || merged.total == 1;
+  const float factor = (is_trivial ? 1 : Math::Reciprocal(merged.total)) * params.output_scale;
+  MergeChannels values;
+  bool overflowed = false;
+  Unroll<kMergeChannels>([&](int i) {
+    values[i] = params.saturation.Product(merged.sums[i], factor);
+    overflowed |= !__builtin_isfinite(merged.sums[i]);
+  });
+  if (Math::kAvoidsOverflow && overflowed) [[unlikely]] {
+    // A mean of finite values is finite, even if their sum is not.
+    constexpr float kShrink = 0x1p-32F;
+    const MergeChannels small = AddParts<Math>(params, in, channel, kShrink).sums;
+    Unroll<kMergeChannels>([&](int i) {
+      if (__builtin_isfinite(merged.sums[i])) return;
+      values[i] = params.saturation.Product(small[i] * factor, 1 / kShrink);
+    });
+  }
   WithFloatType(params.output, [&]<DataType kType>() {
-    Math::template Write<kType>(in(params.o, 0) + channel * SizeOf(kType),
-                                merged.sums * (is_trivial ? 1 : Math::Reciprocal(merged.total)));
+    Math::template Write<kType>(in(params.o, 0) + channel * SizeOf(kType), values);
   });
   if (params.lse.data == nullptr || channel != 0) return;
   const float growth = is_trivial ? 0 : Math::Log2(merged.total) * params.from_log2;

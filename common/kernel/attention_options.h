@@ -23,11 +23,27 @@ LOCKSTEP_DEVICE Vector<float, 2> WidenPair(uint32_t word) {
   }
 }
 
+LOCKSTEP_DEVICE int KeyPosition(const AttentionWork& work, int key) {
+  const int32_t* const offsets = KernelParams().options.kv_position_offsets;
+  return offsets == nullptr ? key : key + ReadConstant(offsets, work.request);
+}
+
 // RoPE's angle for a pair of channels.
 LOCKSTEP_DEVICE float RopeTurns(int position, int pair) {
   const RopeStep step = KernelParams().options.rope_steps[pair];
   const auto coarse = static_cast<float>(static_cast<int>(position * step.coarse));
   return __builtin_fmaf(coarse, 0x1p-32F, static_cast<float>(position) * step.fine);
+}
+
+// A rotated f16 can overflow, and an infinite score could pass for a mask or vanish under a soft
+// cap. As a NaN it sends its rows to the careful path.
+template <DataType kType>
+LOCKSTEP_DEVICE uint32_t NarrowRotated(float low, float high) {
+  const uint32_t pair = NarrowPair<kType>(low, high);
+  if constexpr (kType != DataType::kF16) return pair;
+  using Halves = Vector<_Float16, 2>;
+  return BitCast<uint32_t>(
+      __builtin_elementwise_fma(BitCast<Halves>(pair), Halves{}, BitCast<Halves>(pair)));
 }
 
 // Rotates the channels in `low`, the first of which is `channel`, with their partners in `high`.
@@ -44,8 +60,8 @@ LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& 
       turned[0][i] = __builtin_fmaf(x[i], cosine, -y[i] * sine);
       turned[1][i] = __builtin_fmaf(y[i], cosine, x[i] * sine);
     });
-    low[word] = NarrowPair<kType>(turned[0][0], turned[0][1]);
-    high[word] = NarrowPair<kType>(turned[1][0], turned[1][1]);
+    low[word] = NarrowRotated<kType>(turned[0][0], turned[0][1]);
+    high[word] = NarrowRotated<kType>(turned[1][0], turned[1][1]);
   });
 }
 

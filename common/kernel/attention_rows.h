@@ -228,12 +228,10 @@ class FetchedRows {
   LOCKSTEP_DEVICE void RotateKeys(const AttentionWork& work, int first_key) {
     constexpr int kHalf = kPlan.Pieces() / 2;
     const int lane = FreshLaneId<kPlan.wave_size>();
-    if (const int32_t* offsets = KernelParams().options.kv_position_offsets; offsets != nullptr) {
-      first_key += ReadConstant(offsets, work.request);
-    }
+    const int first_position = KeyPosition(work, first_key);
     Unroll<kHalf>([&](int piece) {
       Unroll<kPlan.Rows()>([&](int row) {
-        Rotate<kConfig.type>(first_key + kPlan.Row(lane, row), kPlan.Channel(lane, piece),
+        Rotate<kConfig.type>(first_position + kPlan.Row(lane, row), kPlan.Channel(lane, piece),
                              pieces[row][piece], pieces[row][piece + kHalf]);
       });
     });

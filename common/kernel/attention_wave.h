@@ -16,14 +16,16 @@
 
 namespace lockstep {
 
-// Matrix is the chip's instruction, and Chip is as for OnlineSoftmax.
-template <AttentionConfig kConfig, typename Matrix, typename Chip>
+// Matrix is the chip's instruction, and Chip is as for OnlineSoftmax. The careful path takes fewer
+// rows and channels at a time.
+template <AttentionConfig kConfig, typename Matrix, typename Chip,
+          int kWaveRows = kConfig.tile.wave_rows, int kChannels = kConfig.v_dim>
 class AttentionWave {
   static constexpr FragmentLayout kLayout = Matrix::kLayout;
   static_assert(kLayout.Groups() * kLaneScores == kBlockKeys);
 
  public:
-  static constexpr int kRows = kConfig.tile.wave_rows / kLayout.extent;  // Of each lane.
+  static constexpr int kRows = kWaveRows / kLayout.extent;  // Of each lane.
   static constexpr int kChunks = kConfig.qk_dim / 16;
   static constexpr int kRunChannels = 8;
   using Softmax = OnlineSoftmax<Chip, kRows>;
@@ -33,18 +35,18 @@ class AttentionWave {
   Words<kChunkBytes> queries[kRows][kChunks];
   // One block's scores become weights while the next one's are summed.
   Scores scores[2];
-  RowSums<typename Matrix::Sums, kRows, kConfig.v_dim / 2> output = {};
+  RowSums<typename Matrix::Sums, kRows, kChannels / 2> output = {};
   Softmax softmax;
 
-  LOCKSTEP_DEVICE AttentionWave(const AttentionParams& params, const AttentionWork& work)
+  LOCKSTEP_DEVICE AttentionWave(const AttentionParams& params, const AttentionWork& work,
+                                int skipped_rows = 0)
       : softmax(kConfig.IsGeneral() ? 1 : params.logit_scale),
         params_(params),
         work_(work),
-        first_row_(work.first_row + work.wave * kConfig.tile.wave_rows),
+        first_row_(work.first_row + work.wave * kConfig.tile.wave_rows + skipped_rows),
         key_(work.FirstBlockKey()) {
     const KeyRange first = work.SeenBy(params, first_row_);
-    const KeyRange last =
-        work.SeenBy(params, Min(first_row_ + kConfig.tile.wave_rows, work.end_row) - 1);
+    const KeyRange last = work.SeenBy(params, Min(first_row_ + kWaveRows, work.end_row) - 1);
     rounds_ = first_row_ < work.end_row ? work.RoundsUpTo(last.end) : 0;
     first_clear_key_ = last.begin;
     clear_keys_ = Max(first.end - kBlockKeys + 1 - last.begin, 0);
@@ -83,40 +85,84 @@ class AttentionWave {
     key_ += kBlockKeys;
   }
 
+  // Stores the rows that are safely finite, and gives a bit for each of this lane's others.
   // Order maps a lane's output to channels: run r is the 8 channels from Order::Channel(r, group)
   // on, and its channel i is value Order::Value(r, i) of the row.
   template <typename Order>
-  LOCKSTEP_DEVICE void Store() {
+  [[nodiscard]] LOCKSTEP_DEVICE unsigned StoreFiniteRows() const {
+    // The squared length of a row is the cheapest bound on its elements that also shows a NaN.
+    constexpr float kLimit = kConfig.type == DataType::kF16 ? kLargestF16 * kLargestF16 : kInfinity;
     const AttentionResult result = KernelParams().result;
+    unsigned left = 0;
     Unroll<kRows>([&](int row) {
       const float total = softmax.Total(row);
-      if (Chip::Any(total == 0)) [[unlikely]] {  // A masked value may not have been finite.
-        output.Update(row, [&](float sum, int) { return total == 0 ? 0 : sum; });
-      }
+      const Vector<float, 2> squares = Chip::Pair(output.SumOfSquares(row));
       if (RowOf(row) >= work_.end_row) return;
-      const Query query = QueryOf(row);
-      float offset = 0;
-      if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
-      const auto [factor, lse] =
-          Normalise(result, query, offset, softmax.ReferenceLogit(row), total);
-      if (result.lse.data != nullptr && Group() == 0) StoreLse(result, query, lse, offset);
-      char* const vector = query.In(result.o, work_) + work_.part * result.o.page_or_part;
-      result.type == DataType::kF32 ? StoreRow<Order, 4>(row, factor, vector)
-                                    : StoreRow<Order, 2>(row, factor, vector);
+      const Normalisation by = Normalise(result, row, total);
+      if ((squares[0] + squares[1]) * by.factor * by.factor < kLimit) [[likely]] {
+        StoreLse(result, row, by);
+        char* const vector = OutputOf(result, row);
+        result.type == DataType::kF32 ? StoreRow<Order, 4>(row, by.factor, vector)
+                                      : StoreRow<Order, 2>(row, by.factor, vector);
+      } else {
+        left |= 1U << row;
+      }
     });
+    return left;
+  }
+
+  struct Normalisation {
+    float factor;
+    float lse;     // In log2 units, and without the offset.
+    float offset;  // What RowOptions took from the logits.
+  };
+
+  LOCKSTEP_DEVICE Normalisation Normalise(const AttentionResult& result, int row,
+                                          float total) const {
+    const Query query = QueryOf(row);
+    float offset = 0;
+    if constexpr (kConfig.HasOptions()) offset = RowOptions(params_, work_, query).LogitOffset();
+    float reference = softmax.ReferenceLogit(row);
+    float factor = result.output_scale;
+    if (result.sinks != nullptr && work_.part == 0) {
+      const float sink = ReadEntry(result.sinks, query.head) * kLog2OfE - offset;
+      const float top = MaxOf(MaxOf(reference, sink), -__FLT_MAX__);
+      const float shrink = Exp2(reference - top);
+      factor *= shrink;
+      total = __builtin_fmaf(total, shrink, Exp2(sink - top));
+      reference = top;
+    }
+    // Chip::Narrow() keeps only a NaN whose payload is plain.
+    factor = total > 0 ? factor * Reciprocal(total) : total == 0 ? 0 : __builtin_nanf("");
+    return {factor, reference + Log2(total), offset};
+  }
+
+  LOCKSTEP_DEVICE void StoreLse(const AttentionResult& result, int row, Normalisation by) const {
+    if (result.lse.data == nullptr || Group() != 0) return;
+    char* const first = QueryOf(row).In(result.lse, work_);
+    const bool apart = kConfig.HasOptions() && result.offsets_apart;
+    WriteGlobal(first + work_.part * result.lse.page_or_part,
+                (apart ? by.lse : by.lse + by.offset) * result.lse_scale);
+    if (apart && work_.part == 0)
+      WriteGlobal(first + KernelParams().parts.value * result.lse.page_or_part, by.offset);
+  }
+
+  LOCKSTEP_DEVICE char* OutputOf(const AttentionResult& result, int row) const {
+    return QueryOf(row).In(result.o, work_) + work_.part * result.o.page_or_part;
+  }
+
+  static LOCKSTEP_DEVICE int Lane() { return FreshLaneId<kLayout.wave_size>(); }
+  static LOCKSTEP_DEVICE int Group() { return kLayout.Group(Lane()); }
+  LOCKSTEP_DEVICE Query QueryOf(int row) const {
+    return Query::OfRow(params_, work_, ValidRowOf(row));
   }
 
  private:
-  static LOCKSTEP_DEVICE int Lane() { return FreshLaneId<kLayout.wave_size>(); }
-  static LOCKSTEP_DEVICE int Group() { return kLayout.Group(Lane()); }
   LOCKSTEP_DEVICE int RowOf(int row) const {
     return first_row_ + row * kLayout.extent + kLayout.Index(Lane());
   }
   // Spare rows repeat the last, and are not stored.
   LOCKSTEP_DEVICE int ValidRowOf(int row) const { return Min(RowOf(row), work_.end_row - 1); }
-  LOCKSTEP_DEVICE Query QueryOf(int row) const {
-    return Query::OfRow(params_, work_, ValidRowOf(row));
-  }
 
   // Score i of this lane is that of key LaneKey() + KeyOf(i).
   LOCKSTEP_DEVICE int LaneKey() const { return key_ + kLayout.ResultRow(Lane(), 0); }
@@ -147,41 +193,10 @@ class AttentionWave {
                  [&](float score, int i) { return first + KeyOf(i) < count ? score : -kInfinity; });
   }
 
-  struct Normalisation {
-    float factor;
-    float lse;  // In log2 units, and without the offset that RowOptions took from the logits.
-  };
-
-  LOCKSTEP_DEVICE Normalisation Normalise(const AttentionResult& result, Query query, float offset,
-                                          float reference, float total) const {
-    float factor = result.output_scale;
-    if (result.sinks != nullptr && work_.part == 0) {
-      const float sink = ReadEntry(result.sinks, query.head) * kLog2OfE - offset;
-      const float top = MaxOf(MaxOf(reference, sink), -__FLT_MAX__);
-      const float shrink = Exp2(reference - top);
-      factor *= shrink;
-      total = __builtin_fmaf(total, shrink, Exp2(sink - top));
-      reference = top;
-    }
-    // Chip::Narrow() keeps only a NaN whose payload is plain.
-    factor = total > 0 ? factor * Reciprocal(total) : total == 0 ? 0 : __builtin_nanf("");
-    return {factor, reference + Log2(total)};
-  }
-
-  LOCKSTEP_DEVICE void StoreLse(const AttentionResult& result, Query query, float lse,
-                                float offset) const {
-    char* const first = query.In(result.lse, work_);
-    const bool apart = kConfig.HasOptions() && result.offsets_apart;
-    WriteGlobal(first + work_.part * result.lse.page_or_part,
-                (apart ? lse : lse + offset) * result.lse_scale);
-    if (apart && work_.part == 0)
-      WriteGlobal(first + KernelParams().parts.value * result.lse.page_or_part, offset);
-  }
-
   template <typename Order, int kElementBytes>
   LOCKSTEP_DEVICE void StoreRow(int row, float factor, char* vector) const {
     vector += Order::Channel(0, Group()) * kElementBytes;
-    Unroll<kConfig.v_dim / 2 / kRunChannels>([&](int run) {
+    Unroll<kChannels / 2 / kRunChannels>([&](int run) {
       const auto value = [&](int i) { return output.Get(row, Order::Value(run, i)) * factor; };
       Words<kRunChannels * kElementBytes> words;
       Unroll<sizeof(words) / 4>([&](int i) {

@@ -29,6 +29,12 @@ LOCKSTEP_DEVICE const AttentionParams& KernelParams() {
   return *(const AttentionParams*)__builtin_amdgcn_kernarg_segment_ptr();
 }
 
+// The same, to be read anew. The compiler would keep what it has read before in registers.
+LOCKSTEP_DEVICE const AttentionParams& FreshKernelParams() {
+  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): as above.
+  return *(const AttentionParams*)Pinned(__builtin_amdgcn_kernarg_segment_ptr());
+}
+
 // The lane's number, computed here. The compiler would keep it, and all that follows from it, in
 // registers throughout the main loop.
 template <int kWaveSize>

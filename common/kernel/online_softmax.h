@@ -34,6 +34,15 @@ struct RowSums {
   LOCKSTEP_DEVICE void Scale(int row, float factor) {
     Unroll<kCount / kPerSums>([&](int i) { sums[row][i] *= factor; });
   }
+  LOCKSTEP_DEVICE float SumOfSquares(int row) const {
+    Vector<float, 4> squares = {};
+    Unroll<kCount / 4>([&](int i) {
+      const Vector<float, 4> values = {Get(row, 4 * i), Get(row, 4 * i + 1), Get(row, 4 * i + 2),
+                                       Get(row, 4 * i + 3)};
+      squares = __builtin_elementwise_fma(values, values, squares);
+    });
+    return (squares[0] + squares[2]) + (squares[1] + squares[3]);
+  }
 };
 
 // Chip gives:

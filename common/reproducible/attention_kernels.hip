@@ -50,11 +50,6 @@ class Request {
     return heads.At(0, params_.page_size.Remainder(key), work_.kv_head) + page * heads.page_or_part;
   }
 
-  LOCKSTEP_DEVICE int KeyPosition(int key) const {
-    const int32_t* const offsets = params_.options.kv_position_offsets;
-    return offsets == nullptr ? key : key + ReadConstant(offsets, work_.request);
-  }
-
   // Applies RoPE to the run of a vector from that channel on.
   LOCKSTEP_DEVICE Floats<kRun> Rotated(Floats<kRun> run, DataType type, const char* vector,
                                        int channel, int position) const {
@@ -185,7 +180,7 @@ class AttentionThread {
       q.Commit(
           request_, rope, channel,
           [&] { return request_.OptionsAt(PinnedPerLane(place)).Position(); }, rows_);
-      k.Commit(request_, rope, channel, [&] { return request_.KeyPosition(key); }, keys);
+      k.Commit(request_, rope, channel, [&] { return KeyPosition(work_, key); }, keys);
       Meet();
       if (channel + kSide < params_.qk_dim) {
         q.Fetch(channel + kSide);
@@ -364,6 +359,7 @@ LOCKSTEP_DEVICE void AttentionWorkgroup() {
 }
 
 struct MergeMath {
+  static constexpr bool kAvoidsOverflow = false;
   static LOCKSTEP_DEVICE float Exp2(float x) { return BoundedExp2(x); }
   static LOCKSTEP_DEVICE float Log2(float x) { return reproducible::Log2(x); }
   static LOCKSTEP_DEVICE float Reciprocal(float x) { return Divide(1, x); }

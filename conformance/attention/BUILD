@@ -70,7 +70,10 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "cases",
     srcs = [
+        "case_list.h",
         "cases.cc",
+        "extreme_cases.cc",
+        "extreme_cases.h",
         "merge_cases.cc",
         "merge_cases.h",
         "numerics_cases.cc",

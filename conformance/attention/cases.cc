@@ -11,6 +11,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/reproducible/config.h"
+#include "conformance/attention/case_list.h"
+#include "conformance/attention/extreme_cases.h"
 #include "conformance/attention/merge_cases.h"
 #include "conformance/attention/numerics_cases.h"
 #include "conformance/attention/problem.h"
@@ -23,82 +25,6 @@ namespace lockstep::conformance::attention {
 namespace {
 
 using enum DataType;
-using Edit = std::function<void(AttentionInputs&)>;
-using Requests = std::vector<Request>;
-
-// A type and a width, for each of which there are kernels.
-struct Form {
-  DataType type;
-  int64_t dim;
-};
-
-class CaseList {
- public:
-  explicit CaseList(std::vector<Form> forms) : forms_(std::move(forms)) {}
-
-  bool IsMha() const { return forms_[0].dim == kMhaDim; }
-
-  // The problems take the forms in turn, each case starting with another.
-  void Add(const std::string& name, Problems problems,
-           const Procedure& procedure = CallEveryKernel) {
-    for (size_t i = 0; i < problems.size(); ++i)
-      Apply(forms_[(cases_.size() + i) % forms_.size()], problems[i]);
-    AddAsGiven(name, std::move(problems), procedure);
-  }
-
-  // One case for each form.
-  void AddPerForm(const std::string& family, Problems problems,
-                  const Procedure& procedure = CallEveryKernel) {
-    for (const Form& form : forms_) {
-      for (AttentionProblem& problem : problems) Apply(form, problem);
-      AddAsGiven(absl::StrCat(family, "/", DataTypeName(form.type), "_", form.dim), problems,
-                 procedure);
-    }
-  }
-
-  // One case, with each problem in every form.
-  void AddInEveryForm(const std::string& name, const Problems& problems) {
-    Problems all;
-    for (const AttentionProblem& problem : problems) all.insert(all.end(), forms_.size(), problem);
-    Add(name, all);
-  }
-
-  void AddAsGiven(const std::string& name, Problems problems,
-                  const Procedure& procedure = CallEveryKernel) {
-    cases_.push_back(MakeCase(name, procedure, std::move(problems)));
-  }
-  void Append(const std::vector<Case>& cases) {
-    cases_.insert(cases_.end(), cases.begin(), cases.end());
-  }
-  const std::vector<Case>& cases() const { return cases_; }
-
- private:
-  static void Apply(const Form& form, AttentionProblem& problem) {
-    problem.type = form.type;
-    problem.dim = form.dim;
-  }
-
-  std::vector<Form> forms_;
-  std::vector<Case> cases_;
-};
-
-void Fill(HostTensor& tensor, const std::function<double(int64_t token, int64_t channel)>& value) {
-  const int64_t width = tensor.shape()[2];
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.Set(i, value(i / width / tensor.shape()[1], i % width));
-}
-
-void Fill(HostTensor& tensor, double value) {
-  Fill(tensor, [=](int64_t, int64_t) { return value; });
-}
-
-Edit Constants(double q, double k, double v) {
-  return [=](AttentionInputs& inputs) {
-    Fill(inputs.q, q);
-    Fill(inputs.k, k);
-    Fill(inputs.v, v);
-  };
-}
 
 // With an sm_scale of 1, adds `score` to the scores of key j, times 1, -1, 1/2 and 0 in turn for
 // the queries, so that a wave's rows disagree on when to rescale.
@@ -522,6 +448,8 @@ CaseList SharedCases(std::vector<Form> forms) {
   AddPlacements(list);
   AddScores(list);
   AddKnownAnswers(list);
+  AddUnseenKeys(list);
+  AddExtremeValues(list);
   list.Append(InvarianceCases(list.IsMha()));
   list.Append({RandomMixes("random/mixes", list.IsMha(), list.IsMha() ? 6 : 20, false),
                RandomMixes("random_many/mixes", list.IsMha(), list.IsMha() ? 40 : 200, true)});

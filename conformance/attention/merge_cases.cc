@@ -39,6 +39,7 @@ struct MergeProblem {
   bool accumulate = false;
   bool with_lse = true;
   double lse_centre = 0;
+  double value = 0;  // If not 0, that of every other element.
   HeadsPlace place;
 };
 
@@ -50,6 +51,7 @@ Partial Draw(const MergeProblem& p, int empty_percent, Random& random) {
   const int64_t tokens = p.parts * p.tokens;
   Partial parts = {random.Normals(p.part_type, {tokens, p.heads, p.dim}),
                    random.Uniforms(kF32, {tokens, p.heads, 1}, p.lse_centre - 3, p.lse_centre + 3)};
+  for (int64_t i = 0; p.value != 0 && i < parts.o.size(); i += 2) parts.o.Set(i, p.value);
   for (int64_t row = 0; row < parts.lse.size(); ++row) {
     if (random.Integer(0, 99) >= empty_percent) continue;
     parts.lse.Set(row, kEmpty);
@@ -164,8 +166,8 @@ absl::Status MergeOnce(const MergeProblem& p, Trial& trial) {
   return merge.TakeResult(host, trial).status();
 }
 
-Case MergeEach(const std::string& variant, std::vector<MergeProblem> problems) {
-  return {"merge/" + variant, Tier::kBounded, [problems = std::move(problems)](Trial& trial) {
+Case MergeEach(const std::string& name, std::vector<MergeProblem> problems) {
+  return {name, Tier::kBounded, [problems = std::move(problems)](Trial& trial) {
             for (const MergeProblem& p : problems) {
               const std::string context =
                   absl::StrCat(p.parts, " parts of ", ShapeText({p.tokens, p.heads, p.dim}), ", ",
@@ -246,21 +248,25 @@ std::vector<Case> MergeCases() {
     p.accumulate = true;
     if (p.part_type == p.output) accumulating.push_back(p);
   }
-  return {MergeEach("types", types),
-          MergeEach("accumulate", accumulating),
-          MergeEach("counts", {{.parts = 0},
-                               {.parts = 1},
-                               {.parts = 300, .tokens = 3},
-                               {.tokens = 0},
-                               {.tokens = 1, .heads = 1},
-                               {.parts = 1, .accumulate = true}}),
-          MergeEach("far_lse", {{.lse_centre = 3000}, {.lse_centre = -3000}}),
-          MergeEach("views", {{.place = {.head_major = true}},
-                              {.place = {.pad = 3, .offset = 1}},
-                              {.place = {.straddles_4gib = true}},
-                              {.tokens = 3, .place = {.min_token_stride = int64_t{1} << 30}}}),
-          {"merge/empty_parts", Tier::kBounded, MergeFromTheLeft},
-          {"merge/bad_arguments", Tier::kBounded, RefuseBadMerges}};
+  return {
+      MergeEach("merge/types", types),
+      MergeEach("merge/accumulate", accumulating),
+      MergeEach("merge/counts", {{.parts = 0},
+                                 {.parts = 1},
+                                 {.parts = 300, .tokens = 3},
+                                 {.tokens = 0},
+                                 {.tokens = 1, .heads = 1},
+                                 {.parts = 1, .accumulate = true}}),
+      MergeEach("merge/far_lse", {{.lse_centre = 3000}, {.lse_centre = -3000}}),
+      MergeEach("merge/views", {{.place = {.head_major = true}},
+                                {.place = {.pad = 3, .offset = 1}},
+                                {.place = {.straddles_4gib = true}},
+                                {.tokens = 3, .place = {.min_token_stride = int64_t{1} << 30}}}),
+      MergeEach("finite/merge", {{.parts = 9, .value = 3e38},
+                                 {.output = kF32, .value = -0x1.FEp127},
+                                 {.part_type = kF16, .output = kF16, .value = 65504}}),
+      {"merge/empty_parts", Tier::kBounded, MergeFromTheLeft},
+      {"merge/bad_arguments", Tier::kBounded, RefuseBadMerges}};
 }
 
 }  // namespace lockstep::conformance::attention

@@ -88,8 +88,9 @@ std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases) {
   std::vector<std::string> light = {
       "empty",       "shapes/loose_bounds", "views/misaligned",
       "scores/huge", "known/ties",          "batch_invariant/neighbours"};
-  std::vector<std::string> heavy = {"graph",  "tiles", "shapes",          "views",  "far",
-                                    "scores", "known", "batch_invariant", "random", "random_many"};
+  std::vector<std::string> heavy = {"graph",  "tiles",       "shapes", "views",
+                                    "far",    "scores",      "known",  "batch_invariant",
+                                    "random", "random_many", "unseen"};
   if (!is_mha) {
     light.insert(light.end(), {"fp8/every_code", "mixed", "merge"});
     heavy.insert(heavy.end(), {"paged", "pages", "options", "fp8"});

@@ -192,6 +192,51 @@ Procedure ChangeNeighbours(int64_t more_tokens) {
   };
 }
 
+Procedure PoisonKeys(Edit poison) {
+  return [poison = std::move(poison)](AttentionProblem problem, Trial& trial) -> absl::Status {
+    AttentionInputs own = problem.Draw(trial.random);
+    problem.edit = [&](AttentionInputs& inputs) { inputs = own; };
+    LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel clean, RunEveryKernel(problem, trial));
+    poison(own);
+    LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel poisoned, RunEveryKernel(problem, trial));
+    for (const auto& [kernel, actual] : poisoned) {
+      // The reference has said which elements may not be finite.
+      AttentionOutputs wanted = clean.at(kernel);
+      for (const auto tensor : {&AttentionOutputs::o, &AttentionOutputs::lse}) {
+        const int bytes = SizeOf((actual.*tensor).type());
+        for (int64_t i = 0; i < (actual.*tensor).size(); ++i) {
+          if (std::isfinite((actual.*tensor).Get(i))) continue;
+          std::ranges::copy((actual.*tensor).bytes().subspan(i * bytes, bytes),
+                            &(wanted.*tensor).bytes()[i * bytes]);
+        }
+      }
+      LOCKSTEP_RETURN_IF_ERROR(Within(kernel + " beside poison", ExpectSameBits(wanted, actual)));
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::Status FiniteLikeReproducible(const AttentionProblem& problem, Trial& trial) {
+  const AttentionInputs own = problem.Draw(trial.random);
+  const HostTensor reproducible = ReproducibleAttention(problem, own).o;
+  AttentionProblem fixed = problem;
+  fixed.edit = [&](AttentionInputs& inputs) { inputs = own; };
+  LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, RunEveryKernel(fixed, trial));
+  int64_t finite = 0;
+  for (int64_t i = 0; i < reproducible.size(); ++i) {
+    if (!std::isfinite(reproducible.Get(i))) continue;
+    ++finite;
+    for (const auto& [kernel, outputs] : results) {
+      if (std::isfinite(outputs.o.Get(i))) continue;
+      return absl::DataLossError(absl::StrFormat(
+          "%s: o%s is %g where reproducible mode gives %g", kernel,
+          ShapeText(CoordinateOf(i, reproducible.shape())), outputs.o.Get(i), reproducible.Get(i)));
+    }
+  }
+  if (finite >= reproducible.size() / 10) return absl::OkStatus();
+  return absl::InternalError("too few results are finite for the case to show anything");
+}
+
 Procedure ReportWorstError(double upstream, double limit) {
   return [=](const AttentionProblem& problem, Trial& trial) -> absl::Status {
     LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));

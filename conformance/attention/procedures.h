@@ -12,6 +12,7 @@
 namespace lockstep::conformance::attention {
 
 using Procedure = std::function<absl::Status(const AttentionProblem&, Trial&)>;
+using Edit = std::function<void(AttentionInputs&)>;
 using Problems = std::vector<AttentionProblem>;
 
 // A case of the bounded tier, which applies the procedure to each problem.
@@ -30,6 +31,10 @@ absl::Status ReplayGraph(const AttentionProblem& problem, Trial& trial);
 // A causal request must have the same bits alone, among others, in pages, with only its last query,
 // and with so many more tokens after it, from every kernel that the library could choose.
 Procedure ChangeNeighbours(int64_t more_tokens);
+// Runs every kernel before and after the edit. What stays finite must keep its bits.
+Procedure PoisonKeys(Edit poison);
+// Every kernel's output must be finite wherever that of reproducible mode is.
+absl::Status FiniteLikeReproducible(const AttentionProblem& problem, Trial& trial);
 // Puts the worst absolute error of o in the report, beside another kernel's, and limits it.
 Procedure ReportWorstError(double upstream, double limit);
 

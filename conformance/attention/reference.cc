@@ -57,7 +57,9 @@ void ExpectGroup(const AttentionProblem& p, const AttentionInputs& inputs, const
            std::span(kv.keys).subspan(j * p.dim, p.dim), kv.rounded_keys);
   }
   double largest_value = 0;
-  for (const double value : kv.values) largest_value = std::max(largest_value, std::abs(value));
+  for (const double value : kv.values) {
+    if (std::isfinite(value)) largest_value = std::max(largest_value, std::abs(value));
+  }
 
   const double sm_scale = p.sm_scale ? *p.sm_scale : 1 / std::sqrt(static_cast<double>(p.dim));
   AttentionOptions options = {.scale = sm_scale * p.q_scale * p.k_scale,

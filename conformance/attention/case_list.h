@@ -1,0 +1,94 @@
+// What the lists of attention cases are written with.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "conformance/attention/problem.h"
+#include "conformance/attention/procedures.h"
+
+namespace lockstep::conformance::attention {
+
+using Requests = std::vector<Request>;
+
+// A type and a width, for each of which there are kernels.
+struct Form {
+  DataType type;
+  int64_t dim;
+};
+
+class CaseList {
+ public:
+  explicit CaseList(std::vector<Form> forms) : forms_(std::move(forms)) {}
+
+  bool IsMha() const { return forms_[0].dim == kMhaDim; }
+
+  // The problems take the forms in turn, each case starting with another.
+  void Add(const std::string& name, Problems problems,
+           const Procedure& procedure = CallEveryKernel) {
+    for (size_t i = 0; i < problems.size(); ++i)
+      Apply(forms_[(cases_.size() + i) % forms_.size()], problems[i]);
+    AddAsGiven(name, std::move(problems), procedure);
+  }
+
+  // One case for each form.
+  void AddPerForm(const std::string& family, Problems problems,
+                  const Procedure& procedure = CallEveryKernel) {
+    for (const Form& form : forms_) {
+      for (AttentionProblem& problem : problems) Apply(form, problem);
+      AddAsGiven(absl::StrCat(family, "/", DataTypeName(form.type), "_", form.dim), problems,
+                 procedure);
+    }
+  }
+
+  // One case, with each problem in every form.
+  void AddInEveryForm(const std::string& name, const Problems& problems,
+                      const Procedure& procedure = CallEveryKernel) {
+    Problems all;
+    for (const AttentionProblem& problem : problems) all.insert(all.end(), forms_.size(), problem);
+    Add(name, all, procedure);
+  }
+
+  void AddAsGiven(const std::string& name, Problems problems,
+                  const Procedure& procedure = CallEveryKernel) {
+    cases_.push_back(MakeCase(name, procedure, std::move(problems)));
+  }
+  void Append(const std::vector<Case>& cases) {
+    cases_.insert(cases_.end(), cases.begin(), cases.end());
+  }
+  const std::vector<Case>& cases() const { return cases_; }
+
+ private:
+  static void Apply(const Form& form, AttentionProblem& problem) {
+    problem.type = form.type;
+    problem.dim = form.dim;
+  }
+
+  std::vector<Form> forms_;
+  std::vector<Case> cases_;
+};
+
+inline void Fill(HostTensor& tensor,
+                 const std::function<double(int64_t token, int64_t channel)>& value) {
+  const int64_t width = tensor.shape()[2];
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.Set(i, value(i / width / tensor.shape()[1], i % width));
+}
+
+inline void Fill(HostTensor& tensor, double value) {
+  Fill(tensor, [=](int64_t, int64_t) { return value; });
+}
+
+inline Edit Constants(double q, double k, double v) {
+  return [=](AttentionInputs& inputs) {
+    Fill(inputs.q, q);
+    Fill(inputs.k, k);
+    Fill(inputs.v, v);
+  };
+}
+
+}  // namespace lockstep::conformance::attention
