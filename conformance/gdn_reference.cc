@@ -17,6 +17,13 @@ std::vector<double> StateOrZeros(std::vector<double> state, int64_t d_k, int64_t
   return state;
 }
 
+// To bf16's eight bits.
+double Truncated(double x) {
+  int exponent = 0;
+  const double fraction = std::frexp(x, &exponent);
+  return std::ldexp(std::trunc(256 * fraction), exponent - 8);
+}
+
 // A value, and how far a kernel's may be from it.
 struct Bounded {
   double value = 0;
@@ -77,6 +84,12 @@ class Scanner {
     return {options_.narrow ? options_.narrow(x.value) : x.value,
             x.bound + options_.roundoff * x.Largest()};
   }
+  Bounded AsUpdate(const Bounded& x) const {
+    if (!options_.splits_updates) return Narrowed(x);
+    const double high = Truncated(x.value);
+    return {options_.narrow ? high + Truncated(x.value - high) : x.value,
+            x.bound + 0x1p-14 * x.Largest() + kF32Smallest};
+  }
   double Gate(int64_t token) const { return in_.g.empty() ? 0 : in_.g[token]; }
 
   std::span<const double> Snapshot() {
@@ -95,7 +108,7 @@ class Scanner {
           sum.Add({snapshot[c * in_.d_v + v]}, -in_.w[t * in_.d_k + c]);
         }
         Append(Narrowed(sum.Total()), scan_.v_new);
-        gated.push_back(Narrowed(Decayed(sum.Total(), Gate(last), -Gate(t))));
+        gated.push_back(AsUpdate(Decayed(sum.Total(), Gate(last), -Gate(t))));
       }
     }
     return gated;

@@ -61,6 +61,8 @@ struct GdnScanOptions {
   // then do not feed back, so the bounds hold and stay tight on a sequence of any length.
   std::span<const double> snapshots;
   double roundoff = 0;  // The largest relative error of that kernel's narrowing.
+  // Whether the decayed v_new is instead cut to a high and a low bf16.
+  bool splits_updates = false;
 };
 
 struct BoundedValues {

@@ -36,6 +36,7 @@ chip_operator(
 
 chip_operator(
     name = "gdn",
+    copts = PLAIN_UNIFORM_BRANCHES,
     kernel_deps = ["//common/kernel:gdn"],
 )
 

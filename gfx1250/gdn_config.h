@@ -32,7 +32,7 @@ constexpr int GdnSlotBytes(gdn::Walk walk, int slice) {
 }
 
 constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
-  return gdn::ExchangeBytes(walk, slice) + GdnSlots(walk) * GdnSlotBytes(walk, slice);
+  return gdn::ExchangeBytes(gdn::Walk::kFused, slice) + GdnSlots(walk) * GdnSlotBytes(walk, slice);
 }
 
 }  // namespace lockstep::gfx1250

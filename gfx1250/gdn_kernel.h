@@ -97,6 +97,11 @@ LOCKSTEP_DEVICE void AwaitPhase() {
   WaitBarrier();
 }
 
+LOCKSTEP_DEVICE void Meet() {
+  SignalPhase();
+  AwaitPhase();
+}
+
 template <int kSlice>
 LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
   using Ring = GdnRing<gdn::Walk::kScan, kSlice>;
@@ -225,6 +230,7 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     wave.MultiplyResiduals(factors);
     wave.PublishUpdates(scales);
     PinOrder();
+    wave.Mend(chunk, scales, [&] { return k_columns; }, Meet);
     wave.StoreOutput(chunk);
     Ring::template Wait<Ring::kSlots - 2>();
     SignalPhase();  // This slot has been read, and the next has landed.

@@ -13,8 +13,8 @@ inline constexpr int kGdnThreads = gdn::kWaves * kWaveSize;
 inline constexpr TileLayout kGdnKeyTile = {
     .rows = gdn::kChunk, .row_bytes = gdn::kKeyBytes, .swizzle = Swizzle::Of(0b111, 16)};
 
-constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
-  return 2 * kGdnKeyTile.Bytes() + gdn::ExchangeBytes(walk, slice);
+constexpr int GdnLdsBytes(gdn::Walk /*walk*/, int slice) {
+  return 2 * kGdnKeyTile.Bytes() + gdn::ExchangeBytes(gdn::Walk::kFused, slice);
 }
 
 }  // namespace lockstep::gfx942

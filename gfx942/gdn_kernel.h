@@ -173,15 +173,17 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     next.k.Fetch(wave.K(chunk + 1 + kDepth));
     wave.PublishUpdates(now.scales);
     PinOrder();
+    const auto k_columns = [&] { return k_reader.Sorted<typename Wave::KeyColumns>(); };
+    wave.Mend(chunk, now.scales, k_columns, EndPhase);
     fetch_values(now, chunk + kDepth);
     wave.StoreOutput(chunk);
 
     EndPhase();
     wave.CollectUpdates();
     PinOrder();
-    const auto k_columns = k_reader.Sorted<typename Wave::KeyColumns>();
+    const auto sorted = k_columns();
     PinOrder();
-    wave.UpdateState(k_columns);
+    wave.UpdateState(sorted);
     k_rows = wave.ReadKeyRows(k_tile);
     q_rows = wave.ReadKeyRows(q_tile);
     PinOrder();

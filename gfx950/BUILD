@@ -37,7 +37,7 @@ chip_operator(
 chip_operator(
     name = "gdn",
     # Pairing floats for packed instructions costs moves, and those cannot run under an MFMA.
-    copts = ["-fno-slp-vectorize"],
+    copts = NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
     kernel_deps = ["//common/kernel:gdn"],
 )
 

@@ -30,7 +30,7 @@ constexpr TileLayout GdnValueTile(int slice) {
 constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
   const int others = walk == gdn::Walk::kScan ? kGdnGateTile.Bytes() + kGdnKeyGateTile.Bytes()
                                               : kGdnFactorTile.Bytes() + kGdnScaleTile.Bytes();
-  return gdn::ExchangeBytes(walk, slice) +
+  return gdn::ExchangeBytes(gdn::Walk::kFused, slice) +
          2 * (2 * kGdnKeyTile.Bytes() + GdnValueTile(slice).Bytes() + others);
 }
 

@@ -177,6 +177,9 @@ class GdnFusedWalk {
       q_.Fill(turn, wave_.Q(chunk + 2));
       StartPhaseAfterCopies<kLoads + kKeys>();  // So have its factors.
       k_.Fill(turn, wave_.K(chunk + 2));
+      if (wave_.IsRefined(scales_[turn])) {
+        Unroll<decltype(wave_)::kMeetingsToRefine>([](int) { Barrier(); });
+      }
       StartPhaseAfterCopies<kLoads>();  // And the next chunk's q and k.
       FillTheRest(turn, chunk + 2);
     });
@@ -191,8 +194,11 @@ class GdnFusedWalk {
     auto q_rows = wave_.ReadKeyRows(q_[0]);
     wave_.PublishState();
 
+    // The widest slice has no registers for the addresses of both slots.
+    constexpr int kPeriod = kSlice < 64 ? 2 : 1;
     // On entry the chunk's state is published and its rows of k and q are in registers.
-    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int turn) __attribute__((flatten)) {
+    gdn::ForEachChunk<kPeriod>(wave_.Chunks(), [&](int chunk, int step) __attribute__((flatten)) {
+      const int turn = kPeriod == 2 ? step : chunk & 1;
       StartPhase();
       wave_.CollectState();
       const auto scales = wave_.ReadScales(scales_[turn]);
@@ -213,6 +219,7 @@ class GdnFusedWalk {
       wave_.MultiplyResiduals(factors);
       wave_.PublishUpdates(scales);
       PinOrder();
+      wave_.Mend(chunk, scales, [&] { return k_columns; }, StartPhase);
       wave_.StoreOutput(chunk);
 
       StartPhase();

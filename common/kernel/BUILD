@@ -95,6 +95,7 @@ lockstep_cc_library(
     name = "gdn",
     hdrs = [
         "gdn_chunk.h",
+        "gdn_extension.h",
         "gdn_factors.h",
         "gdn_memory.h",
         "gdn_mfma.h",

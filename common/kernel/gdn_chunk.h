@@ -7,6 +7,7 @@
 #include "common/gdn_config.h"
 #include "common/global_view.h"
 #include "common/kernel/builtins.h"
+#include "common/kernel/gdn_extension.h"
 #include "common/kernel/gdn_memory.h"
 #include "common/kernel/gdn_state.h"
 #include "common/layout.h"
@@ -122,10 +123,21 @@ class ScanWave : public WalkingWave<Matrix, kSlice> {
     Unroll<kTiles>([&](int tile) {
       Unroll<kRun>(
           [&](int row) { v_new_[tile][row] = this->ValueOf(u, row, tile) - v_new_[tile][row]; });
-      this->updates_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
-                               return v_new_[tile][row] * token_decay_[row];
-                             }));
+      const auto update = [&](int row) { return v_new_[tile][row] * token_decay_[row]; };
+      this->updates_.Publish(tile, Truncated<kRun>(update));
+      this->low_updates_.Publish(
+          tile, Truncated<kRun>([&](int row) { return CutOffByTruncation(update(row)); }));
     });
+  }
+  LOCKSTEP_DEVICE void CollectUpdates() {
+    this->updates_.Collect();
+    this->low_updates_.Collect();
+  }
+
+  // The state must have decayed.
+  LOCKSTEP_DEVICE void UpdateState(const Base::KeyColumns& k) {
+    Unroll<kTiles>([&](int tile) { state_.Add(k.steps, this->updates_, tile); });
+    Unroll<kTiles>([&](int tile) { state_.Add(k.steps, this->low_updates_, tile); });
   }
 
   LOCKSTEP_DEVICE void StoreNewValues(int chunk) const {
@@ -148,15 +160,20 @@ class ScanWave : public WalkingWave<Matrix, kSlice> {
 //   residuals = v - key_scale k S, for the wave's tokens
 //   updates = update_scale T residuals, and o = query_scale q S + P residuals, for the same
 //   S = decay S + k^T updates, for the wave's key channels
+// The second ends with Mend(), which does nothing for most chunks.
 template <typename Matrix, int kSlice>
 class FusedWave : public WalkingWave<Matrix, kSlice> {
   using Base = WalkingWave<Matrix, kSlice>;
   using Base::kRun, Base::kTiles, Base::place_, Base::state_, Base::work_;
 
  public:
+  // How often the waves meet in Mend() if the chunk is refined.
+  static constexpr int kMeetingsToRefine = 2;
+
   struct Scales {
     Words<kScaleBytes> tokens[kRun];
     Words<4> decay;
+    Words<4> first_refined;
   };
   // For each tile of columns, the lane's part of T and then that of P.
   struct Factors {
@@ -166,7 +183,8 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
   LOCKSTEP_DEVICE FusedWave(const FusedParams& params, LdsAddress exchange)
       : Base(params.batch, params.states, exchange),
         params_(params),
-        residuals_(exchange + ExchangeBytes(Walk::kScan, kSlice), place_) {}
+        residuals_(exchange + Base::kLastExchange, place_),
+        low_residuals_(exchange, place_) {}
 
   LOCKSTEP_DEVICE GlobalView Q(int chunk) const { return KeyView(params_.q, chunk); }
   LOCKSTEP_DEVICE GlobalView K(int chunk) const { return KeyView(params_.k, chunk); }
@@ -187,7 +205,13 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
       scales.tokens[row] = from.template Read<kScaleBytes>({place_.FirstToken(), 0}, {row, 0});
     });
     scales.decay = from.template Read<4>({0, kDecayInScales});
+    scales.first_refined = from.template Read<4>(kFirstRefinedInScales);
     return scales;
+  }
+
+  template <typename Rows>
+  static LOCKSTEP_DEVICE bool IsRefined(const Rows& scales) {
+    return Uniform(BitCast<int>(scales.template Read<4>(kFirstRefinedInScales))) != 0;
   }
 
   template <typename Rows>
@@ -204,19 +228,21 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
   }
 
   LOCKSTEP_DEVICE void Recall(const Base::KeyRows& k) {
-    Unroll<kTiles>([&](int tile) { sums_[tile] = this->shared_state_.Multiply(k.steps, tile); });
+    Unroll<kTiles>([&](int tile) { r_[tile] = this->shared_state_.Multiply(k.steps, tile); });
   }
 
   LOCKSTEP_DEVICE void Query(const Base::KeyRows& q) {
-    Unroll<kTiles>([&](int tile) { o_[tile] = this->shared_state_.Multiply(q.steps, tile); });
+    Unroll<kTiles>(
+        [&](int tile) { from_state_[tile] = this->shared_state_.Multiply(q.steps, tile); });
   }
 
-  LOCKSTEP_DEVICE void PublishResiduals(const Base::Values& v, const Scales& scales) const {
+  LOCKSTEP_DEVICE void PublishResiduals(const Base::Values& v, const Scales& scales) {
     Unroll<kTiles>([&](int tile) {
-      residuals_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
-                           return __builtin_fmaf(-BitCast<float>(scales.tokens[row][0]),
-                                                 sums_[tile][row], this->ValueOf(v, row, tile));
-                         }));
+      Unroll<kRun>([&](int row) {
+        r_[tile][row] = __builtin_fmaf(-BitCast<float>(scales.tokens[row][0]), r_[tile][row],
+                                       this->ValueOf(v, row, tile));
+      });
+      residuals_.Publish(tile, HighPart<Matrix>(r_[tile]));
     });
   }
   LOCKSTEP_DEVICE void CollectResiduals() { residuals_.Collect(); }
@@ -224,29 +250,64 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
   // Decays the state, and what Query() read from it.
   LOCKSTEP_DEVICE void ApplyScales(const Scales& scales) {
     state_.Decay([&](int) { return BitCast<float>(scales.decay); });
-    Unroll<kTiles * kRun>(
-        [&](int i) { o_[i / kRun][i % kRun] *= BitCast<float>(scales.tokens[i % kRun][1]); });
+    state_.Pin();
+    Unroll<kTiles * kRun>([&](int i) {
+      from_state_[i / kRun][i % kRun] *= BitCast<float>(scales.tokens[i % kRun][1]);
+    });
   }
 
   LOCKSTEP_DEVICE void MultiplyResiduals(const Factors& factors) {
-    typename Matrix::Operand t[kTokenSteps];
-    typename Matrix::Operand p[kTokenSteps];
     Unroll<kChunk / kTile>([&](int i) {
-      SetPart(t[i / 2], i % 2, Part<2 * kRun>(factors.tiles[i], 0));
-      SetPart(p[i / 2], i % 2, Part<2 * kRun>(factors.tiles[i], 1));
+      // In the first tokens' second tile lie extensions.
+      const Words<4 * kRun> words = factors.tiles[i] & (i == 1 && place_.wave == 0 ? 0 : ~0U);
+      SetPart(t_[i / 2], i % 2, Part<2 * kRun>(words, 0));
+      SetPart(p_[i / 2], i % 2, Part<2 * kRun>(words, 1));
     });
-    Unroll<kTiles>([&](int tile) { sums_[tile] = residuals_.Multiply(t, tile); });
-    Unroll<kTiles>([&](int tile) { o_[tile] = residuals_.Multiply(p, tile, o_[tile]); });
+    Unroll<kTiles>([&](int tile) { sums_[tile] = residuals_.Multiply(t_, tile); });
+    Unroll<kTiles>([&](int tile) { o_[tile] = residuals_.Multiply(p_, tile, from_state_[tile]); });
   }
 
   LOCKSTEP_DEVICE void PublishUpdates(const Scales& scales) const {
     // If a register of the read counted as free, its next writer would have to wait for the read.
     Unroll<kRun>([&](int row) { PrecomputePerLane(scales.tokens[row][3]); });
-    Unroll<kTiles>([&](int tile) {
-      this->updates_.Publish(tile, Narrowed<Matrix, kRun>([&](int row) {
-                               return sums_[tile][row] * BitCast<float>(scales.tokens[row][2]);
-                             }));
-    });
+    Unroll<kTiles>(
+        [&](int tile) { this->updates_.Publish(tile, HighPart<Matrix>(Updates(scales, tile))); });
+  }
+
+  // After PublishUpdates(). key_columns() gives the chunk's k, and meet() is a barrier that waits
+  // for the wave's LDS accesses.
+  template <typename KeyColumns, typename Meet>
+  LOCKSTEP_DEVICE void Mend(int chunk, const Scales& scales, const KeyColumns& key_columns,
+                            const Meet& meet) {
+    // A residual that is not finite shows in every row of its column.
+    float probe = sums_[0][0];
+    UnrollRange<1, kTiles>([&](int tile) { probe += sums_[tile][0]; });
+    if (__builtin_amdgcn_ballot_w64(__builtin_isfinite(probe) == 0) != 0) [[unlikely]] {
+      ShieldEarlierTokens();
+    }
+    const int first_refined = Uniform(BitCast<int>(scales.first_refined));
+    if (first_refined != 0) [[unlikely]] {
+      const Extensions extensions = ReadExtensions(chunk);
+      PublishLowResiduals();
+      meet();
+      const Remainders parts = RemaindersOf(extensions);
+      Unroll<kTiles>([&](int tile) {
+        PinOrder();  // Wide slices have no registers for all tiles at once.
+        low_residuals_.Collect(tile);
+        RefineOutput(parts, first_refined, tile);
+        RefineUpdates(parts, scales, tile);
+      });
+      meet();
+      this->low_updates_.Collect();
+      const typename Base::KeyColumns k = key_columns();
+      Unroll<kTiles>([&](int tile) { state_.Add(k.steps, this->low_updates_, tile); });
+    }
+  }
+
+  LOCKSTEP_DEVICE void CollectUpdates() { this->updates_.Collect(); }
+
+  LOCKSTEP_DEVICE void UpdateState(const Base::KeyColumns& k) {
+    Unroll<kTiles>([&](int tile) { state_.Add(k.steps, this->updates_, tile); });
   }
 
   LOCKSTEP_DEVICE void StoreOutput(int chunk) const {
@@ -254,6 +315,98 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
   }
 
  private:
+  using Operand = Matrix::Operand;
+  using Sums = Matrix::Sums;
+
+  // In the order of an operand's elements.
+  struct Extensions {
+    Operand steps[kTokenSteps];
+  };
+  struct Remainders {
+    Operand t_middle[kTokenSteps];
+    Operand t_low[kTokenSteps];
+    Operand p_low[kTokenSteps];
+  };
+
+  LOCKSTEP_DEVICE Sums Updates(const Scales& scales, int tile) const {
+    Sums updates;
+    Unroll<kRun>(
+        [&](int row) { updates[row] = sums_[tile][row] * BitCast<float>(scales.tokens[row][2]); });
+    return updates;
+  }
+
+  // P's zeros do not keep a NaN or an infinity from earlier tokens. So the output is computed again
+  // without those residuals, and is NaN from each one's token on.
+  LOCKSTEP_DEVICE void ShieldEarlierTokens() {
+    // Pinned, or the triangle would be computed before the loop and take registers in it.
+    const int last_seen = PinnedPerLane(place_.OperandToken() - place_.FirstRow());
+    Operand sees[kTokenSteps];
+    Unroll<kTokenSteps>([&](int step) {
+      sees[step] = Truncated<2 * kRun>([&](int i) {
+        return kStep * step + kTile * (i / kRun) + i % kRun <= last_seen ? 1.0F : 0.0F;
+      });
+    });
+    Unroll<kTiles>([&](int tile) {
+      PinOrder();
+      const Sums spoiled = residuals_.RemoveNonFinite(sees, tile);
+      o_[tile] = residuals_.Multiply(p_, tile, from_state_[tile]);
+      Unroll<kRun>(
+          [&](int row) { o_[tile][row] = spoiled[row] > 0 ? __builtin_nanf("") : o_[tile][row]; });
+    });
+  }
+
+  // Zeros beyond the diagonal.
+  LOCKSTEP_DEVICE Extensions ReadExtensions(int chunk) const {
+    const Coord first = ExtensionsOf(place_.wave);
+    const GlobalRows rows = {
+        Records(params_.factors, first.byte + (place_.wave + 1) * kExtensionTileBytes, chunk)};
+    const Coord place = first + Coord{place_.index, PinnedPerLane(2 * place_.FirstRow())};
+    Extensions extensions;
+    Unroll<kChunk / kTile>([&](int i) {
+      SetPart(extensions.steps[i / 2], i % 2,
+              rows.Read<2 * kRun>(place, {0, i * kExtensionTileBytes}));
+    });
+    return extensions;
+  }
+
+  LOCKSTEP_DEVICE void PublishLowResiduals() const {
+    Unroll<kTiles>([&](int tile) { low_residuals_.Publish(tile, LowPart<Matrix>(r_[tile])); });
+  }
+
+  // What the bf16 factors lack. T's 20 bits take three parts in all.
+  LOCKSTEP_DEVICE Remainders RemaindersOf(const Extensions& extensions) const {
+    Remainders parts;
+    Unroll<kTokenSteps>([&](int step) {
+      const auto of_t = [&](int i) {
+        return ExtensionOfT::Remainder(extensions.steps[step], i, WidenBf16(t_[step], i));
+      };
+      parts.t_middle[step] = Truncated<2 * kRun>(of_t);
+      parts.t_low[step] = Truncated<2 * kRun>([&](int i) { return CutOffByTruncation(of_t(i)); });
+      parts.p_low[step] = Truncated<2 * kRun>([&](int i) {
+        return ExtensionOfP::Remainder(extensions.steps[step], i, WidenBf16(p_[step], i));
+      });
+    });
+    return parts;
+  }
+
+  // Replaces the published updates, and publishes their low parts.
+  LOCKSTEP_DEVICE void RefineUpdates(const Remainders& parts, const Scales& scales, int tile) {
+    Sums rest = residuals_.Multiply(parts.t_low, tile);
+    rest = low_residuals_.Multiply(parts.t_middle, tile, rest);
+    rest = low_residuals_.Multiply(t_, tile, rest);
+    sums_[tile] += residuals_.Multiply(parts.t_middle, tile, rest);
+    this->updates_.Publish(tile, HighPart<Matrix>(Updates(scales, tile)));
+    this->low_updates_.Publish(tile, LowPart<Matrix>(Updates(scales, tile)));
+  }
+
+  // Earlier tokens keep their bits, which must not depend on the tokens that follow.
+  LOCKSTEP_DEVICE void RefineOutput(const Remainders& parts, int first_refined, int tile) {
+    const Sums refined =
+        low_residuals_.Multiply(p_, tile, residuals_.Multiply(parts.p_low, tile, o_[tile]));
+    const int first_row = first_refined - place_.FirstToken();
+    Unroll<kRun>([&](int row) { o_[tile][row] = row >= first_row ? refined[row] : o_[tile][row]; });
+  }
+
   LOCKSTEP_DEVICE GlobalView KeyView(const Tensor& tensor, int chunk) const {
     return AtChunk(work_.sequence.View(tensor, work_.sequence.key_head, 2 * params_.batch.key_dim),
                    chunk);
@@ -263,9 +416,16 @@ class FusedWave : public WalkingWave<Matrix, kSlice> {
   }
 
   FusedParams params_;
+  // The low updates take the residuals' place once all waves have those, and the low residuals
+  // that of the state.
   Base::TokenExchange residuals_;
-  Matrix::Sums sums_[kTiles];
-  Matrix::Sums o_[kTiles];
+  Base::TokenExchange low_residuals_;
+  Operand t_[kTokenSteps];
+  Operand p_[kTokenSteps];
+  Sums r_[kTiles];           // k S, and then the residuals.
+  Sums from_state_[kTiles];  // q S
+  Sums sums_[kTiles];        // T residuals
+  Sums o_[kTiles];
 };
 
 }  // namespace lockstep::gdn

@@ -6,6 +6,7 @@
 #include "common/gdn_config.h"
 #include "common/global_view.h"
 #include "common/kernel/builtins.h"
+#include "common/kernel/gdn_extension.h"
 #include "common/kernel/gdn_memory.h"
 #include "common/kernel/gdn_state.h"
 #include "common/layout.h"
@@ -91,15 +92,24 @@ LOCKSTEP_DEVICE void SumChunks(const OffsetsParams& params) {
 template <typename Matrix>
 class Factoriser {
   using Sums = Matrix::Sums;
-  using Tokens = PerItem<float, Matrix::kLayout.wave_size>;
+  static constexpr int kWaveSize = Matrix::kLayout.wave_size;
+  using Tokens = PerItem<float, kWaveSize>;
   static constexpr int kRun = Matrix::kLayout.run;
   static constexpr int kSide = kChunk / kTile;
+
+  // A token's strength is beta k.k. Its crowding sums, over the chunk's earlier tokens, the squared
+  // and decayed cosine of the two keys times that token's strength. 63 random keys give about 0.3.
+  static constexpr float kMostStrength = 1.125F;
+  static constexpr float kMostCrowding = 0.875F;
+  // Added to a strength: the residuals of one key round alike, however weakly it is written.
+  static constexpr float kLeastStrength = 0.125F;
+  static constexpr float kLeastSquare = 1e-30F;
 
   // Tiles on the diagonal lie in LDS by columns, padded against bank conflicts.
   static constexpr int kColumnBytes = 4 * kTile + 16;
   static constexpr int kDiagonalBytes = kTile * kColumnBytes + 64;
   // Tables with a float for each token.
-  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryScale, kTables };
+  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryScale, kCrowdWeight, kTables };
 
  public:
   static constexpr int kLdsBytes =
@@ -115,8 +125,12 @@ class Factoriser {
     MultiplyKeys();
     FillTables(log_decay, beta);
     ScaleOverlaps();
+    const int first_refined = FirstRefined();
+    StoreScales(first_refined);
     InvertDiagonal();
+    Saturate();
     Unroll<kSide>([&](int row) { SolveAndStore(row); });
+    if (first_refined != 0) Unroll<kSide>([&](int row) { StoreExtensions(row); });
   }
 
  private:
@@ -187,18 +201,20 @@ class Factoriser {
 
   // squares(i) is a tile whose diagonal has the squared lengths of those tokens' vectors.
   template <typename Squares>
-  LOCKSTEP_DEVICE Tokens InverseLengths(const Squares& squares) const {
-    constexpr float kEpsilon = 1e-6F;
+  LOCKSTEP_DEVICE Tokens SquaredLengths(const Squares& squares) const {
     Unroll<kSide>([&](int i) { ShareDiagonal(i, squares(i)); });
     return Tokens::Of([&](int, int token) {
-      const auto square =
-          BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, token % kTile, token % kTile)));
-      return params_.normalises != 0 ? Matrix::InverseRoot(square + kEpsilon) : 1.0F;
+      return BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, token % kTile, token % kTile)));
     });
   }
 
-  // Also writes each token's scales to the workspace.
-  LOCKSTEP_DEVICE void FillTables(const Tokens& log_decay, const Tokens& beta) const {
+  LOCKSTEP_DEVICE float Norm(float square) const {
+    constexpr float kEpsilon = 1e-6F;
+    return params_.normalises != 0 ? Matrix::InverseRoot(square + kEpsilon) : 1.0F;
+  }
+
+  // Also finds each token's scales.
+  LOCKSTEP_DEVICE void FillTables(const Tokens& log_decay, const Tokens& beta) {
     // Any stronger decay gives 0 too, and would only cost the later tokens' sums their precision.
     constexpr float kStrongest = -160;
     Tokens gate = Tokens::Of([&](int turn, int) {
@@ -207,45 +223,77 @@ class Factoriser {
     });
     const LdsAddress sums = gate.Accumulate(TableAt(kTables));
     const auto last = BitCast<float>(ReadLds<4>(sums + 4 * sequence_.LastToken(chunk_)));
-    const Tokens key_norm = InverseLengths([&](int i) { return overlaps_[i][i]; });
-    const Tokens query_norm = InverseLengths([&](int i) { return query_squares_[i]; });
-    const GlobalRows scales = RowsOf(params_.scales, sequence_.head, kScaleBytes);
+    key_squares_ = SquaredLengths([&](int i) { return overlaps_[i][i]; });
+    const Tokens query_squares = SquaredLengths([&](int i) { return query_squares_[i]; });
     Tokens::ForEach([&](int turn, int token) {
       const auto set = [&](Table table, float value) { Share(TableAt(table) + 4 * token, value); };
       const float g = gate.values[turn];
-      const float of_key = key_norm.values[turn];
+      const float of_key = Norm(key_squares_.values[turn]);
       const float weight = Canonical(beta.values[turn]) * of_key;
-      const float of_query = query_norm.values[turn] * params_.scale;
+      const float of_query = Norm(query_squares.values[turn]) * params_.scale;
+      const float strength = __builtin_fabsf(weight * of_key * key_squares_.values[turn]);
+      const float inverse_length = Matrix::InverseRoot(key_squares_.values[turn] + kLeastSquare);
+      strengths_.values[turn] = strength;
+      set(kCrowdWeight, (strength + kLeastStrength) * inverse_length * inverse_length);
       set(kGate, g);
-
       set(kKeyNorm, of_key);
       set(kWeight, weight);
       set(kQueryScale, of_query);
       const float decay = Matrix::Exp2(g);
-      scales.Write<kScaleBytes>(
-          {token, 0}, BitCast<Words<16>>(Vector<float, 4>{of_key * decay, of_query * decay,
-                                                          weight * Matrix::Exp2(last - g),
-                                                          Matrix::Exp2(last)}));
+      scales_[turn] = BitCast<Words<kScaleBytes>>(Vector<float, 4>{
+          of_key * decay, of_query * decay, weight * Matrix::Exp2(last - g), Matrix::Exp2(last)});
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreScales(int first_refined) const {
+    const GlobalRows rows = RowsOf(params_.scales, sequence_.head, kScaleBytes);
+    Tokens::ForEach([&](int turn, int token) {
+      Words<kScaleBytes> words = scales_[turn];
+      if (token == kFirstRefinedInScales.row) words[kFirstRefinedInScales.byte / 4] = first_refined;
+      rows.Write<kScaleBytes>({token, 0}, words);
     });
   }
 
   // Turns k k^T into -A, and k q^T into the transpose of P's right-hand side. Above the diagonal an
   // exponential may overflow, so those entries are selected away, not multiplied by 0.
+  // Leaves the terms of each token's crowding in its row of a diagonal tile in LDS.
   LOCKSTEP_DEVICE void ScaleOverlaps() {
+    Sums crowding[kSide] = {};
     Unroll<kSide * kSide>([&](int n) {
       const int i = n / kSide;
       const int j = n % kSide;
       if (j > i) return;
       Unroll<kRun>([&](int r) {
         const int below = kTile * (i - j) + place_.FirstRow() + r - place_.index;
-        const float overlap = overlaps_[i][j][r] * OfRows(kKeyNorm, i)[r] * -OfColumn(kWeight, j) *
-                              Matrix::Exp2(OfRows(kGate, i)[r] - OfColumn(kGate, j));
+        const float decayed =
+            overlaps_[i][j][r] * Matrix::Exp2(OfRows(kGate, i)[r] - OfColumn(kGate, j));
+        const float overlap = decayed * OfRows(kKeyNorm, i)[r] * -OfColumn(kWeight, j);
+        const float crowded =
+            __builtin_fmaf(decayed * OfColumn(kCrowdWeight, j), decayed, crowding[i][r]);
+        crowding[i][r] = i > j || below > 0 ? crowded : crowding[i][r];
         const float score = scores_[i][j][r] * OfRows(kWeight, j)[r] *
                             Matrix::Exp2(OfColumn(kGate, i) - OfRows(kGate, j)[r]);
         overlaps_[i][j][r] = i > j || below > 0 ? overlap : 0;
         scores_[i][j][r] = i > j || below <= 0 ? score : 0;
       });
     });
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, crowding[i]); });
+  }
+
+  // The first token that is too crowded or too strong for bf16, or 0 if there is none. A chunk's
+  // first token has no earlier one to cancel, so the second stands in for it.
+  LOCKSTEP_DEVICE int FirstRefined() const {
+    uint64_t tokens = 0;
+    Tokens::ForEach([&](int turn, int token) {
+      float crowding = 0;
+      Unroll<kTile>([&](int column) {
+        crowding += BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, column, token % kTile)));
+      });
+      const bool is_crowded = crowding > kMostCrowding * key_squares_.values[turn];
+      const bool is_strong = strengths_.values[turn] > kMostStrength;
+      tokens |= __builtin_amdgcn_ballot_w64(is_crowded || is_strong) << (turn * kWaveSize);
+    });
+    return tokens == 0 ? 0 : Max(__builtin_ctzll(tokens), 1);
   }
 
   // Replaces each tile of -A on the diagonal by that of (I + A)^-1. A lane solves for a column.
@@ -276,6 +324,18 @@ class Factoriser {
     });
   }
 
+  // The substitution multiplies later tokens' rows by zeros, so those must be finite. A token's NaN
+  // still spreads onward, through its residual, its scores or its scales.
+  LOCKSTEP_DEVICE void Saturate() {
+    Unroll<kSide * kSide * kRun>([&](int n) {
+      const int i = n / kRun / kSide;
+      const int j = n / kRun % kSide;
+      if (j > i) return;
+      overlaps_[i][j][n % kRun] =
+          __builtin_amdgcn_fmed3f(overlaps_[i][j][n % kRun], -__FLT_MAX__, __FLT_MAX__);
+    });
+  }
+
   // Takes row i of B's tiles, transposed, and leaves that of B (I + A)^-1.
   LOCKSTEP_DEVICE void Substitute(int i, Sums (&tiles)[kSide]) const {
     Unroll<kSide>([&](int back) {
@@ -289,22 +349,40 @@ class Factoriser {
   }
 
   LOCKSTEP_DEVICE void SolveAndStore(int i) {
-    Sums t[kSide] = {};
+    Sums(&t)[kSide] = t_[i];
     Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
     Substitute(i, t);
     Substitute(i, scores_[i]);
     const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
     Unroll<kSide>([&](int j) {
-      if (j > (i | 1)) return;  // Rows end with the step that has their diagonal.
+      // Rows end with the step that has their diagonal, but the first leave room for extensions.
+      if (j > (i == 0 ? 0 : i | 1)) return;
       Words<4 * kRun> words = {};
       if (j <= i) {
-        SetPart(words, 0, Narrowed<Matrix, kRun>([&](int r) { return t[j][r]; }));
-        SetPart(words, 1, Narrowed<Matrix, kRun>([&](int r) {
-                  return scores_[i][j][r] * OfColumn(kQueryScale, i);
-                }));
+        scores_[i][j] *= OfColumn(kQueryScale, i);
+        SetPart(words, 0, HighPart<Matrix>(t[j]));
+        SetPart(words, 1, HighPart<Matrix>(scores_[i][j]));
       }
       factors.Write<4 * kRun>({kTile * i + place_.index, 4 * (kTile * j + place_.FirstRow())},
                               words);
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreExtensions(int i) const {
+    const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
+    Unroll<kSide>([&](int j) {
+      if (j > i) return;
+      const Sums& t = t_[i][j];
+      const Sums& p = scores_[i][j];
+      Words<2 * kRun> words = {};
+      Unroll<kRun>([&](int r) {
+        words[r / 2] |= (ExtensionOfT::Encode(t[r], WidenBf16(HighPart<Matrix>(t), r)) |
+                         ExtensionOfP::Encode(p[r], WidenBf16(HighPart<Matrix>(p), r)))
+                        << (r % 2 * 16);
+      });
+      factors.Write<2 * kRun>(
+          ExtensionsOf(i) + Coord{place_.index, j * kExtensionTileBytes + 2 * place_.FirstRow()},
+          words);
     });
   }
 
@@ -316,7 +394,11 @@ class Factoriser {
   // Lower triangles of tiles. A tile of scores is transposed.
   Sums overlaps_[kSide][kSide] = {};
   Sums scores_[kSide][kSide] = {};
+  Sums t_[kSide][kSide] = {};
   Sums query_squares_[kSide] = {};
+  Tokens key_squares_;
+  Tokens strengths_;
+  Words<kScaleBytes> scales_[Tokens::kTurns];
 };
 
 // Packed sequence n has its chunks from place start / kChunk + n of the grid on. That leaves gaps,

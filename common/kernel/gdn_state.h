@@ -53,6 +53,37 @@ LOCKSTEP_DEVICE Registers<2 * kCount> Narrowed(const Value& value) {
   return words;
 }
 
+// A tile of sums in bf16, and what that leaves of it. The low part of a NaN or an infinity is 0.
+template <typename Matrix>
+LOCKSTEP_DEVICE auto HighPart(const typename Matrix::Sums& sums) {
+  return Narrowed<Matrix, Matrix::kLayout.run>([&](int row) { return sums[row]; });
+}
+
+template <typename Matrix>
+LOCKSTEP_DEVICE auto LowPart(const typename Matrix::Sums& sums) {
+  const auto high = HighPart<Matrix>(sums);
+  return Narrowed<Matrix, Matrix::kLayout.run>([&](int row) {
+    const float low = sums[row] - WidenBf16(high, row);
+    return __builtin_isfinite(low) != 0 ? low : 0;
+  });
+}
+
+// The high halves of value(0) to value(kCount - 1), which are those values cut to bf16.
+template <int kCount, typename Value>
+LOCKSTEP_DEVICE Words<2 * kCount> Truncated(const Value& value) {
+  constexpr uint32_t kHighHalves = 0x07060302;
+  Words<2 * kCount> words;
+  Unroll<kCount / 2>([&](int i) {
+    words[i] = __builtin_amdgcn_perm(BitCast<uint32_t>(value(2 * i + 1)),
+                                     BitCast<uint32_t>(value(2 * i)), kHighHalves);
+  });
+  return words;
+}
+
+LOCKSTEP_DEVICE float CutOffByTruncation(float value) {
+  return value - BitCast<float>(BitCast<uint32_t>(value) & 0xFFFF0000);
+}
+
 // Each wave contributes kWaveBytes a lane to the second operands of each tile of columns. They lie
 // in the order of the lanes, so no access has a bank conflict.
 template <typename Matrix, int kTiles, int kWaveBytes>
@@ -78,7 +109,11 @@ class Exchange {
 
   // After a barrier.
   LOCKSTEP_DEVICE void Collect() {
-    Unroll<kTiles * kSteps * kUnitsPerStep>([&](int unit) {
+    Unroll<kTiles>([&](int tile) { Collect(tile); });
+  }
+  LOCKSTEP_DEVICE void Collect(int tile) {
+    Unroll<kSteps * kUnitsPerStep>([&](int i) {
+      const int unit = tile * kSteps * kUnitsPerStep + i;
       SetPart(operands_[unit / kUnitsPerStep], unit % kUnitsPerStep,
               ReadLds<kUnit>(read_ + unit * kUnitStride));
     });
@@ -90,6 +125,20 @@ class Exchange {
                                         Matrix::Sums sums = {}) const {
     UnrollRange<kBegin, kEnd>([&](int step) {
       sums = Matrix::Multiply(rows[step], operands_[tile * kSteps + step], sums);
+    });
+    return sums;
+  }
+
+  // Sets each collected NaN and infinity of a tile to 0. Returns rows * marks, where the marks are
+  // positive in those places and 0 in the others.
+  LOCKSTEP_DEVICE Matrix::Sums RemoveNonFinite(const Matrix::Operand (&rows)[kSteps], int tile) {
+    typename Matrix::Sums sums = {};
+    Unroll<kSteps>([&](int step) {
+      auto& operand = operands_[tile * kSteps + step];
+      // Only an exponent of all ones carries into the sign's place.
+      const auto carries = ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
+      operand &= ~(carries | (carries - (carries >> 15)));
+      sums = Matrix::Multiply(rows[step], carries >> 1, sums);
     });
     return sums;
   }
@@ -197,6 +246,11 @@ class WaveState {
     });
   }
 
+  // Has the entries computed by now. The compiler would move that past a branch, to their next use.
+  LOCKSTEP_DEVICE void Pin() {
+    Unroll<2 * kTiles>([&](int i) { asm volatile("" : "+v"(sums_[i / 2][i % 2])); });
+  }
+
   // Adds k^T times the collected values. `key_columns` has the first operands of both tiles.
   template <typename Values>
   LOCKSTEP_DEVICE void Add(const Matrix::Operand (&key_columns)[2][kTokenSteps],
@@ -281,7 +335,8 @@ class WalkingWave {
       : work_(Work<kSlice>::Find(batch)),
         state_(batch, states, work_, place_),
         shared_state_(exchange, place_),
-        updates_(exchange + decltype(shared_state_)::kBytes, place_) {}
+        updates_(exchange + decltype(shared_state_)::kBytes, place_),
+        low_updates_(exchange + kLastExchange, place_) {}
 
   LOCKSTEP_DEVICE const Place<Matrix::kLayout>& place() const { return place_; }
   LOCKSTEP_DEVICE int Chunks() const { return work_.sequence.Chunks(); }
@@ -321,15 +376,10 @@ class WalkingWave {
     Unroll<kTiles>([&](int tile) { shared_state_.Publish(tile, state_.AsOperand(tile)); });
   }
   LOCKSTEP_DEVICE void CollectState() { shared_state_.Collect(); }
-  LOCKSTEP_DEVICE void CollectUpdates() { updates_.Collect(); }
-
-  // The state must have decayed.
-  LOCKSTEP_DEVICE void UpdateState(const KeyColumns& k) {
-    Unroll<kTiles>([&](int tile) { state_.Add(k.steps, updates_, tile); });
-  }
 
  protected:
   using TokenExchange = Exchange<Matrix, kTiles, 2 * kRun>;
+  static constexpr int kLastExchange = ExchangeBytes(Walk::kFused, kSlice) - TokenExchange::kBytes;
 
   LOCKSTEP_DEVICE Coord ValuePlace() const {
     return {place_.FirstToken(), 2 * kTiles * place_.index};
@@ -355,6 +405,8 @@ class WalkingWave {
   State state_;
   Exchange<Matrix, kTiles, sizeof(Operand)> shared_state_;
   TokenExchange updates_;
+  // What bf16 drops of them. On repeated keys the updates nearly cancel, and their errors do not.
+  TokenExchange low_updates_;
 };
 
 }  // namespace lockstep::gdn

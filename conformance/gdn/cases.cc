@@ -178,13 +178,50 @@ void AddStates(List& list) {
                    .has_initial_state = false})});
 }
 
+// There is no initial state, which would hide the error in the one direction that a run writes.
+GdnProblem Repeating(int64_t length, double beta, GdnRun run = {}, double log_decay = -1e-4) {
+  return Small({.lengths = {length},
+                .value_slice = 64,
+                .keys = GdnKeys::kRepeated,
+                .run = run,
+                .log_decay = {log_decay, log_decay},
+                .beta = {beta, beta},
+                .has_initial_state = false,
+                .l2norm_qk = true,
+                .is_prepared = true});
+}
+
+void AddRepeatedKeys(List& list) {
+  list.Add("keys/repeated", CallEverySlice, {Repeating(200, 0.97)});
+  // Only normalisation makes a key's length 1, and a longer one would make the state grow.
+  const double strongest = list.is_scan ? 1.98 : 2;
+  list.Add("keys/repeated_overshooting", CallOnce,
+           {Repeating(96, 1.94), Repeating(192, 1.94, {}, 0), Repeating(150, strongest, {}, 0),
+            Repeating(330, strongest, {}, -3e-3)});
+  list.Add("keys/nearly_equal", CallOnce,
+           {Repeating(128, 0.97, {.noise = 0.02}), Repeating(150, strongest, {.noise = 0.05})});
+  list.Add("keys/alternating", CallOnce,
+           {Repeating(128, 0.97, {.period = 2}), Repeating(150, strongest, {.period = 2}),
+            Repeating(128, 1.5, {.period = 8})});
+  list.Add("nan/spares_earlier_tokens", With(SpoilToken, 85),
+           {Small({.lengths = {135}, .value_slice = 64, .l2norm_qk = true}),
+            Repeating(110, 0.97, {.first = 70})});
+  if (list.is_scan) return;
+  list.Add("keys/repeated_weakly", CallOnce, {Repeating(320, 0.01, {}, 0), Repeating(128, 0.3)});
+  list.Add("keys/repeated_then_read", CallOnce,
+           {Repeating(160, 0.97, {.end = 64}), Repeating(90, 1.94, {.first = 20, .end = 50}),
+            Repeating(210, 2, {.first = 37, .end = 171})});
+  // The second sequence ends in a chunk that only the run after it would have refined.
+  GdnProblem before_a_run = Repeating(0, 0.97, {.first = 45});
+  before_a_run.lengths = {3, 40, 30};
+  list.Add("batch_invariant/before_a_run", VaryNeighbours, {before_a_run});
+  GdnProblem tails = Repeating(0, 1.94);
+  tails.lengths = {1, 2, 15, 17, 33, 49, 65};
+  tails.d_k = 64;
+  list.Add("tails/repeated", CallOnce, {tails});
+}
+
 void AddValues(List& list) {
-  list.Add("keys/repeated", CallOnce,
-           {{.lengths = {200},
-             .keys = GdnKeys::kRepeated,
-             .log_decay = {-1e-4, -1e-4},
-             .beta = {0.97, 0.97},
-             .is_prepared = true}});
   list.Add("decay/none", CallOnce,
            {{.lengths = {330}, .value_slice = 32, .log_decay = {0, 0}, .is_prepared = true}});
   list.Add("decay/strong", CallOnce,
@@ -372,8 +409,8 @@ std::vector<std::string> KernelsOf(const Package& package) {
 template <gdn::Walk kWalk>
 Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
   List list = {.is_scan = kWalk == gdn::Walk::kScan};
-  for (const auto add :
-       {AddShapes, AddStates, AddValues, AddMemoryAndCalls, add_upstream_shapes, AddReproducible})
+  for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddMemoryAndCalls,
+                         add_upstream_shapes, AddReproducible})
     add(list);
   return {std::move(name), std::move(list.cases), KernelsOf<kWalk>};
 }

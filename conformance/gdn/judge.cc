@@ -86,14 +86,21 @@ class HeadJudge {
   absl::Status Scan(int64_t first_chunk) const {
     const GdnScanInput input = in_.ScanInput(sequence_, head_);
     const std::vector<double> h = ActualH(first_chunk);
-    const GdnScan exact = ScanGdn(input, {.snapshots = h, .roundoff = kBf16Roundoff});
-    const GdnScan model = ScanGdn(
-        input, {.narrow = [](double x) { return RoundTo(DataType::kBf16, x); }, .snapshots = h});
+    const GdnScan exact =
+        ScanGdn(input, {.snapshots = h, .roundoff = kBf16Roundoff, .splits_updates = true});
+    const GdnScan model =
+        ScanGdn(input, {.narrow = [](double x) { return RoundTo(DataType::kBf16, x); },
+                        .snapshots = h,
+                        .splits_updates = true});
     LOCKSTEP_RETURN_IF_ERROR(
         Bounded("h", DataType::kBf16, {Chunks(), p_.d_k, p_.d_v}, h, exact.h, model.h.values));
     if (p_.has_v_new) LOCKSTEP_RETURN_IF_ERROR(Values("v_new", exact.v_new, model.v_new.values));
     LOCKSTEP_RETURN_IF_ERROR(FinalState(exact.final_state, model.final_state.values));
     if (!p_.is_prepared) return absl::OkStatus();
+    // On repeated keys, w and u in bf16 already lead away from the tokens' recurrence.
+    if (p_.keys == GdnKeys::kRepeated) {
+      return StateNearRecurrence({.final_state = ScanGdn(input).final_state.values});
+    }
     return StateNearRecurrence(RecurGdn(in_.Tokens(sequence_, head_)));
   }
 

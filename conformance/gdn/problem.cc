@@ -25,9 +25,14 @@ double ToNatural(GdnGateBase base) { return base == GdnGateBase::kTwo ? std::num
 HostTensor Keys(const GdnProblem& p, GdnKeys kind, Random& random) {
   HostTensor keys(DataType::kBf16, {p.Tokens(), p.key_heads, p.d_k});
   std::vector<double> key(p.d_k);
+  std::vector<std::vector<double>> repeated;
   for (int64_t row = 0; row < p.Tokens() * p.key_heads; ++row) {
-    if (row == 0 || kind != GdnKeys::kRepeated) {
-      for (double& x : key) x = kind == GdnKeys::kPositive ? random.Uniform(0, 1) : random.Normal();
+    for (double& x : key) x = kind == GdnKeys::kPositive ? random.Uniform(0, 1) : random.Normal();
+    const int64_t token = row / p.key_heads;
+    if (kind == GdnKeys::kRepeated && token >= p.run.first && token < p.run.end) {
+      const int64_t turn = (token - p.run.first) % p.run.period;
+      if (turn == std::ssize(repeated)) repeated.push_back(key);
+      for (int64_t c = 0; c < p.d_k; ++c) key[c] = repeated[turn][c] + p.run.noise * key[c];
     }
     const double length = std::sqrt(std::inner_product(key.begin(), key.end(), key.begin(), 0.0));
     for (int64_t c = 0; c < p.d_k; ++c) keys.Set(row * p.d_k + c, key[c] * p.key_length / length);
@@ -124,6 +129,10 @@ GdnInputs::GdnInputs(const GdnProblem& p, Random& random)
       beta(random.Uniforms(DataType::kF32, log_decay.shape(), p.beta.low, p.beta.high)),
       state(random.Normals(p.state_type,
                            {p.has_initial_state ? p.Slots() : 0, p.heads * p.d_k * p.d_v})) {
+  const int64_t width = p.key_heads * p.d_k;
+  for (int64_t i = std::min(p.run.end, p.Tokens()) * width; i < q.size(); ++i) {
+    q.Set(i, k.Get(p.run.first * width + i % width));
+  }
   if (p.is_scan) MakeScanInputs(*this, random);
   for (HostTensor* tensor : {&q, &k, &v, &log_decay, &beta, &w, &u, &g, &gk}) {
     if (p.any_bits > 0) ScatterAnyBits(*tensor, p.any_bits, random);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,14 @@ namespace lockstep::conformance {
 enum class GdnKeys : uint8_t {
   kNormal,
   kPositive,  // Uniform from 0 to 1, so that any two are much alike.
-  kRepeated,  // One key for all tokens.
+  kRepeated,  // As GdnRun says. Tokens outside the run have normal keys.
+};
+
+struct GdnRun {
+  int64_t first = 0;
+  int64_t end = std::numeric_limits<int64_t>::max();  // Later queries are the run's first key.
+  int64_t period = 1;                                 // So many keys take turns.
+  double noise = 0;                                   // Relative to a key's length.
 };
 
 enum class GdnMemory : uint8_t {
@@ -59,6 +67,7 @@ struct GdnProblem {
   Numerics numerics = Numerics::kFast;
 
   GdnKeys keys = GdnKeys::kNormal;
+  GdnRun run;
   double key_length = 1;
   // Weak by default: a strong decay would hide a state that is carried wrongly.
   GdnRange log_decay = {-0.02, 0};

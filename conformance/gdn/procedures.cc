@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -259,6 +260,46 @@ absl::Status VaryNeighbours(const GdnProblem& problem, Trial& trial) {
     if (inputs.Rows(among.values, 1, 0) != inputs.Rows(other.values, 1, 0)) {
       return absl::DataLossError(absl::StrCat(
           "the second sequence's values differ at the start of one of ", length, " tokens"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SpoilToken(const GdnProblem& problem, Trial& trial, int64_t token) {
+  using In = GdnInputs;
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr int64_t kChannel = 5;
+  struct Spoiler {
+    const char* name;
+    HostTensor In::* tensor;
+    double value;
+  };
+  const std::vector<Spoiler> spoilers =
+      problem.is_scan ? std::vector<Spoiler>{{"w", &In::w, kNan}, {"u", &In::u, kInfinity}}
+                      : std::vector<Spoiler>{{"q", &In::q, kNan},       {"k", &In::k, kNan},
+                                             {"k", &In::k, kInfinity},  {"v", &In::v, kNan},
+                                             {"v", &In::v, -kInfinity}, {"g", &In::log_decay, kNan},
+                                             {"beta", &In::beta, kNan}};
+  const GdnInputs clean(problem, trial.random);
+  LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs wanted, JudgedCall(clean, trial));
+  for (const auto& [name, member, value] : spoilers) {
+    GdnInputs inputs = clean;
+    HostTensor& tensor = inputs.*member;
+    const int64_t channels = tensor.shape()[2];
+    tensor.Set(token * channels + kChannel % channels, value);
+    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
+    LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs got, Call(call, call.args(), trial));
+    const std::string cause = absl::StrCat(value, " in ", name, " of token ", token);
+    for (int64_t i = 0; i < token * problem.d_v; ++i) {
+      if (got.values.Bits(i) == wanted.values.Bits(i)) continue;
+      return absl::DataLossError(absl::StrCat(cause, " reaches token ", i / problem.d_v));
+    }
+    // A query leaves no trace in the state, and the scan's tokens do not see each other.
+    const int64_t end = member == &In::q || problem.is_scan ? token + 1 : problem.Tokens();
+    for (int64_t later = token; later < end; ++later) {
+      if (!std::isfinite(got.values.Get(later * problem.d_v + kChannel))) continue;
+      return absl::DataLossError(absl::StrCat(cause, " does not reach token ", later));
     }
   }
   return absl::OkStatus();

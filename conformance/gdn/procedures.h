@@ -20,6 +20,9 @@ absl::Status Resume(const GdnProblem& problem, Trial& trial, int64_t first);
 // The problem has no initial state. Its second sequence must give the same bits alone, and as the
 // start of a longer one.
 absl::Status VaryNeighbours(const GdnProblem& problem, Trial& trial);
+// The problem has one sequence and one head. A NaN or an infinity in any input of that token must
+// change no bit of an earlier output, and show in the token's own.
+absl::Status SpoilToken(const GdnProblem& problem, Trial& trial, int64_t token);
 // The slice must follow the work and the number of compute units, and the workspace the tokens.
 absl::Status CheckPlans(const GdnProblem& problem, Trial& trial);
 

@@ -9,12 +9,14 @@ visibility("private")
 # The kernel that each operator's `longest` case chooses. Only that one is compiled.
 KERNELS = {
     "attention": "prefill_bf16_64_dense",
+    "gdn": "fused_v64",
     "gemm": "gemm_bf16_32x128_nt",
 }
 
 # The shipped code object that holds it, whose flags the copy gets.
 CODE_OBJECTS = {
     "attention": "attention_64_code_hsaco",
+    "gdn": "gdn_code_hsaco",
     "gemm": "gemm_code_hsaco",
 }
 
@@ -43,6 +45,26 @@ _ON_EVERY_CHIP = {
             "CeilDiv<unsigned>(end - FirstBlockKey(), kRoundKeys)",
             "Max((end - FirstBlockKey()) / kRoundKeys, 1)",
         )],
+    },
+    "gdn": {
+        # A sequence's last token is neither read nor written.
+        "mask_off_by_one": [(
+            "common/kernel/gdn_memory.h",
+            "view.rows -= chunk * kChunk;",
+            "view.rows -= chunk * kChunk + 1;",
+        )],
+        # Two groups of lanes trade their tokens of v and o.
+        "swapped_lane_map": [(
+            "common/kernel/gdn_state.h",
+            "return {place_.FirstToken(), 2 * kTiles",
+            "return {place_.FirstToken() ^ kRun, 2 * kTiles",
+        )],
+        "truncating_conversion": [("common/kernel/gdn_state.h", "Narrowed<Matrix, kTiles>(", "Truncated<kTiles>(")],
+        "lost_tail": [("common/kernel/gdn_memory.h", "(length + kChunk - 1) >>", "length >>")],
+        # A refined chunk's updates reach the state in bf16 alone.
+        "lost_low_part": [("common/kernel/gdn_chunk.h", "LowPart<Matrix>(Updates(scales, tile))", "{}")],
+        # A NaN in v reaches the chunk's earlier tokens.
+        "unshielded": [("common/kernel/gdn_chunk.h", "ShieldEarlierTokens();", "")],
     },
     "gemm": {
         # The last row is not stored.
@@ -86,6 +108,18 @@ _IN_THE_MAIN_LOOP = {
                 "void Signal() {",
             )],
         },
+        "gdn": {
+            "dropped_barrier": [(
+                "gfx1250/gdn_kernel.h",
+                "SignalPhase();\n\n    AwaitPhase();",
+                "WaitLds();",
+            )],
+            "dropped_wait": [(
+                "gfx1250/gdn_kernel.h",
+                "wave.StoreOutput(chunk);\n    Ring::template Wait<Ring::kSlots - 2>();",
+                "wave.StoreOutput(chunk);",
+            )],
+        },
         "gemm": {
             "dropped_barrier": [
                 ("gfx1250/gemm_kernel.h", "SignalBarrier();", ""),
@@ -98,6 +132,10 @@ _IN_THE_MAIN_LOOP = {
         "attention": {
             "dropped_barrier": [("gfx942/attention_kernel.h", "Barrier();", "")],
             "dropped_wait": [("gfx942/attention_kernel.h", "WaitLds();", "")],
+        },
+        "gdn": {
+            "dropped_barrier": [("gfx942/gdn_kernel.h", "EndPhase();\n    wave.CollectResiduals", "WaitLds();\n    wave.CollectResiduals")],
+            "dropped_wait": [("gfx942/gdn_kernel.h", "EndPhase();\n    wave.CollectResiduals", "Barrier();\n    wave.CollectResiduals")],
         },
         "gemm": {
             "dropped_barrier": [("gfx942/gemm_kernel.h", "At<4>(Meet())", "At<4>([] { WaitLds(); })")],
@@ -116,6 +154,13 @@ _IN_THE_MAIN_LOOP = {
                 "if constexpr (!kConfig.IsGeneral()) WaitVmem<",
                 "if constexpr (false) WaitVmem<",
             )],
+        },
+        "gdn": {
+            "dropped_barrier": [
+                ("gfx950/gdn_kernel.h", "StartPhase();\n      const auto factors", "WaitLds();\n      const auto factors"),
+                ("gfx950/gdn_kernel.h", "StartPhaseAfterCopies<kLoads + kKeys>", "WaitVmem<kLoads + kKeys>"),
+            ],
+            "dropped_wait": [("gfx950/gdn_kernel.h", "StartPhaseAfterCopies<kLoads>();  // And", "Barrier();  // And")],
         },
         "gemm": {
             "dropped_barrier": [("gfx950/gemm_kernel.h", "At<4>(Meet())", "At<4>([] { WaitLds(); })")],

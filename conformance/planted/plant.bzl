@@ -19,6 +19,14 @@ constexpr {Operator}Config kPlanted = [] {{
 }}
 """
 
+# A walk of the gated delta net has no config but its slice, with which its name ends.
+_GDN_SOURCE = """
+#include "{chip}/gdn_kernel.h"
+namespace lockstep::{chip} {{
+LOCKSTEP_DEFINE_GDN_KERNEL({kernel}, Fused, {slice}, 0)
+}}
+"""
+
 _TABLES = {
     "attention": "LOCKSTEP_{}_ATTENTION_64",
     "gemm": "LOCKSTEP_{}_GEMM_KERNELS",
@@ -84,18 +92,24 @@ _planted_kernel = rule(
     },
 )
 
+def _source_of(chip, operator):
+    kernel = KERNELS[operator]
+    if operator == "gdn":
+        return _GDN_SOURCE.format(chip = chip, kernel = kernel, slice = kernel.rpartition("_v")[2])
+    return _SOURCE.format(
+        chip = chip,
+        operator = operator,
+        Operator = operator.capitalize(),
+        kernel = kernel,
+        table = _TABLES[operator].format(chip.upper()),
+        define = _OWN_DEFINITIONS.get((chip, operator), "LOCKSTEP_DEFINE_{}_KERNEL".format(operator.upper())),
+    )
+
 def planted_kernels(name):
     """A filegroup with `<chip>_<operator>_<bug>.hsaco` for each bug."""
     targets = []
     for chip, operator in [(chip, operator) for chip in CHIPS for operator in KERNELS]:
-        source = _SOURCE.format(
-            chip = chip,
-            operator = operator,
-            Operator = operator.capitalize(),
-            kernel = KERNELS[operator],
-            table = _TABLES[operator].format(chip.upper()),
-            define = _OWN_DEFINITIONS.get((chip, operator), "LOCKSTEP_DEFINE_{}_KERNEL".format(operator.upper())),
-        )
+        source = _source_of(chip, operator)
         for bug, edits in bugs_of(chip, operator).items():
             by_file = {}
             for path, text, replacement in edits:

@@ -29,11 +29,12 @@ struct Target {
   const char* name;
 };
 
-constexpr std::array<Target, 4> kTargets = {{
+constexpr std::array<Target, 5> kTargets = {{
     {"gemm", "gemm", "short", "tiles/bf16_nt"},
     {"gemm", "gemm", "longest", "longest/k"},
     {"attention", "prefill", "short", "tiles/bf16_64"},
     {"attention", "prefill", "longest", "longest/keys"},
+    {"gdn", "gdn", "short", "resume/at_a_chunk"},
 }};
 
 struct Bug {
@@ -119,6 +120,20 @@ INSTANTIATE_TEST_SUITE_P(Each, PlantedBug,
                          testing::Combine(testing::ValuesIn(kArchs), testing::ValuesIn(kTargets),
                                           testing::ValuesIn(kBugs)),
                          NameOf);
+
+// Only the cases that were written for them reach these two.
+INSTANTIATE_TEST_SUITE_P(
+    RepeatedKeys, PlantedBug,
+    testing::Combine(testing::ValuesIn(kArchs),
+                     testing::Values(Target{"gdn", "gdn", "repeated", "keys/repeated_then_read"}),
+                     testing::Values(kBugs[0], Bug{"lost_low_part", "of the recurrence's RMS"})),
+    NameOf);
+INSTANTIATE_TEST_SUITE_P(
+    LaterNan, PlantedBug,
+    testing::Combine(testing::ValuesIn(kArchs),
+                     testing::Values(Target{"gdn", "gdn", "nan", "nan/spares_earlier_tokens"}),
+                     testing::Values(kBugs[0], Bug{"unshielded", "reaches token 64"})),
+    NameOf);
 
 }  // namespace
 }  // namespace lockstep::conformance
