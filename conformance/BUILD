@@ -89,10 +89,33 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "hardware",
+    srcs = ["hardware.cc"],
+    hdrs = ["hardware.h"],
+    deps = [
+        "//common:device",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_test(
+    name = "hardware_test",
+    srcs = ["hardware_test.cc"],
+    tags = ["simulator"],
+    deps = [
+        ":devices",
+        ":hardware",
+    ],
+)
+
+lockstep_cc_library(
     name = "devices",
     srcs = ["devices.cc"],
     hdrs = ["devices.h"],
     deps = [
+        ":hardware",
         "//:hip_runtime",
         "//common:arch",
         "//common:device",
@@ -249,6 +272,7 @@ lockstep_cc_binary(
         "//conformance/reporting:run",
         "//tools/cli:command",
         "//tools/cli:errors",
+        "//tools/cli:printable",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",

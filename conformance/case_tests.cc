@@ -104,7 +104,7 @@ class ChipShare {
   // Trusts neither the kernel tables nor what the cases say that they launched.
   void CheckShippedCode() const {
     if (!HasRunAll()) GTEST_SKIP() << "Only some of the cases have run.";
-    if (EvidenceOf(**FindDevice(package_.arch)) == "measured")
+    if (!(*FindDevice(package_.arch))->IsSimulated())
       GTEST_SKIP() << "Only the simulator tells of launches.";
     const char* paths = std::getenv("LOCKSTEP_SHIPPED_CODE");
     ASSERT_NE(paths, nullptr) << "Run this test through Bazel.";

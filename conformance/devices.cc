@@ -3,6 +3,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include "common/status_macros.h"
+#include "conformance/hardware.h"
 
 namespace lockstep::conformance {
 
@@ -13,7 +14,7 @@ absl::StatusOr<const Device*> UseDevice(Arch arch) {
 }
 
 std::string EvidenceOf(const Device& device) {
-  return device.IsSimulated() ? "simulated" : "measured";
+  return CheckIsHardware(device).ok() ? "measured" : "simulated";
 }
 
 }  // namespace lockstep::conformance

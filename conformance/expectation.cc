@@ -86,6 +86,20 @@ absl::Status CompareElements(const Expectation& expected, const HostTensor& actu
                                           wrong, " of ", actual.size(), " elements are wrong"));
 }
 
+// Over the elements that are finite. An output that should be all zeros has no relative error.
+void NoteRelativeError(const Expectation& expected, const HostTensor& actual, Accuracy& accuracy) {
+  double error_squares = 0;
+  double exact_squares = 0;
+  for (int64_t i = 0; i < actual.size(); ++i) {
+    const double error = actual.Get(i) - expected.exact[i];
+    if (!std::isfinite(error)) continue;
+    error_squares += error * error;
+    exact_squares += expected.exact[i] * expected.exact[i];
+  }
+  if (exact_squares > 0)
+    KeepWorst(accuracy.relative_error, std::sqrt(error_squares / exact_squares));
+}
+
 absl::Status CompareRms(const Expectation& expected, const HostTensor& actual, Accuracy& accuracy) {
   double actual_squares = 0;
   double model_squares = expected.unmodelled_squares;
@@ -124,6 +138,7 @@ absl::Status Compare(const Expectation& expected, const HostTensor& actual, Accu
   const bool is_bounded = expected.tier == Tier::kBounded;
   if (!is_bounded && actual == model) return absl::OkStatus();
   absl::Status status = CompareElements(expected, actual, accuracy);
+  if (is_bounded) NoteRelativeError(expected, actual, accuracy);
   if (status.ok() && is_bounded) status = CompareRms(expected, actual, accuracy);
   if (!status.ok()) accuracy.error_map = MapErrors(expected, actual);
   return status;

@@ -32,6 +32,18 @@ std::string Complaint(const Expectation& expected, const HostTensor& actual) {
   return std::string(Compare(expected, actual, accuracy).message());
 }
 
+TEST(Compare, KeepsTheWorstRelativeErrorBesideTheShareOfTheBound) {
+  const std::vector<double> exact = {3, 4, -INFINITY};
+  const Expectation expected = {"c", Tier::kBounded, {kF32, {3}, exact}, exact, {1, 1, 1}};
+  Accuracy accuracy;
+  for (const double value : {4.5, 4.25}) {
+    const std::vector<double> actual = {3, value, -INFINITY};
+    EXPECT_TRUE(Compare(expected, {kF32, {3}, actual}, accuracy).ok());
+  }
+  EXPECT_EQ(accuracy.error_over_bound, 0.5);
+  EXPECT_DOUBLE_EQ(accuracy.relative_error.value(), 0.1);
+}
+
 TEST(HostTensor, DecodesEverySixteenBitValueAsTheCompilerDoes) {
   for (const DataType type : {kF16, kBf16}) {
     HostTensor tensor(type, {1});

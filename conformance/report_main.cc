@@ -20,6 +20,7 @@
 #include "conformance/suite.h"
 #include "tools/cli/command.h"
 #include "tools/cli/errors.h"
+#include "tools/cli/printable.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -50,7 +51,7 @@ absl::Status List(const Selection& selection) {
 }
 
 void PrintLines(const char* prefix, const std::vector<std::string>& lines) {
-  for (const std::string& line : lines) absl::PrintF("%s%s\n", prefix, Printable(line));
+  for (const std::string& line : lines) absl::PrintF("%s%s\n", prefix, cli::PrintableLine(line));
 }
 
 // A line for each case.
@@ -58,15 +59,19 @@ void PrintProgress(const Report& report, int64_t cases) {
   const std::span<const Row> rows = std::span(report.rows).last(report.chips.size());
   const size_t done = report.rows.size() / rows.size();
   if (done == 1) {
+    absl::PrintF(
+        "Figures: the relative L2 error, and the share of the allowed error that the worst "
+        "element uses.\nUp to 100%% passes; a correct last rounding can use nearly all.\n\n");
     absl::PrintF("%7s  %-10s %-28s %-9s", "", "operator", "case", "tier");
-    for (const Row& row : rows) absl::PrintF("  %-10s", ArchName(row.arch));
+    for (const Row& row : rows) absl::PrintF("  %-19s", ArchName(row.arch));
     absl::PrintF("\n");
   }
   absl::PrintF("%7s  %-10s %-28s %-9s", absl::StrCat(done, "/", cases), rows[0].op, rows[0].name,
                TierName(rows[0].tier));
   for (const Row& row : rows) {
-    absl::PrintF("  %-4s %-5s", row.Passed() ? "ok" : "FAIL",
-                 row.Passed() ? RatioText(row.findings.accuracy.error_over_bound) : "");
+    const Accuracy shown = row.Passed() ? row.findings.accuracy : Accuracy();
+    absl::PrintF("  %-4s %7s %6s", row.Passed() ? "ok" : "FAIL", RelativeErrorText(shown),
+                 ShareText(shown));
   }
   absl::PrintF("\n");
   std::fflush(stdout);
@@ -85,12 +90,13 @@ absl::StatusOr<fs::path> OutputDirectory(const cli::Arguments& arguments, const 
 
 absl::Status Conclude(const Report& report, const fs::path& directory) {
   const std::vector<std::string> failures = report.Failures();
-  for (const std::string& failure : failures) absl::PrintF("FAIL %s\n\n", Printable(failure));
+  for (const std::string& failure : failures) absl::PrintF("FAIL %s\n\n", cli::Printable(failure));
   PrintLines("", report.Summary());
   PrintLines("Incomplete: ", report.Gaps());
   PrintLines("", {report.Headline()});
   LOCKSTEP_RETURN_IF_ERROR(WriteReport(report, directory));
-  absl::PrintF("Wrote %s, report.json and report.xml\n", (directory / "report.html").string());
+  absl::PrintF("Wrote %s, report.json and report.xml\n",
+               cli::PrintableLine((directory / "report.html").string()));
   verdict = report.Judge();
   if (failures.empty()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("failed checks: ", failures.size()));
@@ -106,7 +112,7 @@ absl::Status RunCases(const cli::Arguments& arguments) {
   packages.reserve(archs.size());
   for (const Arch arch : archs) packages.push_back(LinkedPackages().at(arch));
   LOCKSTEP_ASSIGN_OR_RETURN(const Report report, RunSuite(selection, packages, PrintProgress));
-  absl::PrintF("\nA figure is the worst element's error as a share of its bound.\n\n");
+  absl::PrintF("\n");
   return Conclude(report, directory);
 }
 
@@ -139,13 +145,6 @@ absl::Status CompareFiles(const cli::Arguments& arguments) {
   return verdict == Verdict::kFailed ? absl::DataLossError("the reports differ") : absl::OkStatus();
 }
 
-// An error may quote a report.
-template <absl::Status (*kRun)(const cli::Arguments&)>
-absl::Status WithPrintableErrors(const cli::Arguments& arguments) {
-  const absl::Status status = kRun(arguments);
-  return {status.code(), Printable(std::string(status.message()))};
-}
-
 int Main(std::span<const std::string> words) {
   if (!words.empty() && words[0] == "merge") {
     return cli::Main(
@@ -154,14 +153,14 @@ int Main(std::span<const std::string> words) {
              "Joins reports, as JSON files or their directories, into one verdict for all chips.",
          .operands = {"REPORT", "REPORT..."},
          .flags = {{"--out", "DIR", "Where to write; conformance-report/merged by default."}},
-         .run = WithPrintableErrors<MergeFiles>},
+         .run = MergeFiles},
         words.subspan(1));
   }
   if (!words.empty() && words[0] == "compare") {
     return cli::Main({.name = "report compare",
                       .summary = "Lists what differs between two reports, case by case.",
                       .operands = {"FIRST", "SECOND"},
-                      .run = WithPrintableErrors<CompareFiles>},
+                      .run = CompareFiles},
                      words.subspan(1));
   }
   return cli::Main(

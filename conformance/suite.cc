@@ -22,16 +22,16 @@ namespace {
 
 // The simulated product decides the number of compute units, and so the choice of kernel.
 std::string DevicePrefix(const Device& device) {
-  if (EvidenceOf(device) == "measured" || std::getenv("LOCKSTEP_SIM_DEVICES") == nullptr) return "";
+  if (!device.IsSimulated() || std::getenv("LOCKSTEP_SIM_DEVICES") == nullptr) return "";
   return absl::StrCat("LOCKSTEP_SIM_DEVICES=", device.name.substr(device.name.rfind(' ') + 1), " ");
 }
 
 // It writes to a directory of its own, so as not to replace the report that it comes from.
-std::string CommandOf(const Row& row, bool heavy, int64_t seed) {
+std::string CommandOf(const Row& row, bool real_runtime, bool heavy, int64_t seed) {
   return absl::StrFormat(
       "tools/bazel run %s//conformance:report -- --arch %s --op %s --case %s --seed %d%s "
       "--out conformance-report/repeat",
-      row.evidence == "measured" ? "--config=gpu " : "", ArchName(row.arch), row.op, row.name, seed,
+      real_runtime ? "--config=gpu " : "", ArchName(row.arch), row.op, row.name, seed,
       heavy ? " --heavy" : "");
 }
 
@@ -72,7 +72,9 @@ Row RunCase(const Operator& op, const Case& test_case, const Package& package, i
       .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
   if (!status.ok())
     row.failure = status.message().empty() ? status.ToString() : std::string(status.message());
-  row.command = (device.ok() ? DevicePrefix(**device) : "") + CommandOf(row, test_case.heavy, seed);
+  const bool real_runtime = device.ok() && !(*device)->IsSimulated();
+  row.command = (device.ok() ? DevicePrefix(**device) : "") +
+                CommandOf(row, real_runtime, test_case.heavy, seed);
   return row;
 }
 

@@ -32,6 +32,7 @@ lockstep_cc_library(
         "//conformance:case",
         "//tools/cli:errors",
         "//tools/cli:files",
+        "//tools/cli:printable",
         "//tools/cli:strict_json",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
@@ -71,10 +72,12 @@ lockstep_cc_library(
         "//common:status_macros",
         "//conformance:case",
         "//conformance:devices",
+        "//conformance:hardware",
         "//conformance:suite",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )
 
@@ -93,6 +96,7 @@ lockstep_cc_test(
     deps = [
         ":reporting",
         "//tools/cli:files",
+        "//tools/cli:printable",
         "@com_google_absl//absl/strings",
         "@nlohmann_json//:json",
     ],

@@ -102,8 +102,8 @@ void CompareRows(const std::string& label, const Row& a, const Row& b, Compariso
   } else if (a.arch != b.arch) {
     return;  // Of course their kernels and roundings differ.
   } else if (first.digest != second.digest) {
-    add(result.changes, "other bits within the bound; error ",
-        RatioText(first.accuracy.error_over_bound), RatioText(second.accuracy.error_over_bound));
+    add(result.changes, "other bits within the bound: ", AccuracyText(first.accuracy),
+        AccuracyText(second.accuracy));
   } else if (first.kernels != second.kernels) {
     add(result.changes, "the same bits from other kernels: ", OnlyIn(first.kernels, second.kernels),
         OnlyIn(second.kernels, first.kernels));

@@ -63,9 +63,11 @@ svg { max-width: 100%; border: 1px solid #888; background: #f4f7fb; shape-render
 
 constexpr const char* kLegend = R"(<h2>Cases</h2>
 <p><b>identical</b> and <b>exact</b> cases must give the host reference's bits, and so one digest on
-every chip. <b>bounded</b> cases show the worst element's error as a share of its bound (limit 1), and
-the RMS error over a host model's (limit %g); their digests may differ. Open a cell for all its
-kernels and the command that repeats it.</p>
+every chip. <b>bounded</b> cases may differ in their digests. They show the relative error: the L2
+distance from the float64 result over that result's norm, for the worst output. Next is the share of
+the allowed error that the worst element uses. Up to 100%% passes, and a share near it is normal, since
+a correct last rounding can use nearly all. Last is the RMS error over a host model's (limit %g).
+Open a cell for all its kernels and the command that repeats it.</p>
 <input type="checkbox" id="trouble"> <label for="trouble">Hide the cases that passed everywhere</label>
 )";
 
@@ -105,9 +107,10 @@ std::string MapFigure(const ErrorMap& map) {
 
 std::string Figures(const Row& row) {
   const Accuracy& accuracy = row.findings.accuracy;
-  return absl::StrCat(accuracy.error_over_bound ? ", error " : "",
-                      RatioText(accuracy.error_over_bound), accuracy.rms_over_model ? ", RMS " : "",
-                      RatioText(accuracy.rms_over_model));
+  std::string figures = AccuracyText(accuracy);
+  if (accuracy.rms_over_model)
+    absl::StrAppend(&figures, ", RMS ", RatioText(accuracy.rms_over_model), " times the model's");
+  return figures.empty() ? "" : " <small>" + figures + "</small>";
 }
 
 std::string CommandBlock(const Row& row) {

@@ -47,6 +47,7 @@ Json RowJson(const Row& row) {
           {"passed", row.Passed()},
           {"failure", OrNull(row.failure)},
           {"error_over_bound", OrNull(accuracy.error_over_bound)},
+          {"relative_error", OrNull(accuracy.relative_error)},
           {"rms_over_model", OrNull(accuracy.rms_over_model)},
           {"error_map", MapJson(accuracy.error_map)},
           {"digest", row.Passed() ? Json(row.findings.digest.Hex()) : Json()},
@@ -246,7 +247,8 @@ Row RowOf(const Field& field, const std::vector<Report::Chip>& chips) {
              .failure = field["failure"].TextOrEmpty(),
              .command = field["command"].Text(),
              .findings = {.accuracy = {field["error_over_bound"].Figure(),
-                                       field["rms_over_model"].Figure(), MapOf(field["error_map"])},
+                                       field["rms_over_model"].Figure(), MapOf(field["error_map"]),
+                                       field["relative_error"].Figure()},
                           .remark = field["remark"].TextOrEmpty()},
              .seconds = field["seconds"].Figure().value_or(0)};
   field["passed"].Require(field["passed"].Flag() == row.Passed(),
@@ -322,6 +324,8 @@ std::string ToJson(const Report& report) {
 }
 
 absl::StatusOr<Report> FromJson(std::string_view text) {
+  if (std::ssize(text) > kMaxReportBytes)
+    return cli::Invalid("it has ", text.size(), " bytes; the limit is ", kMaxReportBytes);
   constexpr int kMaxItems = 2'000'000;
   LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json json,
                             cli::ParseJsonObject(text, "the file", kMaxItems));

@@ -95,6 +95,8 @@ absl::StatusOr<Report> Merge(std::span<const ReportFile> files) {
   }
   if (merged.OperatorNames().size() > kMaxReportOperators)
     return cli::Invalid("the reports hold more than ", kMaxReportOperators, " operators");
+  LOCKSTEP_RETURN_IF_ERROR(Within("the merged report could not be read again, so merge fewer",
+                                  FromJson(ToJson(merged)).status()));
   return merged;
 }
 

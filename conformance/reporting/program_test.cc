@@ -81,6 +81,15 @@ TEST_F(Program, MergesAndComparesWithAnExitStatusForEachVerdict) {
   Expect("report compare MI455X other", 1, "DIFFERS: gemm ties/f16 on gfx1250");
 }
 
+TEST_F(Program, PrintsTheRelativeErrorBesideTheShare) {
+  Expect("report --op gemm --case tails/bf16 --arch gfx950 --out \"$(printf 'a\\nb')\"", 0,
+         "a\\x0ab/report.html");
+  // Rounding to bf16 alone leaves about 2^-9.
+  EXPECT_NEAR(ReadReport("a\nb")->report.rows.at(0).findings.accuracy.relative_error.value(), 2e-3,
+              1e-3);
+  EXPECT_THAT(printed_, testing::ContainsRegex("ok +[0-9.]+e-03 +[0-9.]+%"));
+}
+
 TEST_F(Program, LosesNoFile) {
   RunOnThreeMachines();
   const std::string before = Contents("MI455X/report.html") + Contents("MI455X/report.json");

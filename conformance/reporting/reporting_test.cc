@@ -13,6 +13,7 @@
 #include "conformance/reporting/storage.h"
 #include "conformance/reporting/text.h"
 #include "tools/cli/files.h"
+#include "tools/cli/printable.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -37,7 +38,8 @@ ReportFile RunOn(Arch arch, const std::string& evidence = "measured") {
   report.rows[0].findings = {.kernels = {"tile"}, .digest = Digest(7)};
   report.rows[1].name = "floats";
   report.rows[1].tier = Tier::kBounded;
-  report.rows[1].findings = {.accuracy = {0.5, 1.0}, .digest = Digest(static_cast<int>(arch))};
+  report.rows[1].findings = {.accuracy = {0.5, 1.0, std::nullopt, 0.0017},
+                             .digest = Digest(static_cast<int>(arch))};
   return {name + ".json", report};
 }
 
@@ -193,6 +195,20 @@ TEST(Merging, JoinsADevicesRunsOnlyIfTheirCasesDifferAndTheirBuildsDoNot) {
   EXPECT_THAT(ErrorOf(Merge(files)), HasSubstr("from different commits or compilers"));
 }
 
+TEST(Merging, RefusesAResultThatCouldNotBeReadAgain) {
+  std::vector<ReportFile> files = {RunOn(kGfx942), RunOn(kGfx950)};
+  for (ReportFile& file : files) file.report.rows[0].command.assign(kMaxReportBytes / 2, 'x');
+  EXPECT_THAT(ErrorOf(Merge(files)),
+              AllOf(HasSubstr("read again"), HasSubstr("the limit is 33554432")));
+}
+
+TEST(Formats, ShowTheShareAloneWhereAReportHasNoRelativeError) {
+  Json json = Json::parse(ToJson(RunOn(kGfx942).report));
+  json["rows"][1].erase("relative_error");
+  EXPECT_THAT(ToHtml(FromJson(json.dump()).value()),
+              HasSubstr("<small>50.0% of the allowed error, RMS"));
+}
+
 TEST(Seeds, MustBeTheSame) {
   std::vector<ReportFile> files = RunOnEach();
   files[2].report.selection.seed = 9;
@@ -262,9 +278,9 @@ TEST(Merging, DoesNotCallTwoSelectionsEverything) {
 }
 
 TEST(Text, KeepsUtf8AndSpellsOutTheRest) {
-  EXPECT_EQ(Printable(std::string{'\xE2', '\x80', '\xAE'}), R"(\xe2\x80\xae)");
-  EXPECT_EQ(Printable("é€😀\n\t"), "é€😀\n\t");
-  EXPECT_EQ(Printable("\x1B\xC2\x9B\xC0\x80\xED\xA0\x80\xEF\xBF\xBF\xE2\x82"),
+  EXPECT_EQ(cli::Printable(std::string{'\xE2', '\x80', '\xAE'}), R"(\xe2\x80\xae)");
+  EXPECT_EQ(cli::Printable("é€😀\n\t"), "é€😀\n\t");
+  EXPECT_EQ(cli::Printable("\x1B\xC2\x9B\xC0\x80\xED\xA0\x80\xEF\xBF\xBF\xE2\x82"),
             R"(\x1b\xc2\x9b\xc0\x80\xed\xa0\x80\xef\xbf\xbf\xe2\x82)");
 }
 
@@ -298,10 +314,12 @@ TEST(Formats, ShowEachFigureOfARow) {
   const Report merged = Merge(files).value();
   const std::string html = ToHtml(merged);
   EXPECT_LT(html.find("1 of 2 pass"), html.find("<h2>"));
-  for (const char* part : {"error 0.500, RMS 1.000", "0000000000000007", "<code>tile</code>",
-                           "clang 23", "c0ffee", R"(<path stroke="#d22" d="M1 1.5h2"/>)"}) {
+  for (const char* part :
+       {"relative error 1.7e-03, 50.0% of the allowed error, RMS 1.000", "0000000000000007",
+        "<code>tile</code>", "clang 23", "c0ffee", R"(<path stroke="#d22" d="M1 1.5h2"/>)"}) {
     EXPECT_THAT(html, HasSubstr(part));
   }
+  EXPECT_EQ(Json::parse(ToJson(merged))["rows"][1]["relative_error"], 0.0017);
   EXPECT_THAT(ToJunit(merged),
               AllOf(HasSubstr(R"(conformance" tests="11" failures="1" errors="0" skipped="1")"),
                     HasSubstr("c[1, 2] is 3\nTo repeat: again</failure>")));

@@ -1,13 +1,16 @@
 #include "conformance/reporting/run.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "common/device.h"
 #include "common/status_macros.h"
 #include "conformance/devices.h"
+#include "conformance/hardware.h"
 #include "conformance/reporting/build.h"
 #include "conformance/suite.h"
 
@@ -40,7 +43,13 @@ absl::StatusOr<Report> FindChips(const Selection& selection, const std::vector<P
     const absl::StatusOr<const Device*> device = FindDevice(package.arch);
     if (device.ok()) {
       // Some runtimes know no name for a new product.
-      const std::string name = (*device)->name.empty() ? "unnamed" : (*device)->name;
+      std::string name = (*device)->name.empty() ? "unnamed" : (*device)->name;
+      // An emulator takes the name of a product, from which a merge must keep it apart.
+      if (const absl::Status real = CheckIsHardware(**device);
+          !real.ok() && !(*device)->IsSimulated()) {
+        absl::FPrintF(stderr, "The results count as simulated, since %s.\n", real.message());
+        name.insert(0, "Emulated ");
+      }
       report.chips.push_back({package.arch, name, EvidenceOf(**device), build});
     } else {
       absent.Update(device.status());

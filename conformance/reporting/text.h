@@ -5,16 +5,21 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep::conformance {
+#include "conformance/expectation.h"
 
-// Spells as \xNN the bytes that a terminal would act on or that XML forbids: controls other than
-// newline and tab, and anything that is not UTF-8.
-std::string Printable(std::string_view text);
+namespace lockstep::conformance {
 
 // Printable, and safe as the content or a quoted attribute of an HTML or XML element.
 std::string Escape(std::string_view text);
 
-// A figure of Accuracy, or nothing.
+// A ratio of Accuracy, or nothing.
 std::string RatioText(const std::optional<double>& ratio);
+
+// Such as "99.5%", and such as "1.7e-03". Each is empty where there is no figure.
+std::string ShareText(const Accuracy& accuracy);
+std::string RelativeErrorText(const Accuracy& accuracy);
+
+// Such as "relative error 1.7e-03, 99.5% of the allowed error", or as much of it as is known.
+std::string AccuracyText(const Accuracy& accuracy);
 
 }  // namespace lockstep::conformance

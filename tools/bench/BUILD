@@ -203,8 +203,27 @@ lockstep_cc_library(
         "//:hip_runtime",
         "//common:device",
         "//common:status_macros",
+        "//conformance:hardware",
         "//tools/sim/timing",
         "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+lockstep_cc_test(
+    name = "timer_gpu_test",
+    srcs = [
+        "timer.h",
+        "timer_gpu.cc",
+        "timer_gpu_test.cc",
+    ],
+    tags = ["simulator"],
+    deps = [
+        ":job",
+        "//:hip_runtime",
+        "//common:device",
+        "//common:status_macros",
+        "//conformance:hardware",
+        "//tools/sim/timing",
     ],
 )
 
@@ -385,6 +404,7 @@ lockstep_cc_library(
         "//tools/cli:command",
         "//tools/cli:files",
         "//tools/cli:numerics_flag",
+        "//tools/cli:printable",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -405,12 +425,18 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "measured_times",
-    srcs = ["measured_times.cc"],
+    srcs = [
+        "measured_times.cc",
+        "table_numbers.cc",
+        "table_numbers.h",
+    ],
     hdrs = ["measured_times.h"],
     deps = [
         ":csv",
         ":problem",
         "//common:status_macros",
+        "//tools/cli:errors",
+        "//tools/cli:names",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],
@@ -456,6 +482,7 @@ lockstep_cc_library(
         "//tools/bench/peers:aiter_history",
         "//tools/cli:command",
         "//tools/cli:files",
+        "//tools/cli:printable",
         "//tools/sim:code_object",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
@@ -463,10 +490,21 @@ lockstep_cc_library(
 )
 
 lockstep_cc_test(
+    name = "calibrate_test",
+    srcs = ["calibrate_test.cc"],
+    deps = [
+        ":calibration",
+        ":calibration_plot",
+        ":csv",
+        ":measured_times",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_test(
     name = "bench_test",
     size = "medium",
     srcs = [
-        "calibrate_test.cc",
         "check_test.cc",
         "commands_test.cc",
         "gdn_test.cc",
@@ -476,9 +514,6 @@ lockstep_cc_test(
         ":attention_data",
         ":bench_command",
         ":calibrate_command",
-        ":calibration",
-        ":calibration_plot",
-        ":csv",
         ":gdn_cases",
         ":gdn_scan_data",
         ":gemm_data",
@@ -486,7 +521,6 @@ lockstep_cc_test(
         ":job_memory",
         ":json_values",
         ":limit",
-        ":measured_times",
         ":random_matrix",
         ":timer",
         "//:hip_runtime",

@@ -27,6 +27,7 @@
 #include "tools/bench/timer_flags.h"
 #include "tools/cli/files.h"
 #include "tools/cli/numerics_flag.h"
+#include "tools/cli/printable.h"
 
 namespace lockstep::bench {
 namespace {
@@ -114,7 +115,8 @@ absl::Status KeepFastestPeer(const Task& task, const Problem& problem,
     absl::FPrintF(stderr, "    %s\n", peer.name);
     absl::StatusOr<TimedRun> run = TimeAndCheck(peer, problem, *task.device, options, kCheckBudget);
     if (absl::IsUnimplemented(run.status())) {
-      absl::FPrintF(stderr, "      left out: %s\n", run.status().message());
+      absl::FPrintF(stderr, "      left out: %s\n",
+                    cli::Printable(std::string(run.status().message())));
       continue;
     }
     if (!run.ok()) return About(peer.name, run.status());
@@ -218,7 +220,8 @@ absl::Status Run(const cli::Arguments& arguments) {
     if (row.ok()) {
       rows.push_back(*std::move(row));
     } else {
-      absl::FPrintF(stderr, "    FAILED: %s\n", row.status().message());
+      absl::FPrintF(stderr, "    FAILED: %s\n",
+                    cli::Printable(std::string(row.status().message())));
       first_failure.Update(About(tasks[i].Label(), row.status()));
     }
   }

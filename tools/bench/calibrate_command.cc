@@ -21,6 +21,7 @@
 #include "tools/bench/timed_run.h"
 #include "tools/bench/timer_flags.h"
 #include "tools/cli/files.h"
+#include "tools/cli/printable.h"
 #include "tools/sim/device.h"
 
 namespace lockstep::bench {
@@ -100,9 +101,10 @@ void ShowProgress(const CalibrationRow& row) {
                   row.measured.microseconds, row.run->timing.microseconds, 100 * row.Error());
     absl::PrintF("%s", row.run->timing.longest->profile);
   } else {
-    absl::FPrintF(stderr, "    not run: %s\n", row.run.status().message());
+    absl::FPrintF(stderr, "    not run: %s\n",
+                  cli::Printable(std::string(row.run.status().message())));
   }
-  if (!row.note.empty()) absl::FPrintF(stderr, "    %s\n", row.note);
+  if (!row.note.empty()) absl::FPrintF(stderr, "    %s\n", cli::PrintableLine(row.note));
 }
 
 // A row that cannot be posed only counts as not run. A kernel that goes wrong is our failure.

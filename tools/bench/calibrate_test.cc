@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "tools/bench/calibration.h"
 #include "tools/bench/calibration_plot.h"
 #include "tools/bench/csv.h"
@@ -47,8 +49,8 @@ TEST(Csv, ReadsQuotesAndLineEnds) {
 TEST(Csv, NamesTheLineOfADefect) {
   EXPECT_EQ(CsvError("a,b\n1\n"), "line 2: 1 fields, but the header has 2");
   EXPECT_EQ(CsvError("a\n\"1\n2"), "line 2: a quote is never closed");
-  EXPECT_THAT(CsvError("a\n1\"2\"\n"), HasSubstr("stray quote"));
-  EXPECT_THAT(CsvError("\177ELF"), HasSubstr("not a text file"));
+  EXPECT_THAT(CsvError("a\n\"1\"2\n"), HasSubstr("follows a closing quote"));
+  EXPECT_THAT(CsvError("\177ELF"), HasSubstr("a control character"));
   EXPECT_THAT(CsvError(std::string(kMaxCsvFields, ',')), HasSubstr("more than 256 fields"));
   EXPECT_THAT(CsvError(std::string(kMaxCsvFieldBytes + 1, 'x')), HasSubstr("1024 bytes"));
   std::string tall;
@@ -70,7 +72,7 @@ TEST(MeasuredTimes, ReadsColumnsByName) {
 
 TEST(MeasuredTimes, RefusesBadCells) {
   const std::string start = "gemm_bf16,gfx950,MI355X,256,k.co,";
-  for (const std::string time : {"", "0", "-1", "nan", "inf", "5us", " 5", "1e999"}) {
+  for (const std::string time : {"", "0", "-1", "nan", "inf", "5us", "0x10", "1e999"}) {
     EXPECT_THAT(TableError(absl::StrCat(start, "1,2,3,bf16,1,", time, ",,")),
                 HasSubstr("line 2: measured_us is '" + time + "'"));
   }
@@ -81,7 +83,74 @@ TEST(MeasuredTimes, RefusesBadCells) {
   EXPECT_THAT(TableError("fmha_fwd_hd128,gfx950,MI355X,256,k.co,,,,bf16,,5,,"),
               HasSubstr("no column batch"));
   EXPECT_THAT(TableError(""), HasSubstr("at least a row"));
-  EXPECT_THAT(std::string(ParseMeasuredTimes("a,a\n1,2").status().message()), HasSubstr("twice"));
+}
+
+// What the rows mean, or the complaint.
+std::string Meaning(const std::string& csv) {
+  const auto rows = ParseMeasuredTimes(csv);
+  if (!rows.ok()) return std::string(rows.status().message());
+  std::string text;
+  for (const MeasuredTime& row : *rows) {
+    absl::StrAppend(&text, row.arch, " ", row.device, " ", row.compute_units, " ", row.kernel, " ",
+                    Describe(row.problem.value()), " /", row.splits, " ", row.microseconds, " @",
+                    row.older_commit, "\n");
+  }
+  return text;
+}
+
+constexpr const char* kClean =
+    "op,arch,device,cu_num,kernel,M,N,K,out_dtype,bias,splitK,measured_us,binary,aiter_commit\n"
+    "gemm_bf16,gfx950,MI350X or MI355X,256,k.co,1,2,3,f32,0,16,5.25,older,abc123\n"
+    "gemm_bf16,gfx950,MI355X,256,k.co,4,5,6,f32,0,,7.125,same,\n";
+
+using Edits = std::vector<std::pair<std::string, std::string>>;
+
+TEST(MeasuredTimes, MeanTheSameAsSpreadsheetsSaveThem) {
+  const std::string meaning =
+      "gfx950 MI350X or MI355X 256 k.co bf16 1x2x3 to f32 /16 5.25 @abc123\n"
+      "gfx950 MI355X 256 k.co bf16 4x5x6 to f32 /1 7.125 @\n";
+  for (const Edits& edits : std::vector<Edits>{
+           {},
+           {{"op,", "\xEF\xBB\xBF\"op\","}, {"\n", "\r\n"}},
+           {{"\n", "\r"}},
+           {{",", ";"}},
+           {{",", "\t"}},
+           {{",", ";"}, {"5.25", "5,25"}, {"7.125", "7,125"}, {"op,", "sep=;\nop;"}},
+           {{"5.25", "\"5,25\""}, {"7.125", "\"7,125\""}},
+           {{"\n", "\n\n,,,,,,,,,,,,,\n  \n"}},
+           {{"\n", ",,\n"}},
+           {{",", " ,\xC2\xA0"}, {"k.co", " \"k.co\" "}},
+           {{"op,", "The \"times\" by M, N, K\n,,,\nop,"}},
+           {{"splitK", "splitk"}, {"M,N,K", "m,n,k"}, {"measured_us", "Measured (us)"}},
+           {{"splitK", "Split_K"},
+            {"gemm_bf16,gfx", "GEMM_BF16,GFX"},
+            {"MI", "mi"},
+            {"f32", "F32"},
+            {"older", "Older"}},
+           {{",16,", ",16.0,"}, {",0,", ",FALSE,"}}}) {
+    const std::string csv = absl::StrReplaceAll(kClean, edits);
+    EXPECT_EQ(Meaning(csv), meaning) << csv;
+  }
+  EXPECT_EQ(Meaning(std::string(kClean) + kClean), meaning + meaning);
+}
+
+TEST(MeasuredTimes, NameWhatIsAmbiguous) {
+  for (const auto& [edits, message] : std::vector<std::pair<Edits, std::string>>{
+           {{{"splitK", "k_splits"}}, "'k_splits' would be ignored; name it splitK"},
+           {{{"splitK", "spiltK"}}, "'spiltK' would be ignored"},
+           {{{"bias", "has_bias"}}, "name it bias"},
+           {{{"binary", "binry"}}, "name it binary"},
+           {{{"bias", "SPLITK"}}, "has splitK twice"},
+           {{{"7.125", "\"7,125\""}}, "line 3: measured_us is '7,125'; expected no thousands"},
+           {{{",", ";"}, {"5.25", "5,25"}},
+            "line 3: measured_us is '7.125'; expected no thousands"},
+           {{{",", ";"}, {"5.25", "5"}}, "line 3: measured_us is '7.125'; expected no thousands"},
+           {{{",4,", ",4.000,"}, {"op,", "Title\r\n\r\nop,"}}, "line 5: M is '4.000'"},
+           {{{"7.125", "7,125"}}, "line 3: 15 fields"},
+           {{{",", " "}}, "is a header with arch"},
+           {{{",", std::string(",\0", 2)}}, "as CSV in UTF-8"}}) {
+    EXPECT_THAT(Meaning(absl::StrReplaceAll(kClean, edits)), HasSubstr(message));
+  }
 }
 
 TEST(Calibration, SummarisesOnlyRowsThatRan) {

@@ -5,10 +5,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "common/status_macros.h"
 
 namespace lockstep::bench {
 namespace {
+
+constexpr const char* kNoBreakSpace = "\xC2\xA0";
 
 absl::Status Malformed(int line, const std::string& why) {
   return absl::InvalidArgumentError(absl::StrCat("line ", line, ": ", why));
@@ -16,14 +19,12 @@ absl::Status Malformed(int line, const std::string& why) {
 
 class Reader {
  public:
-  explicit Reader(std::string_view text) : rest_(text) { Skip("\xEF\xBB\xBF"); }
-
-  // Skips empty lines.
-  bool AtEnd() {
-    while (SkipLineEnd()) {
-    }
-    return rest_.empty();
+  Reader(std::string_view text, char separator, int line)
+      : rest_(text), separator_(1, separator), line_(line) {
+    Skip("\xEF\xBB\xBF");
   }
+
+  bool AtEnd() const { return rest_.empty(); }
 
   absl::StatusOr<CsvRecord> Record() {
     CsvRecord record = {.line = line_};
@@ -32,8 +33,8 @@ class Reader {
         return Malformed(line_, absl::StrCat("more than ", kMaxCsvFields, " fields"));
       }
       LOCKSTEP_ASSIGN_OR_RETURN(record.fields.emplace_back(), Field());
-    } while (Skip(","));
-    if (!rest_.empty() && !SkipLineEnd()) return Malformed(line_, "a stray quote or return");
+    } while (Skip(separator_));
+    if (!rest_.empty() && !SkipLineEnd()) return Malformed(line_, "text follows a closing quote");
     return record;
   }
 
@@ -44,8 +45,13 @@ class Reader {
     return true;
   }
 
+  void SkipSpaces() {
+    while (Skip(" ") || Skip(kNoBreakSpace)) {
+    }
+  }
+
   bool SkipLineEnd() {
-    if (!Skip("\n") && !Skip("\r\n")) return false;
+    if (!Skip("\n") && !Skip("\r\n") && !Skip("\r")) return false;
     ++line_;
     return true;
   }
@@ -57,31 +63,38 @@ class Reader {
   }
 
   absl::StatusOr<std::string> Field() {
+    SkipSpaces();
     const bool quoted = Skip("\"");
-    std::string field = TakeUntil(quoted ? "\"" : "\",\r\n");
+    std::string field = TakeUntil(quoted ? "\"" : separator_ + "\r\n");
     while (quoted && Skip("\"\"")) field += '"' + TakeUntil("\"");
     if (quoted && !Skip("\"")) return Malformed(line_, "a quote is never closed");
+    SkipSpaces();
     if (field.size() > kMaxCsvFieldBytes) {
       return Malformed(line_, absl::StrCat("a field of more than ", kMaxCsvFieldBytes, " bytes"));
     }
     if (std::ranges::any_of(
             field, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); })) {
-      return Malformed(line_, "a control character; this is not a text file");
+      return Malformed(line_, "a control character; save the table as CSV in UTF-8");
     }
     line_ += static_cast<int>(std::ranges::count(field, '\n'));
-    return field;
+    return std::string(
+        absl::StripAsciiWhitespace(absl::StrReplaceAll(field, {{kNoBreakSpace, " "}})));
   }
 
   std::string_view rest_;
-  int line_ = 1;
+  std::string separator_;
+  int line_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<CsvRecord>> ParseCsv(std::string_view text) {
+absl::StatusOr<std::vector<CsvRecord>> ParseCsv(std::string_view text, char separator,
+                                                int first_line) {
   std::vector<CsvRecord> records;
-  for (Reader reader(text); !reader.AtEnd();) {
+  for (Reader reader(text, separator, first_line); !reader.AtEnd();) {
     LOCKSTEP_ASSIGN_OR_RETURN(CsvRecord record, reader.Record());
+    if (std::ranges::all_of(record.fields, [](const std::string& field) { return field.empty(); }))
+      continue;
     if (records.size() == kMaxCsvRecords) {
       return Malformed(record.line, absl::StrCat("more than ", kMaxCsvRecords, " records"));
     }

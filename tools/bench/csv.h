@@ -17,8 +17,10 @@ inline constexpr size_t kMaxCsvRecords = 10'000;
 inline constexpr size_t kMaxCsvFields = 256;
 inline constexpr size_t kMaxCsvFieldBytes = 1024;
 
-// Reads RFC 4180, with either line ending. A byte order mark and empty lines are skipped. All
-// records must have as many fields as the first. An error names the line.
-absl::StatusOr<std::vector<CsvRecord>> ParseCsv(std::string_view text);
+// Reads RFC 4180 with any line ending, from text that starts on `first_line` of its file. A byte
+// order mark, spaces around a field, and records whose fields are all empty are dropped. The others
+// must have as many fields as the first. An error names the line.
+absl::StatusOr<std::vector<CsvRecord>> ParseCsv(std::string_view text, char separator = ',',
+                                                int first_line = 1);
 
 }  // namespace lockstep::bench

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "common/status_macros.h"
+#include "conformance/hardware.h"
 #include "tools/bench/timer.h"
 
 namespace lockstep::bench {
@@ -40,6 +41,8 @@ absl::StatusOr<double> MicrosecondsPerLaunch(const Job& job, int launches) {
 std::string TimeEvidence() { return "measured"; }
 
 absl::StatusOr<Timing> Time(const Job& job, const Device& device, const TimerOptions& /*options*/) {
+  // An emulator's clock says nothing about the chip.
+  LOCKSTEP_RETURN_IF_ERROR(Within("no time can be measured", conformance::CheckIsHardware(device)));
   // The first launch loads the code. Batches are long enough for the clock to settle.
   LOCKSTEP_RETURN_IF_ERROR(MicrosecondsPerLaunch(job, 1).status());
   LOCKSTEP_ASSIGN_OR_RETURN(const double estimate, MicrosecondsPerLaunch(job, 1));

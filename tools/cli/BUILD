@@ -25,6 +25,7 @@ lockstep_cc_library(
     hdrs = ["command.h"],
     deps = [
         ":errors",
+        ":printable",
         "//common:arch",
         "//common:status_macros",
         "@com_google_absl//absl/status",
@@ -57,6 +58,22 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "printable",
+    srcs = ["printable.cc"],
+    hdrs = ["printable.h"],
+    deps = [
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
+    name = "names",
+    hdrs = ["names.h"],
+    deps = ["@com_google_absl//absl/strings"],
+)
+
+lockstep_cc_library(
     name = "strict_json",
     srcs = ["strict_json.cc"],
     hdrs = ["strict_json.h"],
@@ -85,11 +102,27 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "numbers",
+    srcs = ["numbers.cc"],
+    hdrs = ["numbers.h"],
+    deps = [
+        ":safetensors",
+        "//common:data_type",
+        "//common:status_macros",
+        "//conformance:tensor",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
     name = "call_file",
     srcs = ["call_file.cc"],
     hdrs = ["call_file.h"],
     deps = [
         ":errors",
+        ":names",
+        ":numbers",
         ":safetensors",
         ":strict_json",
         "//common:status_macros",
@@ -97,6 +130,7 @@ lockstep_cc_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )
 
@@ -114,6 +148,8 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "run",
     srcs = [
+        "custom_mask.cc",
+        "custom_mask.h",
         "operands.cc",
         "operands.h",
         "run.cc",
@@ -129,7 +165,9 @@ lockstep_cc_library(
         ":command",
         ":errors",
         ":files",
+        ":names",
         ":numerics_flag",
+        ":printable",
         ":safetensors",
         "//:hip_runtime",
         "//:lockstep",
@@ -151,15 +189,21 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "check",
-    srcs = ["check.cc"],
+    srcs = [
+        "check.cc",
+        "operator_error.cc",
+        "operator_error.h",
+    ],
     hdrs = ["check.h"],
     deps = [
         ":call_file",
         ":command",
         ":errors",
+        ":numbers",
         ":safetensors",
         "//common:status_macros",
         "//conformance:tensor",
+        "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],

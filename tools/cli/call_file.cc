@@ -1,11 +1,17 @@
 #include "tools/cli/call_file.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/status_macros.h"
+#include "tools/cli/names.h"
+#include "tools/cli/numbers.h"
 #include "tools/cli/strict_json.h"
 
 namespace lockstep::cli {
@@ -23,6 +29,77 @@ absl::Status RefuseOthers(const Map& given, const std::vector<std::string>& know
                    absl::StrJoin(known, ", "));
   }
   return absl::OkStatus();
+}
+
+// Words that describe no file, whichever operator it is for: other names for `params`, and options
+// as other operators and other libraries spell them.
+constexpr auto kOptionWords = std::to_array<std::string_view>({"params",
+                                                               "param",
+                                                               "parameters",
+                                                               "options",
+                                                               "kwargs",
+                                                               "causal",
+                                                               "is_causal",
+                                                               "scale",
+                                                               "sm_scale",
+                                                               "softmax_scale",
+                                                               "window",
+                                                               "window_left",
+                                                               "window_right",
+                                                               "window_size",
+                                                               "sliding_window",
+                                                               "softcap",
+                                                               "logits_soft_cap",
+                                                               "alibi",
+                                                               "alibi_slopes",
+                                                               "rope",
+                                                               "rope_theta",
+                                                               "rope_scale",
+                                                               "pos_encoding_mode",
+                                                               "q_scale",
+                                                               "k_scale",
+                                                               "v_scale",
+                                                               "kv_layout",
+                                                               "lse_base",
+                                                               "mask",
+                                                               "attn_mask",
+                                                               "out_dtype",
+                                                               "output_dtype",
+                                                               "o_dtype",
+                                                               "alpha",
+                                                               "transpose_a",
+                                                               "transpose_b",
+                                                               "l2norm_qk",
+                                                               "use_qk_l2norm_in_kernel"});
+
+absl::Status RefuseStrayOptions(const Safetensors& file,
+                                const std::vector<std::string>& input_names,
+                                const std::vector<std::string>& param_names) {
+  for (const auto& [key, value] : file.metadata) {
+    if (key == "params") continue;
+    const auto is_key = [bare = BareName(key)](std::string_view name) {
+      return BareName(name) == bare;
+    };
+    if (std::ranges::any_of(param_names, is_key) || std::ranges::any_of(kOptionWords, is_key)) {
+      return Invalid("the metadata key ", Quoted(key),
+                     " would be ignored; options belong in the JSON object 'params'");
+    }
+    const auto input = std::ranges::find_if(input_names, is_key);
+    if (input != input_names.end() && !file.Has(*input)) {
+      return Invalid("the metadata key ", Quoted(key), " would be ignored; save '", *input,
+                     "' as a tensor");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCall(const Metadata& metadata, const std::vector<std::string>& ops) {
+  if (!metadata.contains("op")) return Invalid("__metadata__ has no 'op'");
+  if (std::ranges::count(ops, OpOf(metadata)) == 0) {
+    return Invalid("op ", Quoted(OpOf(metadata)), " is not supported; expected ",
+                   absl::StrJoin(ops, ", "));
+  }
+  return ParseParams({.metadata = metadata}, "params").status();
 }
 
 }  // namespace
@@ -45,24 +122,24 @@ absl::StatusOr<Params> ParseParams(const Safetensors& file, const std::string& k
   return params;
 }
 
-absl::StatusOr<const HostTensor*> FindTensor(const Safetensors& file, const std::string& name) {
-  if (file.tensors.contains(name)) return &file.tensors.at(name);
-  if (!file.other_tensors.contains(name)) return Invalid("there is no tensor ", Quoted(name));
-  return Invalid("tensor ", Quoted(name), " has dtype ", file.other_tensors.at(name),
-                 ", which is not supported");
+std::string OpOf(const Metadata& metadata) {
+  return metadata.contains("op") ? metadata.at("op") : "";
 }
 
-absl::StatusOr<CallFile> CallFile::Read(const std::string& path) {
-  LOCKSTEP_ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(path, "op"));
+absl::StatusOr<CallFile> CallFile::Read(const std::string& path,
+                                        const std::vector<std::string>& ops) {
+  const auto check = [&](const Metadata& metadata) { return CheckCall(metadata, ops); };
+  LOCKSTEP_ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(path, check));
   const absl::StatusOr<Params> params = ParseParams(file, "params");
   LOCKSTEP_RETURN_IF_ERROR(Within(path, params.status()));
-  return CallFile{.op = file.metadata["op"], .params = *params, .file = std::move(file)};
+  return CallFile{.op = OpOf(file.metadata), .params = *params, .file = std::move(file)};
 }
 
 absl::Status CallFile::AcceptOnly(const std::vector<std::string>& input_names,
                                   const std::vector<std::string>& param_names) const {
   LOCKSTEP_RETURN_IF_ERROR(RefuseOthers(file.tensors, input_names, "input", true));
   LOCKSTEP_RETURN_IF_ERROR(RefuseOthers(file.other_tensors, input_names, "input", true));
+  LOCKSTEP_RETURN_IF_ERROR(RefuseStrayOptions(file, input_names, param_names));
   return RefuseOthers(params, param_names, "parameter", false);
 }
 
@@ -70,6 +147,23 @@ absl::StatusOr<const HostTensor*> CallFile::Input(const std::string& name, size_
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* tensor, FindTensor(file, name));
   if (tensor->shape().size() == rank) return tensor;
   return Invalid("tensor '", name, "' has ", tensor->shape().size(), " dimensions, not ", rank);
+}
+
+absl::StatusOr<HostTensor> CallFile::Indices(const std::string& name) const {
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(file, name));
+  if (numbers.is_float || numbers.shape.size() != 1) {
+    return Invalid("tensor '", name, "' is ", numbers.type_name,
+                   conformance::ShapeText(numbers.shape), ", expected a list of integers");
+  }
+  HostTensor indices(DataType::kI32, numbers.shape);
+  for (int64_t i = 0; i < indices.size(); ++i) {
+    const double value = numbers.at(i);
+    if (value < INT32_MIN || value > INT32_MAX) {
+      return Invalid(absl::StrFormat("%s[%d] = %.16g does not fit in int32", name, i, value));
+    }
+    indices.Set(i, value);
+  }
+  return indices;
 }
 
 }  // namespace lockstep::cli

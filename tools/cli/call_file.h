@@ -22,21 +22,26 @@ using Params = std::map<std::string, std::variant<bool, double, std::string>>;
 // A metadata entry that is a flat JSON object. Empty if the file has no such entry.
 absl::StatusOr<Params> ParseParams(const Safetensors& file, const std::string& key);
 
-absl::StatusOr<const conformance::HostTensor*> FindTensor(const Safetensors& file,
-                                                          const std::string& name);
+// Empty if the metadata names no operator.
+std::string OpOf(const Metadata& metadata);
 
 struct CallFile {
   std::string op;
   Params params;
   Safetensors file;
 
-  static absl::StatusOr<CallFile> Read(const std::string& path);
+  // An operator that is not among `ops` is refused before any data is read.
+  static absl::StatusOr<CallFile> Read(const std::string& path,
+                                       const std::vector<std::string>& ops);
 
-  // Refuses any other input or parameter, since ignoring one would give a wrong answer.
+  // Refuses any other input or parameter, and an option that stands in the metadata beside
+  // `params`, since ignoring one would give a wrong answer.
   absl::Status AcceptOnly(const std::vector<std::string>& input_names,
                           const std::vector<std::string>& param_names) const;
 
   absl::StatusOr<const conformance::HostTensor*> Input(const std::string& name, size_t rank) const;
+  // A list of integers of any width, as I32.
+  absl::StatusOr<conformance::HostTensor> Indices(const std::string& name) const;
 
   // T is bool, double or std::string.
   template <typename T>

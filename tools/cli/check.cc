@@ -1,5 +1,6 @@
 #include "tools/cli/check.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -14,6 +15,8 @@
 #include "conformance/tensor.h"
 #include "tools/cli/call_file.h"
 #include "tools/cli/errors.h"
+#include "tools/cli/numbers.h"
+#include "tools/cli/operator_error.h"
 #include "tools/cli/safetensors.h"
 
 namespace lockstep::cli {
@@ -28,25 +31,26 @@ struct Verdict {
   std::string detail;
 };
 
-Verdict EveryElement(const HostTensor& actual, const HostTensor& expected, const std::string& rule,
+Verdict EveryElement(const HostTensor& actual, const Numbers& expected, const std::string& rule,
                      const std::function<bool(double actual, double expected)>& holds) {
   for (int64_t i = 0; i < actual.size(); ++i) {
-    if (holds(actual.Get(i), expected.Get(i))) continue;
+    if (holds(actual.Get(i), expected.at(i))) continue;
     return {false, absl::StrFormat("element %s is %.10g, expected %.10g",
                                    ShapeText(conformance::CoordinateOf(i, actual.shape())),
-                                   actual.Get(i), expected.Get(i))};
+                                   actual.Get(i), expected.at(i))};
   }
   return {true, absl::StrCat("all ", actual.size(), " elements are ", rule)};
 }
 
 // Over the elements that are expected to be finite.
-double RelativeL2Error(const HostTensor& actual, const HostTensor& expected) {
+double RelativeL2Error(const std::function<double(int64_t)>& actual, const Numbers& expected) {
   double error = 0;
   double norm = 0;
-  for (int64_t i = 0; i < actual.size(); ++i) {
-    const double value = expected.Get(i);
+  for (int64_t i = 0, count = conformance::ElementCount(expected.shape); i < count; ++i) {
+    const double value = expected.at(i);
     if (!std::isfinite(value)) continue;
-    error += (actual.Get(i) - value) * (actual.Get(i) - value);
+    const double difference = actual(i) - value;
+    error += difference * difference;
     norm += value * value;
   }
   return error == 0 ? 0 : std::sqrt(error / norm);
@@ -56,14 +60,31 @@ bool BothFinite(double actual, double expected) {
   return std::isfinite(actual) && std::isfinite(expected);
 }
 
-Verdict Judge(const std::string& name, const HostTensor& actual, const HostTensor& expected,
-              const Params& peer_errors) {
-  if (actual.shape() != expected.shape() || IsFloat(actual.type()) != IsFloat(expected.type())) {
-    return {false, absl::StrCat("it is ", DataTypeName(actual.type()), ShapeText(actual.shape()),
-                                ", expected ", DataTypeName(expected.type()),
-                                ShapeText(expected.shape()))};
+// The error of a right result, from the operator's roundings and those of the two tensors.
+double OwnError(double operator_error, DataType output_type, const Numbers& expected) {
+  const double rounding = RelativeL2Error(
+      [&](int64_t i) { return conformance::RoundTo(output_type, expected.at(i)); }, expected);
+  // Expected values in 16 bits hide their own rounding, so the format's RMS error stands for it.
+  const bool is_narrow = expected.type == DataType::kF16 || expected.type == DataType::kBf16;
+  const double storage =
+      is_narrow ? conformance::UnitInLastPlace(*expected.type, 1) / std::sqrt(12.0) : 0;
+  return std::hypot(operator_error, rounding, storage);
+}
+
+absl::StatusOr<Verdict> Judge(const std::string& name, const HostTensor& actual,
+                              const Safetensors& call, const Params& peer_errors) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numbers expected, Numbers::Of(call, kExpectedPrefix + name));
+  if (actual.shape() != expected.shape) {
+    return Verdict{false,
+                   absl::StrCat("it is ", DataTypeName(actual.type()), ShapeText(actual.shape()),
+                                ", expected ", expected.type_name, ShapeText(expected.shape))};
   }
-  if (!IsFloat(expected.type())) return EveryElement(actual, expected, "equal", std::equal_to());
+  if (!IsFloat(actual.type())) return EveryElement(actual, expected, "equal", std::equal_to());
+  if (!expected.is_float || OpOf(call.metadata) == "async_copy") {
+    return EveryElement(actual, expected, "equal", [&](double a, double e) {
+      return a == conformance::RoundTo(actual.type(), e) || (std::isnan(a) && std::isnan(e));
+    });
+  }
   if (name == "lse") {
     return EveryElement(actual, expected, "within 0.02 + 1e-4 |lse|", [](double a, double e) {
       return a == e || (BothFinite(a, e) && std::abs(a - e) <= 0.02 + 1e-4 * std::abs(e));
@@ -72,15 +93,19 @@ Verdict Judge(const std::string& name, const HostTensor& actual, const HostTenso
   Verdict finite = EveryElement(actual, expected, "",
                                 [](double a, double e) { return a == e || BothFinite(a, e); });
   if (!finite.passed) return finite;
-  // Without a peer, the yardstick is a result that is exact but for its rounding.
-  const double yardstick =
-      peer_errors.contains(name)
-          ? std::get<double>(peer_errors.at(name))
-          : RelativeL2Error(HostTensor(actual.type(), actual.shape(), expected.Values()), expected);
-  if (!std::isfinite(yardstick)) return {false, "the expected values overflow the output's type"};
+  double yardstick = 0;
+  if (peer_errors.contains(name)) {
+    yardstick = std::get<double>(peer_errors.at(name));
+  } else {
+    LOCKSTEP_ASSIGN_OR_RETURN(const double operator_error, OperatorError(call));
+    yardstick = OwnError(operator_error, actual.type(), expected);
+  }
+  if (!std::isfinite(yardstick))
+    return Verdict{false, "the expected values overflow the output's type"};
   const double limit = 1.25 * yardstick + 1e-4;
-  const double error = RelativeL2Error(actual, expected);
-  return {error <= limit, absl::StrFormat("relative L2 error %.3e, limit %.3e", error, limit)};
+  const double error = RelativeL2Error([&](int64_t i) { return actual.Get(i); }, expected);
+  return Verdict{error <= limit,
+                 absl::StrFormat("relative L2 error %.3e, limit %.3e", error, limit)};
 }
 
 absl::StatusOr<Params> PeerErrors(const Safetensors& call) {
@@ -95,13 +120,17 @@ absl::StatusOr<Params> PeerErrors(const Safetensors& call) {
 
 absl::StatusOr<std::vector<std::string>> ExpectedOutputs(const Safetensors& call) {
   const std::string prefix = kExpectedPrefix;
-  for (const auto& [name, dtype] : call.other_tensors) {
-    if (name.starts_with(prefix)) return FindTensor(call, name).status();
-  }
   std::vector<std::string> names;
-  for (const auto& [name, tensor] : call.tensors) {
-    if (name.starts_with(prefix)) names.push_back(name.substr(prefix.size()));
-  }
+  const auto add = [&](const auto& tensors) {
+    for (const auto& [name, tensor] : tensors) {
+      if (name.starts_with(prefix)) names.push_back(name.substr(prefix.size()));
+    }
+  };
+  add(call.tensors);
+  add(call.other_tensors);
+  std::ranges::sort(names);
+  for (const std::string& name : names)
+    LOCKSTEP_RETURN_IF_ERROR(Numbers::Of(call, prefix + name).status());
   if (names.empty()) return Invalid("no tensor is named ", prefix, "*; the call file goes second");
   return names;
 }
@@ -118,12 +147,13 @@ absl::Status Check(const Arguments& arguments) {
   int failed = 0;
   for (const std::string& name : *names) {
     const absl::StatusOr<const HostTensor*> actual = FindTensor(outputs, name);
-    const Verdict verdict =
-        actual.ok() ? Judge(name, **actual, call.tensors.at(kExpectedPrefix + name), *peer_errors)
+    const absl::StatusOr<Verdict> verdict =
+        actual.ok() ? Judge(name, **actual, call, *peer_errors)
                     : Verdict{false, std::string(actual.status().message())};
-    absl::PrintF("%s %s: %s\n", verdict.passed ? "ok" : "FAIL", absl::CHexEscape(name),
-                 verdict.detail);
-    failed += !verdict.passed;
+    LOCKSTEP_RETURN_IF_ERROR(Within(call_path, verdict.status()));
+    absl::PrintF("%s %s: %s\n", verdict->passed ? "ok" : "FAIL", absl::CHexEscape(name),
+                 verdict->detail);
+    failed += !verdict->passed;
   }
   if (failed == 0) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat(failed, " of ", names->size(), " outputs failed"));

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <new>
 #include <string>
 #include <system_error>
@@ -14,8 +15,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "common/status_macros.h"
 #include "tools/cli/errors.h"
+#include "tools/cli/printable.h"
 
 namespace lockstep::cli {
 namespace {
@@ -108,6 +111,17 @@ absl::Status Run(const Command& command, const Arguments& arguments) {
   return absl::OkStatus();
 }
 
+// A message may have lines of its own, but the paths and other words that it quotes may not.
+std::string ErrorText(const absl::Status& status, std::span<const std::string> words) {
+  std::map<std::string, std::string> spellings;
+  for (const std::string& word : words) {
+    for (const std::string& part : {word, word.substr(word.find('=') + 1)}) {
+      if (PrintableLine(part) != part) spellings[part] = PrintableLine(part);
+    }
+  }
+  return Printable(absl::StrReplaceAll(status.message(), spellings));
+}
+
 }  // namespace
 
 std::string Arguments::Text(const std::string& flag, const std::string& fallback) const {
@@ -166,7 +180,7 @@ int Main(const Command& command, std::span<const std::string> words) {
   const absl::Status status = arguments.ok() ? Run(command, *arguments) : arguments.status();
   if (status.ok()) return 0;
   std::fflush(stdout);
-  absl::FPrintF(stderr, "%s: %s\n%s", command.name, status.message(),
+  absl::FPrintF(stderr, "%s: %s\n%s", command.name, ErrorText(status, words),
                 arguments.ok() ? "" : Usage(command));
   return absl::IsInvalidArgument(status) ? 2 : 1;
 }
@@ -186,7 +200,9 @@ int Main(const std::string& program, std::span<const Command> commands,
     absl::PrintF("%s", help);
     return 0;
   }
-  if (!words.empty()) absl::FPrintF(stderr, "%s: unknown command '%s'\n", program, words[0]);
+  if (!words.empty()) {
+    absl::FPrintF(stderr, "%s: unknown command '%s'\n", program, PrintableLine(words[0]));
+  }
   absl::FPrintF(stderr, "%s", help);
   return 2;
 }

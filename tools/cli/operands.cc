@@ -33,14 +33,10 @@ std::optional<size_t> Operands::Choice(const std::string& name,
   return index % names.size();
 }
 
-bool Operands::Has(const std::string& tensor) const {
-  return call_.file.tensors.contains(tensor) || call_.file.other_tensors.contains(tensor);
-}
-
 const HostTensor& Operands::Host(const std::string& name, const Shape& shape,
                                  std::optional<DataType> type) {
   const HostTensor* tensor = Take(call_.Input(name, shape.size()));
-  if (tensor == nullptr) return stand_ins_.emplace_back(DataType::kF32, Shape(shape.size()));
+  if (tensor == nullptr) return made_.emplace_back(DataType::kF32, Shape(shape.size()));
   Shape wanted = shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == kAny) wanted[axis] = tensor->shape()[axis];
@@ -52,8 +48,15 @@ const HostTensor& Operands::Host(const std::string& name, const Shape& shape,
   return *tensor;
 }
 
+const HostTensor& Operands::HostIndices(const std::string& name, int64_t count) {
+  const HostTensor& indices = made_.emplace_back(Take(call_.Indices(name)));
+  Require(count == kAny || indices.size() == count, "tensor '", name, "' has ", indices.size(),
+          " entries, not ", count);
+  return indices;
+}
+
 const int32_t* Operands::Indices(const std::string& name, int64_t count) {
-  return Has(name) ? Upload<int32_t>(Host(name, {count}, DataType::kI32)) : nullptr;
+  return Has(name) ? Upload<int32_t>(HostIndices(name, count)) : nullptr;
 }
 
 void* Operands::Output(const std::string& name, DataType type, const Shape& shape) {

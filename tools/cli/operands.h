@@ -43,13 +43,14 @@ class Operands {
   // The position of the parameter's value among `names`.
   std::optional<size_t> Choice(const std::string& name, const std::vector<std::string>& names);
 
-  bool Has(const std::string& tensor) const;
+  bool Has(const std::string& tensor) const { return call_.file.Has(tensor); }
   const conformance::HostTensor& Host(const std::string& name, const conformance::Shape& shape,
                                       std::optional<DataType> type = std::nullopt);
   template <typename T = void>
   T* Upload(const conformance::HostTensor& tensor) {
     return static_cast<T*>(Keep(conformance::DeviceBuffer::CopyOf(tensor.bytes())));
   }
+  const conformance::HostTensor& HostIndices(const std::string& name, int64_t count);
   // Null if the file has no such tensor.
   const int32_t* Indices(const std::string& name, int64_t count);
   void* Workspace(int64_t bytes) { return Keep(conformance::DeviceBuffer::Allocate(bytes)); }
@@ -69,7 +70,7 @@ class Operands {
 
   const CallFile& call_;
   absl::Status status_;
-  std::deque<conformance::HostTensor> stand_ins_;
+  std::deque<conformance::HostTensor> made_;  // Stand-ins, and indices that were narrowed.
   std::vector<conformance::DeviceBuffer> buffers_;
   std::map<std::string, size_t> output_buffers_;
   double output_bytes_ = 0;

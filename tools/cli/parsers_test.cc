@@ -98,7 +98,8 @@ TEST(Safetensors, ReadsLittleEndianValuesAndNotesOtherTypes) {
                             std::string("\x00\x3C\x00\xC1\x40", 5)));
   ASSERT_TRUE(file.ok()) << file.status();
   EXPECT_THAT(file->tensors.at("x").Values(), ElementsAre(1, -2.5));
-  EXPECT_THAT(file->other_tensors, ElementsAre(Pair("y", "F8_E5M2FNUZ")));
+  EXPECT_THAT(file->other_tensors,
+              ElementsAre(Pair("y", testing::FieldsAre("F8_E5M2FNUZ", ElementsAre(1), "\x40"))));
 }
 
 TEST(Safetensors, ReadsBackWhatItWrote) {

@@ -337,6 +337,216 @@ TEST_F(Program, ReachesEveryOptionOfPrefill) {
   ExpectResult("out", expected);
 }
 
+template <typename T>
+OtherTensor Other(const std::string& dtype, const conformance::Shape& shape,
+                  const std::vector<double>& values) {
+  const std::vector<T> typed(values.begin(), values.end());
+  return {dtype, shape, {reinterpret_cast<const char*>(typed.data()), typed.size() * sizeof(T)}};
+}
+
+void Put(Safetensors& file, const std::string& name, OtherTensor tensor) {
+  file.tensors.erase(name);
+  file.other_tensors[name] = std::move(tensor);
+}
+
+Safetensors WithI64Indices(const Safetensors& call) {
+  Safetensors wide = call;
+  for (const auto& [name, tensor] : call.tensors) {
+    if (tensor.type() == DataType::kI32)
+      Put(wide, name, Other<int64_t>("I64", tensor.shape(), tensor.Values()));
+  }
+  return wide;
+}
+
+TEST_F(Program, TakesI64IndicesThatFit) {
+  const auto [call, expected] = PagedCall();
+  Safetensors wide = WithI64Indices(call);
+  Save("in", wide);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  ExpectResult("out", expected);
+  Put(wide, "page_indices", Other<int64_t>("I64", {3}, {0, 0x1p32 + 1, 2}));
+  Save("in", wide);
+  ExpectRefusal("run in -o out --arch gfx950", 2,
+                "page_indices[1] = 4294967297 does not fit in int32");
+  Put(wide, "page_indices", Other<double>("F64", {3}, {0, 1, 2}));
+  Save("in", wide);
+  ExpectRefusal("run in -o out --arch gfx950", 2, "is f64[3], expected a list of integers");
+
+  Save("in", WithI64Indices(
+                 ReadSafetensors(root_ / "conformance/vectors/gdn_varlen.safetensors").value()));
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
+}
+
+TEST_F(Program, TakesABoolMaskOfSeveralRequests) {
+  auto [call, expected] = PagedCall();
+  // Requests of 5 x 8 and 3 x 4. The first fills its bytes, so the bits are in a row.
+  std::vector<double> flat(52);
+  std::vector<double> diagonal(96);
+  for (int pair = 0; pair < 52; ++pair) {
+    flat[pair] = call.tensors.at("custom_mask").bytes()[pair / 8] >> pair % 8 & 1;
+    diagonal[pair < 40 ? pair / 8 * 12 + pair % 8 : (pair / 4 - 5) * 12 + 8 + pair % 4] =
+        flat[pair];
+  }
+  call.tensors.erase("mask_indptr");
+  for (const OtherTensor& mask :
+       {Other<uint8_t>("BOOL", {52}, flat), Other<uint8_t>("BOOL", {8, 12}, diagonal)}) {
+    Put(call, "custom_mask", mask);
+    Save("in", call);
+    ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+    ExpectResult("out", expected);
+  }
+  diagonal[9] = 1;
+  Put(call, "custom_mask", Other<uint8_t>("BOOL", {8, 12}, diagonal));
+  Save("in", call);
+  ExpectRefusal("run in -o out --arch gfx950", 2,
+                "custom_mask[0, 9] is true, but that key belongs to another");
+}
+
+// All logits are 0, and every channel of value j is j, so a row is the mean of the keys that it
+// sees.
+Safetensors MeanOfKeys(int64_t queries, int64_t keys) {
+  HostTensor v(DataType::kF16, {keys, 1, 64});
+  for (int64_t i = 0; i < v.size(); ++i) v.Set(i, std::floor(i / 64.0));
+  return {.metadata = {{"op", "prefill"}},
+          .tensors = {{"q", HostTensor(DataType::kF16, {queries, 1, 64})}, {"k", v}, {"v", v}}};
+}
+
+TEST_F(Program, TakesABoolMaskOfQueriesByKeys) {
+  for (const conformance::Shape& shape : {conformance::Shape{2, 5}, {1, 1, 2, 5}}) {
+    Safetensors call = MeanOfKeys(2, 5);
+    Put(call, "custom_mask", Other<uint8_t>("BOOL", shape, {0, 1, 1, 0, 0, 0, 0, 0, 1, 1}));
+    Save("in", call);
+    ASSERT_EQ(Lockstep("run in --arch gfx942 -o out"), 0) << printed_;
+    const HostTensor o = ReadSafetensors("out")->tensors.at("o");
+    EXPECT_EQ(o.Get(0), 1.5);
+    EXPECT_EQ(o.Get(64), 3.5);
+  }
+}
+
+TEST_F(Program, RefusesAMaskOfTheWrongSize) {
+  const auto expect_refusal = [&](int64_t queries, const OtherTensor& mask,
+                                  const std::string& message) {
+    Safetensors call = MeanOfKeys(queries, 5);
+    Put(call, "custom_mask", mask);
+    Save("in", call);
+    ExpectRefusal("run in -o out --arch gfx950", 2, message);
+  };
+  const std::vector<double> ones(10, 1);
+  expect_refusal(2, Other<uint8_t>("U8", {10}, ones),
+                 "is u8[10], but packed, the 10 pairs of a query and a key take u8[2]");
+  expect_refusal(2, Other<uint8_t>("U8", {0}, {}), "is u8[0], but packed");
+  expect_refusal(8, Other<uint8_t>("U8", {5}, {1, 1, 0, 1, 1}), "a 0 or 1 for each key");
+  expect_refusal(2, Other<uint8_t>("BOOL", {5, 2}, ones), "expected [queries, keys] = [2, 5]");
+  expect_refusal(2, Other<int64_t>("I64", {2, 5}, ones), "custom_mask is I64");
+}
+
+TEST_F(Program, TakesAnEmptyMaskForNoWork) {
+  // One request has only queries, and the other only keys.
+  for (const char* dtype : {"U8", "BOOL"}) {
+    Safetensors call = MeanOfKeys(2, 5);
+    call.tensors["qo_indptr"] = Indices({0, 2, 2});
+    call.tensors["kv_indptr"] = Indices({0, 0, 5});
+    Put(call, "custom_mask", {dtype, {0}, ""});
+    Save("in", call);
+    ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+    EXPECT_EQ(ReadSafetensors("out")->tensors.at("o"), HostTensor(DataType::kF16, {2, 1, 64}));
+    call = MeanOfKeys(0, 5);
+    Put(call, "custom_mask", {dtype, {0, 5}, ""});
+    Save("in", call);
+    ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+    EXPECT_THAT(printed_, HasSubstr("no work"));
+  }
+}
+
+TEST_F(Program, RefusesAnOptionBesideParams) {
+  for (const std::string key :
+       {"causal", "Window-Left", "kv_splits", "is_causal", "Params", "qo_indptr", "numerics"}) {
+    Safetensors call = MeanOfKeys(2, 5);
+    call.metadata[key] = "true";
+    Save("in", call);
+    ExpectRefusal("run in -o out --arch gfx950", 2, "the metadata key '" + key + "'");
+  }
+  Safetensors call = MeanOfKeys(2, 5);
+  call.metadata.insert({{"format", "pt"},
+                        {"peer", "torch"},
+                        {"note", "causal"},
+                        {"q", "zeros"},
+                        {"numerics", "fast"}});
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  EXPECT_THAT(ReadSafetensors("out")->tensors.at("o").Values(), testing::Each(2));
+}
+
+TEST_F(Program, SpellsOutControlCharactersInPaths) {
+  Save("in", SmallCall());
+  const std::string name = "'é\x1B[2J\n'";
+  const std::string spelt = R"(é\x1b[2J\x0a)";
+  ExpectRefusal("run " + name + " -o out --arch gfx950", 2, "cannot read " + spelt + ":");
+  ExpectRefusal("run in --output=" + name + "/x --arch gfx950", 1, "cannot write " + spelt + "/x");
+  ExpectRefusal("calibrate " + name + " --peers .", 2, spelt);
+  ExpectRefusal(name, 2, spelt);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o " + name), 0) << printed_;
+  EXPECT_THAT(printed_, HasSubstr("Wrote " + spelt + ":"));
+}
+
+TEST_F(Program, CheckTakesF64AndI64) {
+  Safetensors call;
+  Put(call, "expected.c", Other<double>("F64", {2}, {0.1, 1e-60}));
+  Put(call, "expected.n", Other<int64_t>("I64", {2}, {-7, 1 << 30}));
+  Save("in", call);
+  Save("out",
+       {.tensors = {{"c", Tensor(DataType::kF32, {2}, {0.1, 0})}, {"n", Indices({-7, 1 << 30})}}});
+  EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
+  Put(call, "expected.c", Other<double>("F64", {2}, {0.1001, 0}));
+  Put(call, "expected.n", Other<int64_t>("I64", {2}, {-7, 0x1p32 + 0x1p30}));
+  Save("in", call);
+  EXPECT_EQ(Lockstep("check out in"), 1);
+  EXPECT_THAT(printed_, HasSubstr("FAIL c: relative L2 error 9.990e-04"));
+  EXPECT_THAT(printed_, HasSubstr("FAIL n: element [1] is 1073741824, expected 5368709120"));
+}
+
+TEST_F(Program, CheckNeedsNoPeerToTellRightFromOnePercentOff) {
+  for (const fs::path& path : fs::directory_iterator(root_ / "conformance/vectors")) {
+    SCOPED_TRACE(path);
+    Safetensors call = ReadSafetensors(path).value();
+    call.metadata.erase("peer_error");
+    Save("in", call);
+    ASSERT_EQ(Lockstep("run in -o out --arch gfx950"), 0) << printed_;
+    EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
+    Safetensors output = ReadSafetensors("out").value();
+    for (auto& [name, tensor] : output.tensors) {
+      for (int64_t i = 0; i < tensor.size(); ++i) tensor.Set(i, 1.01 * tensor.Get(i));
+    }
+    Save("out", output);
+    EXPECT_EQ(Lockstep("check out in"), 1);
+    EXPECT_THAT(printed_, testing::Not(testing::ContainsRegex("ok [a-z_]+: relative")));
+  }
+}
+
+TEST_F(Program, CheckAllowsForRopeUnderSharpLogits) {
+  const conformance::AttentionProblem problem = {.requests = {{16, 64}},
+                                                 .dim = 64,
+                                                 .f32_output = true,
+                                                 .sm_scale = 1,
+                                                 .rope = conformance::RopeProblem{500, 1, 0}};
+  conformance::Random random(1);
+  const conformance::AttentionInputs in = problem.Draw(random);
+  Safetensors call = {
+      .metadata = {{"op", "prefill"},
+                   {"params", R"({"out_dtype": "f32", "sm_scale": 1, "rope_theta": 500})"}},
+      .tensors = {{"q", in.q}, {"k", in.k}, {"v", in.v}}};
+  Put(call, "expected.o",
+      Other<double>("F64", {16, 1, 64}, conformance::ExpectAttention(problem, in).o.exact));
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in -o out --arch gfx950"), 0) << printed_;
+  EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
+  // The weights' rounding alone does not explain this result.
+  call.metadata.erase("params");
+  Save("in", call);
+  EXPECT_EQ(Lockstep("check out in"), 1) << printed_;
+}
+
 TEST_F(Program, RunsADenseBatchOfMha) {
   const conformance::AttentionProblem problem = {
       .requests = {{3, 9}, {3, 9}}, .dim = 192, .causal = true};
@@ -373,11 +583,11 @@ TEST_F(Program, RefusesBadAttentionCalls) {
   for (const auto& [tensor, value, message] : std::vector<Change>{
            {"page_indices", Indices({0, 3, 2}), "page_indices[1] = 3"},
            {"last_page_len", Indices({4, 5}), "last_page_len[1] = 5"},
-           {"last_page_len", Indices({4}), "is i32[1], expected i32[2]"},
+           {"last_page_len", Indices({4}), "has 1 entries, not 2"},
            {"kv_indptr", Indices({0, INT32_MAX, 3}), "kv_indptr[1]"},
            {"qo_indptr", Indices({0, 9, 8}), "qo_indptr[1] = 9"},
            {"qo_indptr", Indices({0, 5, 7}), "must run from 0 to the 8 tokens"},
-           {"mask_indptr", Indices({0, 1, 7}), "custom_mask.indptr"},
+           {"mask_indptr", Indices({0, 1, 7}), "mask_indptr[1] = 1, expected 5"},
            {"sinks", HostTensor(DataType::kF16, {3}), "is f16[3], expected f32[3]"},
            {"q", HostTensor(DataType::kBf16, {8, 3, 128}), "q has 128 channels but k has 64"},
            {"v", HostTensor(DataType::kF8E4M3, {2, 1, 4, 64}), "tensor 'v' is"}}) {
@@ -449,6 +659,9 @@ TEST_F(Program, RefusesAHugeWrongFileFromItsHeader) {
   std::string length(8, '\0');
   length[0] = static_cast<char>(weights.size());
   expect_refusal(length + weights, "has no 'op'");
+  const std::string conv = R"({"__metadata__":{"op":"conv"},)" + weights.substr(1);
+  length[0] = static_cast<char>(conv.size());
+  expect_refusal(length + conv, "op 'conv' is not supported");
 }
 
 TEST_F(Program, KeepsTheOldOutputIfWritingFails) {

@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "common/status_macros.h"
 #include "conformance/devices.h"
 #include "tools/cli/call_file.h"
 #include "tools/cli/errors.h"
 #include "tools/cli/files.h"
+#include "tools/cli/names.h"
 #include "tools/cli/numerics_flag.h"
+#include "tools/cli/printable.h"
 #include "tools/cli/run_operators.h"
 #include "tools/cli/safetensors.h"
 
@@ -24,18 +25,28 @@ namespace {
 
 using Runner = absl::StatusOr<CallResult> (*)(const CallFile&, Numerics);
 
-absl::StatusOr<Runner> FindRunner(const std::string& op) {
-  const std::map<std::string, Runner> runners = {{"async_copy", RunAsyncCopy},
-                                                 {"gdn", RunGdn},
-                                                 {"gdn_fwd_h", RunGdnScan},
-                                                 {"gemm", RunGemm},
-                                                 {"merge_attention", RunMergeAttention},
-                                                 {"mha", RunMha},
-                                                 {"prefill", RunPrefill}};
-  if (runners.contains(op)) return runners.at(op);
-  const auto name = [](std::string* text, const auto& entry) { *text += entry.first; };
-  return Invalid("op ", Quoted(op), " is not supported; expected ",
-                 absl::StrJoin(runners, ", ", name));
+const std::map<std::string, Runner>& Runners() {
+  static const std::map<std::string, Runner> runners = {{"async_copy", RunAsyncCopy},
+                                                        {"gdn", RunGdn},
+                                                        {"gdn_fwd_h", RunGdnScan},
+                                                        {"gemm", RunGemm},
+                                                        {"merge_attention", RunMergeAttention},
+                                                        {"mha", RunMha},
+                                                        {"prefill", RunPrefill}};
+  return runners;
+}
+
+absl::StatusOr<CallFile> ReadCall(const std::string& path, Numerics numerics) {
+  std::vector<std::string> ops;
+  for (const auto& [op, runner] : Runners()) ops.push_back(op);
+  LOCKSTEP_ASSIGN_OR_RETURN(CallFile call, CallFile::Read(path, ops));
+  for (const auto& [key, value] : call.file.metadata) {
+    if (BareName(key) != "numerics" || BareName(value) == BareName(NumericsName(numerics)))
+      continue;
+    return Invalid(path, ": the metadata key ", Quoted(key), " is ", Quoted(value),
+                   ", but --numerics chooses the mode, and is ", NumericsName(numerics));
+  }
+  return call;
 }
 
 absl::Status Run(const Arguments& arguments) {
@@ -47,12 +58,10 @@ absl::Status Run(const Arguments& arguments) {
     return Invalid("the output would replace the input, ", input);
   }
   LOCKSTEP_RETURN_IF_ERROR(CheckWritable(output));
-  LOCKSTEP_ASSIGN_OR_RETURN(const CallFile call, CallFile::Read(input));
-  const absl::StatusOr<Runner> runner = FindRunner(call.op);
-  LOCKSTEP_RETURN_IF_ERROR(Within(input, runner.status()));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CallFile call, ReadCall(input, numerics));
 
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, conformance::UseDevice(archs[0]));
-  absl::StatusOr<CallResult> result = (*runner)(call, numerics);
+  absl::StatusOr<CallResult> result = Runners().at(call.op)(call, numerics);
   LOCKSTEP_RETURN_IF_ERROR(Within(input, result.status()));
 
   // The file does not name the chip, so chips that agree write the same bytes.
@@ -61,7 +70,7 @@ absl::Status Run(const Arguments& arguments) {
       .metadata = {{"op", call.op}, {"numerics", NumericsName(numerics)}, {"evidence", evidence}},
       .tensors = std::move(result->outputs)};
   LOCKSTEP_RETURN_IF_ERROR(WriteFile(output, SerializeSafetensors(file)));
-  absl::FPrintF(stderr, "Wrote %s: %s on %s, %s\n", output,
+  absl::FPrintF(stderr, "Wrote %s: %s on %s, %s\n", PrintableLine(output),
                 result->plan.kernel.empty() ? "no work" : result->plan.kernel, device->target,
                 evidence);
   return absl::OkStatus();

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "common/data_type.h"
 #include "common/status_macros.h"
 #include "conformance/tensor.h"
 #include "lockstep.h"
+#include "tools/cli/custom_mask.h"
 #include "tools/cli/operands.h"
 #include "tools/cli/run_operators.h"
 
@@ -87,8 +89,8 @@ Inputs ReadShared(Operands& in, size_t q_rank, size_t kv_rank, Args& args) {
   in.Require(inputs.q.channels == inputs.k.channels, "q has ", inputs.q.channels,
              " channels but k has ", inputs.k.channels);
   if (in.Has("qo_indptr") || in.Has("kv_indptr")) {
-    inputs.qo_indptr = &in.Host("qo_indptr", {kAny}, DataType::kI32);
-    inputs.kv_indptr = &in.Host("kv_indptr", {inputs.qo_indptr->size()}, DataType::kI32);
+    inputs.qo_indptr = &in.HostIndices("qo_indptr", kAny);
+    inputs.kv_indptr = &in.HostIndices("kv_indptr", inputs.qo_indptr->size());
     const HostTensor& starts = *inputs.qo_indptr;
     // The output would be undefined at other tokens.
     in.Require(
@@ -115,8 +117,7 @@ struct Functions {
 };
 
 template <typename Args>
-absl::StatusOr<CallResult> Attend(Operands& in, const Inputs& inputs, Args args,
-                                  const Functions<Args>& functions) {
+void AddOutputs(Operands& in, const Inputs& inputs, Args& args) {
   const DataType output_type = OutputType(in, inputs.q_type);
   args.output_type = output_type;
   Extents o = inputs.q;
@@ -125,6 +126,10 @@ absl::StatusOr<CallResult> Attend(Operands& in, const Inputs& inputs, Args args,
   args.o = o.At(in.Output("o", output_type, o_shape));
   o.channels = 1;
   args.lse = o.At(static_cast<float*>(in.Output("lse", DataType::kF32, inputs.lse_shape)));
+}
+
+template <typename Args>
+absl::StatusOr<CallResult> Attend(Operands& in, Args args, const Functions<Args>& functions) {
   LOCKSTEP_RETURN_IF_ERROR(in.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, functions.query(args));
   args.split.workspace = in.Workspace(args.split.workspace_bytes = plan.workspace_bytes);
@@ -147,10 +152,10 @@ void ReadBatch(Operands& in, const Inputs& inputs, bool paged, PrefillArgs& args
     args.max_kv_len = LongestStep(*inputs.kv_indptr, args.total_kv);
     return;
   }
-  const HostTensor& pages = in.Host("page_indices", {kAny}, DataType::kI32);
+  const HostTensor& pages = in.HostIndices("page_indices", kAny);
   const int64_t page_size = inputs.k.tokens;
   args.page_table = {page_size, inputs.k.outer, in.Upload<int32_t>(pages), pages.size(),
-                     in.Upload<int32_t>(in.Host("last_page_len", {args.requests}, DataType::kI32))};
+                     in.Upload<int32_t>(in.HostIndices("last_page_len", args.requests))};
   args.max_kv_len = std::min(
       LongestStep(*inputs.kv_indptr, pages.size()) * std::min(page_size, kMaxAttentionTokens),
       kMaxAttentionTokens);
@@ -165,11 +170,6 @@ void ReadOptions(Operands& in, PrefillArgs& args) {
   args.alibi = in.Param<bool>("alibi").value_or(false);
   if (in.Has("sinks"))
     args.sinks = in.Upload<float>(in.Host("sinks", {args.q_heads}, DataType::kF32));
-  if (in.Has("custom_mask") || in.Has("mask_indptr")) {
-    const HostTensor& bits = in.Host("custom_mask", {kAny}, DataType::kU8);
-    args.custom_mask = {in.Upload<uint8_t>(bits), bits.size(),
-                        in.Indices("mask_indptr", args.requests + 1)};
-  }
   const std::optional<double> scale = in.Param<double>("rope_scale");
   if (const std::optional<double> theta = in.Param<double>("rope_theta")) {
     args.rope = {*theta, scale.value_or(1), in.Indices("q_positions", args.total_q),
@@ -178,6 +178,35 @@ void ReadOptions(Operands& in, PrefillArgs& args) {
     in.Require(!scale && !in.Has("q_positions") && !in.Has("kv_position_offsets"),
                "rope_scale, q_positions and kv_position_offsets need rope_theta");
   }
+}
+
+// The index arrays must have been validated.
+std::vector<RequestLengths> LengthsOf(Operands& in, const Inputs& inputs, const PrefillArgs& args) {
+  if (inputs.qo_indptr == nullptr) return {{args.total_q, args.total_kv}};
+  const auto step = [](const HostTensor& indptr, int64_t i) {
+    return static_cast<int64_t>(indptr.Get(i + 1) - indptr.Get(i));
+  };
+  const HostTensor* last = args.page_table ? &in.HostIndices("last_page_len", kAny) : nullptr;
+  std::vector<RequestLengths> requests;
+  for (int64_t i = 0; i < args.requests; ++i) {
+    int64_t keys = step(*inputs.kv_indptr, i);
+    if (last != nullptr && keys > 0)
+      keys = (keys - 1) * args.page_table->page_size + static_cast<int64_t>(last->Get(i));
+    requests.push_back({step(*inputs.qo_indptr, i), keys});
+  }
+  return requests;
+}
+
+absl::Status AddMask(const CallFile& call, Operands& in, const Inputs& inputs, PrefillArgs& args) {
+  LOCKSTEP_RETURN_IF_ERROR(in.status());
+  LOCKSTEP_RETURN_IF_ERROR(ValidatePrefillIndices(args, nullptr));
+  LOCKSTEP_ASSIGN_OR_RETURN(const PackedMask mask,
+                            ReadCustomMask(call, LengthsOf(in, inputs, args)));
+  // Where no query has a key, there is nothing to mask.
+  if (mask.bits.size() == 0) return absl::OkStatus();
+  args.custom_mask = {in.Upload<uint8_t>(mask.bits), mask.bits.size(),
+                      args.requests > 1 ? in.Upload<int32_t>(mask.indptr) : nullptr};
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -200,7 +229,10 @@ absl::StatusOr<CallResult> RunPrefill(const CallFile& call, Numerics numerics) {
   args.kv_type = inputs.kv_type;
   ReadBatch(in, inputs, paged, args);
   ReadOptions(in, args);
-  return Attend(in, inputs, args, {QueryPrefill, ValidatePrefillIndices, Prefill});
+  AddOutputs(in, inputs, args);
+  if (in.Has("custom_mask") || in.Has("mask_indptr"))
+    LOCKSTEP_RETURN_IF_ERROR(AddMask(call, in, inputs, args));
+  return Attend(in, args, {QueryPrefill, ValidatePrefillIndices, Prefill});
 }
 
 absl::StatusOr<CallResult> RunMha(const CallFile& call, Numerics numerics) {
@@ -229,7 +261,8 @@ absl::StatusOr<CallResult> RunMha(const CallFile& call, Numerics numerics) {
     args.q_len = LongestStep(*inputs.qo_indptr, args.q_len);
     args.kv_len = LongestStep(*inputs.kv_indptr, args.kv_len);
   }
-  return Attend(in, inputs, args, {QueryMha, ValidateMhaIndices, Mha});
+  AddOutputs(in, inputs, args);
+  return Attend(in, args, {QueryMha, ValidateMhaIndices, Mha});
 }
 
 absl::StatusOr<CallResult> RunMergeAttention(const CallFile& call, Numerics numerics) {

@@ -31,24 +31,21 @@ class GdnTensors {
  public:
   explicit GdnTensors(const CallFile& call) : call_(call) {}
 
-  bool Has(const std::string& name) const {
-    return call_.file.tensors.contains(name) || call_.file.other_tensors.contains(name);
-  }
+  bool Has(const std::string& name) const { return call_.file.Has(name); }
 
   // k, the values and cu_seqlens give the sizes, to which all else is held.
   absl::StatusOr<GdnBatch> Batch(const std::string& values_name) {
     LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* k, call_.Input("k", 3));
     LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* values, call_.Input(values_name, 3));
-    LOCKSTEP_ASSIGN_OR_RETURN(starts_, call_.Input("cu_seqlens", 1));
-    if (starts_->size() == 0) return Invalid("cu_seqlens has no entries");
-    LOCKSTEP_ASSIGN_OR_RETURN(const void* starts,
-                              Input("cu_seqlens", DataType::kI32, starts_->shape()));
+    LOCKSTEP_ASSIGN_OR_RETURN(starts_, call_.Indices("cu_seqlens"));
+    if (starts_.size() == 0) return Invalid("cu_seqlens has no entries");
+    LOCKSTEP_ASSIGN_OR_RETURN(const void* starts, Upload(starts_));
     batch_ = {.heads = values->shape()[1],
               .key_heads = k->shape()[1],
               .key_dim = k->shape()[2],
               .value_dim = values->shape()[2],
               .total_tokens = k->shape()[0],
-              .sequences = starts_->size() - 1,
+              .sequences = starts_.size() - 1,
               .cu_seqlens = static_cast<const int32_t*>(starts)};
     int64_t longest = 0;
     for (int64_t n = 0; n < batch_.sequences; ++n) longest = std::max(longest, Length(n));
@@ -66,7 +63,7 @@ class GdnTensors {
 
   // A token that no sequence owns would have no output.
   absl::Status RequireAllTokensOwned() const {
-    if (starts_->Get(0) == 0 && Entry(batch_.sequences) == batch_.total_tokens) {
+    if (starts_.Get(0) == 0 && Entry(batch_.sequences) == batch_.total_tokens) {
       return absl::OkStatus();
     }
     return Invalid("cu_seqlens runs from ", Entry(0), " to ", Entry(batch_.sequences),
@@ -146,7 +143,7 @@ class GdnTensors {
     size_t buffer;
   };
 
-  int64_t Entry(int64_t n) const { return static_cast<int64_t>(starts_->Get(n)); }
+  int64_t Entry(int64_t n) const { return static_cast<int64_t>(starts_.Get(n)); }
   int64_t Length(int64_t n) const { return Entry(n + 1) - Entry(n); }
 
   absl::StatusOr<const void*> Input(const std::string& name, DataType type, const Shape& shape) {
@@ -156,12 +153,16 @@ class GdnTensors {
                      ShapeText(tensor->shape()), "; expected ", DataTypeName(type), " ",
                      ShapeText(shape));
     }
-    LOCKSTEP_ASSIGN_OR_RETURN(buffers_.emplace_back(), DeviceBuffer::CopyOf(tensor->bytes()));
+    return Upload(*tensor);
+  }
+
+  absl::StatusOr<const void*> Upload(const HostTensor& tensor) {
+    LOCKSTEP_ASSIGN_OR_RETURN(buffers_.emplace_back(), DeviceBuffer::CopyOf(tensor.bytes()));
     return buffers_.back().data();
   }
 
   const CallFile& call_;
-  const HostTensor* starts_ = nullptr;
+  HostTensor starts_;
   GdnBatch batch_;
   std::vector<DeviceBuffer> buffers_;
   std::vector<Pending> outputs_;

@@ -57,8 +57,7 @@ absl::StatusOr<Batched> Operand(const CallFile& call, const std::string& name) {
 }
 
 absl::StatusOr<Batched> Optional(const CallFile& call, const std::string& name) {
-  if (!call.file.tensors.contains(name) && !call.file.other_tensors.contains(name))
-    return Batched();
+  if (!call.file.Has(name)) return Batched();
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* tensor, FindTensor(call.file, name));
   return Batched{name, tensor};
 }

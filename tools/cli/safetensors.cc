@@ -146,7 +146,7 @@ absl::StatusOr<std::string_view> HeaderText(std::string_view bytes) {
 }
 
 struct Header {
-  std::map<std::string, std::string> metadata;
+  Metadata metadata;
   std::vector<Entry> entries;
   int64_t data_offset = 0;
 };
@@ -172,37 +172,44 @@ absl::StatusOr<Header> ParseHeader(std::string_view start, int64_t file_bytes) {
 }
 
 // Refuses the wrong file without reading gigabytes of it. ReadFile() explains an unreadable one.
-absl::Status CheckHeaderOf(const std::string& path, const std::string& required_key) {
+absl::Status CheckHeaderOf(const std::string& path, const MetadataCheck& check) {
   std::error_code error;
   const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(path, error));
   if (error || file_bytes > kMaxSafetensorsBytes) return absl::OkStatus();
   std::string start(std::min<int64_t>(file_bytes, kLengthBytes + kMaxHeaderBytes), '\0');
   if (!std::ifstream(path).read(start.data(), std::ssize(start))) return absl::OkStatus();
   LOCKSTEP_ASSIGN_OR_RETURN(const Header header, ParseHeader(start, file_bytes));
-  if (required_key.empty() || header.metadata.contains(required_key)) return absl::OkStatus();
-  return Invalid(kMetadataKey, " has no ", Quoted(required_key));
+  return check ? check(header.metadata) : absl::OkStatus();
 }
 
 }  // namespace
+
+absl::StatusOr<const HostTensor*> FindTensor(const Safetensors& file, const std::string& name) {
+  if (file.tensors.contains(name)) return &file.tensors.at(name);
+  if (!file.other_tensors.contains(name)) return Invalid("there is no tensor ", Quoted(name));
+  return Invalid("tensor ", Quoted(name), " has dtype ", file.other_tensors.at(name).dtype,
+                 ", which is not supported");
+}
 
 absl::StatusOr<Safetensors> ParseSafetensors(std::string_view bytes) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Header header, ParseHeader(bytes, std::ssize(bytes)));
   const std::string_view data = bytes.substr(header.data_offset);
   Safetensors file = {.metadata = header.metadata};
   for (const Entry& entry : header.entries) {
+    const std::string_view own = data.substr(entry.begin, entry.end - entry.begin);
     if (entry.dtype.type) {
       HostTensor& tensor = file.tensors[entry.name] = HostTensor(*entry.dtype.type, entry.shape);
-      std::ranges::copy(data.substr(entry.begin, entry.end - entry.begin), tensor.bytes().begin());
+      std::ranges::copy(own, tensor.bytes().begin());
     } else {
-      file.other_tensors[entry.name] = entry.dtype.name;
+      file.other_tensors[entry.name] = {std::string(entry.dtype.name), entry.shape,
+                                        std::string(own)};
     }
   }
   return file;
 }
 
-absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path,
-                                            const std::string& required_key) {
-  LOCKSTEP_RETURN_IF_ERROR(Within(path, CheckHeaderOf(path, required_key)));
+absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path, const MetadataCheck& check) {
+  LOCKSTEP_RETURN_IF_ERROR(Within(path, CheckHeaderOf(path, check)));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSafetensorsBytes));
   absl::StatusOr<Safetensors> file = ParseSafetensors(bytes);
   LOCKSTEP_RETURN_IF_ERROR(Within(path, file.status()));
@@ -210,24 +217,39 @@ absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path,
 }
 
 std::string SerializeSafetensors(const Safetensors& file) {
+  struct Part {
+    std::string name;
+    const Dtype* dtype;
+    Shape shape;
+    std::string_view bytes;
+  };
+  std::vector<Part> parts;
+  parts.reserve(file.tensors.size() + file.other_tensors.size());
+  for (const auto& [name, tensor] : file.tensors) {
+    Shape shape = tensor.shape();
+    if (tensor.type() == DataType::kF4E2M1x2) shape.back() *= 2;
+    parts.push_back(
+        {name,
+         std::ranges::find(kDtypes, tensor.type(), &Dtype::type),
+         shape,
+         {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()}});
+  }
+  for (const auto& [name, tensor] : file.other_tensors) {
+    parts.push_back(
+        {name, std::ranges::find(kDtypes, tensor.dtype, &Dtype::name), tensor.shape, tensor.bytes});
+  }
   // Widest elements first, so that every tensor is aligned for readers that map the file.
-  std::vector<std::pair<std::string, const HostTensor*>> order;
-  order.reserve(file.tensors.size());
-  for (const auto& [name, tensor] : file.tensors) order.emplace_back(name, &tensor);
-  std::ranges::sort(order, {}, [](const auto& named) {
-    return std::pair(-SizeOf(named.second->type()), named.first);
+  std::ranges::sort(parts, {}, [](const Part& part) {
+    return std::pair(-std::max(part.dtype->bits, 8), part.name);
   });
 
   Json header = Json::object();
   if (!file.metadata.empty()) header[kMetadataKey] = file.metadata;
   size_t offset = 0;
-  for (const auto& [name, tensor] : order) {
-    const size_t end = offset + tensor->bytes().size();
-    Shape shape = tensor->shape();
-    if (tensor->type() == DataType::kF4E2M1x2) shape.back() *= 2;
-    header[name] = {{"dtype", std::ranges::find(kDtypes, tensor->type(), &Dtype::type)->name},
-                    {"shape", shape},
-                    {"data_offsets", {offset, end}}};
+  for (const Part& part : parts) {
+    const size_t end = offset + part.bytes.size();
+    header[part.name] = {
+        {"dtype", part.dtype->name}, {"shape", part.shape}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();
@@ -237,9 +259,7 @@ std::string SerializeSafetensors(const Safetensors& file) {
   std::string bytes(reinterpret_cast<const char*>(&length), kLengthBytes);
   bytes.reserve(kLengthBytes + length + offset);
   bytes += text;
-  for (const auto& [name, tensor] : order) {
-    bytes.append(reinterpret_cast<const char*>(tensor->bytes().data()), tensor->bytes().size());
-  }
+  for (const Part& part : parts) bytes += part.bytes;
   return bytes;
 }
 

@@ -97,7 +97,7 @@ absl::Status Run(const cli::Arguments& arguments) {
       ContainedBelow(std::filesystem::read_symlink("/proc/self/exe").string() + ".runfiles"));
   for (const auto& [arch, shipped] : coverage.shipped) {
     LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, conformance::UseDevice(arch));
-    if (conformance::EvidenceOf(*device) != "simulated") {
+    if (!device->IsSimulated()) {
       return absl::FailedPreconditionError("only the simulator shows which instructions run");
     }
     LOCKSTEP_ASSIGN_OR_RETURN(coverage.by_aiter[arch], SurveyAiter(aiter, arch, shipped));

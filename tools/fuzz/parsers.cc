@@ -96,6 +96,9 @@ absl::Status ReadReport(std::string_view input) {
 }
 
 absl::Status ReadCsv(std::string_view input) {
+  // A table may have a title or another separator, and so need not be plain CSV.
+  if (bench::ParseMeasuredTimes(input).ok() && !bench::ParseCsv(input).ok())
+    return absl::OkStatus();
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<bench::CsvRecord> records, bench::ParseCsv(input));
   std::string quoted;
   for (const bench::CsvRecord& record : records) {

@@ -88,7 +88,9 @@ std::vector<std::string> CsvSeeds() {
       "arch,device,cu_num,op,kernel,batch,heads_q,heads_kv,seqlen,d_qk,d_v,causal,measured_us,"
       "note\r\n"
       "gfx950,\"A, or B\",256,fmha_fwd,c.co,4,32,8,4096,192,128,1,696.95,\"two\nlines, "
-      "\"\"so\"\"\"\r\n"};
+      "\"\"so\"\"\"\r\n",
+      "A title\r;;\rArch; Device;CU num;op;kernel;m;n;k;out_dtype;split_k;measured_us\r"
+      "gfx942;MI300X;304;gemm_bf16;a.co;32,0;256;6144;BF16;16;7,9\r"};
 }
 
 std::vector<std::string> TritonManifestSeeds() {

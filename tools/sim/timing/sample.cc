@@ -1,8 +1,8 @@
 #include "tools/sim/timing/sample.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <map>
 
 #include "tools/sim/launch.h"
 
@@ -12,12 +12,13 @@ namespace {
 absl::Status Record(const Dispatch& dispatch, const Switches& switches,
                     const std::vector<uint64_t>& numbers, std::vector<Role>& roles,
                     std::vector<Trace>& traces) {
-  std::map<uint64_t, Recorder> recorders;
-  for (const uint64_t number : numbers) recorders.try_emplace(number, dispatch, switches, number);
-  absl::Status status =
-      RunSample(dispatch, {}, numbers, [&](uint64_t number) { return &recorders.at(number); });
-  if (!status.ok()) return status;
-  for (auto& [number, recorder] : recorders) {
+  // One after another: where workgroups meet in memory, as on a counter of finished parts, what
+  // each does depends on which came first.
+  for (const uint64_t number : numbers) {
+    Recorder recorder(dispatch, switches, number);
+    absl::Status status =
+        RunSample(dispatch, {}, std::array{number}, [&](uint64_t) { return &recorder; });
+    if (!status.ok()) return status;
     traces.push_back(recorder.TakeTrace());
     std::ranges::transform(roles, recorder.Roles(), roles.begin(), std::ranges::max);
   }

@@ -1,6 +1,7 @@
 #include "tools/sim/timing/survey.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
 #include <numeric>
@@ -156,6 +157,15 @@ Reuse SurveyReuse(const Dispatch& dispatch, std::span<const Role> roles, const T
       .addresses_only = true,
       .skipped = skipped};
   const bool is_whole = Survey(dispatch, options, numbers, collectors);
+  if (!is_whole) {
+    // How far the others had got when one went astray is a matter of the host's timing.
+    collectors.clear();
+    for (const uint64_t number : numbers) {
+      collectors.emplace_back(dispatch, (collectors.size() / resident) << 32);
+      const auto observer = [&](uint64_t) { return &collectors.back(); };
+      if (!RunSample(dispatch, options, std::array{number}, observer).ok()) break;
+    }
+  }
 
   std::vector<TimedLine> reads;
   std::map<uint64_t, uint64_t> allocations;

@@ -268,6 +268,20 @@ TEST(Chip, TheClockFollowsTheKindOfWorkOrTheCaller) {
   EXPECT_DOUBLE_EQ(timing.microseconds, timing.cycles / 1000);
 }
 
+TEST(Model, TheFirstWorkgroupEndsBeforeTheLastStarts) {
+  // The first sets a flag after 20,000 idle rounds. The last works only if it finds none, as it
+  // would if the host ran them side by side.
+  const Loop loop = {
+      kGfx942, Times(20, kMfma942),
+      "v_mov_b32 v2, 0; s_cmp_eq_u32 s18, 0; s_cbranch_scc0 3f; s_mov_b32 s21, 20000;"
+      "2:; s_sub_u32 s21, s21, 1; s_cmp_lg_u32 s21, 0; s_cbranch_scc1 2b;"
+      "v_mov_b32 v3, 1; global_store_dword v2, v3, s[8:9]; s_mov_b32 s20, 1; s_branch 1f;"
+      "3:; global_load_dword v3, v2, s[8:9]; wait_loads 0; v_readfirstlane_b32 s21, v3;"
+      "s_cmp_eq_u32 s21, 0; s_cselect_b32 s20, s20, 1",
+      1, 2};
+  for (int run = 0; run < 5; ++run) EXPECT_NEAR(WorkCycles(loop), 20000 * kLoopCycles, 5000);
+}
+
 TEST(Model, ReportsABrokenRuleOfASampledWorkgroup) {
   const auto timings = TryModel({kGfx950, "ds_read_b32 v2, v1"}, 1);
   EXPECT_THAT(std::string(timings.status().message()), HasSubstr("unwritten LDS"));
