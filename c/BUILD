@@ -44,6 +44,7 @@ shared_library(
 shared_library(
     name = "liblockstep_simulated.so",
     runtime = [
+        ":interrupt",
         ":linked_hip_runtime",
         "//tools/sim",
     ],
@@ -52,6 +53,15 @@ shared_library(
         "lockstep_*",
     ],
     deps = [":functions"],
+)
+
+lockstep_cc_library(
+    name = "interrupt",
+    srcs = ["interrupt.cc"],
+    deps = [
+        "//tools/sim:controls",
+        "//tools/sim:machine",
+    ],
 )
 
 lockstep_cc_library(

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -60,15 +58,6 @@ int Reader::Int(const char* name, int64_t value) {
   return 0;
 }
 
-float Reader::Float(const char* name, double value) {
-  // A value that became 0 could turn its option off.
-  const bool fits = std::abs(value) <= std::numeric_limits<float>::max() &&
-                    (value == 0 || static_cast<float>(value) != 0);
-  if (fits) return static_cast<float>(value);
-  status_.Update(Invalid(name, " = ", value, " is not a finite number in the range of f32"));
-  return 0;
-}
-
 bool Reader::IsSet(const char* name, int64_t is_set, bool has_value) {
   if (is_set == 1 || (is_set == 0 && !has_value)) return is_set == 1;
   status_.Update(Invalid(name, ".is_set = ", is_set, "; give the value as LOCKSTEP_SET(value)"));
@@ -85,10 +74,6 @@ std::optional<double> Reader::Optional(const char* name, lockstep_optional_real 
 
 std::optional<int> Reader::OptionalInt(const char* name, lockstep_optional_int field) {
   return Optional(name, field) ? std::optional(Int(name, field.value)) : std::nullopt;
-}
-
-std::optional<float> Reader::OptionalFloat(const char* name, lockstep_optional_real field) {
-  return Optional(name, field) ? std::optional(Float(name, field.value)) : std::nullopt;
 }
 
 std::optional<DataType> Reader::Type(const char* name, lockstep_type value) {

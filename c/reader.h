@@ -63,11 +63,9 @@ class Reader {
 
   bool Flag(const char* name, int64_t value);
   int Int(const char* name, int64_t value);
-  float Float(const char* name, double value);
   std::optional<int64_t> Optional(const char* name, lockstep_optional_int field);
   std::optional<double> Optional(const char* name, lockstep_optional_real field);
   std::optional<int> OptionalInt(const char* name, lockstep_optional_int field);
-  std::optional<float> OptionalFloat(const char* name, lockstep_optional_real field);
   // Empty for LOCKSTEP_DEFAULT_TYPE.
   std::optional<DataType> Type(const char* name, lockstep_type value);
 

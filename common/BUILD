@@ -130,6 +130,35 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "overlap",
+    srcs = ["overlap.cc"],
+    hdrs = ["overlap.h"],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_test(
+    name = "overlap_test",
+    srcs = ["overlap_test.cc"],
+    deps = [
+        ":overlap",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+lockstep_cc_library(
+    name = "real_parameter",
+    hdrs = ["real_parameter.h"],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
     name = "attention_dispatch",
     srcs = [
         "attention_call.cc",
@@ -151,6 +180,8 @@ lockstep_cc_library(
         ":device",
         ":index_array",
         ":module",
+        ":overlap",
+        ":real_parameter",
         ":status_macros",
         "//:hip_runtime",
         "//common/reproducible:config",
@@ -178,6 +209,7 @@ lockstep_cc_library(
         ":gemm_config",
         ":layout",
         ":module",
+        ":overlap",
         ":status_macros",
         "//:hip_runtime",
         "//common/reproducible:config",
@@ -197,6 +229,7 @@ lockstep_cc_library(
         ":layout",
         ":module",
         ":operator",
+        ":overlap",
         ":status_macros",
         ":tile_copy",
         ":tile_copy_config",
@@ -228,6 +261,8 @@ lockstep_cc_library(
         ":layout",
         ":module",
         ":operator",
+        ":overlap",
+        ":real_parameter",
         ":status_macros",
         "//:hip_runtime",
         "//common/reproducible:config",

@@ -14,7 +14,7 @@ inline constexpr int64_t kMaxKvSplits = 256;
 //
 // Strides count elements and are not negative. Nothing between the vectors is read or written.
 // `data` need only be aligned to its element, and may be null if there is nothing to access. The
-// vectors of an output must not overlap each other or an input.
+// vectors of an output must share no byte with each other or with another tensor of the call.
 template <typename Element>
 struct Heads {
   Element* data = nullptr;

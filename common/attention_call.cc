@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/real_parameter.h"
 #include "common/status_macros.h"
 
 namespace lockstep {
@@ -16,17 +17,18 @@ namespace {
 // Rows are counted in 32 bits, with room to spare.
 constexpr int64_t kMaxRows = int64_t{1} << 30;
 
-absl::Status CheckFinite(std::initializer_list<std::pair<const char*, double>> values) {
-  for (const auto& [name, value] : values) {
-    if (!std::isfinite(value)) return InvalidField(name, " = ", value, " is not finite");
-  }
-  return absl::OkStatus();
-}
+// In radians from one position to the next. A double holds no larger angle well enough for the
+// last position.
+constexpr double kMaxRopeStep = 4096;
 
 // An array of 32-bit entries.
 absl::Status CheckArray(const char* name, const void* data, bool needed) {
   if (needed && data == nullptr) return InvalidField(name, " is null");
   return CheckAlignment(name, data, sizeof(int32_t));
+}
+
+Footprint Entries(const char* name, const void* data, int64_t count) {
+  return {name, data, count * int64_t{sizeof(int32_t)}};
 }
 
 absl::Status CheckHeads(int64_t q_heads, int64_t kv_heads) {
@@ -65,10 +67,17 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
   }
 
   AttentionParams& params = call.params;
-  const double sm_scale = args.sm_scale ? *args.sm_scale : 1 / std::sqrt(call.qk_dim);
+  double sm_scale = 1 / std::sqrt(call.qk_dim);
+  if (args.sm_scale) {
+    LOCKSTEP_ASSIGN_OR_RETURN(sm_scale, NarrowToF32("sm_scale", *args.sm_scale));
+  }
+  // Underflow is harmless: it moves the logit of a finite score by less than 2^-22.
   params.logit_scale = static_cast<float>(sm_scale * dequantise * std::numbers::log2e);
   if (!std::isfinite(params.logit_scale)) {
-    return InvalidField("sm_scale = ", sm_scale, " does not give a finite scale of the logits");
+    return InvalidField(
+        "sm_scale = ", sm_scale,
+        dequantise == 1 ? "" : absl::StrCat(" with q_scale * k_scale = ", dequantise),
+        " does not give a finite scale of the logits");
   }
   params.group = Divisor::Of(call.q_heads / call.kv_heads);
   params.result.lse_scale = args.lse_base == LseBase::kNatural ? kLogOf2 : 1;
@@ -196,8 +205,10 @@ absl::Status AddRope(const Rope& rope, AttentionCall& call) {
   for (int pair = 0; pair < call.qk_dim / 2; ++pair) {
     const double turns =
         1 / RootPower(rope.theta, pair, call.qk_dim / 2) / rope.scale / (2 * std::numbers::pi);
-    if (!std::isfinite(turns))
-      return InvalidField("rope.theta and rope.scale give no finite angle");
+    if (turns > kMaxRopeStep / (2 * std::numbers::pi)) {
+      return InvalidField("rope.theta = ", rope.theta, " with rope.scale = ", rope.scale,
+                          " turns by more than ", kMaxRopeStep, " radians for each position");
+    }
     double coarse = 0;
     const double fine = std::modf(std::fmod(turns, 1) * 0x1p32, &coarse) * 0x1p-32;
     options.rope_steps[pair] = {static_cast<uint32_t>(coarse), static_cast<float>(fine)};
@@ -207,22 +218,38 @@ absl::Status AddRope(const Rope& rope, AttentionCall& call) {
 
 absl::Status AddOptions(const PrefillArgs& args, AttentionCall& call) {
   AttentionParams& params = call.params;
-  params.options.soft_cap = args.logits_soft_cap * kLog2OfE;
-  LOCKSTEP_RETURN_IF_ERROR(CheckFinite(
-      {{"q_scale", args.q_scale}, {"k_scale", args.k_scale}, {"v_scale", args.v_scale}}));
-  if (args.logits_soft_cap != 0 && !(std::abs(std::log2(args.logits_soft_cap)) <= 100)) {
-    return InvalidField("logits_soft_cap = ", args.logits_soft_cap,
-                        " is neither 0 nor from 2^-100 to 2^100");
+  if (args.logits_soft_cap < 0) {
+    return InvalidField("logits_soft_cap = ", args.logits_soft_cap, " is negative");
   }
+  LOCKSTEP_ASSIGN_OR_RETURN(const float soft_cap,
+                            NarrowWithHeadroom("logits_soft_cap", args.logits_soft_cap));
+  params.options.soft_cap = soft_cap * kLog2OfE;
+  // Kernels divide it by the row sum. Reproducible numerics define that quotient's every bit.
+  const auto narrow = args.numerics == Numerics::kReproducible ? NarrowToF32 : NarrowWithHeadroom;
+  LOCKSTEP_ASSIGN_OR_RETURN(params.result.output_scale, narrow("v_scale", args.v_scale));
   LOCKSTEP_RETURN_IF_ERROR(CheckCounts({{"window_left", args.window_left, -1, INT64_MAX}}));
   LOCKSTEP_RETURN_IF_ERROR(CheckArray("sinks", args.sinks, false));
-  params.result.output_scale = args.v_scale;
   params.result.sinks = args.sinks;
   if (args.causal && !args.custom_mask) params.window_right = 0;
   if (args.window_left >= 0) params.window_left = std::min<int64_t>(args.window_left, kAllKeys);
   if (args.alibi) params.options.alibi_heads = std::bit_floor<uint32_t>(args.q_heads);
   if (args.custom_mask) LOCKSTEP_RETURN_IF_ERROR(AddMask(args, *args.custom_mask, call));
   return args.rope ? AddRope(*args.rope, call) : absl::OkStatus();
+}
+
+void AddArrays(const PrefillArgs& args, AttentionCall& call) {
+  const PageTable table = args.page_table.value_or(PageTable());
+  const CustomMask mask = args.custom_mask.value_or(CustomMask());
+  const Rope rope = args.rope.value_or(Rope());
+  call.arrays = {Entries("qo_indptr", args.qo_indptr, args.requests + 1),
+                 Entries("kv_indptr", args.kv_indptr, args.requests + 1),
+                 Entries("page_table.page_indices", table.page_indices, table.page_indices_size),
+                 Entries("page_table.last_page_len", table.last_page_len, args.requests),
+                 Footprint{"custom_mask.bits", mask.bits, std::min(mask.bytes, kMaxSpanBytes)},
+                 Entries("custom_mask.indptr", mask.indptr, args.requests + 1),
+                 Entries("rope.q_positions", rope.q_positions, args.total_q),
+                 Entries("rope.kv_position_offsets", rope.kv_position_offsets, args.requests),
+                 Entries("sinks", args.sinks, args.q_heads)};
 }
 
 absl::Status AddPacking(const MhaArgs& args, const PackedSequences& packed, AttentionCall& call) {
@@ -237,6 +264,8 @@ absl::Status AddPacking(const MhaArgs& args, const PackedSequences& packed, Atte
   call.max_kv_len = std::min(args.kv_len, packed.total_kv);
   call.params.qo_indptr = packed.cu_seqlens_q;
   call.params.kv_indptr = packed.cu_seqlens_kv;
+  call.arrays = {Entries("packed.cu_seqlens_q", packed.cu_seqlens_q, args.batch + 1),
+                 Entries("packed.cu_seqlens_kv", packed.cu_seqlens_kv, args.batch + 1)};
   return absl::OkStatus();
 }
 
@@ -285,7 +314,10 @@ absl::StatusOr<AttentionCall> DescribeCall(const PrefillArgs& args) {
     kv = {args.page_table->pages, args.page_table->page_size, args.kv_heads};
   }
   LOCKSTEP_RETURN_IF_ERROR(AddOptions(args, call));
-  LOCKSTEP_RETURN_IF_ERROR(AddSharedFields(args, kv, double{args.q_scale} * args.k_scale, call));
+  AddArrays(args, call);
+  LOCKSTEP_ASSIGN_OR_RETURN(const float q_scale, NarrowToF32("q_scale", args.q_scale));
+  LOCKSTEP_ASSIGN_OR_RETURN(const float k_scale, NarrowToF32("k_scale", args.k_scale));
+  LOCKSTEP_RETURN_IF_ERROR(AddSharedFields(args, kv, double{q_scale} * k_scale, call));
   return call;
 }
 

@@ -1,6 +1,7 @@
 // Validates the arguments of prefill and MHA, and brings them into the one form that both share.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 
@@ -12,6 +13,7 @@
 #include "common/data_type.h"
 #include "common/mha.h"
 #include "common/operator.h"
+#include "common/overlap.h"
 #include "common/prefill.h"
 
 namespace lockstep {
@@ -33,6 +35,9 @@ struct AttentionCall {
   StoredHeads v;
   StoredHeads o;
   StoredHeads lse;  // Empty if it is not wanted.
+  // The other inputs: index arrays, the mask and the sinks.
+  static constexpr int kMaxArrays = 9;
+  std::array<Footprint, kMaxArrays> arrays = {};
   KvSplit split;
   Numerics numerics = Numerics::kFast;
   AttentionParams params;  // All but what depends on the kernel and the split.

@@ -1,5 +1,6 @@
 #include "common/attention_dispatch.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cfloat>
@@ -8,6 +9,7 @@
 
 #include "common/attention_tensor.h"
 #include "common/layout.h"
+#include "common/overlap.h"
 #include "common/reproducible/config.h"
 
 namespace lockstep {
@@ -60,10 +62,16 @@ absl::Status CheckPointers(const AttentionCall& call, const AttentionPlan& plan)
     return InvalidField("split.workspace_bytes = ", split.workspace_bytes, " is less than the ",
                         plan.workspace_bytes, " that the call needs");
   }
-  const StoredHeads workspace("split.workspace", OutputHeads{split.workspace},
-                              {1, plan.parts > 1 ? 1 : 0, 1, plan.workspace_bytes}, 1);
-  return StoredHeads::CheckPointers(std::array{call.q, call.k, call.v},
-                                    std::array{call.o, call.lse, workspace});
+  LOCKSTEP_RETURN_IF_ERROR(StoredHeads::CheckPresent({&call.q, &call.k, &call.v, &call.o}));
+  const Footprint workspace = {.name = "split.workspace",
+                               .data = split.workspace,
+                               .run_bytes = plan.workspace_bytes,
+                               .is_output = true};
+  std::array<Footprint, 6 + AttentionCall::kMaxArrays> tensors = {
+      call.q.AsInput(),  call.k.AsInput(),    call.v.AsInput(),
+      call.o.AsOutput(), call.lse.AsOutput(), workspace};
+  std::ranges::copy_backward(call.arrays, tensors.end());
+  return CheckNoOverlap(tensors);
 }
 
 Saturation SaturationOf(DataType input, DataType output, float output_scale) {
@@ -127,13 +135,17 @@ absl::StatusOr<MergeParams> DescribeMerge(const MergeAttentionArgs& args) {
   for (const StoredHeads& input : inputs) LOCKSTEP_RETURN_IF_ERROR(input.CheckAsInput());
   for (const StoredHeads& output : outputs) LOCKSTEP_RETURN_IF_ERROR(output.CheckAsOutput());
   if (outputs[0].IsEmpty()) return MergeParams{};
-  LOCKSTEP_RETURN_IF_ERROR(StoredHeads::CheckPointers(inputs, outputs));
+  const auto& [part_o, part_lse] = inputs;
+  const auto& [o, lse] = outputs;
+  LOCKSTEP_RETURN_IF_ERROR(StoredHeads::CheckPresent({&part_o, &part_lse, &o, &lse}));
+  LOCKSTEP_RETURN_IF_ERROR(CheckNoOverlap(
+      std::array{part_o.AsInput(), part_lse.AsInput(), o.AsOutput(), lse.AsOutput()}));
 
   MergeParams merge = MergeOf(extents(1, args.head_dim), args.parts);
-  merge.part_o = inputs[0].Params(&HeadsParams::page_or_part);
-  merge.part_lse = inputs[1].Params(&HeadsParams::page_or_part);
-  merge.o = outputs[0].Params(&HeadsParams::request);
-  merge.lse = outputs[1].Params(&HeadsParams::request);
+  merge.part_o = part_o.Params(&HeadsParams::page_or_part);
+  merge.part_lse = part_lse.Params(&HeadsParams::page_or_part);
+  merge.o = o.Params(&HeadsParams::request);
+  merge.lse = lse.Params(&HeadsParams::request);
   if (args.lse_base == LseBase::kNatural) {
     merge.to_log2 = kLog2OfE;
     merge.from_log2 = kLogOf2;

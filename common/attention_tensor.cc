@@ -6,12 +6,6 @@
 #include "common/status_macros.h"
 
 namespace lockstep {
-namespace {
-
-// No GPU addresses more, and byte offsets below it cannot overflow.
-constexpr int64_t kMaxSpanBytes = int64_t{1} << 47;
-
-}  // namespace
 
 absl::Status CheckCounts(std::initializer_list<Count> counts) {
   for (const auto& [name, value, least, most] : counts) {
@@ -95,28 +89,24 @@ HeadsParams StoredHeads::Params(int64_t HeadsParams::* outer) const {
   return params;
 }
 
-bool StoredHeads::HoldsStartOf(const StoredHeads& other) const {
-  if (IsEmpty() || other.IsEmpty() || other.Address() < Address()) return false;
-  auto offset = static_cast<int64_t>((other.Address() - Address()) / element_bytes_);
-  const std::array<Axis, 3> axes = SortedAxes();
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    if (axis->stride > 0)
-      offset -= std::min(offset / axis->stride, axis->extent - 1) * axis->stride;
-  }
-  return offset < extents_.channels;
+Footprint StoredHeads::AsInput() const {
+  Footprint footprint = {name_, heads_.data, extents_.channels * element_bytes_};
+  std::ranges::transform(Axes(), footprint.axes.begin(), [&](const Axis& axis) {
+    return Footprint::Axis{axis.extent, axis.extent > 1 ? axis.stride * element_bytes_ : 0};
+  });
+  return footprint;
 }
 
-absl::Status StoredHeads::CheckPointers(std::span<const StoredHeads> inputs,
-                                        std::span<const StoredHeads> outputs) {
-  for (const std::span<const StoredHeads> tensors : {inputs, outputs}) {
-    for (const StoredHeads& tensor : tensors) {
-      if (!tensor.IsEmpty() && tensor.Address() == 0) return InvalidField(tensor.name_, " is null");
-      for (const StoredHeads& output : outputs) {
-        if (&output != &tensor && (output.HoldsStartOf(tensor) || tensor.HoldsStartOf(output))) {
-          return InvalidField(output.name_, " overlaps ", tensor.name_);
-        }
-      }
-    }
+Footprint StoredHeads::AsOutput() const {
+  Footprint footprint = AsInput();
+  footprint.is_output = true;
+  return footprint;
+}
+
+absl::Status StoredHeads::CheckPresent(std::initializer_list<const StoredHeads*> tensors) {
+  for (const StoredHeads* tensor : tensors) {
+    if (!tensor->IsEmpty() && tensor->Address() == 0)
+      return InvalidField(tensor->name_, " is null");
   }
   return absl::OkStatus();
 }

@@ -4,12 +4,12 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
-#include <span>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "common/attention.h"
 #include "common/attention_config.h"
+#include "common/overlap.h"
 
 namespace lockstep {
 
@@ -59,11 +59,10 @@ class StoredHeads {
   bool IsAlignedAtAnyExtent(int bytes) const;
   // `outer` is the field of HeadsParams that takes the outer stride.
   HeadsParams Params(int64_t HeadsParams::* outer) const;
-
-  // Refuses a missing pointer, and an output that shares its start with an element of another
-  // tensor or the reverse. That finds every overlap of dense tensors, and lets views interleave.
-  static absl::Status CheckPointers(std::span<const StoredHeads> inputs,
-                                    std::span<const StoredHeads> outputs);
+  Footprint AsInput() const;
+  Footprint AsOutput() const;
+  // Refuses the first that has elements but no address.
+  static absl::Status CheckPresent(std::initializer_list<const StoredHeads*> tensors);
 
  private:
   struct Axis {
@@ -75,7 +74,6 @@ class StoredHeads {
   // Those with more than one entry come first, by rising stride.
   std::array<Axis, 3> SortedAxes() const;
   uintptr_t Address() const { return reinterpret_cast<uintptr_t>(heads_.data); }
-  bool HoldsStartOf(const StoredHeads& other) const;
 
   const char* name_ = "";
   InputHeads heads_;

@@ -85,7 +85,7 @@ struct GdnArgs {
   OutputHeads o;
   GdnState state;
 
-  std::optional<float> scale = std::nullopt;  // 1 / sqrt(key_dim) by default.
+  std::optional<double> scale = std::nullopt;  // 1 / sqrt(key_dim) by default.
   bool l2norm_qk = false;  // Divides each vector x of q and k by sqrt(x . x + 1e-6).
 
   // Device memory, aligned to 16 bytes and at least as large as the query says. Its contents do not

@@ -188,7 +188,7 @@ absl::Status GdnDispatcher::Run(const GdnArgs& args, hipStream_t stream) {
       .beta = ForKernel(args.beta, batch, 1),
       .factors = walk.factors,
       .scales = walk.scales,
-      .scale = args.scale.value_or(static_cast<float>(1 / std::sqrt(batch.key_dim))),
+      .scale = static_cast<float>(args.scale.value_or(1 / std::sqrt(batch.key_dim))),
       .normalises = args.l2norm_qk ? 1 : 0};
   if (args.numerics == Numerics::kReproducible) {
     const reproducible::GdnParams params = {walk.batch,   walk.states,      walk.q,      walk.k,

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 #include <map>
@@ -22,6 +21,8 @@
 #include "common/index_array.h"
 #include "common/layout.h"
 #include "common/operator.h"
+#include "common/overlap.h"
+#include "common/real_parameter.h"
 #include "common/reproducible/config.h"
 #include "common/status_macros.h"
 
@@ -30,8 +31,6 @@ namespace {
 
 static_assert(kGdnChunkTokens == gdn::kChunk);
 
-// No GPU addresses more, and byte offsets below it cannot overflow.
-constexpr int64_t kMaxSpanBytes = int64_t{1} << 47;
 constexpr int kBf16Bytes = SizeOf(DataType::kBf16);
 
 template <typename... Parts>
@@ -83,16 +82,12 @@ struct Stored {
     std::ranges::sort(sorted, {}, &Axis::stride);
     return sorted;
   }
-  // Whether `other` begins on one of these elements, and not merely between two runs.
-  bool HoldsStartOf(const Stored& other) const {
-    if (other.Address() < Address()) return false;
-    uintptr_t rest = (other.Address() - Address()) / element_bytes;
-    for (std::vector<Axis> left = AxesByStride(); !left.empty(); left.pop_back()) {
-      const Axis& axis = left.back();
-      if (axis.stride > 0)
-        rest -= std::min<uintptr_t>(rest / axis.stride, axis.extent - 1) * axis.stride;
-    }
-    return std::cmp_less(rest, run);
+  Footprint Bytes() const {
+    Footprint footprint = {name, data, run * element_bytes, {}, is_output};
+    std::ranges::transform(axes, footprint.axes.begin(), [&](const Axis& axis) {
+      return Footprint::Axis{axis.extent, axis.extent > 1 ? axis.stride * element_bytes : 0};
+    });
+    return footprint;
   }
 };
 
@@ -271,23 +266,15 @@ absl::Status ValidateCommon(const Args& args) {
   return absl::OkStatus();
 }
 
-absl::Status ValidatePointers(std::vector<Stored> tensors) {
+absl::Status ValidatePointers(const std::vector<Stored>& tensors) {
+  std::vector<Footprint> footprints;
+  footprints.reserve(tensors.size());
   for (const Stored& tensor : tensors) {
-    if (tensor.data == nullptr && !tensor.is_optional && !tensor.Empty()) {
-      return Invalid(tensor.name, " is null");
-    }
+    if (tensor.Empty() || (tensor.is_optional && tensor.data == nullptr)) continue;
+    if (tensor.data == nullptr) return Invalid(tensor.name, " is null");
+    footprints.push_back(tensor.Bytes());
   }
-  std::erase_if(tensors, [](const Stored& each) { return each.data == nullptr || each.Empty(); });
-  // This finds every overlap of dense tensors, and lets views interleave.
-  for (const Stored& output : tensors) {
-    for (const Stored& other : tensors) {
-      if (output.is_output && &other != &output &&
-          (output.HoldsStartOf(other) || other.HoldsStartOf(output))) {
-        return Invalid(output.name, " overlaps ", other.name);
-      }
-    }
-  }
-  return absl::OkStatus();
+  return Within("GDN", CheckNoOverlap(footprints));
 }
 
 // Gives the chunks of all packed sequences.
@@ -350,9 +337,8 @@ int64_t GdnStateStride(const GdnBatch& batch, int64_t stride) {
 }
 
 absl::Status ValidateGdn(const GdnArgs& args) {
-  if (!std::isfinite(args.scale.value_or(1))) {
-    return Invalid("scale = ", args.scale.value_or(1), " is not finite");
-  }
+  LOCKSTEP_RETURN_IF_ERROR(
+      Within("GDN", NarrowWithHeadroom("scale", args.scale.value_or(1)).status()));
   return ValidateCommon(args);
 }
 

@@ -74,8 +74,8 @@ struct GemmTiles {
 // Matrices are row-major in device memory. A leading dimension is the distance between stored
 // rows, in elements, and is at least the stored row's length. Nothing between rows is read or
 // written. Pointers need only be aligned to their element; a matrix without elements may be null.
-// C must not overlap A or B. With k = 0, C is set to the bias, or zero. For kF4E2M1x2, k counts
-// values, while strides and tiles count elements, which are pairs.
+// C shares no byte with any other tensor. With k = 0, C is set to the bias, or zero. For kF4E2M1x2,
+// k counts values, while strides and tiles count elements, which are pairs.
 //
 // Set fields by name. Later releases append fields, whose defaults keep today's meaning.
 struct GemmArgs {

@@ -1,6 +1,7 @@
 #include "common/gemm_call.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <initializer_list>
@@ -12,15 +13,13 @@
 #include "common/data_type.h"
 #include "common/layout.h"
 #include "common/operator.h"
+#include "common/overlap.h"
 #include "common/status_macros.h"
 
 namespace lockstep {
 namespace {
 
 using enum DataType;
-
-// No GPU addresses more, and byte offsets below it cannot overflow.
-constexpr int64_t kMaxSpanBytes = int64_t{1} << 47;
 
 template <typename T>
 bool IsAnyOf(T value, std::initializer_list<T> choices) {
@@ -240,17 +239,21 @@ absl::Status ValidateOutput(const StoredMatrix& c) {
                  " neither puts the matrices of c one after another nor side by side");
 }
 
-// This finds every overlap of dense matrices, and lets views interleave.
-absl::Status ValidateApart(const StoredMatrix& written,
-                           std::initializer_list<StoredMatrix> others) {
-  if (written.data == nullptr && !written.Empty()) return Invalid(written.name, " is null");
-  for (const StoredMatrix& other : others) {
-    if (other.data == nullptr && !other.Empty()) return Invalid(other.name, " is null");
-    if (other.HoldsStartOf(written) || written.HoldsStartOf(other)) {
-      return Invalid(written.name, " overlaps ", other.name);
-    }
+// The first `outputs` of the matrices are written.
+template <size_t kCount>
+absl::Status ValidatePointers(const std::array<StoredMatrix, kCount>& matrices, size_t outputs) {
+  std::array<Footprint, kCount> footprints;
+  for (size_t i = 0; i < kCount; ++i) {
+    const StoredMatrix& matrix = matrices[i];
+    if (matrix.data == nullptr && !matrix.Empty()) return Invalid(matrix.name, " is null");
+    footprints[i] = {
+        .name = matrix.name,
+        .data = matrix.data,
+        .run_bytes = matrix.columns * matrix.element_bytes,
+        .axes = {{{matrix.rows, matrix.StrideBytes()}, {matrix.batch, matrix.BatchStrideBytes()}}},
+        .is_output = i < outputs};
   }
-  return absl::OkStatus();
+  return Within("GEMM", CheckNoOverlap(footprints));
 }
 
 StorageOrder OrderOf(GemmTiles tiles, int element_bytes, bool k_is_row) {
@@ -324,19 +327,6 @@ bool StoredMatrix::IsAlignedTo(int bytes) const {
          columns * element_bytes % bytes == 0;
 }
 
-bool StoredMatrix::HoldsStartOf(const StoredMatrix& other) const {
-  if (Empty() || other.Empty() || other.Address() < Address()) return false;
-  // Takes as many of each stride off the offset as there are, the longer stride first.
-  std::pair outer(BatchStrideBytes(), batch);
-  std::pair inner(StrideBytes(), rows);
-  if (outer < inner) std::swap(outer, inner);
-  uint64_t offset = other.Address() - Address();
-  for (const auto& [stride, count] : {outer, inner}) {
-    if (stride > 0) offset -= std::min<uint64_t>(offset / stride, count - 1) * stride;
-  }
-  return std::cmp_less(offset, columns * element_bytes);
-}
-
 GemmSide GemmSide::A(const GemmArgs& args) {
   GemmSide side = {.matrix = {"a", args.a, args.m, StoredK(args), args.lda, SizeOf(args.input_type),
                               args.batch, args.a_batch_stride},
@@ -405,19 +395,17 @@ absl::Status ValidateGemm(const GemmArgs& args) {
 absl::Status ValidateGemmPointers(const GemmArgs& args, int parts) {
   const GemmSide a = GemmSide::A(args);
   const GemmSide b = GemmSide::B(args);
-  const StoredMatrix c = StoredC(args);
-  const StoredMatrix bias = StoredBias(args);
-  LOCKSTEP_RETURN_IF_ERROR(ValidateApart(c, {a.matrix, b.matrix, a.scales, b.scales, bias}));
   const int64_t needed = GemmWorkspaceBytes(args, parts);
-  if (needed == 0) return absl::OkStatus();
-  if (args.workspace_bytes < needed) {
+  const StoredMatrix workspace = {"workspace", args.workspace, 1, needed, needed};
+  if (needed > 0 && args.workspace_bytes < needed) {
     return Invalid("workspace_bytes = ", args.workspace_bytes, " is less than the ", needed,
                    " that ", parts, " parts of k need");
   }
-  const StoredMatrix workspace = {"workspace", args.workspace, 1, needed, needed};
-  if (workspace.Address() % kChunkBytes != 0)
+  if (needed > 0 && workspace.Address() % kChunkBytes != 0)
     return Invalid("workspace is not aligned to 16 bytes");
-  return ValidateApart(workspace, {a.matrix, b.matrix, a.scales, b.scales, bias, c});
+  return ValidatePointers(std::array{workspace, StoredC(args), a.matrix, b.matrix, a.scales,
+                                     b.scales, StoredBias(args)},
+                          /*outputs=*/2);
 }
 
 absl::Status ValidatePreshuffle(const PreshuffleArgs& args) {
@@ -436,7 +424,7 @@ absl::Status ValidatePreshuffle(const PreshuffleArgs& args) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(source, "ld", ""));
   LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(destination, "columns", ""));
   LOCKSTEP_RETURN_IF_ERROR(ValidateTiles("tiles", args.tiles, source, args.k_is_row));
-  return ValidateApart(destination, {source});
+  return ValidatePointers(std::array{destination, source}, /*outputs=*/1);
 }
 
 GemmParams MakeGemmParams(const GemmArgs& args, int parts) {

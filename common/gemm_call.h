@@ -31,8 +31,6 @@ struct StoredMatrix {
   }
   // Whether the address, both strides and the length of a row are multiples of this.
   bool IsAlignedTo(int bytes) const;
-  // Whether `other` begins on one of these elements, and not merely between two rows.
-  bool HoldsStartOf(const StoredMatrix& other) const;
 };
 
 // One of the two inputs, with its scales.

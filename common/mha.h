@@ -51,8 +51,8 @@ struct MhaArgs {
   OutputLse lse;  // Optional.
   LseBase lse_base = LseBase::kNatural;
 
-  std::optional<float> sm_scale = std::nullopt;  // 1 / sqrt(qk_dim) by default.
-  bool causal = false;                           // Query i sees keys up to i + kv_len - q_len.
+  std::optional<double> sm_scale = std::nullopt;  // 1 / sqrt(qk_dim) by default.
+  bool causal = false;                            // Query i sees keys up to i + kv_len - q_len.
 
   KvSplit split;
   Numerics numerics = Numerics::kFast;

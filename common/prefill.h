@@ -85,16 +85,16 @@ struct PrefillArgs {
   OutputLse lse;  // Optional.
   LseBase lse_base = LseBase::kNatural;
 
-  std::optional<float> sm_scale = std::nullopt;  // 1 / sqrt(head_dim) by default.
+  std::optional<double> sm_scale = std::nullopt;  // 1 / sqrt(head_dim) by default.
   // What each stored tensor is multiplied by, as for a quantised cache.
-  float q_scale = 1;
-  float k_scale = 1;
-  float v_scale = 1;
+  double q_scale = 1;
+  double k_scale = 1;
+  double v_scale = 1;
 
   bool causal = false;
   int64_t window_left = -1;                              // -1 for no window.
   std::optional<CustomMask> custom_mask = std::nullopt;  // Takes the place of `causal`.
-  float logits_soft_cap = 0;                             // 0 for no cap.
+  double logits_soft_cap = 0;                            // 0 for no cap.
   // With n the largest power of two up to q_heads, head h has the slope 2^(-8 (h + 1) / n) if
   // h < n, and otherwise 2^(-4 (2 (h - n) + 1) / n). The bias is the slope times j - i, for key j
   // and query i of the request.

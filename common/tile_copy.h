@@ -14,7 +14,7 @@ namespace lockstep {
 // Copies a rectangle of bytes within device memory, tile by tile through LDS.
 //
 // Addresses, lengths and strides may have any alignment. Nothing between the rows is read or
-// written. The two rectangles must lie apart, or have the same stride and share no byte.
+// written. The two rectangles may interleave, but must share no byte.
 //
 // Set fields by name. Later releases append fields, whose defaults keep today's meaning.
 struct TileCopyArgs {

@@ -1,20 +1,20 @@
 #include "common/tile_copy_dispatch.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/device.h"
 #include "common/layout.h"
+#include "common/overlap.h"
 #include "common/status_macros.h"
 #include "common/tile_copy_config.h"
 
 namespace lockstep {
 namespace {
 
-// No GPU addresses more, and byte offsets below it cannot overflow.
-constexpr int64_t kMaxSpanBytes = int64_t{1} << 47;
 constexpr int64_t kResidentWorkgroups = 8;
 
 struct TileShape {
@@ -74,16 +74,13 @@ TileCopyParams Simplified(const TileCopyArgs& args) {
 absl::Status CheckPointers(const TileCopyParams& p) {
   if (p.source == nullptr) return Refuse("source is null");
   if (p.destination == nullptr) return Refuse("destination is null");
-  const auto source = reinterpret_cast<uintptr_t>(p.source);
-  const auto destination = reinterpret_cast<uintptr_t>(p.destination);
-  const uint64_t distance = std::max(source, destination) - std::min(source, destination);
-  const int64_t stride = source < destination ? p.source_stride : p.destination_stride;
-  if (std::cmp_greater_equal(distance, (p.rows - 1) * stride + p.row_bytes))
-    return absl::OkStatus();
-  const int64_t column = static_cast<int64_t>(distance) % stride;
-  const bool between_rows = p.source_stride == p.destination_stride && column >= p.row_bytes &&
-                            column + p.row_bytes <= stride;
-  return between_rows ? absl::OkStatus() : Refuse("destination overlaps source");
+  const Footprint source = {"source", p.source, p.row_bytes, {{{p.rows, p.source_stride}}}};
+  const Footprint destination = {"destination",
+                                 p.destination,
+                                 p.row_bytes,
+                                 {{{p.rows, p.destination_stride}}},
+                                 /*is_output=*/true};
+  return Within("tile copy", CheckNoOverlap(std::array{source, destination}));
 }
 
 struct Plan {

@@ -201,6 +201,7 @@ lockstep_cc_library(
         "//conformance/gdn:cases",
         "//conformance/gemm:cases",
         "//conformance/longest",
+        "//conformance/sharing",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -289,6 +290,7 @@ lockstep_cc_test(
     tags = ["simulator"],
     deps = [
         ":case",
+        ":device_buffer",
         ":device_tensor",
         ":expectation",
         ":gfx950",

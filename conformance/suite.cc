@@ -16,6 +16,7 @@
 #include "conformance/gdn/cases.h"
 #include "conformance/gemm/cases.h"
 #include "conformance/longest/cases.h"
+#include "conformance/sharing/cases.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -40,16 +41,18 @@ Operator With(Operator op, const std::vector<Case>& more) {
   return op;
 }
 
+std::vector<Operator> WithSharingCases(std::vector<Operator> operators) {
+  for (Operator& op : operators) op = With(op, SharingCases(op.name));
+  return operators;
+}
+
 }  // namespace
 
 const std::vector<Operator>& Operators() {
-  static const std::vector<Operator> operators = {
-      With(GemmOperator(), LongestGemmCases()),
-      AsyncCopyOperator(),
-      With(With(PrefillOperator(), LongestPrefillCases()), ActivationCases()),
-      With(MhaOperator(), LongestMhaCases()),
-      GdnScanOperator(),
-      GdnOperator()};
+  static const std::vector<Operator> operators =
+      WithSharingCases({With(GemmOperator(), LongestGemmCases()), AsyncCopyOperator(),
+                        With(With(PrefillOperator(), LongestPrefillCases()), ActivationCases()),
+                        With(MhaOperator(), LongestMhaCases()), GdnScanOperator(), GdnOperator()});
   return operators;
 }
 

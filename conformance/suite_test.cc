@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "conformance/attention/procedures.h"
+#include "conformance/device_buffer.h"
 #include "conformance/device_tensor.h"
 #include "conformance/package.h"
 #include "conformance/reporting/formats.h"
@@ -123,6 +124,58 @@ TEST(PlantedFault, IgnoredStream) {
     return Sound().gemm(args, nullptr);
   };
   EXPECT_THAT(FailureOf(on_default_stream, "graph"), HasSubstr("capture"));
+}
+
+// Scratch memory of the library's own does no harm until two calls use it at once.
+TEST(PlantedFault, ScratchMemoryThatStreamsShare) {
+  static void* scratch = nullptr;
+  const DeviceBuffer buffer = DeviceBuffer::Allocate(1 << 20).value();
+  scratch = buffer.data();
+  constexpr auto kInScratch = [](auto args) {
+    if constexpr (requires { args.split; }) {
+      args.split.workspace = scratch;
+    } else {
+      args.workspace = scratch;
+    }
+    return args;
+  };
+  using InScratch = decltype(kInScratch);
+  Package package = Sound();
+  package.gemm = [](const GemmArgs& args, hipStream_t stream) {
+    return Sound().gemm(InScratch()(args), stream);
+  };
+  package.prefill = [](const PrefillArgs& args, hipStream_t stream) {
+    return Sound().prefill(InScratch()(args), stream);
+  };
+  package.mha = [](const MhaArgs& args, hipStream_t stream) {
+    return Sound().mha(InScratch()(args), stream);
+  };
+  package.gdn = [](const GdnArgs& args, hipStream_t stream) {
+    return Sound().gdn(InScratch()(args), stream);
+  };
+  // These two have no workspace, so they pass an input through the scratch memory.
+  package.gdn_scan = [](const GdnScanArgs& args, hipStream_t stream) {
+    GdnScanArgs staged = args;
+    staged.g = {static_cast<const float*>(scratch), args.batch.heads, 1};
+    const int64_t row_bytes = 4 * args.batch.heads;
+    const int64_t stride = 4 * args.g.token_stride;
+    const absl::Status copied = Sound().tile_copy(
+        {args.batch.total_tokens, row_bytes, args.g.data, stride, scratch, row_bytes}, stream);
+    return copied.ok() ? Sound().gdn_scan(staged, stream) : copied;
+  };
+  package.tile_copy = [](const TileCopyArgs& args, hipStream_t stream) {
+    TileCopyArgs in = args;
+    TileCopyArgs out = args;
+    out.source = in.destination = scratch;
+    const absl::Status copied = Sound().tile_copy(in, stream);
+    return copied.ok() ? Sound().tile_copy(out, stream) : copied;
+  };
+  for (const std::string call : {"gemm", "prefill", "mha", "gdn", "scan", "tile_copy"}) {
+    EXPECT_THAT(RunOn({package}, "streams/" + call).rows.at(0).failure,
+                HasSubstr("stream 0: against a lone call"))
+        << call;
+    EXPECT_EQ(RunOn({package}, "slices/" + call).rows.at(0).failure, "") << call;
+  }
 }
 
 template <auto kEdit>

@@ -531,7 +531,11 @@ TEST(CArguments, BadOnesAreNamed) {
                 "plan is null");
   prefill.rope = &untagged;
   ExpectRefusal(lockstep_prefill(&prefill, nullptr), LOCKSTEP_INVALID_ARGUMENT, "rope.struct_size");
-  prefill.logits_soft_cap = 1e-60;
+  prefill = {.struct_size = sizeof(prefill),
+             .q_heads = 1,
+             .kv_heads = 1,
+             .head_dim = 64,
+             .logits_soft_cap = 1e-60};
   ExpectRefusal(lockstep_prefill(&prefill, nullptr), LOCKSTEP_INVALID_ARGUMENT, "logits_soft_cap");
 }
 

@@ -187,6 +187,8 @@ std::vector<Mistake> MistakesIn(bool is_scan) {
           {"workspace is null", [](auto& a) { a.whole.workspace = nullptr; }},
           {"workspace_bytes", [](auto& a) { --a.whole.workspace_bytes; }},
           {"scale = nan", [](auto& a) { a.whole.scale = NAN; }},
+          {"scale = 1e-60", [](auto& a) { a.whole.scale = 1e-60; }},
+          {"scale = -1e+38", [](auto& a) { a.whole.scale = -1e38; }},
           {"o overlaps v", [](auto& a) { a.whole.v.data = Past(a.whole.o.data, 1024); }},
           {"o overlap itself", [](auto& a) { a.whole.o.head_stride = 8; }}};
 }

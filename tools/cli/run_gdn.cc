@@ -177,8 +177,7 @@ absl::StatusOr<CallResult> RunGdn(const CallFile& call, Numerics numerics) {
   GdnTensors tensors(call);
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnBatch batch, tensors.Batch("v"));
   GdnArgs args = {.batch = batch, .numerics = numerics};
-  LOCKSTEP_ASSIGN_OR_RETURN(const double scale, call.Param<double>("scale"));
-  args.scale = static_cast<float>(scale);
+  LOCKSTEP_ASSIGN_OR_RETURN(args.scale, call.Param<double>("scale"));
   LOCKSTEP_ASSIGN_OR_RETURN(args.l2norm_qk, call.Param<bool>("l2norm_qk"));
   LOCKSTEP_RETURN_IF_ERROR(tensors.Vectors("q", batch.key_heads, batch.key_dim, args.q));
   LOCKSTEP_RETURN_IF_ERROR(tensors.Vectors("k", batch.key_heads, batch.key_dim, args.k));

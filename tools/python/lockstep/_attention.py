@@ -8,6 +8,7 @@ from typing import Any, Literal
 from . import _abi
 from ._abi import Numerics
 from ._arrays import Array, check, check_rank, dtype_name, empty, namespace
+from ._indices import check_block_table, check_bound, checked_lengths, is_on_cpu
 from ._launch import dispatch, launch, refuse
 from ._views import View, readable, view
 
@@ -334,12 +335,23 @@ def run_varlen_attention(
     if t.lse:
         _swap_first_axes(t.lse)
 
-    pages = last_page_len = None
     if block_table is not None:
         check_rank("block_table", block_table, "sequences", "pages")
         check("block_table", block_table, (sequences, block_table.shape[1]), "int32")
         if k.shape[1] == 0:
             raise ValueError("the pages of k have no slots")
+    if is_on_cpu("cu_seqlens_q", cu_seqlens_q, stream):
+        lengths = checked_lengths("cu_seqlens_q", cu_seqlens_q, q.shape[0])
+        check_bound("cu_seqlens_q", lengths, "max_seqlen_q", max_seqlen_q)
+    if is_on_cpu("cu_seqlens_k", cu_seqlens_k, stream):
+        tokens = k.shape[0] if block_table is None else None
+        lengths = checked_lengths("cu_seqlens_k", cu_seqlens_k, tokens)
+        check_bound("cu_seqlens_k", lengths, "max_seqlen_k", max_seqlen_k)
+        if block_table is not None and is_on_cpu("block_table", block_table, stream):
+            check_block_table(block_table, lengths, *k.shape[:2])
+
+    pages = last_page_len = None
+    if block_table is not None:
         cu_seqlens_k, page_list, last = _page_lists(block_table, cu_seqlens_k, k.shape[1])
         pages, last_page_len = view("block_table", page_list, stream), view("last", last, stream)
         max_seqlen_k = min(max_seqlen_k, block_table.shape[1] * k.shape[1])

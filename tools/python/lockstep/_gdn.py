@@ -1,14 +1,14 @@
 """The gated delta rule, with the arguments of flash-linear-attention."""
 
-import itertools
 from typing import Any
 
 from . import _abi
 from ._abi import Numerics
 from ._arrays import Array, check, check_rank, converted, dtype_name, empty, namespace
 from ._attention import heads
+from ._indices import checked_lengths, is_on_cpu
 from ._launch import dispatch, launch, refuse
-from ._views import CPU, View, readable, view
+from ._views import View, readable, view
 
 _FLOATS = ("float32", "bfloat16", "float16")
 _INTEGERS = ("int32", "int64")
@@ -107,12 +107,11 @@ def _log_decay(g: Array, a_log: Array, dt_bias: Array | None) -> Array:
     return -namespace(g).exp(_floats("A_log", a_log, g.shape[2:])) * _softplus(g)
 
 
-def _longest(cu_seqlens_cpu: Array, sequences: int) -> int:
+def _longest(cu_seqlens_cpu: Array, sequences: int, tokens: int) -> int:
     check("cu_seqlens_cpu", cu_seqlens_cpu, (sequences + 1,), *_INTEGERS)
-    if view("cu_seqlens_cpu", cu_seqlens_cpu, None).device[0] != CPU:
+    if not is_on_cpu("cu_seqlens_cpu", cu_seqlens_cpu, None):
         raise ValueError("cu_seqlens_cpu is not on the CPU")
-    pairs = itertools.pairwise(cu_seqlens_cpu.tolist())
-    return int(max((end - start for start, end in pairs), default=0))
+    return max(checked_lengths("cu_seqlens_cpu", cu_seqlens_cpu, tokens), default=0)
 
 
 def _has_aligned_vectors(tensor: View) -> bool:
@@ -150,6 +149,8 @@ def run_gated_delta_rule(
     starts = state = None
     if cu_seqlens is not None:
         check("cu_seqlens", cu_seqlens, cu_seqlens.shape, *_INTEGERS)
+        if is_on_cpu("cu_seqlens", cu_seqlens, stream):
+            checked_lengths("cu_seqlens", cu_seqlens, q.shape[1])
         starts = readable("cu_seqlens", converted(cu_seqlens, "int32"), stream, View.is_dense)
     if initial_state is not None:
         initial_state = _floats("initial_state", initial_state, state_shape)
@@ -164,6 +165,7 @@ def run_gated_delta_rule(
     o_view = view("o", o, stream)
     final_view = view("final_state", final_state, stream) if output_final_state else None
     sequences = state_shape[0]
+    longest = None if cu_seqlens_cpu is None else _longest(cu_seqlens_cpu, sequences, q.shape[1])
     with launch(stream, [*inputs, *gates, starts, state], [o_view, final_view]) as device:
         args = _abi.GdnArgs(
             batch=_abi.GdnBatch(
@@ -174,7 +176,7 @@ def run_gated_delta_rule(
                 total_tokens=q.shape[0] * q.shape[1],
                 sequences=sequences,
                 cu_seqlens=starts and starts.address,
-                max_length=None if cu_seqlens_cpu is None else _longest(cu_seqlens_cpu, sequences),
+                max_length=longest,
             ),
             **{each.name: heads(each) for each in [*inputs, o_view]},
             **{each.name: heads(each, has_channels=False) for each in gates},

@@ -4,7 +4,10 @@ import contextlib
 import contextvars
 import ctypes
 import functools
-from collections.abc import Iterator, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any, Literal
 
 from ._abi import Library, Struct
@@ -17,6 +20,41 @@ _ALIGNMENT = 256
 _ordinal: contextvars.ContextVar[int | None] = contextvars.ContextVar("ordinal", default=None)
 
 
+class _Turns:
+    """Lets one thread at a time use the simulator, whose faults belong to a device, not a call.
+
+    A fork takes a turn too. Its child would otherwise inherit locks that no thread will release.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._is_usable = True
+        os.register_at_fork(
+            before=self._lock.acquire,
+            after_in_parent=self._end_fork,
+            after_in_child=self._end_fork_in_child,
+        )
+
+    def _end_fork(self) -> bool:
+        """False if Ctrl-C ended the wait for a turn, after which Python forks all the same."""
+        try:
+            self._lock.release()
+        except RuntimeError:
+            return False
+        return True
+
+    def _end_fork_in_child(self) -> None:
+        self._is_usable &= self._end_fork()
+
+    def take(self) -> contextlib.AbstractContextManager[bool]:
+        if not self._is_usable:
+            raise RuntimeError("the simulator was in use when this process was forked")
+        return self._lock
+
+
+_turns = _Turns()
+
+
 @functools.cache
 def _library() -> Library:
     try:
@@ -26,6 +64,7 @@ def _library() -> Library:
             f"the simulator needs LLVM 22 and abseil, as where it was built: {error}"
         ) from error
     library.functions.hipGetErrorString.restype = ctypes.c_char_p
+    library.functions.lockstep_simulated_allow_interrupts()
     return library
 
 
@@ -50,7 +89,8 @@ def _find_device(arch: str) -> int:
 @contextlib.contextmanager
 def simulator(arch: Literal["gfx942", "gfx950", "gfx1250"]) -> Iterator[None]:
     """Within the block, this thread's calls on CPU tensors run that chip's machine code."""
-    token = _ordinal.set(_find_device(arch))
+    with _turns.take():
+        token = _ordinal.set(_find_device(arch))
     try:
         yield
     finally:
@@ -76,10 +116,37 @@ def _overlapping_groups(views: Sequence[View]) -> Iterator[tuple[list[View], int
         yield group, end
 
 
+def _run_interruptibly(work: Callable[[], None]) -> None:
+    """Python handles signals only between its own instructions, so another thread does the work."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                work()
+            except Exception as error:
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(None)
+
+    interrupt = _library().functions.lockstep_simulated_interrupt
+    try:
+        interrupt(0)
+        threading.Thread(target=run, name="lockstep-simulator").start()
+        outcome.result()
+    finally:
+        interrupt(1)
+        # The kernel must have stopped before its memory is freed, even after a second Ctrl-C.
+        while not (outcome.cancel() or outcome.done()):
+            with contextlib.suppress(KeyboardInterrupt):
+                outcome.exception()
+
+
 class Simulation:
     """One call's memory on the simulated device."""
 
-    def __init__(self, cleanup: contextlib.ExitStack) -> None:
+    def __init__(self, ordinal: int, cleanup: contextlib.ExitStack) -> None:
+        self._ordinal = ordinal
         self._cleanup = cleanup
 
     def allocate(self, size: int) -> int:
@@ -104,8 +171,13 @@ class Simulation:
         # Waiting costs nothing here.
         if op != "gemm":
             library.validate_indices(op, args)
-        library.enqueue(op, args, stream=0)
-        _hip("hipDeviceSynchronize")
+
+        def work() -> None:
+            _hip("hipSetDevice", self._ordinal)
+            library.enqueue(op, args, stream=0)
+            _hip("hipDeviceSynchronize")
+
+        _run_interruptibly(work)
 
 
 @contextlib.contextmanager
@@ -117,11 +189,13 @@ def simulate(inputs: Sequence[View], outputs: Sequence[View]) -> Iterator[Simula
             f"{inputs[0].name} is on the CPU. Move the tensors to an AMD GPU, or simulate one, "
             'slowly, within `with lockstep.simulator("gfx950"):`'
         )
-    _hip("hipSetDevice", ordinal)
     homes = [(view, view.address) for view in outputs if view.span_bytes]
-    with contextlib.ExitStack() as cleanup:
-        simulation = Simulation(cleanup)
+    with _turns.take(), contextlib.ExitStack() as cleanup:
+        _hip("hipSetDevice", ordinal)
+        simulation = Simulation(ordinal, cleanup)
         simulation.upload([*inputs, *outputs])
         yield simulation
         for view, home in homes:
-            _copy(home, view.address, view.span_bytes, _DEVICE_TO_HOST)
+            # What lies between a view's rows is not ours, and may have changed since the upload.
+            for offset, size in view.runs():
+                _copy(home + offset, view.address + offset, size, _DEVICE_TO_HOST)

@@ -1,9 +1,10 @@
 """Finds where a tensor's elements lie."""
 
 import ctypes
+import itertools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +83,18 @@ class View:
     def is_dense(self) -> bool:
         pairs = zip(self.shape, self.strides, _dense_strides(self.shape), strict=True)
         return all(size <= 1 or stride == dense for size, stride, dense in pairs)
+
+    def runs(self) -> Iterator[tuple[int, int]]:
+        """The offset and the size, in bytes, of each contiguous run of elements."""
+        length = 1
+        steps = []
+        for stride, size in sorted(zip(self.strides, self.shape, strict=True)):
+            if stride == length:
+                length *= size
+            else:
+                steps.append([index * stride for index in range(size)])
+        for offsets in itertools.product(*steps):
+            yield sum(offsets) * self.element_bytes, length * self.element_bytes
 
 
 def _dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -151,6 +151,10 @@ MASK = torch.ones(5, 5, dtype=torch.bool)
         ({"o_dtype": torch.float16}, ValueError, "output_type"),
         ({"sm_scale": math.nan}, ValueError, "sm_scale"),
         ({"logits_soft_cap": math.nan}, ValueError, "logits_soft_cap"),
+        ({"logits_soft_cap": 1e-60}, ValueError, "logits_soft_cap = 1e-60"),
+        ({"k_scale": 1e-60}, ValueError, "k_scale = 1e-60"),
+        ({"v_scale": 1e-38}, ValueError, "v_scale = 1e-38"),
+        ({"pos_encoding_mode": "ROPE_LLAMA", "rope_scale": 1e-60}, ValueError, "scale = 1e-60"),
         ({"numerics": "exact"}, ValueError, "numerics"),
         ({"stream": 7}, ValueError, "current stream"),
     ],
@@ -158,6 +162,15 @@ MASK = torch.ones(5, 5, dtype=torch.bool)
 def test_prefill_refuses_options(one_chip, options, error, message):
     with pytest.raises(error, match=message):
         single_prefill_with_kv_cache(*qkv(5, 5), **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"logits_soft_cap": 2.0**-100}, {"sm_scale": 1e-30, "k_scale": 1e-30}]
+)
+def test_logits_that_vanish_give_the_mean(each_chip, options):
+    q, k, v = qkv(5, 8)
+    o = single_prefill_with_kv_cache(q, k, v, o_dtype=torch.float32, **options)
+    torch.testing.assert_close(o, v.float().mean(0).repeat_interleave(2, 0).expand_as(o))
 
 
 def test_prefill_refuses_tensors(one_chip):
@@ -240,10 +253,38 @@ def test_varlen_block_table(each_chip, page_size):
         (LENGTHS, {"block_table": Q_STARTS}, ValueError, "k has shape"),
         ((Q_STARTS.long(), KV_STARTS, 9, 40), {}, ValueError, "cu_seqlens_q is int64"),
         ((Q_STARTS, KV_STARTS[1:], 9, 40), {}, ValueError, "cu_seqlens_k has shape"),
-        ((Q_STARTS * 2, KV_STARTS, 40, 40), {}, ValueError, "above total_q"),
-        ((Q_STARTS, KV_STARTS, 8, 40), {}, ValueError, "above max_q_len"),
+        (
+            (Q_STARTS * 2, KV_STARTS, 40, 40),
+            {},
+            ValueError,
+            r"cu_seqlens_q\[3\] = 28 is above the 17",
+        ),
+        ((Q_STARTS, KV_STARTS, 8, 40), {}, ValueError, "above max_seqlen_q = 8"),
+        ((Q_STARTS, KV_STARTS, 9, 39), {}, ValueError, "above max_seqlen_k = 39"),
+        ((Q_STARTS, KV_STARTS.flip(0), 9, 40), {}, ValueError, r"cu_seqlens_k\[2\] = 43 is less"),
+        (LENGTHS, {"softcap": 1e-60}, ValueError, "soft_cap = 1e-60"),
+        (LENGTHS, {"softmax_scale": 1e60}, ValueError, r"sm_scale = 1e\+60"),
     ],
 )
 def test_varlen_refuses(one_chip, lengths, options, error, message):
     with pytest.raises(error, match=message):
         flash_attn_varlen_func(*qkv(17, 47), *lengths, **options)
+
+
+@pytest.mark.parametrize(
+    ("starts", "table", "message"),
+    [
+        ([0, 6, 4], [[0, 1], [2, 3]], r"cu_seqlens_k\[2\] = 4 is less than the entry before"),
+        ([-2, 4, 8], [[0, 1], [2, 3]], r"cu_seqlens_k\[0\] = -2 is negative"),
+        ([2**31 - 2, -(2**31), 2 - 2**31], [[0, 1], [2, 3]], r"cu_seqlens_k\[1\] = -2147483648"),
+        ([0, 9, 10], [[0, 1], [2, 3]], "length of 9, above the slots in a row of block_table = 8"),
+        ([0, 4, 9], [[0, -1], [2, 4]], r"block_table\[1, 1\] = 4 is not one of the 4 pages"),
+        ([0, 5, 9], [[0, -1], [2, 3]], r"block_table\[0, 1\] = -1"),
+    ],
+)
+def test_varlen_refuses_pages(one_chip, starts, table, message):
+    q, *cache = qkv(2, 16)
+    k, v = (x.reshape(4, 4, 2, 64) for x in cache)
+    q_starts, starts, table = (torch.tensor(x).int() for x in ([0, 1, 2], starts, table))
+    with pytest.raises(ValueError, match=message):
+        flash_attn_varlen_func(q, k, v, q_starts, starts, 1, 16, block_table=table)

@@ -93,6 +93,14 @@ def test_out_may_be_a_view(one_chip):
     assert torch.equal(whole, torch.nn.functional.pad(a.float() @ b.float(), (3, 9), value=99))
 
 
+def test_out_may_lie_between_the_rows_of_an_input_but_not_on_them(one_chip):
+    whole, b = integers(5, 32), integers(16, 16)
+    a = whole[1:, :16]
+    with pytest.raises(ValueError, match="overlaps a"):
+        gemm(a, b, out=whole.flatten()[17:145].view(4, 32)[:, :16])
+    assert torch.equal(gemm(a, b, out=whole[:4, 16:]), (a.float() @ b.float()).bfloat16())
+
+
 def test_refusals_leave_out_alone(one_chip):
     a, b, out = integers(8, 8), integers(8, 8), torch.ones(8, 8)
     for args, options, error, message in [

@@ -4,6 +4,15 @@
 #include <utility>
 
 namespace lockstep::sim {
+namespace {
+
+Launcher ExchangeLauncher(Launcher launcher) {
+  const LockedRuntime runtime;
+  runtime->RunQueued();
+  return std::exchange(runtime->launcher, std::move(launcher));
+}
+
+}  // namespace
 
 absl::StatusOr<void*> AllocateAt(uint64_t address, uint64_t bytes) {
   const absl::StatusOr<Region> region = LockedRuntime()->memory.AllocateAt(address, bytes);
@@ -13,6 +22,7 @@ absl::StatusOr<void*> AllocateAt(uint64_t address, uint64_t bytes) {
 
 absl::Status FillRepeating(void* allocation, std::span<const uint8_t> pattern) {
   const LockedRuntime runtime;
+  runtime->RunQueued();
   const Region* region = runtime->memory.Find(reinterpret_cast<uint64_t>(allocation), 1);
   if (region == nullptr) return absl::InvalidArgumentError("no such allocation");
   return region->FillRepeating(pattern);
@@ -44,8 +54,8 @@ absl::Status Waive(hipFunction_t function, const Waivers& waivers) {
 }
 
 ScopedLauncher::ScopedLauncher(Launcher launcher)
-    : previous_(std::exchange(LockedRuntime()->launcher, std::move(launcher))) {}
+    : previous_(ExchangeLauncher(std::move(launcher))) {}
 
-ScopedLauncher::~ScopedLauncher() { LockedRuntime()->launcher = std::move(previous_); }
+ScopedLauncher::~ScopedLauncher() { ExchangeLauncher(std::move(previous_)); }
 
 }  // namespace lockstep::sim

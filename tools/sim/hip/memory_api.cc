@@ -36,12 +36,13 @@ std::string DescribeBadRange(const AddressSpace& memory, const void* pointer, si
 }
 
 // Checks the ranges now, and again when the command runs, since a graph can outlive its buffers.
-hipError_t EnqueueChecked(hipStream_t stream, const std::function<absl::Status(bool apply)>& work) {
+hipError_t EnqueueChecked(hipStream_t stream, bool may_wait,
+                          const std::function<absl::Status(bool apply)>& work) {
   const LockedRuntime runtime;
   if (const absl::Status status = work(/*apply=*/false); !status.ok()) {
     return Fail(hipErrorInvalidValue, std::string(status.message()));
   }
-  return runtime->Enqueue(stream, [work] { return work(/*apply=*/true); });
+  return runtime->Enqueue(stream, [work] { return work(/*apply=*/true); }, may_wait);
 }
 
 template <typename Enqueue>
@@ -79,6 +80,7 @@ hipError_t hipFree(void* pointer) {
   if (pointer == nullptr) return hipSuccess;
   const LockedRuntime runtime;
   if (const hipError_t error = runtime->CheckNotCapturing(); error != hipSuccess) return error;
+  runtime->RunQueued();
   return runtime->memory.Free(reinterpret_cast<uint64_t>(pointer))
              ? hipSuccess
              : Fail(hipErrorInvalidValue, "no allocation starts at that address");
@@ -89,7 +91,8 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
   if (bytes == 0) return hipSuccess;
   using lockstep::sim::Resolve;
   using lockstep::sim::SideOf;
-  return lockstep::sim::EnqueueChecked(stream, [=](bool apply) {
+  const bool may_wait = kind == hipMemcpyDeviceToDevice;
+  return lockstep::sim::EnqueueChecked(stream, may_wait, [=](bool apply) {
     const lockstep::sim::AddressSpace& memory = LockedRuntime()->memory;
     uint8_t* target = Resolve(memory, to, bytes, SideOf(kind, hipMemcpyHostToDevice));
     const uint8_t* source = Resolve(memory, from, bytes, SideOf(kind, hipMemcpyDeviceToHost));
@@ -104,7 +107,7 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
 
 hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream) {
   if (bytes == 0) return hipSuccess;
-  return lockstep::sim::EnqueueChecked(stream, [=](bool apply) {
+  return lockstep::sim::EnqueueChecked(stream, /*may_wait=*/true, [=](bool apply) {
     const lockstep::sim::AddressSpace& memory = LockedRuntime()->memory;
     uint8_t* target = lockstep::sim::Resolve(memory, to, bytes, lockstep::sim::Side::kDevice);
     if (target == nullptr) {

@@ -145,6 +145,7 @@ hipError_t hipModuleUnload(hipModule_t module) {
   const auto* found = runtime->modules.Find(module);
   if (found == nullptr) return Fail(hipErrorInvalidHandle);
   if (const hipError_t error = runtime->CheckNotCapturing(); error != hipSuccess) return error;
+  runtime->RunQueued();
   for (const auto& [name, function] : (*found)->functions) runtime->functions.Remove(function);
   runtime->memory.Free((*found)->address);
   runtime->modules.Remove(module);
@@ -208,9 +209,12 @@ hipError_t hipModuleLaunchKernel(hipFunction_t handle, unsigned int grid_x, unsi
   absl::StatusOr<std::string> arguments = sim::PackArguments(dispatch, parameters, extra);
   if (!arguments.ok()) return Fail(hipErrorInvalidValue, std::string(arguments.status().message()));
   // The copy of the function keeps its code alive for a graph.
-  return runtime->Enqueue(stream, [dispatch, owner = *function, bytes = *std::move(arguments)] {
-    return sim::Run(dispatch, bytes);
-  });
+  return runtime->Enqueue(
+      stream,
+      [dispatch, owner = *function, bytes = *std::move(arguments)] {
+        return sim::Run(dispatch, bytes);
+      },
+      /*may_wait=*/true);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

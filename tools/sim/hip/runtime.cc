@@ -1,6 +1,7 @@
 #include "tools/sim/hip/runtime.h"
 
 #include <cstdlib>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -48,6 +49,14 @@ hipError_t BreakCaptures(Runtime& runtime, hipError_t error, Predicate is_affect
   return result;
 }
 
+// A device does nothing more until its fault has been reported.
+void RunOn(VisibleDevice& device, const Command& command) {
+  if (device.fault) return;
+  if (const absl::Status status = command(); !status.ok()) {
+    device.fault = std::string(status.message());
+  }
+}
+
 }  // namespace
 
 ThreadState& ThisThread() {
@@ -84,7 +93,7 @@ std::optional<int> Runtime::DeviceOf(hipStream_t stream) {
   return found == nullptr ? std::nullopt : std::optional(found->device);
 }
 
-hipError_t Runtime::Enqueue(hipStream_t stream, Command command) {
+hipError_t Runtime::Enqueue(hipStream_t stream, Command command, bool may_wait) {
   const std::optional<int> ordinal = DeviceOf(stream);
   if (!ordinal) return Fail(hipErrorInvalidHandle, "no such stream");
   if (const hipError_t error = CheckDevice(*ordinal); error != hipSuccess) return error;
@@ -94,11 +103,23 @@ hipError_t Runtime::Enqueue(hipStream_t stream, Command command) {
     found->capture->commands.push_back(std::move(command));
     return hipSuccess;
   }
-  if (devices[*ordinal].fault) return hipSuccess;
-  if (const absl::Status status = command(); !status.ok()) {
-    devices[*ordinal].fault = std::string(status.message());
+  if (may_wait && streams.Find(stream) != nullptr) {
+    queued.push_back({stream, *ordinal, std::move(command)});
+    return hipSuccess;
   }
+  RunQueued();
+  RunOn(devices[*ordinal], command);
   return hipSuccess;
+}
+
+void Runtime::RunQueued() {
+  std::map<hipStream_t, size_t> counts;
+  std::multimap<size_t, QueuedCommand> by_turn;
+  for (QueuedCommand& each : std::exchange(queued, {})) {
+    const size_t turn = counts[each.stream]++;
+    by_turn.emplace(turn, std::move(each));
+  }
+  for (const auto& [turn, each] : by_turn) RunOn(devices[each.device], each.command);
 }
 
 hipError_t Runtime::CheckNotCapturing() {
@@ -117,6 +138,7 @@ hipError_t Runtime::CheckNoCaptureAtAll(hipError_t otherwise) {
 
 hipError_t Runtime::Synchronize(int ordinal) {
   if (const hipError_t error = CheckDevice(ordinal); error != hipSuccess) return error;
+  RunQueued();
   std::optional<std::string> fault = std::exchange(devices[ordinal].fault, std::nullopt);
   return fault ? Fail(hipErrorLaunchFailure, std::move(*fault)) : hipSuccess;
 }

@@ -101,7 +101,15 @@ ThreadState& ThisThread();
 // Records an error of this thread and returns it. hipGetErrorString then gives the explanation.
 hipError_t Fail(hipError_t error, std::string explanation = "");
 
-// Commands run at once, in the order of the calls, which is one of the orders that streams allow.
+// A command that touches only device memory, on a stream that the program created.
+struct QueuedCommand {
+  hipStream_t stream = nullptr;
+  int device = 0;
+  Command command;
+};
+
+// Queued commands wait until something could observe them, and then the streams take turns. So two
+// calls that wrongly share memory spoil each other, as they may on a GPU. Others run at once.
 struct Runtime {
   std::vector<VisibleDevice> devices;
   std::string device_list_problem;
@@ -112,13 +120,15 @@ struct Runtime {
   Handles<hipEvent_t, Event> events;
   Handles<hipGraph_t, Graph> graphs;
   Handles<hipGraphExec_t, Graph> executable_graphs;
+  std::vector<QueuedCommand> queued;
   Launcher launcher;
 
   // Fails if there is no device.
   [[nodiscard]] hipError_t CheckDevice(int ordinal) const;
   // The device that runs a stream's commands, or none for a bad handle.
   std::optional<int> DeviceOf(hipStream_t stream);
-  hipError_t Enqueue(hipStream_t stream, Command command);
+  hipError_t Enqueue(hipStream_t stream, Command command, bool may_wait = false);
+  void RunQueued();
   // For calls that allocate or wait for a stream. They break the captures that the modes protect.
   hipError_t CheckNotCapturing();
   // For calls that wait for the whole device. They break any thread's capture, in any mode.

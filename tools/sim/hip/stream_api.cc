@@ -70,6 +70,8 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   if (*ordinal != found->device) {
     return Fail(hipErrorInvalidHandle, "the event belongs to another device than the stream");
   }
+  // The event has then happened, so no stream needs to wait for it.
+  runtime->RunQueued();
   *found = {.device = found->device};
   return hipSuccess;
 }

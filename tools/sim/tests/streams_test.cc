@@ -101,6 +101,18 @@ TEST_F(StreamsTest, EventsOrderTwoStreams) {
   EXPECT_EQ(hipEventSynchronize(event_), hipSuccess);
 }
 
+TEST_F(StreamsTest, StreamsTakeTurnsUntilTheDefaultStreamHasWork) {
+  for (const int digit : {1, 1, 1}) Append(digit, streams_[0]);
+  for (const int digit : {2, 2}) Append(digit, streams_[1]);
+  Append(3, nullptr);
+  EXPECT_EQ(Log(), 121213);
+}
+
+TEST_F(StreamsTest, FreeingMemoryWaitsForTheKernelsThatUseIt) {
+  Append(1, streams_[0], Buffer(4).Get());
+  EXPECT_EQ(hipStreamSynchronize(streams_[0]), hipSuccess);
+}
+
 TEST_F(StreamsTest, AFaultSurfacesAtItsStream) {
   const Buffer small(3);
   Append(1, streams_[0], small.Get());
