@@ -4,6 +4,7 @@ exports_files(
     [
         ".clang-tidy",
         "LICENSE",
+        "docs/errata.md",
         "docs/instruction-coverage.md",
     ],
     visibility = [":internal"],
@@ -40,7 +41,6 @@ lockstep_cc_test(
         ":hip_runtime",
         ":lockstep",
         "//common:device",
-        "//common:module",
         "//common:number_formats",
         "//common:status_macros",
         "//conformance:device_buffer",

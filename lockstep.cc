@@ -43,7 +43,7 @@ absl::StatusOr<Function*> ForCurrentDevice(const std::array<Function*, kArchs.si
   if (!device->arch.has_value()) {
     return absl::FailedPreconditionError(
         absl::StrCat("the current device ", ordinal, " is a ", device->target, " (", device->name,
-                     "); Lockstep runs on gfx942, gfx950 and gfx1250"));
+                     "); Lockstep runs on gfx942, gfx950 and gfx1250 (B0 stepping)"));
   }
   return functions.at(static_cast<size_t>(*device->arch));
 }

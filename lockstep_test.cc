@@ -17,7 +17,6 @@
 
 #include "absl/status/status.h"
 #include "common/device.h"
-#include "common/module.h"
 #include "common/number_formats.h"
 #include "common/status_macros.h"
 #include "conformance/device_buffer.h"
@@ -33,10 +32,12 @@ using testing::HasSubstr;
 // The simulator reads its list of devices at the first HIP call. So this list takes effect only if
 // nothing has made one before main().
 struct Machine : testing::Environment {
-  void SetUp() override { setenv("LOCKSTEP_SIM_DEVICES", "MI300X,MI355X,MI455X,MI308X", 1); }
+  void SetUp() override {
+    setenv("LOCKSTEP_SIM_DEVICES", "MI300X,MI355X,MI455X,MI308X,MI455X-A0", 1);
+  }
 };
 const testing::Environment* const kMachine = testing::AddGlobalTestEnvironment(new Machine);
-constexpr int kDevices = 4;
+constexpr int kDevices = 4;  // Those that Lockstep runs on.
 
 void Must(hipError_t error) { ASSERT_EQ(HipStatus(error, "a HIP call"), absl::OkStatus()); }
 
@@ -237,12 +238,15 @@ TEST(Lockstep, ValidatesIndicesWhileAnotherThreadCaptures) {
   Must(hipGraphDestroy(graph));
 }
 
-TEST(Lockstep, KeepsClang22sKernelsOffARealGfx1250) {
-  const Device real = {.name = "AMD Instinct MI455X", .arch = Arch::kGfx1250};
-  EXPECT_THAT(CheckCompiler(real, 22).ToString(), HasSubstr("build with clang 23"));
-  EXPECT_TRUE(CheckCompiler(real, 23).ok());
-  EXPECT_TRUE(CheckCompiler(*FindDevice(Arch::kGfx1250).value(), 22).ok());
-  EXPECT_TRUE(CheckCompiler({.name = "AMD Instinct MI355X", .arch = Arch::kGfx950}, 22).ok());
+TEST(Lockstep, RefusesTheA0SteppingByName) {
+  Must(hipSetDevice(kDevices));
+  for (const absl::Status& status : {TileCopy({}, nullptr), QueryTileCopy({}).status(),
+                                     RequireCurrentDevice(Arch::kGfx1250).status()}) {
+    EXPECT_TRUE(absl::IsFailedPrecondition(status)) << status;
+    EXPECT_THAT(status.ToString(), HasSubstr("is a gfx1250 of the A0 stepping"));
+  }
+  Must(hipSetDevice(FindDevice(Arch::kGfx1250).value()->ordinal));
+  EXPECT_EQ(TileCopy({}, nullptr), absl::OkStatus());
 }
 
 }  // namespace

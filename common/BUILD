@@ -108,12 +108,18 @@ lockstep_cc_library(
     deps = [
         ":arch",
         ":device",
+        ":kernel_entry",
         "//:hip_runtime",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-        "@lockstep_device_toolchain//:version",
     ],
+)
+
+lockstep_cc_library(
+    name = "kernel_entry",
+    srcs = ["kernel_entry.cc"],
+    hdrs = ["kernel_entry.h"],
 )
 
 lockstep_cc_library(

@@ -38,6 +38,11 @@ absl::StatusOr<Device> AskRuntime(int ordinal) {
                    .target = std::string(target.substr(0, target.find(':'))),
                    .compute_units = properties.multiProcessorCount,
                    .lds_bytes = static_cast<int>(properties.sharedMemPerBlock)};
+  // Newer runtimes rename that stepping, and older ones tell it only by its revision.
+  if (device.target == "gfx1250-strict" ||
+      (device.target == "gfx1250" && properties.asicRevision == 0)) {
+    device.target = "gfx1250 of the A0 stepping";
+  }
   for (const Arch arch : kArchs) {
     if (device.target == ArchName(arch)) device.arch = arch;
   }

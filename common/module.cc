@@ -14,21 +14,22 @@
 #include "absl/strings/str_cat.h"
 #include "common/arch.h"
 #include "common/device.h"
-#include "device_clang.h"
+#include "common/kernel_entry.h"
 
 namespace lockstep {
 
-absl::Status CheckCompiler(const Device& device, int clang_major) {
-  if (clang_major >= 23 || device.arch != Arch::kGfx1250 || device.IsSimulated()) {
+absl::Status CheckKernelEntry(const Device& device, std::string_view image,
+                              std::string_view kernel) {
+  if (device.arch != Arch::kGfx1250 || device.IsSimulated() ||
+      HasEntryWorkaround(KernelCode(image, kernel))) {
     return absl::OkStatus();
   }
-  return absl::FailedPreconditionError(
-      "these kernels were built by clang 22, which lacks a workaround that gfx1250 GPUs need; "
-      "build with clang 23");
+  return absl::FailedPreconditionError(absl::StrCat(
+      std::string(kernel),
+      " does not start with the workaround that gfx1250 GPUs need; build it with clang 23.1.3"));
 }
 
 absl::Status CheckLaunch(const Device& device, const Launch& launch) {
-  if (absl::Status status = CheckCompiler(device, kDeviceClangMajor); !status.ok()) return status;
   if (launch.lds_bytes > device.lds_bytes) {
     return absl::FailedPreconditionError(absl::StrCat(std::string(launch.kernel), " needs ",
                                                       launch.lds_bytes, " bytes of LDS, but ",
@@ -43,7 +44,8 @@ absl::Status CheckLaunch(const Device& device, const Launch& launch) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<hipFunction_t> Module::Function(int ordinal, std::string_view kernel) {
+absl::StatusOr<hipFunction_t> Module::Function(const Device& device, std::string_view kernel) {
+  const int ordinal = device.ordinal;
   const std::scoped_lock lock(mutex_);
   hipFunction_t& function = functions_[{ordinal, kernel}];
   if (function != nullptr) return function;
@@ -60,6 +62,7 @@ absl::StatusOr<hipFunction_t> Module::Function(int ordinal, std::string_view ker
   hipFunction_t found = nullptr;
   const hipError_t error = hipModuleGetFunction(&found, module, name.c_str());
   if (error != hipSuccess) return HipStatus(error, "looking up " + name);
+  if (absl::Status status = CheckKernelEntry(device, image_, kernel); !status.ok()) return status;
   function = found;
   return function;
 }
@@ -68,7 +71,7 @@ absl::Status Module::RunWithBytes(const Device& device, const Launch& launch, vo
                                   size_t size, hipStream_t stream) {
   if (launch.workgroups == 0) return absl::OkStatus();  // The runtime refuses an empty grid.
   if (absl::Status status = CheckLaunch(device, launch); !status.ok()) return status;
-  const absl::StatusOr<hipFunction_t> function = Function(device.ordinal, launch.kernel);
+  const absl::StatusOr<hipFunction_t> function = Function(device, launch.kernel);
   if (!function.ok()) return function.status();
   // As one buffer, so that a kernel may declare those bytes as several arguments.
   void* buffer[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, params, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,

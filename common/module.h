@@ -35,13 +35,13 @@ class Module {
 
   // For a call of several launches, which must not fail after its first.
   absl::Status Load(const Device& device, std::string_view kernel) {
-    return Function(device.ordinal, kernel).status();
+    return Function(device, kernel).status();
   }
 
  private:
   absl::Status RunWithBytes(const Device& device, const Launch& launch, void* params, size_t size,
                             hipStream_t stream);
-  absl::StatusOr<hipFunction_t> Function(int ordinal, std::string_view kernel);
+  absl::StatusOr<hipFunction_t> Function(const Device& device, std::string_view kernel);
 
   std::string_view image_;
   std::mutex mutex_;
@@ -49,8 +49,9 @@ class Module {
   std::map<std::pair<int, std::string_view>, hipFunction_t> functions_;
 };
 
-// OK if the device may run the kernels of that version of clang.
-absl::Status CheckCompiler(const Device& device, int clang_major);
+// OK unless the device is a real gfx1250, and the kernel's code lacks the start that it needs.
+absl::Status CheckKernelEntry(const Device& device, std::string_view image,
+                              std::string_view kernel);
 
 // OK if the device can run our kernels, in a launch of that size.
 absl::Status CheckLaunch(const Device& device, const Launch& launch);

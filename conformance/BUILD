@@ -223,6 +223,7 @@ lockstep_cc_library(
         "//tools/sim:code_object",
         "//tools/sim:controls",
         "//tools/sim:machine",
+        "//tools/sim:tensor_load",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_googletest//:gtest",

@@ -26,12 +26,25 @@
 #include "conformance/reporting/storage.h"
 #include "conformance/suite.h"
 #include "tools/cli/files.h"
+#include "tools/sim/checks/tensor_load.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/hip/controls.h"
 #include "tools/sim/launch.h"
 
 namespace lockstep::conformance {
 namespace {
+
+std::set<std::string> ShippedKernels() {
+  const char* paths = std::getenv("LOCKSTEP_SHIPPED_CODE");
+  if (paths == nullptr) return {};
+  std::set<std::string> shipped;
+  for (const std::string& path : std::vector<std::string>(absl::StrSplit(paths, ' '))) {
+    const std::string file = cli::ReadFile(path, sim::kMaxCodeObjectBytes).value();
+    const sim::CodeObject object = sim::ParseCodeObject(file).value();
+    for (const sim::Kernel& kernel : object.kernels) shipped.insert(kernel.name);
+  }
+  return shipped;
+}
 
 class ChipTest : public testing::Test {
  public:
@@ -82,7 +95,8 @@ class ChipShare {
     // This does nothing on a GPU.
     const sim::ScopedLauncher watcher([&](const sim::Dispatch& dispatch) {
       simulated_kernels_.insert(dispatch.kernel->name);
-      return sim::RunGrid(dispatch);
+      const bool is_shipped = shipped_.contains(dispatch.kernel->name);
+      return is_shipped ? sim::RunGridWithinTensorLoad(dispatch) : sim::RunGrid(dispatch);
     });
     const Row& row = rows_.emplace_back(RunCase(op, test_case, package_, seed_));
     EXPECT_TRUE(row.Passed()) << row.failure << "\nTo repeat: " << row.command;
@@ -106,16 +120,8 @@ class ChipShare {
     if (!HasRunAll()) GTEST_SKIP() << "Only some of the cases have run.";
     if (!(*FindDevice(package_.arch))->IsSimulated())
       GTEST_SKIP() << "Only the simulator tells of launches.";
-    const char* paths = std::getenv("LOCKSTEP_SHIPPED_CODE");
-    ASSERT_NE(paths, nullptr) << "Run this test through Bazel.";
-    std::set<std::string> shipped;
-    for (const std::string& path : std::vector<std::string>(absl::StrSplit(paths, ' '))) {
-      const std::string file = cli::ReadFile(path, sim::kMaxCodeObjectBytes).value();
-      const sim::CodeObject object = sim::ParseCodeObject(file).value();
-      for (const sim::Kernel& kernel : object.kernels) shipped.insert(kernel.name);
-    }
-    ASSERT_FALSE(shipped.empty());
-    for (const std::string& name : shipped)
+    ASSERT_FALSE(shipped_.empty()) << "Run this test through Bazel.";
+    for (const std::string& name : shipped_)
       EXPECT_TRUE(simulated_kernels_.contains(name)) << "No case launched " << name;
   }
 
@@ -131,6 +137,7 @@ class ChipShare {
   const Package& package_;
   int64_t seed_;
   std::vector<Row> rows_;
+  std::set<std::string> shipped_ = ShippedKernels();
   std::set<std::string> simulated_kernels_;
 };
 

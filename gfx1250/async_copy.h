@@ -43,7 +43,8 @@ class TensorCopy {
     return copy;
   }
 
-  // All arguments must be the same in every lane.
+  // All arguments must be the same in every lane. First waits for all but the wave's latest two
+  // copies, which bounds the load on the unit.
   LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {
     constexpr uint32_t kOneTile = 1;
     constexpr uint32_t kImageType = 2U << 30;
@@ -52,6 +53,7 @@ class TensorCopy {
     // The unit counts the tensor's extent from the tile's origin, as a view does.
     const uint32_t row_bytes = Max(view.row_bytes, 0);
     const uint32_t rows = Max(view.rows, 0);
+    Wait<kTensorCopiesInFlight - 1>();
     TensorLoadToLds(
         Words<16>{kOneTile, static_cast<uint32_t>(tile), address[0], address[1] | kImageType},
         Words<32>{padding_, row_bytes << 16, row_bytes >> 16 | rows << 16,

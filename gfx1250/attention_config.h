@@ -35,8 +35,28 @@ constexpr int AttentionSlotBytes(const AttentionConfig& config) {
   return KeyStage(config).Bytes() + ValueStage(config).Bytes();
 }
 
+// A wave of the dense loader copies half a stage of K or of V. Two copies do that if one would be
+// too large, or too large for two workgroups of 64 channels to share a WGP.
+constexpr int DenseCopies(const AttentionConfig& config) {
+  const int requests = TensorRequests(config.tile.stage_keys / 2, KeyStage(config).row_bytes);
+  return requests > kMostRequestsPerCopy || config.qk_dim == 64 ? 2 : 1;
+}
+
+// The most that one wave has in flight. No row of V is longer than one of K.
+constexpr int TensorRequestsInFlight(const AttentionConfig& config) {
+  const int row_bytes = KeyStage(config).row_bytes;
+  if (config.loader == KvLoader::kRuns) {
+    return kTensorCopiesInFlight * TensorRequests(config.WaveKeys(), row_bytes);
+  }
+  if (config.loader != KvLoader::kDense) return 0;
+  const int copies = DenseCopies(config);
+  return Min(kTensorCopiesInFlight, (AttentionSlots(config) - StagesRead(config)) * copies) *
+         TensorRequests(config.tile.stage_keys / 2 / copies, row_bytes);
+}
+
 constexpr int AttentionLdsBytes(const AttentionConfig& config) {
-  return AttentionSlots(config) * AttentionSlotBytes(config);
+  return Max(AttentionSlots(config) * AttentionSlotBytes(config),
+             LdsForTensorRequests(TensorRequestsInFlight(config)));
 }
 
 // With fewer than 64 rows a wave, LDS can barely feed the matrix unit.

@@ -43,48 +43,54 @@ struct Side {
   }
 };
 
-// Each wave posts one tensor DMA descriptor a stage: the outer two for half of K each, the others
-// for half of V. However the SIMDs pair up, each pair then has the same number of requests.
+// The outer two waves have tensor DMA copy half of a stage's K each, and the others half of its V.
 template <AttentionConfig kConfig>
 class DenseStream {
   static constexpr int kHalfKeys = kConfig.tile.stage_keys / 2;
+  static constexpr int kCopies = DenseCopies(kConfig);
+  static constexpr int kRows = kHalfKeys / kCopies;
   static_assert(kConfig.tile.waves == 4);
-  static_assert((AttentionSlots(kConfig) - StagesRead(kConfig)) * AttentionSlotBytes(kConfig) <=
-                kMaxTensorBytesInFlight);
 
  public:
-  static constexpr int kFills = 2;
+  static constexpr int kFills = 2 * kCopies;
 
   LOCKSTEP_DEVICE DenseStream(const AttentionParams& params, const AttentionWork& work) {
     work.wave % 3 == 0 ? Take<KvSide::kKeys>(params, work) : Take<KvSide::kValues>(params, work);
   }
 
   LOCKSTEP_DEVICE void Fill(int part, LdsAddress slot) {
-    part == 0 ? IssueSpaced([&] { copy_.Issue(view_, slot + in_slot_); })
-              : StepRows<kConfig.tile.stage_keys>(view_);
+    if (part % 2 == 0) {
+      IssueSpaced([&] { copy_.Issue(view_, slot + in_slot_ + part / 2 * copy_bytes_); });
+    } else if (part < kFills - 1) {
+      StepRows<kRows>(view_);
+    } else {
+      StepRows<kHalfKeys + kRows>(view_);
+    }
   }
   static LOCKSTEP_DEVICE void Advance() {}
 
   template <int kPending>
   static LOCKSTEP_DEVICE void Wait() {
-    TensorCopy::Wait<kPending>();
+    TensorCopy::Wait<kCopies * kPending>();
   }
 
  private:
   template <KvSide kSide>
   LOCKSTEP_DEVICE void Take(const AttentionParams& params, const AttentionWork& work) {
     constexpr TileLayout kWhole = Side<kConfig, kSide>::kLayout;
-    constexpr TileLayout kHalf = {kHalfKeys, kWhole.row_bytes, kWhole.pad_bytes};
+    constexpr TileLayout kCopy = {kRows, kWhole.row_bytes, kWhole.pad_bytes};
     const int half = work.wave / 2;
-    copy_ = TensorCopy::Of<kHalf>();
+    copy_ = TensorCopy::Of<kCopy>();
+    copy_bytes_ = kCopy.Bytes();
     view_ = DenseRows(HeadsOf(params, kSide), work, DimOf(kConfig, kSide) * 2)
                 .From({half * kHalfKeys, 0});
-    in_slot_ = Side<kConfig, kSide>::kInSlot + half * kHalf.Bytes();
+    in_slot_ = Side<kConfig, kSide>::kInSlot + half * kCopies * kCopy.Bytes();
   }
 
   TensorCopy copy_;
   GlobalView view_;
   int in_slot_ = 0;
+  int copy_bytes_ = 0;
 };
 
 // Each wave's rows lie in one page, so it posts a descriptor for its keys and one for its values.
@@ -92,8 +98,6 @@ template <AttentionConfig kConfig>
 class RunStream {
   static constexpr int kRows = kConfig.WaveKeys();
   static_assert(kRunKeys % kRows == 0);
-  static_assert((AttentionSlots(kConfig) - StagesRead(kConfig)) * AttentionSlotBytes(kConfig) <=
-                kMaxTensorBytesInFlight);
 
  public:
   static constexpr int kFills = 3;

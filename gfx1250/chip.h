@@ -7,10 +7,21 @@ namespace lockstep::gfx1250 {
 
 inline constexpr int kWaveSize = 32;
 inline constexpr int kLdsBytes = 320 * 1024;
-// For several workgroups that share a WGP. AITER's authors saw the tensor DMA unit deadlock once
-// one step asked a pair of SIMDs for 256 requests of 256 bytes. docs/gemm.md says how near ours
-// come.
-inline constexpr int kMaxTensorBytesInFlight = 2 * 256 * 256;
+
+// Tensor DMA is reported to deadlock when a pair of SIMDs has 256 requests of 256 bytes, so kernels
+// stay below that under the worst reading; see docs/errata.md.
+inline constexpr int kTensorCopiesInFlight = 3;  // Of one wave. TensorCopy::Issue() sees to it.
+
+constexpr int TensorRequests(int rows, int row_bytes) { return rows * CeilDiv(row_bytes, 256); }
+
+// The LDS that a workgroup of four waves must claim if each has so many requests in flight. Its
+// share of the LDS then exceeds its share of the 256, whichever kernels it shares a WGP with.
+constexpr int LdsForTensorRequests(int per_wave) {
+  return 2 * per_wave * (kLdsBytes / 256) + kChunkBytes;
+}
+
+// The largest copy of which a wave may have three in flight.
+inline constexpr int kMostRequestsPerCopy = 32;
 
 inline constexpr FragmentLayout kWmmaLayout = {.wave_size = kWaveSize, .extent = 16, .run = 8};
 

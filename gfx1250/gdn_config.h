@@ -22,7 +22,7 @@ constexpr TileLayout GdnValueTile(int slice) {
 
 constexpr int GdnWideTiles(gdn::Walk walk) { return walk == gdn::Walk::kScan ? 2 : 3; }
 
-// As many as kMaxTensorBytesInFlight and a wave's queue of three copies allow.
+// Enough for the three tensor copies that a wave may have in flight.
 constexpr int GdnSlots(gdn::Walk walk) { return walk == gdn::Walk::kScan ? 4 : 3; }
 
 // A slot has the wide tiles, the values, and then the gates or the scales.
@@ -32,7 +32,9 @@ constexpr int GdnSlotBytes(gdn::Walk walk, int slice) {
 }
 
 constexpr int GdnLdsBytes(gdn::Walk walk, int slice) {
-  return gdn::ExchangeBytes(gdn::Walk::kFused, slice) + GdnSlots(walk) * GdnSlotBytes(walk, slice);
+  return Max(
+      gdn::ExchangeBytes(gdn::Walk::kFused, slice) + GdnSlots(walk) * GdnSlotBytes(walk, slice),
+      LdsForTensorRequests(kTensorCopiesInFlight * kMostRequestsPerCopy));
 }
 
 }  // namespace lockstep::gfx1250

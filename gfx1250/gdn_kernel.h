@@ -1,6 +1,6 @@
 // The gated delta net's walks on gfx1250. A chunk takes less time than a load's round trip, so
-// several are on their way into a ring of LDS slots. Each of four waves posts one descriptor a
-// chunk to the tensor DMA unit, for its share of the wide tensors; lanes copy the narrow ones.
+// several are on their way into a ring of LDS slots. Each of four waves has the tensor DMA unit
+// copy its share of the wide tensors; lanes copy the narrow ones.
 //
 // A phase is a chain: collect, multiply, round, publish, barrier. Other work sits where that chain
 // waits for LDS, and between a barrier's signal and its wait.
@@ -24,23 +24,33 @@ template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
 using NarrowCopy = LaneCopy<CopyPlan{kLayout, gdn::kWaves * kWaveSize, kLaneBytes}>;
 
 // One wave's share of the wide tensors: a whole tile of each chunk, or half its rows.
+template <int kCopies>
 struct WideStream {
   static LOCKSTEP_DEVICE WideStream Whole(const GlobalView& view, int tile) {
-    return {TensorCopy::Of<kGdnWideTile>(), view, tile * kGdnWideTile.Bytes()};
+    return Of<gdn::kChunk>(view, tile, 0);
   }
   static LOCKSTEP_DEVICE WideStream Half(const GlobalView& view, int tile, int half) {
-    constexpr TileLayout kHalf = {gdn::kChunk / 2, kGdnWideTile.row_bytes, kGdnWideTile.pad_bytes};
-    return {TensorCopy::Of<kHalf>(), view.From({half * kHalf.rows, 0}),
-            tile * kGdnWideTile.Bytes() + half * kHalf.Bytes()};
+    return Of<gdn::kChunk / 2>(view, tile, half * gdn::kChunk / 2);
+  }
+  template <int kRows>
+  static LOCKSTEP_DEVICE WideStream Of(const GlobalView& view, int tile, int first_row) {
+    constexpr TileLayout kCopy = {kRows / kCopies, kGdnWideTile.row_bytes, kGdnWideTile.pad_bytes};
+    static_assert(TensorRequests(kCopy.rows, kCopy.row_bytes) <= kMostRequestsPerCopy);
+    return {TensorCopy::Of<kCopy>(), view.From({first_row, 0}),
+            tile * kGdnWideTile.Bytes() + first_row * kGdnWideTile.Pitch(), kCopy.rows};
   }
 
   LOCKSTEP_DEVICE void Fill(LdsAddress slot, int chunk) const {
-    copy.Issue(gdn::AtChunk(view, chunk), slot + in_slot);
+    Unroll<kCopies>([&](int i) {
+      copy.Issue(gdn::AtChunk(view, chunk).From({i * copy_rows, 0}),
+                 slot + in_slot + i * copy_rows * kGdnWideTile.Pitch());
+    });
   }
 
   TensorCopy copy;
   GlobalView view;
   int in_slot;
+  int copy_rows;
 };
 
 template <gdn::Walk kWalk, int kSlice>
@@ -55,19 +65,19 @@ struct GdnRing {
   static constexpr int kValuesInSlot = GdnWideTiles(kWalk) * kGdnWideTile.Bytes();
   static constexpr int kGatesInSlot = kValuesInSlot + kValueTile.Bytes();
   static_assert(GdnLdsBytes(kWalk, kSlice) <= kLdsBytes);
-  static_assert((kSlots - 1) * kValuesInSlot <= kMaxTensorBytesInFlight);
+  static constexpr int kCopies = kWalk == gdn::Walk::kScan ? 1 : 2;  // Of each wave and chunk.
+  using Stream = WideStream<kCopies>;
 
   LOCKSTEP_DEVICE LdsAddress Exchange() const { return first + kSlots * kSlotBytes; }
   LOCKSTEP_DEVICE LdsAddress After(LdsAddress slot) const {
     return slot == first + (kSlots - 1) * kSlotBytes ? first : slot + kSlotBytes;
   }
 
-  // Starts the first chunks with fill(slot, chunk), never with more in flight than the loop has.
+  // Starts the first chunks with fill(slot, chunk).
   template <typename Fill>
   LOCKSTEP_DEVICE void Start(const Fill& fill) const {
 #pragma nounroll
     for (int chunk = 0; chunk < kSlots; ++chunk) {
-      TensorCopy::Wait<kSlots - 2>();
       fill(first + chunk * kSlotBytes, chunk);
     }
   }
@@ -75,7 +85,7 @@ struct GdnRing {
   // Waits for this wave's share of all but the latest kPending chunks.
   template <int kPending>
   static LOCKSTEP_DEVICE void Wait() {
-    TensorCopy::Wait<kPending>();
+    TensorCopy::Wait<kCopies * kPending>();
     ValueCopy::template Wait<kPending>();  // The values are a chunk's last copy.
   }
 
@@ -113,8 +123,8 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
   const Ring ring;
   gdn::ScanWave<GdnMatrix, kSlice> wave(params, ring.Exchange());
   const int role = wave.place().wave;
-  const WideStream stream = role < 2 ? WideStream::Half(wave.K(0), kK, role % 2)
-                                     : WideStream::Half(wave.W(0), kW, role % 2);
+  const auto stream = role < 2 ? Ring::Stream::Half(wave.K(0), kK, role % 2)
+                               : Ring::Stream::Half(wave.W(0), kW, role % 2);
   const auto fill_narrow = [&](LdsAddress slot, int chunk) {
     if (wave.HasKeyGates()) {
       NarrowCopy<kGdnKeyGateTile, 4>().Issue(wave.Gk(chunk), slot + kKeyGatesInSlot);
@@ -185,12 +195,11 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
   IssueDuringWmma();
   const Ring ring;
   gdn::FusedWave<GdnMatrix, kSlice> wave(params, ring.Exchange());
-  // Each pair of SIMDs asks for a tile and a half.
   const int role = wave.place().wave;
-  const WideStream stream =
-      role == 0   ? WideStream::Whole(wave.K(0), kK)
-      : role == 2 ? WideStream::Whole(wave.Q(0), kQ)
-                  : WideStream::Half(wave.FactorRows(0, role == 3), kFactors, role / 2);
+  const auto stream = role == 0 ? Ring::Stream::Whole(wave.K(0), kK)
+                      : role == 2
+                          ? Ring::Stream::Whole(wave.Q(0), kQ)
+                          : Ring::Stream::Half(wave.FactorRows(0, role == 3), kFactors, role / 2);
   const auto fill = [&](LdsAddress slot, int chunk) {
     stream.Fill(slot, chunk);
     NarrowCopy<kGdnScaleTile>().Issue(wave.ScaleRows(chunk), slot + Ring::kGatesInSlot);

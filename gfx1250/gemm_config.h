@@ -16,26 +16,36 @@ constexpr GemmTiling ByTensorDma(GemmTiling tile) {
   tile.loader = GemmLoader::kTensor;
   return tile;
 }
-inline constexpr GemmTiling kLargeTile =
-    ByTensorDma({.m = 256, .n = 256, .slots = 4, .step_cycles = 1000});
-inline constexpr GemmTiling kWideTile =
-    ByTensorDma({.m = 128, .n = 256, .slots = 4, .step_cycles = 720});
-// With a fifth slot, one pair of SIMDs would ask for a whole step, which is too near the deadlock.
-inline constexpr GemmTiling kMiddleTile =
-    ByTensorDma({.m = 128, .n = 192, .slots = 4, .step_cycles = 620});
-inline constexpr GemmTiling kSmallTile =
-    ByTensorDma({.m = 128, .n = 128, .slots = 5, .step_cycles = 500});
-inline constexpr GemmTiling kFlatTile =
-    ByTensorDma({.m = 64, .n = 128, .slots = 7, .step_cycles = 380});
-inline constexpr GemmTiling kSkinnyTile =
-    ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 7, .step_cycles = 330});
 
-// An operand lies in LDS as it does in memory, with padded rows. If k runs down its rows, the reads
-// transpose it.
+// The ring has three stages. A stage is two steps where LDS has room, because tensor DMA may have
+// only so many rows in flight, be they of 128 bytes or of 256.
+inline constexpr int kGemmStages = 3;
+inline constexpr GemmTiling kLargeTile =
+    ByTensorDma({.m = 256, .n = 256, .slots = 3, .step_cycles = 1000});
+inline constexpr GemmTiling kWideTile =
+    ByTensorDma({.m = 128, .n = 256, .slots = 6, .step_cycles = 720});
+inline constexpr GemmTiling kMiddleTile =
+    ByTensorDma({.m = 128, .n = 192, .slots = 6, .step_cycles = 620});
+inline constexpr GemmTiling kSmallTile =
+    ByTensorDma({.m = 128, .n = 128, .slots = 6, .step_cycles = 500});
+inline constexpr GemmTiling kFlatTile =
+    ByTensorDma({.m = 64, .n = 128, .slots = 6, .step_cycles = 380});
+inline constexpr GemmTiling kSkinnyTile =
+    ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 6, .step_cycles = 330});
+
+constexpr int StageSteps(const GemmConfig& config) {
+  return CeilDiv(config.tile.slots, kGemmStages);
+}
+
+inline constexpr int kShuffledRows = 16;
+
+// A stage of an operand lies in LDS as it does in memory, with padded rows. If k runs down its
+// rows, the reads transpose it.
 struct OperandPlan {
   GemmOperand operand;
   // The two halves of the wave take turns along k, this many bytes each. A and B must agree.
   int run_bytes = 0;
+  int steps = 1;
   FragmentLayout fragment = kWmmaLayout;
 
   constexpr int ReadBytes() const { return run_bytes; }
@@ -43,9 +53,21 @@ struct OperandPlan {
   // A phase of a read takes 16 bytes from each of 16 rows, or 32 from each of 8 when it transposes
   // 16-bit elements. Padding by that much puts them side by side in the banks.
   constexpr TileLayout Layout() const {
-    return {.rows = operand.Rows(),
-            .row_bytes = operand.RowBytes(),
+    return {.rows = operand.Rows() * (operand.k_is_row ? steps : 1),
+            .row_bytes = operand.RowBytes() * (operand.k_is_row ? 1 : steps),
             .pad_bytes = operand.k_is_row ? fragment.extent * operand.element_bytes : kChunkBytes};
+  }
+
+  // Two waves copy a stage, in each step so many rows each. A preshuffled tile is not divided, so
+  // a wave with only one copies it in both steps.
+  constexpr int RowsPerStep() const { return Max(Layout().rows / (2 * steps), kShuffledRows); }
+  constexpr int RequestsPerStep() const {
+    return TensorRequests(RowsPerStep(), Layout().row_bytes);
+  }
+  // The rows of each of a step's copies. The last takes what remains.
+  constexpr int RowsPerCopy(int copies) const {
+    const int unit = RowsPerStep() >= copies * kShuffledRows ? kShuffledRows : 1;
+    return CeilDiv(RowsPerStep(), copies * unit) * unit;
   }
 
   // Where a lane's first read points, for a wave that starts at row or column `first`.
@@ -68,23 +90,31 @@ struct OperandPlan {
 constexpr int RunBytes(const GemmConfig& config) {
   return config.A().k_is_row || config.B().k_is_row ? 8 * SizeOf(config.input) : kChunkBytes;
 }
-constexpr OperandPlan PlanA(const GemmConfig& config) { return {config.A(), RunBytes(config)}; }
-constexpr OperandPlan PlanB(const GemmConfig& config) { return {config.B(), RunBytes(config)}; }
-
-constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
-constexpr int SlotBytes(const GemmConfig& config) {
-  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes() +
-         config.ScaleBytes(Threads(config));
+constexpr OperandPlan PlanA(const GemmConfig& config) {
+  return {config.A(), RunBytes(config), StageSteps(config)};
+}
+constexpr OperandPlan PlanB(const GemmConfig& config) {
+  return {config.B(), RunBytes(config), StageSteps(config)};
 }
 
-// At least so much that the workgroups which fit on one WGP cannot ask too much of tensor DMA. One
-// alone may have three of the largest steps in flight, as AITER's kernels do on silicon.
+// Of each wave. A stage of one step always has four, so that some follow the one that is awaited.
+constexpr int CopiesPerStep(const GemmConfig& config) {
+  const int requests = Max(PlanA(config).RequestsPerStep(), PlanB(config).RequestsPerStep());
+  return StageSteps(config) == 1 ? 4 : CeilDiv(requests, kMostRequestsPerCopy);
+}
+
+constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
+constexpr int StageBytes(const GemmConfig& config) {
+  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes();
+}
+
+// The stages, and then a slot of scales for each of their steps.
 constexpr int LdsBytes(const GemmConfig& config) {
-  const int used = Max(config.tile.slots * SlotBytes(config), config.EpilogueBytes());
+  const int used = Max(config.tile.slots / StageSteps(config) * StageBytes(config) +
+                           config.tile.slots * config.ScaleBytes(Threads(config)),
+                       config.EpilogueBytes());
   if (config.tile.loader == GemmLoader::kGeneral) return used;
-  const int in_flight = (config.tile.slots - 1) * (config.tile.m + config.tile.n) * kGemmStepBytes;
-  const int most_workgroups = Max(1, kMaxTensorBytesInFlight / in_flight);
-  return Max(used, kLdsBytes / (most_workgroups + 1) + kChunkBytes);
+  return Max(used, LdsForTensorRequests(kTensorCopiesInFlight * kMostRequestsPerCopy));
 }
 
 }  // namespace lockstep::gfx1250

@@ -1,6 +1,6 @@
-// GEMM on gfx1250. The tensor DMA unit fills a ring of LDS slots. Four waves, one per SIMD, each
-// multiply a quarter of the tile; two post the descriptors for A, and two those for B. One split
-// barrier a step both frees a slot and publishes the next.
+// GEMM on gfx1250. The tensor DMA unit fills a ring of stages in LDS. Four waves, one per SIMD,
+// each multiply a quarter of the tile; two post the descriptors for A, and two those for B. One
+// split barrier a step both frees what the step has read and publishes the next.
 #pragma once
 
 #include <type_traits>
@@ -51,9 +51,20 @@ struct ReadFragment {
   }
 };
 
-// A preshuffled operand keeps its order in LDS, so that tensor DMA moves long rows: a step of 16
-// rows is one run. Padding adds an eighth, as it does to plain rows, after this many bytes.
-LOCKSTEP_DEVICE int PadIntervalBits(StorageOrder order) { return order.byte_bits == 4 ? 10 : 7; }
+// A preshuffled operand keeps its order in LDS, so that tensor DMA moves long rows: a stage of 16
+// rows is one run. Padding adds as much as it does to plain rows, after 2^interval bytes.
+template <OperandPlan kPlan>
+struct Padding {
+  static constexpr int kRowBits = __builtin_ctz(kPlan.Layout().row_bytes);
+
+  LOCKSTEP_DEVICE explicit Padding(StorageOrder order)
+      : interval(kPlan.steps == 1 && order.byte_bits == 4 ? 10 : kRowBits) {}
+
+  LOCKSTEP_DEVICE int Bytes() const { return kChunkBytes << (interval - kRowBits); }
+  LOCKSTEP_DEVICE int Apply(int dense) const { return dense + (dense >> interval) * Bytes(); }
+
+  int interval;
+};
 
 // Where a lane reads an operand that may be preshuffled: an address for each read of a fragment.
 template <OperandPlan kPlan>
@@ -61,12 +72,11 @@ struct ShuffledAddresses {
   static constexpr int kCount = kGemmStepBytes / (kPlan.fragment.Groups() * kPlan.ReadBytes());
 
   LOCKSTEP_DEVICE ShuffledAddresses(int lane, int first, LdsAddress tile, StorageOrder source) {
-    const int interval = PadIntervalBits(source);
     Unroll<kCount>([&](int i) {
       const Coord at = kPlan.LaneOrigin(lane, 0) + kPlan.ReadOrigin(0, 0, i);
-      const int dense = source.Offset(at, kGemmStepBytes);
-      registers[i] = Opaque(tile + first * kPlan.Layout().Pitch() + dense +
-                            (dense >> interval << (interval - 3)));
+      const int dense = source.Offset(at, kPlan.Layout().row_bytes);
+      registers[i] =
+          Opaque(tile + first * kPlan.Layout().Pitch() + Padding<kPlan>(source).Apply(dense));
     });
   }
 
@@ -111,48 +121,111 @@ struct Meet {
   }
 };
 
-// Feeds one wave's share of an operand to LDS. Steps past the end of k are zeros.
-//
-// The two waves of an operand each copy half of every step. A wave can have only three copies in
-// flight, so in a deeper ring they take turns at whole steps instead.
+// A place in the ring of stages.
+template <GemmConfig kConfig>
+struct StagePosition {
+  // `step` counts from the first of the workgroup.
+  static LOCKSTEP_DEVICE bool EndsStage(int step) {
+    return StageSteps(kConfig) == 1 || (step & 1) != 0;
+  }
+
+  // Moves to the stage of the step after `step`, and returns how far that is.
+  LOCKSTEP_DEVICE int Leave(int step) {
+    constexpr int kLast = (kGemmStages - 1) * StageBytes(kConfig);
+    const int distance = !EndsStage(step) ? 0 : offset == kLast ? -kLast : StageBytes(kConfig);
+    offset += distance;
+    return distance;
+  }
+
+  int offset = 0;
+};
+
+// How far the second step of a stage lies from the first.
+template <GemmConfig kConfig, OperandPlan kPlan>
+LOCKSTEP_DEVICE int SecondStepOffset(StorageOrder order) {
+  if constexpr (kPlan.steps == 1) {
+    return 0;
+  } else if constexpr (kTakesTiles<kConfig>) {
+    return Padding<kPlan>(order).Apply(kGemmStepBytes << order.row_bits);
+  } else {
+    return kPlan.Layout().Offset(kPlan.operand.Step());
+  }
+}
+
+// Feeds one wave's half of an operand's rows to LDS, a few rows at a time. Steps past the end of k
+// are zeros.
 template <GemmConfig kConfig>
 struct Stream {
-  static constexpr int kTurns = kConfig.tile.slots > 4 ? 2 : 1;
+  static constexpr int kCopies = CopiesPerStep(kConfig);
+
+  // A distance in the view, and the same in LDS.
+  struct Hop {
+    Coord source;
+    int destination;
+  };
 
   TensorCopy copy;
+  TensorCopy last_copy;  // Of a step.
   GlobalView view;
-  Coord step;
-  int in_slot;
+  LdsAddress destination;
+  Hop to_next_copy;
+  Hop to_next_step;
+  Hop to_next_stage;
+  StagePosition<kConfig> position = {};
 
   template <OperandPlan kPlan>
-  static LOCKSTEP_DEVICE Stream Of(int which, OperandCursor<kPlan.operand> cursor, int in_slot) {
+  static LOCKSTEP_DEVICE Stream Of(int which, OperandCursor<kPlan.operand> cursor,
+                                   LdsAddress tile) {
     constexpr TileLayout kWhole = kPlan.Layout();
-    constexpr TileLayout kShare = {kWhole.rows * kTurns / 2, kWhole.row_bytes, kWhole.pad_bytes};
-    cursor.Move(kTurns == 1 ? Coord{which * kShare.rows, 0}
-                            : kPlan.operand.At(0, which * kConfig.StepK()));
-    Stream stream = {TensorCopy::Of<kShare>(), cursor.view,
-                     kPlan.operand.At(0, kTurns * kConfig.StepK()),
-                     in_slot + (kTurns == 1 ? which * kShare.Bytes() : 0)};
-    if constexpr (kTakesTiles<kConfig>) {
-      const int bits = cursor.order.row_bits;
-      const int interval = 1 << PadIntervalBits(cursor.order);
-      stream.copy =
-          TensorCopy::Of(kShare.rows >> bits, kGemmStepBytes << bits, interval, interval / 8);
-      stream.view.stride <<= bits;
-      stream.view.rows >>= bits;
-      stream.view.row_bytes <<= bits;
-      stream.step.byte <<= bits;
-    }
-    return stream;
+    constexpr int kRows = kPlan.RowsPerCopy(kCopies);
+    constexpr int kLastCopy = (kCopies - 1) * kRows;
+    constexpr int kLastStep = kWhole.rows / 2 - kPlan.RowsPerStep();
+    static_assert(TensorRequests(kRows, kWhole.row_bytes) <= kMostRequestsPerCopy);
+    static_assert(kLastCopy < kPlan.RowsPerStep() &&
+                  (!kTakesTiles<kConfig> || kRows % kShuffledRows == 0));
+
+    // A row of the view is a row of preshuffled tiles.
+    const int bits = kTakesTiles<kConfig> ? cursor.order.row_bits : 0;
+    const auto copy_of = [&](int rows) {
+      if constexpr (kTakesTiles<kConfig>) {
+        const Padding<kPlan> padding(cursor.order);
+        return TensorCopy::Of(rows >> bits, kWhole.row_bytes << bits, 1 << padding.interval,
+                              padding.Bytes());
+      } else {
+        return TensorCopy::Of(rows, kWhole.row_bytes, kWhole.row_bytes, kWhole.pad_bytes);
+      }
+    };
+    const auto hop = [&](int rows, int k) {
+      const Coord along_k = kPlan.operand.At(0, k);
+      return Hop{{(rows >> bits) + along_k.row, along_k.byte << bits}, rows * kWhole.Pitch()};
+    };
+    cursor.Move({which * kWhole.rows / 2, 0});
+    cursor.view.stride <<= bits;
+    cursor.view.rows >>= bits;
+    cursor.view.row_bytes <<= bits;
+    return {.copy = copy_of(kRows),
+            .last_copy = copy_of(kPlan.RowsPerStep() - kLastCopy),
+            .view = cursor.view,
+            .destination = tile + which * kWhole.Bytes() / 2,
+            .to_next_copy = hop(kRows, 0),
+            .to_next_step = hop(kLastStep - kLastCopy, 0),
+            .to_next_stage = hop(-kLastStep - kLastCopy, kPlan.steps * kConfig.StepK())};
   }
 
-  LOCKSTEP_DEVICE void Fill(LdsAddress slot) const {
+  // Each of a step's kCopies takes a Fill() and then an Advance().
+  LOCKSTEP_DEVICE void Fill(int index) const {
     SpaceCopyFromWmma();
-    copy.Issue(view, slot + in_slot);
+    (index < kCopies - 1 ? copy : last_copy).Issue(view, destination);
   }
-  LOCKSTEP_DEVICE void Advance() {
-    view = view.From(step);
+  LOCKSTEP_DEVICE void Advance(int step, int index) {
+    Hop hop = to_next_copy;
+    if (index == kCopies - 1) {
+      hop = position.EndsStage(step) ? Hop(to_next_stage) : Hop(to_next_step);
+      hop.destination += position.Leave(step);
+    }
+    view = view.From(hop.source);
     view.origin = Pinned(view.origin);
+    destination = Pinned(destination + hop.destination);
     Precompute(Max(view.rows, 0));
     Precompute(Max(view.row_bytes, 0));
   }
@@ -163,81 +236,97 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
   using Tile = TileOf<kConfig>;
   using Feed = Stream<kConfig>;
   using Scales = ScaleCursor<kConfig, Threads(kConfig)>;
+  using FragmentsB = Fragments<kConfig, PlanB(kConfig)>;
   constexpr int kSlots = kConfig.tile.slots;
-  constexpr int kSlotBytes = SlotBytes(kConfig);
+  constexpr int kSteps = StageSteps(kConfig);
+  constexpr int kCopies = Feed::kCopies;
+  constexpr int kScaleBytes = kConfig.ScaleBytes(Threads(kConfig));
   constexpr int kOffsetB = PlanA(kConfig).Layout().Bytes();
-  constexpr int kOffsetScales = kOffsetB + PlanB(kConfig).Layout().Bytes();
-  constexpr int kLaterCopies = (kSlots - 1) / Feed::kTurns - 1;
-  static_assert(kConfig.tile.Waves() == 4 && kSlots >= 2 && (kSlots - 1) % Feed::kTurns == 0);
+  constexpr int kOffsetScales = kGemmStages * StageBytes(kConfig);
+  // Copies run two stages ahead. A step's only copy follows its barrier, so it can be a step more.
+  constexpr int kAhead = 2 * kSteps + (kCopies == 1 ? 1 : 0);
+  constexpr int kFillTick = kCopies == 1 ? 8 : 0;
+  static_assert(kConfig.tile.Waves() == 4 && kSlots == kGemmStages * kSteps);
+  // So many copies follow those of a stage by the barrier that publishes it.
+  constexpr int kLaterCopies = kTensorCopiesInFlight - 1;
+  static_assert((kAhead - kSteps - 1) * kCopies + kCopies / 2 >= kLaterCopies);
   IssueDuringWmma();
 
   const GemmParams preloaded = arguments.Preloaded();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize>(preloaded);
-  // Each pair of SIMDs gets a wave of either operand.
   const int which = work.wave / 2;
-  Feed stream =
-      work.wave % 2 == 0
-          ? Feed::template Of<PlanA(kConfig)>(which, CursorA<kConfig>(preloaded, work), 0)
-          : Feed::template Of<PlanB(kConfig)>(which, CursorB<kConfig>(preloaded, work), kOffsetB);
-  const auto is_mine = [&](int step) { return Feed::kTurns == 1 || (step & 1) == which; };
-  const auto fill = [&](int slot) {
-    if (!is_mine(slot)) return;
-    stream.Fill(ring + slot * kSlotBytes);
-    stream.Advance();
+  Feed stream = work.wave % 2 == 0 ? Feed::template Of<PlanA(kConfig)>(
+                                         which, CursorA<kConfig>(preloaded, work), ring)
+                                   : Feed::template Of<PlanB(kConfig)>(
+                                         which, CursorB<kConfig>(preloaded, work), ring + kOffsetB);
+  const auto fill = [&](int i) {
+    stream.Fill(i % kCopies);
+    stream.Advance(i / kCopies, i % kCopies);
   };
   // These keep memory busy until the other arguments arrive. More would delay the first scales.
-  constexpr int kFirstSteps = Scales::kPieces > 0 ? kSlots / 2 : kSlots - 1;
-  Unroll<kFirstSteps>(fill);
+  constexpr int kFirstCopies = kTensorCopiesInFlight - (Scales::kPieces > 0 ? 1 : 0);
+  Unroll<kFirstCopies>(fill);
   const GemmParams params = arguments.LoadAll();
 
   Scales scales(params, work);
-  const auto fill_scales = [&](int piece, LdsAddress slot) {
+  const auto fill_scales = [&](int piece, int slot_offset) {
     SpaceCopyFromWmma();
     AsyncLoadToLds<4>(scales.Source(piece),
-                      slot + kOffsetScales + Scales::Destination(ThreadId(), piece));
+                      ring + kOffsetScales + slot_offset + Scales::Destination(ThreadId(), piece));
     scales.Advance(piece);
   };
   Unroll<kSlots>([&](int slot) {
-    if (const bool is_last = slot == kSlots - 1; slot >= kFirstSteps && !is_last) fill(slot);
-    Unroll<Scales::kPieces>([&](int piece) { fill_scales(piece, ring + slot * kSlotBytes); });
-    // No wave's first scales may queue behind another's later steps.
-    if (slot == kFirstSteps - 1 && Scales::kPieces > 0) Barrier();
+    Unroll<Scales::kPieces>([&](int piece) { fill_scales(piece, slot * kScaleBytes); });
+    if (slot == 1) UnrollRange<kFirstCopies, kTensorCopiesInFlight>(fill);
   });
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   Tile tile(params, work, ring, ring + kOffsetB, ring + kOffsetScales);
-  if (is_mine(0)) TensorCopy::Wait<kLaterCopies>();  // Never more in flight than in the loop.
-  fill(kSlots - 1);
+  // The last of these has waited for the first stage.
+  static_assert((kAhead - kSteps) * kCopies >= kTensorCopiesInFlight);
+  UnrollRange<kTensorCopiesInFlight, kAhead * kCopies>(fill);
   if (Scales::kPieces > 0) WaitAsync<(kSlots - 1) * Scales::kPieces>();
   Barrier();
   tile.ReadFirstStep();
 
-  // On entry to a step its early reads are done, and the later slots are landing.
-  RingPosition<kSlots, kSlotBytes> position;
-  int next = 1;
+  // Within its stage, an operand's next step lies this far on. The sign alternates.
+  int in_stage_a = SecondStepOffset<kConfig, PlanA(kConfig)>(params.a.order);
+  int in_stage_b = SecondStepOffset<kConfig, PlanB(kConfig)>(params.b.order);
+  StagePosition<kConfig> stage;
+  RingPosition<kSlots, kScaleBytes> scale_slot;
+  int to_next_stage = 0;
+  const auto move_address = [&](int i) {
+    const bool is_scale = FragmentsB::Scales::kAddresses > 0 &&
+                          (i == FragmentsB::kAddresses - 1 || i == Tile::kAddresses - 1);
+    tile.MoveAddress(
+        i, is_scale ? scale_slot.to_next
+                    : to_next_stage + (i < FragmentsB::kAddresses ? in_stage_b : in_stage_a));
+  };
+
+  // On entry to a step its early reads are done, and the later stages are landing.
+  int step = 0;
 #pragma nounroll
   do {
-    const LdsAddress slot = ring + position.offset;
     Interleave<Tile::kMultiplies>(
         [&](int i) { tile.Multiply(i); },
         Spread<0, 6, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
-        At<4>([&] { position.LookAhead(); }),
-        Spread<6, 7, Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); }),
-        At<7>([&] {  // This wave has read this slot, and its share of the next has landed.
+        At<3>([&] { to_next_stage = Pinned(stage.Leave(step)); }),
+        Spread<5, 6, (Scales::kPieces > 0)>([&](int) { scale_slot.LookAhead(); }),
+        Spread<6, 7, Tile::kAddresses>(move_address),
+        At<7>([&] {  // This wave has read this step, and its share of the next has landed.
           WaitLds();
-          if (is_mine(next)) TensorCopy::Wait<kLaterCopies>();
+          TensorCopy::Wait<kLaterCopies>();
           if (Scales::kPieces > 0) WaitAsync<(kSlots - 2) * Scales::kPieces>();
           SignalBarrier();
         }),
         At<8>([] { WaitBarrier(); }),  // Both now hold for every wave.
-        At<8>([&] {
-          if (is_mine(next)) stream.Fill(slot);
-        }),
+        Spread<kFillTick, 16, kCopies>([&](int i) { stream.Fill(i); }),
         Spread<8, 14, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
-        Spread<9, 16, Scales::kPieces>([&](int i) { fill_scales(i, slot); }), At<12>([&] {
-          if (is_mine(next)) stream.Advance();
-        }),
-        At<14>([&] { position.Advance(); }));
-  } while (next++ < work.steps);
+        Spread<9, 16, Scales::kPieces>([&](int i) { fill_scales(i, scale_slot.offset); }),
+        Spread<kFillTick + 2, 16, kCopies>([&](int i) { stream.Advance(step + kAhead, i); }));
+    if (Scales::kPieces > 0) scale_slot.Advance();
+    in_stage_a = -in_stage_a;
+    in_stage_b = -in_stage_b;
+  } while (++step < work.steps);
 
   // The look-ahead must drain before the epilogue reuses LDS.
   TensorCopy::Wait<0>();

@@ -5,21 +5,16 @@
 namespace lockstep::gfx1250 {
 namespace {
 
-// A workgroup claims more LDS than its tile takes, so that only this many share a WGP. Their copies
-// then stay below what the tensor DMA unit is known to bear.
-constexpr int kResidentWorkgroups = 7;
-
 // Each wave has the unit copy a quarter of a tile, and the next tile lands while this one is
 // stored.
 template <CopyPlan kPlan>
 LOCKSTEP_DEVICE void CopyByTensorDma(const TileCopyParams& params) {
   constexpr TileLayout kWhole = kPlan.layout;
-  static_assert(kResidentWorkgroups * kWhole.Bytes() <= kMaxTensorBytesInFlight);
   constexpr bool kOneRow = kWhole.rows == 1;
   constexpr TileLayout kShare = kOneRow
                                     ? TileLayout{1, kWhole.row_bytes / kTileCopyWaves}
                                     : TileLayout{kWhole.rows / kTileCopyWaves, kWhole.row_bytes};
-  constexpr int kClaimedBytes = kLdsBytes / kResidentWorkgroups / 4096 * 4096;
+  constexpr int kClaimedBytes = LdsForTensorRequests(TensorRequests(kShare.rows, kShare.row_bytes));
   static_assert(2 * kWhole.Bytes() <= kClaimedBytes);
   const LdsAddress ring = AllocateLds<kClaimedBytes>();
   const int wave = Uniform(ThreadId() / kWaveSize);

@@ -10,8 +10,7 @@ SUMS_IN_AGPRS = ["-mllvm", "-amdgpu-mfma-vgpr-form=0"]
 # ones cannot even run under an MFMA.
 NO_PAIRING = ["-fno-slp-vectorize"]
 
-# On gfx1250, clang 23 lets a dual-issue instruction overwrite the source of the transcendental
-# just before it, which the manual forbids.
+# On gfx1250, for schedules that were tuned without dual-issue instructions.
 NO_DUAL_ISSUE = ["-mllvm", "-amdgpu-enable-vopd=0"]
 
 # LLVM would restructure branches that the whole wave takes together, as if lanes could part, and
@@ -24,6 +23,9 @@ INLINE_WITHOUT_LIMIT = ["-mllvm", "-amdgpu-inline-max-bb=0"]
 
 # That is clang's default today. Reproducible mode depends on it.
 KEEP_DENORMALS = ["-fno-gpu-flush-denormals-to-zero"]
+
+# On gfx950 a packed FMA must not take its low half from a high one. See docs/errata.md.
+BROADCAST_LOW_HALVES_ONLY = ["-DLOCKSTEP_BROADCAST_LOW_HALVES_ONLY"]
 
 # A wave starts with its kernel's first two arguments in scalar registers, unless they are structs.
 PRELOAD_TWO_ARGUMENTS = ["-mllvm", "-amdgpu-kernarg-preload-count=2"]

@@ -304,7 +304,8 @@ class AttentionThread {
       const auto is_seen = BitCast<Words<sizeof(PerRow)>>(weights) != kUnseen;
       Unroll<kChannels>([&](int i) {
         PerRow& sums = output_.lines[i];
-        sums = is_seen ? __builtin_elementwise_fma(PerRow(channels[i]), weights, sums) : sums;
+        sums = is_seen ? __builtin_elementwise_fma(PerRow(ForBroadcast(channels, i)), weights, sums)
+                       : sums;
       });
     }
   }

@@ -40,12 +40,15 @@ template <int kKeys>
 struct State {
   LOCKSTEP_DEVICE Pair Times(Floats<kKeys> x) const {
     Pair sums = 0;
-    Unroll<kKeys>([&](int i) { sums = __builtin_elementwise_fma(entries[i], Pair(x[i]), sums); });
+    Unroll<kKeys>([&](int i) {
+      sums = __builtin_elementwise_fma(entries[i], Pair(ForBroadcast(x, i)), sums);
+    });
     return {SumAcrossRow(sums[0]), SumAcrossRow(sums[1])};
   }
   LOCKSTEP_DEVICE void Add(Pair update, Floats<kKeys> k) {
-    Unroll<kKeys>(
-        [&](int i) { entries[i] = __builtin_elementwise_fma(update, Pair(k[i]), entries[i]); });
+    Unroll<kKeys>([&](int i) {
+      entries[i] = __builtin_elementwise_fma(update, Pair(ForBroadcast(k, i)), entries[i]);
+    });
   }
 
   Pair entries[kKeys] = {};

@@ -38,6 +38,21 @@ LOCKSTEP_DEVICE float SumAcrossRow(float part) {
   return AcrossRow(part, [](float a, float b) { return a + b; });
 }
 
+// A float that packed FMAs take for both their halves. gfx950 now and then drops a product if that
+// float is the high half of a pair of registers, so there it is moved to a register of its own.
+LOCKSTEP_DEVICE float ForBroadcast(float value) {
+#ifdef LOCKSTEP_BROADCAST_LOW_HALVES_ONLY
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Element `i` of `values`, of which the even ones are low halves already.
+template <typename Values>
+LOCKSTEP_DEVICE float ForBroadcast(const Values& values, int i) {
+  return i % 2 == 0 ? values[i] : ForBroadcast(values[i]);
+}
+
 // Floats in LDS: for each step along a sum, kCount for each of kSide threads. The threads take
 // turns with four each, so that they read without bank conflicts.
 template <int kCount>
@@ -112,7 +127,8 @@ struct FmaTile {
       auto pair = BitCast<Floats<2>>(Part<8>(factors.x, i));
       asm("" : "+v"(pair));  // A packed FMA takes either half, but the compiler would copy some.
       Unroll<2>([&](int j) {
-        lines[2 * i + j] = __builtin_elementwise_fma(Line(pair[j]), factors.y, lines[2 * i + j]);
+        lines[2 * i + j] =
+            __builtin_elementwise_fma(Line(ForBroadcast(pair, j)), factors.y, lines[2 * i + j]);
       });
     });
   }

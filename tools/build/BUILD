@@ -2,7 +2,11 @@ load(":flags.bzl", "bool_flag")
 
 package(default_visibility = ["//:internal"])
 
-exports_files(["clang22.sh"])
+exports_files([
+    "clang22.sh",
+    "clang23.sh",
+    "space_transcendentals.awk",
+])
 
 # Off for consumers, whose newer compiler may know warnings that ours does not.
 bool_flag(

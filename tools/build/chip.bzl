@@ -1,6 +1,6 @@
 """The targets that every chip's package has. The package's name is the chip's."""
 
-load("//common/kernel:flags.bzl", "KEEP_DENORMALS", "PLAIN_UNIFORM_BRANCHES")
+load("//common/kernel:flags.bzl", "BROADCAST_LOW_HALVES_ONLY", "KEEP_DENORMALS", "PLAIN_UNIFORM_BRANCHES")
 load("//tools/coverage:shipped.bzl", "code_objects_of")
 load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load(":code_object.bzl", "code_object")
@@ -55,7 +55,7 @@ def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copt
         name = "reproducible_{}_code".format(name),
         src = "//common/reproducible:{}_kernels.hip".format(name),
         arch = arch,
-        copts = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES,
+        copts = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + (BROADCAST_LOW_HALVES_ONLY if arch == "gfx950" else []),
         symbol = "lockstep::{}::Reproducible{}Code".format(arch, _camel_case(name)),
         visibility = _TESTS_AND_TOOLS,
         deps = ["//common/kernel:" + name, "//common/reproducible:kernel"],

@@ -67,15 +67,39 @@ lockstep_cc_test(
     ],
 )
 
-lockstep_cc_test(
-    name = "spacing_test",
-    size = "medium",
-    srcs = ["spacing_test.cc"],
-    data = [":shipped"],
+lockstep_cc_library(
+    name = "errata",
+    srcs = ["errata.cc"],
+    hdrs = ["errata.h"],
     deps = [
-        "//tools/cli:files",
+        "//common:arch",
+        "//common:kernel_entry",
         "//tools/sim:code_object",
         "//tools/sim:machine",
+    ],
+)
+
+lockstep_cc_test(
+    name = "errata_test",
+    size = "medium",
+    srcs = ["errata_test.cc"],
+    data = [
+        ":shipped",
+        "//:docs/errata.md",
+    ],
+    tags = ["simulator"],
+    deps = [
+        ":errata",
+        "//:hip_runtime",
+        "//common:device",
+        "//common:kernel_entry",
+        "//common:module",
+        "//tools/cli:files",
+        "//tools/sim:controls",
+        "//tools/sim:tensor_load",
+        "//tools/sim/tests:assembler",
+        "@com_google_absl//absl/strings",
+        "@lockstep_device_toolchain//:version",
     ],
 )
 

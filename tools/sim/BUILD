@@ -46,11 +46,14 @@ sim_library(
 # Decodes and runs kernels.
 sim_library(
     name = "machine",
-    srcs = glob([
-        "checks/*.cc",
-        "isa/*.cc",
-        "ops/*",
-    ]) + [
+    srcs = glob(
+        [
+            "checks/*.cc",
+            "isa/*.cc",
+            "ops/*",
+        ],
+        exclude = ["checks/tensor_load.cc"],
+    ) + [
         "address_space.cc",
         "cluster.cc",
         "entry.cc",
@@ -61,10 +64,13 @@ sim_library(
         "wave.cc",
         "workgroup.cc",
     ],
-    hdrs = glob([
-        "checks/*.h",
-        "isa/*.h",
-    ]) + [
+    hdrs = glob(
+        [
+            "checks/*.h",
+            "isa/*.h",
+        ],
+        exclude = ["checks/tensor_load.h"],
+    ) + [
         "address_space.h",
         "barrier.h",
         "cluster.h",
@@ -87,6 +93,17 @@ sim_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@lockstep_llvm//:llvm",
+    ],
+)
+
+sim_library(
+    name = "tensor_load",
+    srcs = ["checks/tensor_load.cc"],
+    hdrs = ["checks/tensor_load.h"],
+    deps = [
+        ":machine",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
     ],
 )
 

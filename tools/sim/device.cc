@@ -41,6 +41,9 @@ constexpr auto kDevices = std::to_array<Device>({
     {"MI350X", Arch::kGfx950, 256, 8, 2200, 288},
 });
 
+// It differs only in the revision that it reports, and serves to show that Lockstep refuses it.
+constexpr Device kFirstStepping = {"MI455X-A0", Arch::kGfx1250, 256, 8, 2400, 432};
+
 int64_t Granules(int64_t amount, int granule) {
   return std::max<int64_t>(1, (amount + granule - 1) / granule);
 }
@@ -56,7 +59,7 @@ const Device* FindDevice(std::string_view name) {
   for (const Device& device : kDevices) {
     if (device.name == upper) return &device;
   }
-  return nullptr;
+  return upper == kFirstStepping.name ? &kFirstStepping : nullptr;
 }
 
 const Device& DefaultDevice(Arch arch) { return kDevices.at(static_cast<size_t>(arch)); }

@@ -131,6 +131,7 @@ F16 = Types("f16", "fp16", 16, "fp16")
 INT8 = Types("int8", "i8", 8, "i32")
 SCALED_INT8 = Types("scaled i8", "i8", 8, "bf16", "rows")
 MXFP4 = Types("mxfp4", "u8", 4, "bf16", "e2m1")
+MX_FORMATS = ("e2m1", "e4m3")
 
 
 def _fp8(arch: str, name: str, scaling: str) -> Types:
@@ -226,7 +227,7 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
             "a": pointer(types.operand, buffer=access.buffers),
             "b": pointer(types.operand, buffer=access.buffers),
             "c": pointer(types.output, buffer=access.buffers),
-            **dict.fromkeys(scales, pointer("u8" if types == MXFP4 else "fp32")),
+            **dict.fromkeys(scales, pointer("u8" if types.scaling in MX_FORMATS else "fp32")),
             "m": INT,
             "n": extent,
             "k": extent,
@@ -252,6 +253,16 @@ def _variant(arch: str, types: Types, config: Config, access: Access) -> Variant
     )
 
 
+def _witnesses(arch: str) -> list[Variant]:
+    """Matrix instructions that Lockstep's kernels use and AITER's picks do not."""
+    fp8 = _fp8(arch, "scaled fp8", "rows")
+    if arch == "gfx1250":
+        return [_variant(arch, fp8, Config(32, 32, 64, 4), Access())]
+    types = [F16] if arch == "gfx942" else [F16, fp8, _fp8(arch, "mxfp8", "e4m3"), MXFP4]
+    square = Config(64, 64, 128, 4, instruction_rows=32)
+    return [_variant(arch, each, square, Access()) for each in types]
+
+
 def quick_set(arch: str) -> list[Variant]:
     """Each takes another way to memory, so that few kernels meet many instructions."""
     small = Config(16, 32, 64, 2)
@@ -263,6 +274,7 @@ def quick_set(arch: str) -> list[Variant]:
         _variant(arch, INT8, small, unaligned),
         _variant(arch, INT8, deep, Access(buffers=False, b_by_k=True)),
         _variant(arch, _block_scaled_fp8(arch), Config(64, 64, 128, 4), Access()),
+        *_witnesses(arch),
     ]
 
 

@@ -1,11 +1,13 @@
-"""Small integer kernels that lead the compiler to instructions which the large ones lack.
+"""Small kernels that lead the compiler to instructions which the large ones lack.
 
 The compiler picks the instructions, and Python's integers give the expected results. Each probe
 turns a row of x and a row of y into several rows of 32-bit words.
 """
 
 import functools
+import math
 import random
+import struct
 from collections.abc import Callable
 
 import triton
@@ -240,6 +242,120 @@ def _wide_words_model(i: int, _x: int, _y: int) -> list[int]:
     ]
 
 
+@core.extern
+def _native(name: tl.constexpr, x: tl.tensor, _semantic: object = None) -> tl.tensor:
+    symbol = f"__ocml_native_{name.value}_f32"
+    return core.extern_elementwise(
+        "", "", [x], {(tl.float32,): (symbol, tl.float32)}, is_pure=True, _semantic=_semantic
+    )
+
+
+@triton.jit
+def floats(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    """Each result is exact, or is rounded far more coarsely than its instruction errs."""
+    i = tl.arange(0, WIDTH)
+    x, y = tl.load(inputs + i), tl.load(inputs + WIDTH + i)
+    a, b = (x % 61).to(tl.float32) - 30, (y % 59).to(tl.float32) - 29
+    low, high = (x & 0x3FFF).to(tl.uint16), (y & 0x3FFF).to(tl.uint16)
+    half, other = low.to(tl.float16, bitcast=True), high.to(tl.float16, bitcast=True)
+    long = (x % 8191 + 1).to(tl.float32)
+    wide = tl.fma(a.to(tl.float64), x.to(tl.float64), b.to(tl.float64)) * 0.25
+    rows = (
+        (_native("sin", a / 8) * 256 + 512.5).to(tl.int32),
+        (_native("cos", b / 8) * 256 + 512.5).to(tl.int32),
+        (tl.rsqrt(a + 31) * 256 + 0.5).to(tl.int32),
+        half.to(tl.float32).to(tl.uint32, bitcast=True),
+        tl.fma(other.to(tl.float32), 4.0, a * 0).to(tl.uint32, bitcast=True),
+        long.to(tl.float16, fp_downcast_rounding="rtz").to(tl.uint16, bitcast=True),
+        wide.to(tl.float32).to(tl.uint32, bitcast=True),
+        tl.where(a <= b, x, y),
+        tl.where(a + 1 != b, x, y),
+        tl.where(a + 2 >= b, x, y),
+        tl.where(a + 3 > b, 1, y),
+        (a * 37 + 1000).to(tl.int32),
+        tl.zeros_like(x) + tl.sum(a, 0).to(tl.int32),
+    )
+    _store_rows(outputs + i, rows)
+
+
+def _bits(layout: str, value: float) -> int:
+    return int.from_bytes(struct.pack("<" + layout, value), "little")
+
+
+def _floats_model(_i: int, x: int, y: int) -> list[int]:
+    a, b = x % 61 - 30, y % 59 - 29
+    half, other = struct.unpack("<2e", struct.pack("<2H", x & 0x3FFF, y & 0x3FFF))
+    long = x % 8191 + 1
+    cut = max(long.bit_length() - 11, 0)
+    return [
+        int(math.sin(a / 8) * 256 + 512.5),
+        int(math.cos(b / 8) * 256 + 512.5),
+        int(256 / math.sqrt(a + 31) + 0.5),
+        _bits("f", half),
+        _bits("f", other * 4),
+        _bits("e", long >> cut << cut),
+        _bits("f", (a * x + b) / 4),
+        x if a <= b else y,
+        x if a + 1 != b else y,
+        x if a + 2 >= b else y,
+        1 if a + 3 > b else y,
+        a * 37 + 1000,
+        sum(each % 61 - 30 for each in _inputs()[0]),
+    ]
+
+
+@triton.jit
+def f32_product(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    """The inputs as a 16 x 16 matrix of small integers, times another made from it."""
+    at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    words = tl.load(inputs + at)
+    a, b = (words % 61).to(tl.float32), (words % 59).to(tl.float32)
+    tl.store(outputs + at, tl.dot(a, b, input_precision="ieee").to(tl.uint32))
+
+
+def _f32_product_model(i: int, _x: int, _y: int) -> list[int]:
+    xs, ys = _inputs()
+    words = xs + ys
+    return [
+        sum(words[at // 16 * 16 + k] % 61 * (words[k * 16 + at % 16] % 59) for k in range(16))
+        for at in (i, len(xs) + i)
+    ]
+
+
+@triton.jit
+def narrow_words(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    """Bytes and halves through memory."""
+    i = tl.arange(0, WIDTH)
+    halves = outputs.to(tl.pointer_type(tl.uint16))
+    singles = (outputs + WIDTH).to(tl.pointer_type(tl.uint8))
+    for j in tl.static_range(4):
+        word = tl.load(inputs.to(tl.pointer_type(tl.uint16)) + 2 * i + j % 2)
+        tl.store(halves + 2 * i + 1 - j % 2, word)
+        tl.store(singles + 4 * i + j, (word + j).to(tl.uint8))
+        tl.debug_barrier()  # Keeps the accesses from merging.
+
+
+def _narrow_words_model(_i: int, x: int, _y: int) -> list[int]:
+    return [x >> 16 | x << 16, sum((((x >> j % 2 * 16) + j) % 256) << 8 * j for j in range(4))]
+
+
+@triton.jit
+def widened_fnuz(inputs: tl.tensor, outputs: tl.tensor) -> None:
+    i = tl.arange(0, WIDTH)
+    four = tl.arange(0, 4)[None, :]
+    codes = tl.load(inputs.to(tl.pointer_type(tl.uint8)) + 4 * i[:, None] + four) & 0x7F
+    values = (codes.to(tl.float8e4b8, bitcast=True).to(tl.float32) * 1024).to(tl.uint32)
+    tl.store(outputs + i, tl.sum(values * (2 * four + 1).to(tl.uint32), 1))
+
+
+def _widened_fnuz_model(_i: int, x: int, _y: int) -> list[int]:
+    def times_1024(code: int) -> int:
+        exponent, fraction = code >> 3 & 15, code & 7
+        return (fraction + 8) << (exponent - 1) if exponent else fraction
+
+    return [sum(times_1024(x >> 8 * j) * (2 * j + 1) for j in range(4))]
+
+
 def _inputs() -> tuple[list[int], list[int]]:
     """Every pair of some edge values, then random words."""
     edges = [0, 1, 4999, 5000, 5001, 0x8000, 1 << 23, WORD // 2 - 1, WORD // 2, WORD - 1]
@@ -258,12 +374,13 @@ def _variant(arch: str, name: str, model: Callable[[int, int, int], list[int]]) 
     xs, ys = _inputs()
     columns = [model(i, x, y) for i, (x, y) in enumerate(zip(xs, ys, strict=True))]
     is_uniform = name in ("scalar_arithmetic", "uniform_branches")
+    buffer = name == "narrow_words"
     return Variant(
         op="probe",
         name=f"probe_{name}",
         arch=arch,
         load_kernel=functools.partial(_load_kernel, name),
-        arguments=dict.fromkeys(["inputs", "outputs"], pointer("u32", buffer=False)),
+        arguments=dict.fromkeys(["inputs", "outputs"], pointer("u32", buffer=buffer)),
         constants={"workgroups": len(xs) if is_uniform else 1},
         options={"num_warps": 1 if is_uniform else len(xs) // WAVE_SIZES[arch]},
         inputs=([_signed(x) for x in xs], [_signed(y) for y in ys]),
@@ -278,6 +395,11 @@ def quick_set(arch: str) -> list[Variant]:
         _variant(arch, "divergent_branches", lambda _, x, y: _steps_model(x, y)),
         _variant(arch, "uniform_branches", lambda _, x, y: _steps_model(x, y)),
         _variant(arch, "wide_words", _wide_words_model),
+        _variant(arch, "floats", _floats_model),
+        _variant(arch, "f32_product", _f32_product_model),
+        _variant(arch, "narrow_words", _narrow_words_model),
+        # For the other chips Triton widens fp8 with instructions that Lockstep does not use.
+        *([_variant(arch, "widened_fnuz", _widened_fnuz_model)] if arch == "gfx942" else []),
         _variant(
             arch, "lanes_and_halves", functools.partial(_lanes_and_halves_model, WAVE_SIZES[arch])
         ),

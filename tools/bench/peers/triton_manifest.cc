@@ -1,7 +1,9 @@
 #include "tools/bench/peers/triton_manifest.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <stdexcept>
 
 #include "absl/strings/ascii.h"
@@ -11,6 +13,30 @@
 
 namespace lockstep::bench {
 namespace {
+
+// Where LLVM keeps less distance than gfx1250's manual asks for.
+std::span<const sim::ShortSpacing> ShortSpacingsOf(const TritonKernel& kernel) {
+  static constexpr auto kAll = std::to_array<sim::ShortSpacing>({
+      // It lets transcendentals follow one another closely.
+      {"v_exp", "v_exp", 0},
+      {"v_exp", "v_log", 0},
+      {"v_exp", "v_rcp", 0},
+      {"v_log", "v_exp", 0},
+      {"v_log", "v_log", 0},
+      {"v_log", "v_rcp", 0},
+      {"v_rcp", "v_exp", 0},
+      {"v_rcp", "v_log", 0},
+      {"v_rcp", "v_rcp", 0},
+      // It counts copies to LDS among the instructions that must follow a WMMA. In the quick set,
+      // only the kernel with tensor DMA has one in that place.
+      {"v_wmma", "v_", 2},
+      // It overlooks a dual instruction that overwrites a transcendental's source.
+      {"v_exp_f32", "v_dual_", 0},
+  });
+  if (kernel.op.starts_with("gdn_") && kernel.op != "gdn_fwd_h") return kAll;
+  const bool has_copies = kernel.in_sweep || kernel.Constant("descriptors") != 0;
+  return std::span(kAll).first(kAll.size() - (has_copies ? 1 : 2));
+}
 
 using nlohmann::json;
 
@@ -65,17 +91,7 @@ TritonKernel ParseKernel(const json& entry) {
       kernel.constants[name] = Integer(value, name, 0, kLargestValue);
     }
   }
-  // LLVM counts copies to LDS among the instructions that must follow a WMMA; the manual does not.
-  // In the quick set, only the kernel with tensor DMA has one in that place.
-  static constexpr sim::ShortSpacing kAfterWmma[] = {{"v_wmma", "v_", 2}};
-  if (kernel.arch == Arch::kGfx1250 && (kernel.in_sweep || kernel.Constant("descriptors") != 0)) {
-    kernel.waivers.spacings = kAfterWmma;
-  }
-  // LLVM also overlooks a dual instruction that overwrites a transcendental's source.
-  static constexpr sim::ShortSpacing kAlsoAfterExp[] = {kAfterWmma[0], {"v_exp_f32", "v_dual_", 0}};
-  if (kernel.arch == Arch::kGfx1250 && kernel.op.starts_with("gdn_") && kernel.op != "gdn_fwd_h") {
-    kernel.waivers.spacings = kAlsoAfterExp;
-  }
+  if (kernel.arch == Arch::kGfx1250) kernel.waivers.spacings = ShortSpacingsOf(kernel);
   return kernel;
 }
 

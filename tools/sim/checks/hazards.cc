@@ -70,9 +70,7 @@ int StatesAfterValu(const Dependence& use) {
 int StatesOnGfx1250(const Dependence& use) {
   const Unit unit = UnitOf(use.user);
   if (!IsVectorAlu(unit)) return 0;
-  if (UnitOf(use.writer) == Unit::kTranscendental) {
-    return use.operand.is_read && unit != Unit::kTranscendental ? 1 : 0;
-  }
+  if (UnitOf(use.writer) == Unit::kTranscendental) return use.operand.is_read ? 1 : 0;
   if (UnitOf(use.writer) != Unit::kMatrix || TraitsOf(use.writer).is_single_precision_matrix) {
     return 0;
   }
@@ -119,15 +117,14 @@ void Hazards::Require(const Instruction& user, const Event& event, int states, c
 }
 
 void Hazards::CheckVector(const Instruction& user, const Operand& operand, int first) const {
-  const bool overwrites =
-      operand.is_written && IsVectorAlu(UnitOf(user)) && UnitOf(user) != Unit::kMatrix;
+  const bool overwrites = operand.is_written && IsVectorAlu(UnitOf(user));
   for (int number = first; number < first + operand.count; ++number) {
     const VectorHistory& history = vectors_[number];
-    if (overwrites && IsRecent(history.late_read)) {
-      // Transcendentals run in order among themselves.
-      if (UnitOf(*history.late_read.instruction) != UnitOf(user)) {
-        Require(user, history.late_read, history.late_read_states, "overwriting v", number);
-      }
+    // A matrix instruction may overtake only a transcendental.
+    if (overwrites && IsRecent(history.late_read) &&
+        (UnitOf(user) != Unit::kMatrix ||
+         UnitOf(*history.late_read.instruction) == Unit::kTranscendental)) {
+      Require(user, history.late_read, history.late_read_states, "overwriting v", number);
     }
     if (!IsRecent(history.write)) continue;
     const Instruction& writer = *history.write.instruction;

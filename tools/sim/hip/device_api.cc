@@ -66,6 +66,7 @@ hipDeviceProp_t PropertiesOf(const Device& product) {
   properties.maxGridSize[0] = INT32_MAX;
   properties.clockRate = product.peak_mhz * 1000;
   properties.multiProcessorCount = product.compute_units;
+  properties.asicRevision = product.name.ends_with("-A0") ? 0 : 1;
   return properties;
 }
 
