@@ -27,7 +27,6 @@ genrule(
 shared_library(
     name = "liblockstep.so.1",
     runtime = [":loaded_hip_runtime"],
-    standalone = True,
     exports = ["lockstep_*"],
     deps = [":functions"],
 )
@@ -35,7 +34,10 @@ shared_library(
 # The simulator, to be linked or preloaded in place of libamdhip64.
 shared_library(
     name = "liblockstep_sim.so",
-    runtime = ["//tools/sim"],
+    runtime = [
+        "//tools/sim",
+        "@lockstep_llvm//:static",
+    ],
     visibility = ["//visibility:public"],
     exports = ["hip*"],
 )
@@ -47,6 +49,7 @@ shared_library(
         ":interrupt",
         ":linked_hip_runtime",
         "//tools/sim",
+        "@lockstep_llvm//:static",
     ],
     exports = [
         "hip*",
@@ -105,6 +108,7 @@ lockstep_cc_library(
             name + ".cc",
             "hip_runtime.h",
         ],
+        linkopts = ["-ldl"],
         deps = [
             "@com_google_absl//absl/status",
             "@lockstep_hip//:headers",

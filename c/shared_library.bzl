@@ -10,21 +10,8 @@ load("//tools/build:cc.bzl", "lockstep_cc_binary")
 
 visibility("private")
 
-# Debian's static absl::Cord has thread-local data that only an executable can hold. absl::Status
-# calls these functions of it for payloads alone, and no status of ours has one or leaves the
-# library. So Cord is left out, and they become std::terminate.
-_CORD_FUNCTIONS = [
-    "_ZN4absl7debian313cord_internal9CordzInfo18MaybeTrackCordImplERNS1_10InlineDataERKS3_NS1_18CordzUpdateTracker16MethodIdentifierE",
-    "_ZN4absl7debian34Cord15DestroyCordSlowEv",
-    "_ZN4absl7debian34Cord9InlineRep9UnrefTreeEv",
-    "_ZNK4absl7debian34Cord10EqualsImplERKS1_m",
-    "_ZNK4absl7debian34CordcvNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEv",
-]
-
-_STANDALONE = ["-l:libstdc++.a", "-static-libgcc", "-Wl,--strip-all"] + [
-    "-Wl,--defsym={}=_ZSt9terminatev".format(symbol)
-    for symbol in _CORD_FUNCTIONS
-]
+# A library with the simulator names @lockstep_llvm//:static in its place.
+_SHARED_LLVM = Label("@lockstep_llvm//:llvm")
 
 def _linker_inputs(targets):
     return depset(transitive = [target[CcInfo].linking_context.linker_inputs for target in targets]).to_list()
@@ -41,24 +28,18 @@ def _whole(ctx, library):
         alwayslink = True,
     )
 
-def _with_static_abseil(flags):
-    return [
-        "-l:lib{}.a".format(flag[2:]) if flag.startswith("-labsl_") else flag
-        for flag in flags
-        if not flag.startswith("-labsl_cord")
-    ]
-
 def _contents_impl(ctx):
     # The simulator shares abseil with the library, and nothing else.
     configured = [each for each in _linker_inputs([ctx.attr._configured_runtime]) if not _is_abseil(each)]
     kept = [each for each in _linker_inputs(ctx.attr.deps) if each not in configured]
     kept += [each for each in _linker_inputs(ctx.attr.runtime) if each not in kept]
+    kept = [each for each in kept if each.owner != _SHARED_LLVM]
     flags = [flag for each in kept for flag in each.user_link_flags]
     return [CcInfo(linking_context = cc_common.create_linking_context(linker_inputs = depset([
         cc_common.create_linker_input(
             owner = ctx.label,
             libraries = depset([_whole(ctx, library) for each in kept for library in each.libraries]),
-            user_link_flags = _with_static_abseil(flags) if ctx.attr.static_abseil else flags,
+            user_link_flags = flags,
         ),
     ])))]
 
@@ -67,23 +48,21 @@ _contents = rule(
     attrs = {
         "deps": attr.label_list(providers = [CcInfo]),
         "runtime": attr.label_list(providers = [CcInfo]),
-        "static_abseil": attr.bool(),
         "_configured_runtime": attr.label(default = "//:hip_runtime"),
     },
 )
 
-def shared_library(name, exports, runtime, deps = [], standalone = False, **kwargs):
-    """A library whose file name and soname are `name`.
+def shared_library(name, exports, runtime, deps = [], **kwargs):
+    """A library whose file name and soname are `name`, and which needs only the C library.
 
     Args:
       name: The file.
       exports: Patterns of the only symbols that it exports.
       runtime: The libraries that stand in for whatever `//:hip_runtime` selects.
       deps: The rest of its code.
-      standalone: Whether to link abseil and the C++ library in, for use on other machines.
       **kwargs: Common attributes of the library, such as visibility.
     """
-    _contents(name = name + "_contents", deps = deps, runtime = runtime, static_abseil = standalone)
+    _contents(name = name + "_contents", deps = deps, runtime = runtime)
     native.genrule(
         name = name + "_exports",
         outs = [name + ".lds"],
@@ -92,7 +71,10 @@ def shared_library(name, exports, runtime, deps = [], standalone = False, **kwar
     lockstep_cc_binary(
         name = name,
         additional_linker_inputs = [name + ".lds"],
-        linkopts = (_STANDALONE if standalone else []) + [
+        linkopts = [
+            "-l:libstdc++.a",
+            "-static-libgcc",
+            "-Wl,--strip-all",
             "-Wl,--version-script=$(location {}.lds)".format(name),
             "-Wl,-soname," + name,
             # Its own calls stay inside, though another HIP runtime is loaded.

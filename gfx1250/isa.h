@@ -57,13 +57,8 @@ LOCKSTEP_DEVICE void SpaceCopyFromWmma() { asm volatile("v_nop"); }
 
 // The first two groups of a tensor DMA descriptor, which describe up to two dimensions.
 LOCKSTEP_DEVICE void TensorLoadToLds(Words<16> group0, Words<32> group1) {
-#if __clang_major__ >= 23
   __builtin_amdgcn_tensor_load_to_lds(group0, BitCast<Vector<int, 8>>(group1), Vector<int, 4>{},
                                       Vector<int, 4>{}, Vector<int, 8>{}, 0);
-#else
-  __builtin_amdgcn_tensor_load_to_lds_d2(BitCast<Vector<int, 4>>(group0),
-                                         BitCast<Vector<int, 8>>(group1), 0);
-#endif
 }
 
 // Each lane copies kBytes to an LDS address of its own. There is no range check.

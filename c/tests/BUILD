@@ -1,4 +1,5 @@
 load("//tools/build:cc.bzl", "lockstep_cc_test")
+load("//tools/build:script_test.bzl", "script_test")
 
 # The shipped library against the C++ interface, both on the test's own runtime.
 lockstep_cc_test(
@@ -16,13 +17,15 @@ lockstep_cc_test(
     ],
 )
 
-sh_test(
+script_test(
     name = "abi_test",
     size = "small",
-    srcs = ["abi_test.sh"],
+    src = "abi_test.sh",
     data = [
         "released.txt",
         "//c:liblockstep.so.1",
+        "//c:liblockstep_sim.so",
+        "//c:liblockstep_simulated.so",
         "//c:lockstep_c.h",
     ],
 )

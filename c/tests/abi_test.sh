@@ -32,10 +32,17 @@ refuse "Fields that are not whole words" "$(declarations | grep -E '^\w+\[' |
 
 refuse "Declared (<) or exported (>) but not both" "$(diff \
   <(declarations | grep -oE 'lockstep_\w+\(' | tr -d '(' | sort) \
-  <(nm --dynamic --defined-only --format=just-symbols "$library" | sort))"
-refuse "Needs more than the C library" "$(readelf --dynamic "$library" |
-  grep -E 'NEEDED|RPATH|RUNPATH' | grep -vE '\[(libc|libm|libdl|libpthread|librt|ld-linux-x86-64)\.so')"
-refuse "Has thread-local data that dlopen may find no room for" "$(readelf --dynamic "$library" | grep STATIC_TLS)"
+  <(llvm-nm --dynamic --defined-only --format=just-symbols "$library" | sort))"
+for each in "$library" c/liblockstep_sim.so c/liblockstep_simulated.so; do
+  linkage=$(llvm-readelf --dynamic --version-info "$each")
+  refuse "$each has thread-local data that dlopen may find no room for" "$(grep STATIC_TLS <<<"$linkage")"
+  # Another compiler brings its own libraries.
+  [[ -n $LOCKSTEP_PINNED_COMPILER ]] || [[ $each == "$library" ]] || continue
+  refuse "$each needs more than the C library" "$(grep -E 'NEEDED|RPATH|RUNPATH' <<<"$linkage" |
+    grep -vE '\[(libc|libm|libdl|libpthread|librt|ld-linux-x86-64)\.so')"
+  [[ -z $LOCKSTEP_PINNED_COMPILER ]] ||
+    refuse "$each needs a glibc after 2.28" "$(grep -oE 'GLIBC_2\.[0-9]+' <<<"$linkage" | awk -F. '$2 > 28')"
+done
 refuse "Over the budget of 30 MB" "$(find -L "$library" -size +30000000c)"
 echo "The library has $(stat -L -c %s "$library") bytes."
 exit "$failed"

@@ -68,7 +68,6 @@ lockstep_cc_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_googletest//:gtest",
-        "@lockstep_device_toolchain//:version",
     ],
     alwayslink = True,
 )

@@ -16,14 +16,11 @@
 #include "common/layout.h"
 #include "common/testing/chip_under_test.h"
 #include "common/testing/disassembly.h"
-#include "device_clang.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/program.h"
 
 namespace lockstep::test {
 namespace {
-
-constexpr bool kIsTuned = kDeviceClangMajor >= 23;
 
 void ForEachKernel(
     const std::function<void(const GemmKernel&, const sim::Kernel&, Instructions)>& check) {
@@ -47,7 +44,7 @@ void ForEachKernel(
 
 TEST(GemmCode, UsesNoScratchAndWhatTheTableSays) {
   ForEachKernel([](const GemmKernel& row, const sim::Kernel& kernel, Instructions code) {
-    EXPECT_TRUE(kernel.scratch_bytes == 0 || !kIsTuned) << kernel.scratch_bytes << " bytes";
+    EXPECT_EQ(kernel.scratch_bytes, 0);
     EXPECT_EQ(CountMatches(code, "s_swap_?pc"), 0);
     EXPECT_EQ(kernel.max_threads, row.threads);
     EXPECT_EQ(kernel.lds_bytes, row.lds_bytes);
@@ -73,7 +70,6 @@ TEST(GemmCode, HoldsTheRequiredInstructions) {
 }
 
 TEST(GemmCode, LargeTilesLeaveTheMatrixUnitNoGaps) {
-  if (!kIsTuned) GTEST_SKIP() << "The schedules are for clang 23.";
   ForEachKernel([](const GemmKernel& row, const sim::Kernel& kernel, Instructions code) {
     if (row.config.tile.m < 256) return;
     const Instructions loop = MainLoop(code);

@@ -1,4 +1,3 @@
-load("@bazel_skylib//rules:write_file.bzl", "write_file")
 load("@lockstep_device_toolchain//:toolchain.bzl", "VERSION")
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
@@ -42,17 +41,19 @@ lockstep_cc_library(
     ],
 )
 
-write_file(
+genrule(
     name = "build_facts",
-    out = "build_facts.h",
-    content = [
+    outs = ["build_facts.h"],
+    cmd = "\n".join([
+        "cat >$@ <<'END'",
         "#pragma once",
         "namespace lockstep::conformance {",
         # The rest of the line is the address of the packager's repository.
         "inline constexpr const char* kDeviceCompiler = {};".format(json.encode(VERSION.partition(" (")[0])),
         "inline constexpr bool kIsMainRepository = {};".format(json.encode(repository_name() == "@")),
         "}",
-    ],
+        "END",
+    ]),
 )
 
 lockstep_cc_library(

@@ -2,12 +2,6 @@ load(":flags.bzl", "bool_flag")
 
 package(default_visibility = ["//:internal"])
 
-exports_files([
-    "clang22.sh",
-    "clang23.sh",
-    "space_transcendentals.awk",
-])
-
 # Off for consumers, whose newer compiler may know warnings that ours does not.
 bool_flag(
     name = "warnings_as_errors",

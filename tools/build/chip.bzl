@@ -129,7 +129,7 @@ def chip_package(name, operators):
     ]
     lockstep_cc_test(
         name = "attention_code_test",
-        data = attention_code + ["@lockstep_device_toolchain//:tuned"],
+        data = attention_code,
         env = {"LOCKSTEP_ATTENTION_CODE": " ".join(["$(rootpath {})".format(code) for code in attention_code])},
         deps = ["//common/testing:attention_code_tests"],
     )
@@ -146,7 +146,7 @@ def chip_package(name, operators):
     )
     lockstep_cc_test(
         name = "budget_test",
-        data = ["budgets.txt", ":shipped_code", "@lockstep_device_toolchain//:tuned"],
+        data = ["budgets.txt", ":shipped_code"],
         env = {
             "LOCKSTEP_BUDGETS": "$(rootpath budgets.txt)",
             "LOCKSTEP_SHIPPED_CODE": "$(rootpaths :shipped_code)",

@@ -1,6 +1,6 @@
 """Compiles device code to an AMDGPU code object and embeds it in a C++ library."""
 
-load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "IS_CLANG_22", "LLD_DIRECTORY", "VERSION")
+load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":cc.bzl", "WARNINGS", "lockstep_cc_library")
 
@@ -50,24 +50,14 @@ def _compile_impl(ctx):
     flags = _DEVICE_FLAGS + ["--offload-arch=" + ctx.attr.arch, "-B", LLD_DIRECTORY]
     flags += ["-iquote", ctx.label.workspace_root or "."] + include_flags(context) + ctx.attr.copts
 
-    # clang 22 would wrap the standard headers in ones that need HIP's.
-    flags += ["-nohipwrapperinc"] if IS_CLANG_22 else []
-
-    # With dual issue, it left two of a GEMM's sums uncleared, in registers above 255.
-    flags += ["-mllvm", "-amdgpu-enable-vopd=0"] if IS_CLANG_22 and ctx.attr.arch == "gfx1250" else []
-
-    # The scripts mend the compiler's faults in its assembly.
-    script = ctx.file._clang22 if IS_CLANG_22 else ctx.file._clang23 if ctx.attr.arch == "gfx1250" else None
-    mender = ctx.file._space_transcendentals
-
     # The sandbox shows the compiler only these inputs, so no header can go untracked.
     ctx.actions.run(
-        executable = script or CLANG,
-        arguments = ([mender.path, CLANG] if script else []) + flags + ["-c", ctx.file.src.path, "-o", output.path],
-        inputs = depset([ctx.file.src] + ([mender] if script else []), transitive = [context.headers]),
+        executable = CLANG,
+        arguments = flags + ["-c", ctx.file.src.path, "-o", output.path],
+        inputs = depset([ctx.file.src], transitive = [context.headers]),
         outputs = [output],
         # The version is part of the action's key: a compiler upgraded in place rebuilds kernels.
-        env = {"LOCKSTEP_DEVICE_TOOLCHAIN": VERSION, "PATH": LLD_DIRECTORY + (":/usr/bin:/bin" if script else "")},
+        env = {"LOCKSTEP_DEVICE_TOOLCHAIN": VERSION, "PATH": LLD_DIRECTORY},
         mnemonic = "DeviceCompile",
         progress_message = "Compiling {} for {}".format(ctx.file.src.short_path, ctx.attr.arch),
     )
@@ -84,9 +74,6 @@ _compile = rule(
         "deps": attr.label_list(providers = [CcInfo]),
         "output": attr.output(mandatory = True),
         "src": attr.label(mandatory = True, allow_single_file = [".hip"]),
-        "_clang22": attr.label(default = ":clang22.sh", allow_single_file = True),
-        "_clang23": attr.label(default = ":clang23.sh", allow_single_file = True),
-        "_space_transcendentals": attr.label(default = ":space_transcendentals.awk", allow_single_file = True),
     },
 )
 

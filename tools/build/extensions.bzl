@@ -1,9 +1,11 @@
-"""What no registry has: the tools and libraries on the machine."""
+"""What no registry has: the compilers, HIP, LLVM and the machine's GPUs."""
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
 load(":device_toolchain.bzl", "device_toolchain")
 load(":gpus.bzl", "system_gpus")
-load(":system_libraries.bzl", "system_hip", "system_llvm")
+load(":hip.bzl", "hip", "pinned_hip_runtime")
+load(":host_toolchain.bzl", "host_toolchain")
+load(":libraries.bzl", "llvm")
 
 visibility("//...")
 
@@ -11,8 +13,10 @@ visibility("//...")
 def machine_repositories():
     maybe(device_toolchain, name = "lockstep_device_toolchain")
     maybe(system_gpus, name = "lockstep_gpus")
-    maybe(system_hip, name = "lockstep_hip")
-    maybe(system_llvm, name = "lockstep_llvm")
+    maybe(hip, name = "lockstep_hip")
+    maybe(pinned_hip_runtime, name = "lockstep_pinned_hip_runtime")
+    maybe(host_toolchain, name = "lockstep_host_toolchain")
+    maybe(llvm, name = "lockstep_llvm")
 
 def _impl(ctx):
     machine_repositories()

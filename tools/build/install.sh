@@ -1,10 +1,12 @@
 # shellcheck shell=bash
-# Installs missing tools. Sourced by tools/bazel and tools/lint.
+# Installs parts of the pinned environment, environment.lock, into the user's cache. Scripts source
+# this file, and Bazel's repository rules reach it through environment.bzl.
 #
-# An install leaves a ".incomplete" file until it has finished, so an interrupted one is repeated,
-# and holds a lock, so concurrent ones take turns.
+# A part's prefix is named after its lines in the lock, and has a file ".complete" once it is whole.
+# Finished downloads outlive an interruption, and concurrent installs take turns.
 
 LOCKSTEP_CACHE="${XDG_CACHE_HOME:-$HOME/.cache}/lockstep"
+BUILD_SCRIPTS=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 
 say() { printf 'lockstep: %s\n' "$@" >&2; }
 
@@ -13,98 +15,129 @@ die() {
   exit 1
 }
 
+have() { command -v "$1" >/dev/null; }
+
 # with_install_lock COMMAND...: runs the command alone, and keeps its output off stdout.
 with_install_lock() {
-  mkdir -p "$LOCKSTEP_CACHE" || die "Cannot create $LOCKSTEP_CACHE. Set XDG_CACHE_HOME to a writable directory."
+  mkdir -p "$LOCKSTEP_CACHE" 2>/dev/null && [[ -w $LOCKSTEP_CACHE ]] ||
+    die "Cannot write to $LOCKSTEP_CACHE. Set XDG_CACHE_HOME to a writable directory."
   {
     if ! flock --nonblock 9; then
       say "Waiting for another install to finish."
       flock 9
     fi
-    "$@" >&2 9>&- </dev/null
+    "$@" >&2 </dev/null
   } 9>"$LOCKSTEP_CACHE/install.lock"
 }
 
-# have PROGRAM_OR_PATH
-have() {
-  if [[ $1 == /* ]]; then [[ -e $1 ]]; else command -v "$1" >/dev/null; fi
+# locked_packages PART: prints the path in the channel, the SHA-256 and the MD5 of each.
+locked_packages() { sed -n "s/^$1 //p" "$BUILD_SCRIPTS/environment.lock"; }
+
+# prefix_of PART
+prefix_of() { echo "$LOCKSTEP_CACHE/$1-$(locked_packages "$1" | sha256sum | cut -c1-8)"; }
+
+# channel_of CLIENT: prints the URL of conda-forge, or of the mirror that the client is set to use.
+channel_of() {
+  {
+    "$1" config list mirrored_channels | sed -n '/ conda-forge:$/{n;s|.* \(.*[^/]\)/*$|\1/linux-64|p}'
+    "$1" info
+    CONDA_CHANNELS=conda-forge "$1" info
+  } 2>/dev/null | sed -nE '\#^[a-z]+://|/conda-forge/#s#^(.* )?([a-z]+://.*)/linux-64$#\2#p' |
+    sed -E -n '1{s#/t/\*+/#/#;p}'
 }
 
-# Sets `missing` to the packages, of PACKAGE:PROGRAM_OR_PATH..., that are not installed.
-find_missing_packages() {
-  local entry
-  missing=()
-  for entry in "$@"; do
-    if [[ -e $LOCKSTEP_CACHE/${entry%%:*}.incomplete ]] || ! have "${entry#*:}"; then
-      missing+=("${entry%%:*}")
-    fi
+# install_with_client CLIENT PART PREFIX
+install_with_client() {
+  local channel=${LOCKSTEP_CONDA_CHANNEL:-$(channel_of "$1")} list=$3.txt home=$LOCKSTEP_CACHE/client path sha256 md5
+  {
+    echo @EXPLICIT
+    locked_packages "$2" | while read -r path sha256 md5; do
+      # conda before 24, and the mamba that was built on it, can check only an MD5.
+      if [[ $1 == *micromamba ]]; then echo "${channel%/}/$path#$sha256"; else echo "${channel%/}/$path#$md5"; fi
+    done
+  } >"$list"
+  # A client writes to its home, so it gets one in our cache, with links to the user's settings.
+  mkdir -p "$home/.conda"
+  for path in .condarc .conda/.condarc .mambarc .netrc .config .continuum .mamba; do
+    [[ ! -e $HOME/$path ]] || ln -sfn "$HOME/$path" "$home/$path"
   done
+  HOME=$home XDG_CACHE_HOME=$home CONDA_PKGS_DIRS=$LOCKSTEP_CACHE/packages \
+    "$1" create --yes --prefix "$3" --file "$list" && rm "$list"
 }
 
-install_debian_packages() {
-  local missing package as_root=(env DEBIAN_FRONTEND=noninteractive)
-  find_missing_packages "$@"
-  ((${#missing[@]})) || return 0
-  have apt-get || die "These Debian 12 packages are missing, and there is no apt-get: ${missing[*]}" \
-    "Install their equivalents, or work in a Debian 12 container. See docs/building.md."
-  local advice="Run as root: apt-get update && apt-get install ${missing[*]}"
-  if [[ $(id -u) != 0 ]]; then
-    have sudo || die "Packages are missing, and installing them needs root." "$advice"
-    as_root=(sudo "${as_root[@]}")
+# install_with_pip PYTHON PART PREFIX: py-rattler is a conda client that pip can install.
+install_with_pip() {
+  local requirements=$BUILD_SCRIPTS/rattler_requirements.txt site
+  site=$LOCKSTEP_CACHE/rattler-$(sha256sum <"$requirements" | cut -c1-8)
+  if [[ ! -e $site/.complete ]]; then
+    rm -rf "$site"
+    PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 "$1" -m pip install --no-cache-dir --disable-pip-version-check --retries=1 \
+      --only-binary=:all: --require-hashes --target "$site" --requirement "$requirements" || return
+    touch "$site/.complete"
   fi
-  local apt=("${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=600)
+  locked_packages "$2" | PYTHONPATH=$site "$1" -B "$BUILD_SCRIPTS/rattler_install.py" "$3" "$LOCKSTEP_CACHE/packages"
+}
 
-  say "Installing with apt-get: ${missing[*]}"
-  "${as_root[@]}" true || die "Packages are missing, and sudo did not give root." "$advice"
-  for package in "${missing[@]}"; do
-    if [[ -e $LOCKSTEP_CACHE/$package.incomplete ]]; then
-      "${as_root[@]}" dpkg --configure -a || true
-    fi
-    touch "$LOCKSTEP_CACHE/$package.incomplete"
+# Sets `installer` to one of the two functions above, and its first argument.
+choose_installer() {
+  local program
+  for program in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
+    have "$program" && installer=(install_with_client "$program") && return
   done
-  "${apt[@]}" update || say "apt-get update failed; using the package lists that are here."
-  local status=0
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" || status=$?
-  for package in "${missing[@]}"; do rm -f "$LOCKSTEP_CACHE/$package.incomplete"; done
-  ((status == 0)) || die "apt-get could not install: ${missing[*]}" \
-    "Debian 12 has them all, with its security updates enabled. See docs/building.md."
-}
-
-# need_debian_packages PACKAGE:PROGRAM_OR_PATH...
-need_debian_packages() {
-  local missing
-  find_missing_packages "$@"
-  ((${#missing[@]} == 0)) || with_install_lock install_debian_packages "$@"
-}
-
-# have_conda_environment NAME PROGRAM
-have_conda_environment() {
-  [[ -x $LOCKSTEP_CACHE/$1/bin/$2 && ! -e $LOCKSTEP_CACHE/$1.incomplete ]]
-}
-
-install_conda_environment() {
-  have_conda_environment "$1" "$2" && return
-  local prefix="$LOCKSTEP_CACHE/$1" packages=("${@:3}") client
-  for client in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" none; do
-    [[ $client != none ]] || die "Missing: ${packages[*]}. They come from conda-forge, and no client for it is here." \
-      "Install micromamba, mamba or conda and run this again, or use your own tools: see docs/building.md."
-    have "$client" && break
+  for program in python3 python3.{14..10} python; do
+    "$program" -c 'import sys, pip; sys.exit(sys.version_info < (3, 10))' 2>/dev/null &&
+      installer=(install_with_pip "$program") && return
   done
-  say "Installing from conda-forge into $prefix: ${packages[*]}"
-  touch "$prefix.incomplete"
-  rm -rf "$prefix"
-  "$client" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" ||
-    die "$client could not install: ${packages[*]}. Run this again to retry."
-  rm "$prefix.incomplete"
+  die "Installing the build tools needs Python 3.10 or later with pip, or else micromamba, mamba or conda."
 }
 
-# need_conda_environment NAME PROGRAM PACKAGE=VERSION...: provides $LOCKSTEP_CACHE/NAME/bin/PROGRAM.
-need_conda_environment() {
-  have_conda_environment "$1" "$2" || with_install_lock install_conda_environment "$@"
+# find_in_packages EXPRESSION...: the expression sees files and unpacked packages, but not their
+# contents. Clients differ in how deep they keep them.
+find_in_packages() {
+  find "$LOCKSTEP_CACHE/packages" \( -type f -o -exec test -d {}/info \; -prune \) "$@" 2>/dev/null || true
 }
 
-BAZEL_VERSION=$(<"${BASH_SOURCE[0]%/*}/../../.bazelversion")
+# show_progress PART PARENT_PID: a line every ten seconds, for as long as the parent lives.
+show_progress() {
+  local start=$SECONDS packages arrived
+  packages=$(locked_packages "$1" | sed -E 's#.*/(.*)\.(conda|tar\.bz2) .*#\1#')
+  while sleep 1 && kill -0 "$2" 2>/dev/null; do
+    (((SECONDS - start) >= 10)) || continue
+    start=$SECONDS
+    arrived=$(find_in_packages -printf '%f\n' | sort -u | grep -cxFf <(echo "$packages")) || true
+    say "  $arrived of $(wc -l <<<"$packages") packages are here."
+  done
+}
 
-need_bazel_environment() {
-  need_conda_environment "bazel-$BAZEL_VERSION" bazel-real "bazel=$BAZEL_VERSION" buildifier=8.5.1
+# install_part PART PREFIX
+install_part() {
+  [[ ! -e $2/.complete ]] || return 0
+  local installer log=$LOCKSTEP_CACHE/install.log parent=$BASHPID progress status=0 glibc
+  [[ -n $(locked_packages "$1") ]] || die "environment.lock has no part named $1."
+  glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null) || true
+  [[ $OSTYPE == linux* && $HOSTTYPE == x86_64 && $glibc =~ \ 2\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 28)) ||
+    die "Lockstep builds on x86-64 Linux with glibc 2.28 or later, and this is $MACHTYPE with ${glibc:-no glibc}."
+  choose_installer
+  say "Installing the pinned $1 packages into $2"
+  rm -rf "$2"
+  show_progress "$1" "$parent" 9>&- &
+  progress=$!
+  "${installer[@]}" "$1" "$2" &>"$log" || status=$?
+  kill "$progress" && wait "$progress" 2>/dev/null || true
+  if ((status)); then
+    local cause="Could not install the $1 packages."
+    ! grep -qiE 'resolve host|resolve proxy|name resolution|dns error|connect(ion)? ?(error|failed|refused|timed)|(not|n.t|failed to) connect|failed to establish|unreachable' "$log" ||
+      cause="Cannot reach the package server: check the network, proxy or mirror."
+    die "$cause Running this again resumes. Details are in $log"
+  fi
+  find_in_packages \( -name '*.conda' -o -name '*.tar.bz2' \) -exec rm -f {} +
+  touch "$2/.complete"
+}
+
+# need_part PART: prints the part's prefix, after installing it if need be.
+need_part() {
+  local prefix
+  prefix=$(prefix_of "$1")
+  [[ -e $prefix/.complete ]] || with_install_lock install_part "$1" "$prefix" || exit
+  echo "$prefix"
 }

@@ -58,7 +58,6 @@ lockstep_cc_test(
     data = [
         ":shipped",
         "//:docs/instruction-coverage.md",
-        "@lockstep_device_toolchain//:tuned",
     ],
     deps = [
         ":instructions",

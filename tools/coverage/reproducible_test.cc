@@ -64,10 +64,7 @@ Code FromFirstReader(Code code) {
 // LLVM's integer division scales a reciprocal to just below 2^32 and truncates it. One Newton step
 // in integers and two corrections by the remainder then make the quotient exact.
 bool SeedsIntegerDivision(Code code) {
-  Code scaled = FromFirstReader(code);
-  // clang 22 moves a uniform divisor's reciprocal to the scalar unit first.
-  if (!scaled.empty() && OperationOf(*scaled[0]) == "readfirstlane_b32")
-    scaled = FromFirstReader(scaled);
+  const Code scaled = FromFirstReader(code);
   if (scaled.empty() || OperationOf(*scaled[0]) != "mul_f32") return false;
   const auto is_scale = [](const sim::Operand& operand) { return operand.integer == 0x4F7FFFFE; };
   const Code truncated = FromFirstReader(scaled);

@@ -10,15 +10,16 @@ sim_library(
         "hip/arguments.cc",
         "hip/arguments.h",
     ],
-    visibility = ["//visibility:public"],
-    deps = [
+    # Callers then compile exactly as they do for the real runtime, so switching only links again.
+    implementation_deps = [
         ":controls",
         ":machine",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-        "@lockstep_hip//:headers",
     ],
+    visibility = ["//visibility:public"],
+    deps = ["@lockstep_hip//:headers"],
 )
 
 # Defines no HIP function, so it can be linked beside the real runtime.
@@ -82,6 +83,7 @@ sim_library(
         "wave.h",
         "workgroup.h",
     ],
+    implementation_deps = ["@lockstep_llvm//:llvm"],
     linkopts = ["-pthread"],
     deps = [
         ":code_object",
@@ -92,7 +94,6 @@ sim_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-        "@lockstep_llvm//:llvm",
     ],
 )
 
@@ -118,11 +119,11 @@ sim_library(
         "device.h",
         "waivers.h",
     ],
+    implementation_deps = ["@lockstep_llvm//:llvm"],
     deps = [
         "//common:arch",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-        "@lockstep_llvm//:llvm",
     ],
 )
 
