@@ -59,6 +59,9 @@ LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& 
       const float cosine = __builtin_amdgcn_cosf(turns);
       turned[0][i] = __builtin_fmaf(x[i], cosine, -y[i] * sine);
       turned[1][i] = __builtin_fmaf(y[i], cosine, x[i] * sine);
+      // The angle outlives its sine and cosine, or the compiler lets one transcendental overwrite
+      // the source of the one before it, which the CDNA 5 guide forbids.
+      asm("" : "+v"(turned[1][i]) : "v"(turns));
     });
     low[word] = NarrowRotated<kType>(turned[0][0], turned[0][1]);
     high[word] = NarrowRotated<kType>(turned[1][0], turned[1][1]);

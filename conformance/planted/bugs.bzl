@@ -125,7 +125,7 @@ _IN_THE_MAIN_LOOP = {
                 ("gfx1250/gemm_kernel.h", "SignalBarrier();", ""),
                 ("gfx1250/gemm_kernel.h", "WaitBarrier();", ""),
             ],
-            "dropped_wait": [("gfx1250/gemm_kernel.h", "if (is_mine(next)) TensorCopy::Wait<kLaterCopies>();", "")],
+            "dropped_wait": [("gfx1250/gemm_kernel.h", "TensorCopy::Wait<kLaterCopies>();", "")],
         },
     },
     "gfx942": {

@@ -98,7 +98,6 @@ lockstep_cc_test(
         "//tools/sim:tensor_load",
         "//tools/sim/tests:assembler",
         "@com_google_absl//absl/strings",
-        "@lockstep_device_toolchain//:version",
     ],
 )
 

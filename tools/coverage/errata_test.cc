@@ -16,7 +16,6 @@
 #include "common/device.h"
 #include "common/kernel_entry.h"
 #include "common/module.h"
-#include "device_clang.h"
 #include "tools/cli/files.h"
 #include "tools/sim/checks/tensor_load.h"
 #include "tools/sim/hip/controls.h"
@@ -41,8 +40,6 @@ TEST(Errata, NoShippedKernelHasAForbiddenForm) {
       std::set<decltype(ForbiddenForm::find)> done;  // Several forms are found by one walk.
       for (const ForbiddenForm& form : ForbiddenForms()) {
         if (std::ranges::count(form.archs, object.arch) == 0) continue;
-        // The library keeps clang 22's kernels off a real gfx1250.
-        if (form.name == "entry" && kDeviceClangMajor == 22) continue;
         if (done.insert(form.find).second) EXPECT_EQ(form.find(subject), "") << form.name;
       }
     }
