@@ -1,4 +1,5 @@
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:chips.bzl", "CHIPS")
 
 exports_files(
     [
@@ -19,18 +20,17 @@ lockstep_cc_library(
     deps = [
         ":hip_runtime",
         "//common:attention",
-        "//common:device",
         "//common:gdn",
         "//common:gemm",
-        "//common:status_macros",
         "//common:tile_copy",
-        "//gfx1250",
-        "//gfx942",
-        "//gfx950",
+        "//common/runtime:arch",
+        "//common/runtime:device",
+        "//common/runtime:entry_points",
+        "//common/runtime:status_macros",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-    ],
+    ] + ["//" + chip for chip in CHIPS],
 )
 
 lockstep_cc_test(
@@ -40,11 +40,11 @@ lockstep_cc_test(
     deps = [
         ":hip_runtime",
         ":lockstep",
-        "//common:device",
-        "//common:number_formats",
-        "//common:status_macros",
-        "//conformance:device_buffer",
-        "//conformance:graph",
+        "//common/device:number_formats",
+        "//common/runtime:device",
+        "//common/runtime:status_macros",
+        "//conformance/support:device_buffer",
+        "//conformance/support:graph",
         "//tools/sim:controls",
         "@com_google_absl//absl/status",
     ],
@@ -57,7 +57,17 @@ label_flag(
     visibility = ["//visibility:public"],
 )
 
+# Who may use //common's private targets.
+package_group(
+    name = "all_packages",
+    packages = ["//..."],
+)
+
+# Who may use the other private targets. //common is the bottom layer, and sees none of them.
 package_group(
     name = "internal",
-    packages = ["//..."],
+    packages = [
+        "-//common/...",
+        "//...",
+    ],
 )

@@ -1,4 +1,4 @@
-// Lockstep for a program that may meet any of the chips. Each function calls the package of the
+// Lockstep for a program that may run on any of the chips. Each function calls the package of the
 // calling thread's current device; common/ documents the arguments.
 #pragma once
 
@@ -6,27 +6,11 @@
 #include "common/gemm.h"
 #include "common/mha.h"
 #include "common/prefill.h"
+#include "common/runtime/entry_points.h"
 #include "common/tile_copy.h"
 
 namespace lockstep {
 
-TileCopyFunction TileCopy;
-QueryTileCopyFunction QueryTileCopy;
-
-GemmFunction Gemm;
-QueryGemmFunction QueryGemm;
-PreshuffleFunction Preshuffle;
-
-PrefillFunction Prefill;
-QueryPrefillFunction QueryPrefill;
-MergeAttentionFunction MergeAttention;
-
-MhaFunction Mha;
-QueryMhaFunction QueryMha;
-
-GdnFunction Gdn;
-QueryGdnFunction QueryGdn;
-GdnScanFunction GdnScan;
-QueryGdnScanFunction QueryGdnScan;
+LOCKSTEP_DECLARE_ENTRY_POINTS(ALL)
 
 }  // namespace lockstep

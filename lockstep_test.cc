@@ -16,11 +16,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "common/device.h"
-#include "common/number_formats.h"
-#include "common/status_macros.h"
-#include "conformance/device_buffer.h"
-#include "conformance/graph.h"
+#include "common/device/number_formats.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/support/device_buffer.h"
+#include "conformance/support/graph.h"
 #include "tools/sim/hip/runtime.h"
 
 namespace lockstep {

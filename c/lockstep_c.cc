@@ -14,8 +14,9 @@
 #include "c/arguments.h"
 #include "c/hip_runtime.h"
 #include "c/reader.h"
-#include "common/device.h"
-#include "common/status_macros.h"
+#include "common/runtime/device.h"
+#include "common/runtime/entry_points.h"
+#include "common/runtime/status_macros.h"
 #include "lockstep.h"
 
 namespace lockstep::c {
@@ -136,75 +137,17 @@ lockstep_status lockstep_query_device(lockstep_device* device) {
   return lockstep::c::Report([&] { return lockstep::c::QueryDevice(device); });
 }
 
-lockstep_status lockstep_tile_copy(const lockstep_tile_copy_args* args, void* stream) {
-  return Call(lockstep::TileCopy, args, stream);
-}
-
-lockstep_status lockstep_query_tile_copy(const lockstep_tile_copy_args* args, lockstep_plan* plan) {
-  return Query(lockstep::QueryTileCopy, args, plan);
-}
-
-lockstep_status lockstep_gemm(const lockstep_gemm_args* args, void* stream) {
-  return Call(lockstep::Gemm, args, stream);
-}
-
-lockstep_status lockstep_query_gemm(const lockstep_gemm_args* args, lockstep_plan* plan) {
-  return Query(lockstep::QueryGemm, args, plan);
-}
-
-lockstep_status lockstep_preshuffle(const lockstep_preshuffle_args* args, void* stream) {
-  return Call(lockstep::Preshuffle, args, stream);
-}
-
-lockstep_status lockstep_prefill(const lockstep_prefill_args* args, void* stream) {
-  return Call(lockstep::Prefill, args, stream);
-}
-
-lockstep_status lockstep_query_prefill(const lockstep_prefill_args* args, lockstep_plan* plan) {
-  return Query(lockstep::QueryPrefill, args, plan);
-}
-
-lockstep_status lockstep_validate_prefill_indices(const lockstep_prefill_args* args, void* stream) {
-  return Call(lockstep::ValidatePrefillIndices, args, stream);
-}
-
-lockstep_status lockstep_merge_attention(const lockstep_merge_attention_args* args, void* stream) {
-  return Call(lockstep::MergeAttention, args, stream);
-}
-
-lockstep_status lockstep_mha(const lockstep_mha_args* args, void* stream) {
-  return Call(lockstep::Mha, args, stream);
-}
-
-lockstep_status lockstep_query_mha(const lockstep_mha_args* args, lockstep_plan* plan) {
-  return Query(lockstep::QueryMha, args, plan);
-}
-
-lockstep_status lockstep_validate_mha_indices(const lockstep_mha_args* args, void* stream) {
-  return Call(lockstep::ValidateMhaIndices, args, stream);
-}
-
-lockstep_status lockstep_gdn(const lockstep_gdn_args* args, void* stream) {
-  return Call(lockstep::Gdn, args, stream);
-}
-
-lockstep_status lockstep_query_gdn(const lockstep_gdn_args* args, lockstep_plan* plan) {
-  return Query(lockstep::QueryGdn, args, plan);
-}
-
-lockstep_status lockstep_validate_gdn_indices(const lockstep_gdn_args* args, void* stream) {
-  return Call(lockstep::ValidateGdnIndices, args, stream);
-}
-
-lockstep_status lockstep_gdn_scan(const lockstep_gdn_scan_args* args, void* stream) {
-  return Call(lockstep::GdnScan, args, stream);
-}
-
-lockstep_status lockstep_query_gdn_scan(const lockstep_gdn_scan_args* args, lockstep_plan* plan) {
-  return Query(lockstep::QueryGdnScan, args, plan);
-}
-
-lockstep_status lockstep_validate_gdn_scan_indices(const lockstep_gdn_scan_args* args,
-                                                   void* stream) {
-  return Call(lockstep::ValidateGdnScanIndices, args, stream);
-}
+#define LOCKSTEP_ENQUEUE(Name, name)                                                  \
+  lockstep_status lockstep_##name(const lockstep_##name##_args* args, void* stream) { \
+    return Call(lockstep::Name, args, stream);                                        \
+  }
+#define LOCKSTEP_QUERY(Name, name)                                                                 \
+  lockstep_status lockstep_query_##name(const lockstep_##name##_args* args, lockstep_plan* plan) { \
+    return Query(lockstep::Query##Name, args, plan);                                               \
+  }
+#define LOCKSTEP_CHECK(Name, name)                                                       \
+  lockstep_status lockstep_validate_##name##_indices(const lockstep_##name##_args* args, \
+                                                     void* stream) {                     \
+    return Call(lockstep::Validate##Name##Indices, args, stream);                        \
+  }
+LOCKSTEP_ALL_ENTRY_POINTS(LOCKSTEP_ENQUEUE, LOCKSTEP_QUERY, LOCKSTEP_CHECK)

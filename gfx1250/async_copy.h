@@ -6,11 +6,11 @@
 
 #include <cstdint>
 
-#include "common/global_view.h"
-#include "common/kernel/builtins.h"
-#include "common/layout.h"
-#include "gfx1250/chip.h"
-#include "gfx1250/isa.h"
+#include "common/device/builtins.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "gfx1250/kernels/chip.h"
+#include "gfx1250/kernels/isa.h"
 
 namespace lockstep::gfx1250 {
 

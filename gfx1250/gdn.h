@@ -1,13 +1,11 @@
+// Gdn(), GdnScan() and their queries for this chip. common/gdn.h documents them.
 #pragma once
 
 #include "common/gdn.h"
+#include "common/runtime/entry_points.h"
 
 namespace lockstep::gfx1250 {
 
-// common/gdn.h documents these.
-GdnFunction Gdn;
-QueryGdnFunction QueryGdn;
-GdnScanFunction GdnScan;
-QueryGdnScanFunction QueryGdnScan;
+LOCKSTEP_DECLARE_ENTRY_POINTS(GDN)
 
 }  // namespace lockstep::gfx1250

@@ -1,11 +1,11 @@
+// Mha() and QueryMha() for this chip. common/mha.h documents them.
 #pragma once
 
 #include "common/mha.h"
+#include "common/runtime/entry_points.h"
 
 namespace lockstep::gfx1250 {
 
-// common/mha.h documents these.
-MhaFunction Mha;
-QueryMhaFunction QueryMha;
+LOCKSTEP_DECLARE_ENTRY_POINTS(MHA)
 
 }  // namespace lockstep::gfx1250

@@ -11,13 +11,13 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "common/global_view.h"
-#include "common/kernel/builtins.h"
-#include "common/kernel/gfx9.h"
-#include "common/kernel/unaligned_fetch.h"
-#include "common/layout.h"
-#include "gfx942/chip.h"
-#include "gfx942/isa.h"
+#include "common/device/builtins.h"
+#include "common/device/gfx9.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "common/device/unaligned_fetch.h"
+#include "gfx942/kernels/chip.h"
+#include "gfx942/kernels/isa.h"
 
 namespace lockstep::gfx942 {
 
@@ -31,12 +31,10 @@ class Staging {
  public:
   static constexpr bool kAligned = kAlignment == Alignment::kAligned;
   static constexpr int kFetches = kAligned ? kPlan.Pieces() : 1;
-  static constexpr int kPreparations = kAligned ? Source::kDescriptorParts : 0;
+  static constexpr int kPreparations = kAligned ? Source::kDescriptorOps : 0;
 
-  // Optional: builds the descriptor ahead of the first fetch, a part at a time.
-  static LOCKSTEP_DEVICE void Prepare(int part, const GlobalView& view) {
-    Source::Prepare(part, view);
-  }
+  // Optional: builds the descriptor ahead of the first fetch, an op at a time.
+  static LOCKSTEP_DEVICE void Prepare(int op, const GlobalView& view) { Source::Prepare(op, view); }
 
   // Starts a load. The compiler waits for it where a commit needs the data.
   LOCKSTEP_DEVICE void Fetch(int fetch, const GlobalView& view) {
@@ -69,7 +67,7 @@ class Staging {
 
  protected:
   LOCKSTEP_DEVICE void BeforeFirstCommit() {
-    if constexpr (!kAligned) pieces_.MendEdges();
+    if constexpr (!kAligned) pieces_.ZeroPastEdges();
   }
 
  private:

@@ -1,12 +1,11 @@
+// Prefill(), QueryPrefill() and MergeAttention() for this chip. common/prefill.h documents them.
 #pragma once
 
 #include "common/prefill.h"
+#include "common/runtime/entry_points.h"
 
 namespace lockstep::gfx942 {
 
-// common/prefill.h documents these.
-PrefillFunction Prefill;
-QueryPrefillFunction QueryPrefill;
-MergeAttentionFunction MergeAttention;
+LOCKSTEP_DECLARE_ENTRY_POINTS(PREFILL)
 
 }  // namespace lockstep::gfx942

@@ -4,13 +4,13 @@
 // Wait() and then Barrier(); before the tile is refilled, each calls WaitLds() and then Barrier().
 #pragma once
 
-#include "common/global_view.h"
-#include "common/kernel/builtins.h"
-#include "common/kernel/gfx9.h"
-#include "common/kernel/unaligned_fetch.h"
-#include "common/layout.h"
-#include "gfx950/chip.h"
-#include "gfx950/isa.h"
+#include "common/device/builtins.h"
+#include "common/device/gfx9.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "common/device/unaligned_fetch.h"
+#include "gfx950/kernels/chip.h"
+#include "gfx950/kernels/isa.h"
 
 namespace lockstep::gfx950 {
 
@@ -26,7 +26,7 @@ class UnalignedCopy {
  public:
   LOCKSTEP_DEVICE void Fetch(const GlobalView& view) { fetched_.Fetch(view); }
   LOCKSTEP_DEVICE void Commit(LdsAddress tile) {
-    fetched_.MendEdges();
+    fetched_.ZeroPastEdges();
     Unroll<kPlan.Pieces()>([&](int piece) { CommitPiece<kPlan>(fetched_, piece, tile); });
   }
 

@@ -1,13 +1,11 @@
+// Gemm(), QueryGemm() and Preshuffle() for this chip. common/gemm.h documents them.
 #pragma once
 
 #include "common/gemm.h"
+#include "common/runtime/entry_points.h"
 
 namespace lockstep::gfx950 {
 
-// Declared through the function types of common/gemm.h, which documents them, so that the
-// packages cannot drift apart.
-GemmFunction Gemm;
-QueryGemmFunction QueryGemm;
-PreshuffleFunction Preshuffle;
+LOCKSTEP_DECLARE_ENTRY_POINTS(GEMM)
 
 }  // namespace lockstep::gfx950

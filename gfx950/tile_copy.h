@@ -1,10 +1,11 @@
+// TileCopy() and QueryTileCopy() for this chip. common/tile_copy.h documents them.
 #pragma once
 
+#include "common/runtime/entry_points.h"
 #include "common/tile_copy.h"
 
 namespace lockstep::gfx950 {
 
-TileCopyFunction TileCopy;
-QueryTileCopyFunction QueryTileCopy;
+LOCKSTEP_DECLARE_ENTRY_POINTS(TILE_COPY)
 
 }  // namespace lockstep::gfx950

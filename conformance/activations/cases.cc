@@ -1,20 +1,21 @@
 #include "conformance/activations/cases.h"
 
 #include <cstdint>
+#include <string>
 
 #include "absl/strings/str_split.h"
 #include "conformance/activations/smollm2.h"
 #include "conformance/attention/procedures.h"
-#include "conformance/reproducible.h"
-#include "conformance/tensor.h"
-#include "tools/cli/safetensors.h"
+#include "conformance/support/reproducible.h"
+#include "conformance/support/safetensors.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 namespace {
 
 // make_activations.py describes it.
-const cli::Safetensors& File() {
-  static const cli::Safetensors file = cli::ParseSafetensors(SmolLm2File()).value();
+const Safetensors& File() {
+  static const Safetensors file = ParseSafetensors(SmolLm2File()).value();
   return file;
 }
 
@@ -27,6 +28,7 @@ void CopyLayer(const HostTensor& from, int64_t layer, HostTensor& to) {
     to.Set(i, from.Get((first_token + i / width) * from_width + layer * width + i % width));
 }
 
+// The whole prompt in the model's bf16; then its end alone in f16, on paged and split keys.
 std::vector<AttentionProblem> ProblemsOf(int64_t layer) {
   const Shape& q = File().tensors.at("q").shape();
   const AttentionProblem whole = {.requests = {{q[0], q[0]}},
@@ -48,18 +50,12 @@ std::vector<AttentionProblem> ProblemsOf(int64_t layer) {
 
 }  // namespace
 
-std::vector<ActivationLayer> ActivationLayers() {
-  std::vector<ActivationLayer> layers;
-  for (const absl::string_view number : absl::StrSplit(File().metadata.at("layers"), ','))
-    layers.push_back({"layer_" + std::string(number), ProblemsOf(std::ssize(layers))});
-  return layers;
-}
-
 std::vector<Case> ActivationCases() {
   std::vector<Case> cases;
-  for (const auto& [name, problems] : ActivationLayers())
-    cases.push_back(
-        attention::MakeCase("activations/" + name, attention::CallEveryKernel, problems));
+  for (const absl::string_view number : absl::StrSplit(File().metadata.at("layers"), ',')) {
+    cases.push_back(attention::MakeCase("activations/layer_" + std::string(number),
+                                        attention::CallEveryKernel, ProblemsOf(std::ssize(cases))));
+  }
   AddReproducibleTwins({"activations/layer_9"}, {"activations"}, cases);
   return cases;
 }

@@ -1,5 +1,6 @@
 // The async copy cases. The copies are a device API, so the kernels are those of
-// common/testing/copy_kernel.h, which stream a matrix through LDS and write out what arrives.
+// conformance/machine_code/copy_kernel.h, which stream a matrix through LDS and write out what
+// arrives.
 #include "conformance/async_copy/cases.h"
 
 #include <algorithm>
@@ -10,15 +11,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/device.h"
-#include "common/global_view.h"
-#include "common/layout.h"
-#include "common/module.h"
-#include "common/status_macros.h"
-#include "common/testing/copy_shapes.h"
-#include "conformance/async_copy/tile_copy_cases.h"
-#include "conformance/device_buffer.h"
-#include "conformance/tensor.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "common/runtime/device.h"
+#include "common/runtime/module.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/machine_code/copy_shapes.h"
+#include "conformance/support/device_buffer.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -99,7 +99,7 @@ absl::Status CopyEveryWay(const Ring& ring, const std::vector<Source>& sources, 
     for (const Source& source : sources) {
       LOCKSTEP_ASSIGN_OR_RETURN(
           const HostTensor output,
-          CheckCopy(module, method.name + ring.name, ring.shape,
+          CheckCopy(module, absl::StrCat(method.name, ring.name), ring.shape,
                     {source.rows, aligned(source.row_bytes), aligned(source.gap)}, trial));
       // Every chip has one copy that takes any alignment.
       if (method.alignment == 1) trial.findings.digest.Add(output, trial.tier);
@@ -144,7 +144,7 @@ std::vector<std::string> KernelNames(const Package& package) {
   if (package.has_transposing_copy) names.emplace_back("copy_transposing");
   for (const CopyMethod& method : package.copies) {
     for (const Ring& ring : {kFourSlots, kThreeSlots, kLongRow, kFortyDwords}) {
-      names.push_back("copy_" + method.name + ring.name);
+      names.push_back(absl::StrCat("copy_", method.name, ring.name));
     }
   }
   return names;

@@ -1,5 +1,4 @@
-#include "conformance/async_copy/tile_copy_cases.h"
-
+// The cases of the host-callable TileCopy().
 #include <hip/hip_runtime_api.h>
 
 #include <algorithm>
@@ -7,110 +6,73 @@
 #include <functional>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "common/device.h"
-#include "common/status_macros.h"
-#include "common/tile_copy_config.h"
-#include "conformance/device_tensor.h"
-#include "conformance/graph.h"
+#include "common/ops/tile_copy/config.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/async_copy/cases.h"
+#include "conformance/async_copy/problem.h"
+#include "conformance/support/device_tensor.h"
+#include "conformance/support/graph.h"
 
 namespace lockstep::conformance {
 namespace {
 
-struct Side {
-  int64_t gap = 0;  // Between rows.
-  int64_t offset = 0;
-  bool straddles_4gib = false;
-};
+using Problems = std::vector<CopyProblem>;
 
-struct Rectangle {
-  int64_t rows = 0;
-  int64_t row_bytes = 0;
-  Side source;
-  Side destination;
-};
-
-using Rectangles = std::vector<Rectangle>;
-
-class DeviceCopy {
+class CheckedCopy {
  public:
-  static absl::StatusOr<DeviceCopy> Create(const Rectangle& r, Trial& trial) {
-    const auto place = [&](const Side& side) {
-      return DeviceTensor::Poisoned(
-          DataType::kU8, {r.rows, r.row_bytes},
-          {{r.row_bytes + side.gap, 1}, side.offset, side.straddles_4gib});
-    };
-    DeviceCopy copy;
-    copy.shape_ = {r.rows, r.row_bytes};
-    LOCKSTEP_ASSIGN_OR_RETURN(copy.source_, place(r.source));
-    LOCKSTEP_ASSIGN_OR_RETURN(copy.destination_, place(r.destination));
+  static absl::StatusOr<CheckedCopy> Create(const CopyProblem& problem, Trial& trial) {
+    CheckedCopy copy;
+    copy.problem_ = problem;
     LOCKSTEP_RETURN_IF_ERROR(copy.Refill(trial));
     return copy;
   }
 
-  TileCopyArgs Args() const {
-    return {shape_[0],         shape_[1],           source_.data(),
-            source_.stride(0), destination_.data(), destination_.stride(0)};
-  }
+  TileCopyArgs Args() const { return ArgsOf(problem_, operands_.views()); }
 
   // No byte is poison, or the zero that fills a tile.
   absl::Status Refill(Trial& trial) {
     expected_ = {.name = "destination",
-                 .model = trial.random.Integers(DataType::kU8, shape_, 1, kPoison - 1)};
-    LOCKSTEP_RETURN_IF_ERROR(source_.Write(expected_.model));
-    return destination_.Poison();
+                 .model = trial.random.Integers(DataType::kU8, {problem_.rows, problem_.row_bytes},
+                                                1, kPoison - 1)};
+    LOCKSTEP_RETURN_IF_ERROR(operands_.Poison());
+    Upload(problem_, expected_.model, operands_);
+    return operands_.status();
   }
 
   absl::Status Check(Trial& trial) const {
     LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, trial.package.query_tile_copy(Args()));
     const std::string kernel(plan.kernel);
     if (!kernel.empty()) trial.findings.kernels.insert(kernel);
-    const absl::StatusOr<HostTensor> actual = Await();
+    const absl::StatusOr<HostTensor> actual = operands_.Read("destination");
     LOCKSTEP_RETURN_IF_ERROR(Within(kernel, actual.status()));
     trial.findings.digest.Add(*actual, trial.tier);
     return Within(kernel, Compare(expected_, *actual, trial.findings.accuracy));
   }
 
-  absl::Status ExpectUntouched() const {
-    LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor actual, Await());
-    if (std::ranges::count(actual.bytes(), kPoison) == actual.size()) return absl::OkStatus();
-    return absl::DataLossError("the destination was written by a call that should not have run");
-  }
+  absl::Status ExpectUntouched() const { return operands_.ExpectUntouched(); }
 
  private:
-  absl::StatusOr<HostTensor> Await() const {
-    LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running the copy"));
-    return destination_.Read();
-  }
-
-  Shape shape_;
-  DeviceTensor source_;
-  DeviceTensor destination_;
+  CopyProblem problem_;
+  Operands operands_;
   Expectation expected_;
 };
 
-absl::Status CopyAll(const Rectangles& rectangles, Trial& trial) {
-  for (const Rectangle& r : rectangles) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceCopy copy, DeviceCopy::Create(r, trial));
-    TileCopyArgs args = copy.Args();
-    args.numerics = r.rows % 2 == 0 ? Numerics::kFast : Numerics::kReproducible;
-    absl::Status status = trial.package.tile_copy(args, nullptr);
-    if (status.ok()) status = copy.Check(trial);
-    LOCKSTEP_RETURN_IF_ERROR(
-        Within(absl::StrCat(r.rows, " rows of ", r.row_bytes, " bytes, strides ",
-                            args.source_stride, " and ", args.destination_stride),
-               status));
-  }
-  return absl::OkStatus();
+absl::Status CopyOnce(CopyProblem problem, Trial& trial) {
+  if (problem.rows % 2 != 0) problem.numerics = Numerics::kReproducible;
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedCopy copy, CheckedCopy::Create(problem, trial));
+  LOCKSTEP_RETURN_IF_ERROR(trial.package.tile_copy(copy.Args(), nullptr));
+  return copy.Check(trial);
 }
 
-Case Copies(const std::string& variant, Rectangles rectangles) {
-  return {.name = "tile_copy/" + variant, .run = std::bind_front(CopyAll, std::move(rectangles))};
+Case Copies(const std::string& variant, Problems problems) {
+  return CaseOf<CopyProblem>("tile_copy/" + variant, Tier::kIdentical, CopyOnce,
+                             std::move(problems));
 }
 
 absl::Status CopyAtRandom(Trial& trial) {
-  Rectangles rectangles(60);
-  for (Rectangle& r : rectangles) {
+  Problems rectangles(60);
+  for (CopyProblem& r : rectangles) {
     Random& random = trial.random;
     const int64_t unit = random.Integer(0, 1) == 0 ? 1 : 16;
     const auto draw = [&](int64_t most) { return unit * random.Integer(0, most / unit); };
@@ -120,11 +82,11 @@ absl::Status CopyAtRandom(Trial& trial) {
          {draw(40), draw(40)},
          {draw(40), draw(40)}};
   }
-  return CopyAll(rectangles, trial);
+  return ApplyToEach<CopyProblem>(CopyOnce, rectangles, trial);
 }
 
 absl::Status ReplayCopy(Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(DeviceCopy copy, DeviceCopy::Create({20, 1000, {8}}, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(CheckedCopy copy, CheckedCopy::Create({20, 1000, {8}}, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream first, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream second, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(
@@ -158,7 +120,8 @@ absl::Status CopyBetweenRows(Trial& trial) {
 
 absl::Status RefuseBadCopies(Trial& trial) {
   using Args = TileCopyArgs;
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceCopy copy, DeviceCopy::Create({5, 40, {60}, {60}}, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedCopy copy,
+                            CheckedCopy::Create({5, 40, {60}, {60}}, trial));
   const auto source_at = [](int offset) {
     return [offset](Args& a) { a.source = static_cast<char*>(a.destination) + offset; };
   };
@@ -181,11 +144,8 @@ absl::Status RefuseBadCopies(Trial& trial) {
   for (const auto& [naming, make] : mistakes) {
     Args args = copy.Args();
     make(args);
-    const absl::Status status = trial.package.tile_copy(args, nullptr);
-    if (!absl::IsInvalidArgument(status) || status.message().find(naming) == std::string::npos) {
-      return absl::InternalError(
-          absl::StrCat("'", naming, "' was answered with ", status.ToString()));
-    }
+    LOCKSTEP_RETURN_IF_ERROR(ExpectError(trial.package.tile_copy(args, nullptr),
+                                         absl::StatusCode::kInvalidArgument, naming));
     LOCKSTEP_RETURN_IF_ERROR(copy.ExpectUntouched());
   }
   LOCKSTEP_RETURN_IF_ERROR(trial.package.tile_copy(copy.Args(), nullptr));
@@ -196,7 +156,7 @@ absl::Status RefuseBadCopies(Trial& trial) {
 
 std::vector<Case> TileCopyCases() {
   // Tiles are 1 x 16384, 16 x 1024 and 64 x 256 bytes.
-  Rectangles edges;
+  Problems edges;
   for (const int64_t step : {1, 16}) {
     for (const int64_t side : {-1, 0, 1}) {
       edges.push_back({2, 16384 + side * step, {16 + step}});
@@ -206,14 +166,14 @@ std::vector<Case> TileCopyCases() {
       edges.push_back({64, 256 + side * step, {step}});
     }
   }
-  Rectangles lengths;
+  Problems lengths;
   for (int bytes = 1; bytes <= 35; ++bytes) {
     lengths.push_back({1 + bytes % 3 * 40, bytes, {bytes % 5, bytes % 7}, {1, bytes % 4}});
     lengths.push_back({1, 16384 + bytes});
   }
-  const Side across = {.gap = 16, .straddles_4gib = true};
+  const CopyPlace across = {.gap = 16, .straddles_4gib = true};
   const auto far = [](int64_t rows, int64_t stride) {
-    return Rectangle{rows, 64, {stride - 64}, {stride - 64}};
+    return CopyProblem{rows, 64, {stride - 64}, {stride - 64}};
   };
   return {// This comes first so that the captured call is also the one that loads the kernels.
           {.name = "tile_copy/graph", .run = ReplayCopy},

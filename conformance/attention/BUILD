@@ -1,70 +1,77 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//conformance:users"])
 
 lockstep_cc_library(
-    name = "pairwise",
-    srcs = ["pairwise.cc"],
-    hdrs = ["pairwise.h"],
+    name = "problem",
+    srcs = [
+        "operands.cc",
+        "problem.cc",
+    ],
+    hdrs = [
+        "operands.h",
+        "problem.h",
+    ],
+    deps = [
+        "//:hip_runtime",
+        "//common:attention",
+        "//common:data_type",
+        "//common:operator",
+        "//common/device:layout",
+        "//conformance/support:case",
+        "//conformance/support:operands",
+        "//conformance/support:tensor",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
 )
 
 lockstep_cc_library(
     name = "reference",
     srcs = [
-        "problem.cc",
+        "expected.cc",
         "reference.cc",
         "reproducible.cc",
     ],
     hdrs = [
-        "problem.h",
+        "expected.h",
         "reference.h",
         "reproducible.h",
     ],
     deps = [
+        ":problem",
         "//common:attention",
         "//common:data_type",
-        "//common:layout",
-        "//common/reproducible:functions",
-        "//conformance:attention_reference",
-        "//conformance:expectation",
-        "//conformance:random",
-        "//conformance:reproducible",
-        "//conformance:tensor",
+        "//common/device/reproducible:functions",
+        "//conformance/support:expectation",
+        "//conformance/support:reproducible",
+        "//conformance/support:tensor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "slots",
+    srcs = ["slots.cc"],
+    hdrs = ["slots.h"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":problem",
+        "//common/runtime:status_macros",
+        "//conformance/support:device_buffer",
+        "//conformance/support:operands",
+        "//conformance/support:tensor",
+        "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],
 )
 
 lockstep_cc_library(
-    name = "procedures",
-    srcs = [
-        "device_attention.cc",
-        "device_heads.cc",
-        "procedures.cc",
-    ],
-    hdrs = [
-        "device_attention.h",
-        "device_heads.h",
-        "procedures.h",
-    ],
-    deps = [
-        ":reference",
-        "//:hip_runtime",
-        "//common:attention",
-        "//common:attention_dispatch",
-        "//common:data_type",
-        "//common:device",
-        "//common:layout",
-        "//common:status_macros",
-        "//conformance:case",
-        "//conformance:device_buffer",
-        "//conformance:device_tensor",
-        "//conformance:graph",
-        "//conformance:tensor",
-        "@com_google_absl//absl/status",
-        "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/strings:str_format",
-    ],
+    name = "pairwise",
+    srcs = ["pairwise.cc"],
+    hdrs = ["pairwise.h"],
+    visibility = ["//visibility:private"],
+    deps = [],
 )
 
 lockstep_cc_library(
@@ -72,36 +79,48 @@ lockstep_cc_library(
     srcs = [
         "case_list.h",
         "cases.cc",
+        "checked_call.cc",
+        "checked_call.h",
         "extreme_cases.cc",
-        "extreme_cases.h",
         "merge_cases.cc",
-        "merge_cases.h",
         "numerics_cases.cc",
-        "numerics_cases.h",
-        "random_problem.cc",
-        "random_problem.h",
-        "refusals.cc",
-        "refusals.h",
+        "procedures.cc",
+        "random_cases.cc",
+        "refusal_cases.cc",
         "upstream_cases.cc",
-        "upstream_cases.h",
     ],
-    hdrs = ["cases.h"],
-    # Lists of cases take longer to optimise than to run.
+    hdrs = [
+        "cases.h",
+        "procedures.h",
+    ],
     copts = ["-O0"],
+    visibility = ["//conformance:__subpackages__"],
     deps = [
         ":pairwise",
-        ":procedures",
+        ":problem",
         ":reference",
+        ":slots",
         "//:hip_runtime",
-        "//common:device",
-        "//common:status_macros",
-        "//common/reproducible:config",
-        "//conformance:case",
-        "//conformance:device_tensor",
-        "//conformance:graph",
-        "//conformance:random",
-        "//conformance:reproducible",
+        "//common/ops/attention:config",
+        "//common/ops/attention:dispatch",
+        "//common/runtime:device",
+        "//common/runtime:status_macros",
+        "//conformance/support:case",
+        "//conformance/support:graph",
+        "//conformance/support:operands",
+        "//conformance/support:reproducible",
         "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_test(
+    name = "reference_test",
+    srcs = ["reference_test.cc"],
+    deps = [
+        ":pairwise",
+        ":reference",
     ],
 )

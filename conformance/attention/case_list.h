@@ -91,4 +91,28 @@ inline Edit Constants(double q, double k, double v) {
   };
 }
 
+template <typename Args>
+struct Mistake {
+  std::string naming;  // What the message must hold.
+  std::function<void(Args&)> make;
+  absl::StatusCode code = absl::StatusCode::kInvalidArgument;
+};
+
+// extreme_cases.cc
+void AddUnseenKeys(CaseList& list);
+void AddExtremeValues(CaseList& list);
+// merge_cases.cc
+std::vector<Case> MergeCases();
+// numerics_cases.cc. The second takes all of the operator's other cases.
+std::vector<Case> InvarianceCases(bool is_mha);
+std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases);
+// refusal_cases.cc
+std::vector<Case> PrefillRefusals();
+std::vector<Case> MhaRefusals();
+// random_cases.cc
+Case RandomMixes(std::string name, bool is_mha, int count);
+// upstream_cases.cc
+std::vector<Case> UpstreamPrefillCases();
+std::vector<Case> UpstreamMhaCases();
+
 }  // namespace lockstep::conformance::attention

@@ -10,16 +10,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/reproducible/config.h"
+#include "common/ops/attention/dispatch.h"
+#include "common/ops/attention/reproducible_config.h"
 #include "conformance/attention/case_list.h"
-#include "conformance/attention/extreme_cases.h"
-#include "conformance/attention/merge_cases.h"
-#include "conformance/attention/numerics_cases.h"
 #include "conformance/attention/problem.h"
 #include "conformance/attention/procedures.h"
-#include "conformance/attention/random_problem.h"
-#include "conformance/attention/refusals.h"
-#include "conformance/attention/upstream_cases.h"
 
 namespace lockstep::conformance::attention {
 namespace {
@@ -55,7 +50,7 @@ void AddShapes(CaseList& list) {
                      {256, 96},
                      {257, 161}}},
        {.requests = {{127, 127}, {128, 128}, {129, 161}, {255, 254}, {256, 319}, {257, 257}},
-        .f32_output = true,
+        .output = kF32,
         .causal = true}});
   // A pipeline's start and drain differ with the number of stages.
   Requests depths;
@@ -113,10 +108,9 @@ void AddEmptiness(CaseList& list) {
 
 void AddSplits(CaseList& list) {
   const Requests requests = {{40, 700}, {33, 65}, {4, 0}};
-  list.Add("split/given",
-           {{.requests = requests, .q_heads = 2, .parts = 2},
-            {.requests = requests, .lse = LseBase::kTwo, .causal = true, .parts = 7},
-            {.requests = {{260, 300}}, .f32_output = true, .causal = true, .parts = 3}});
+  list.Add("split/given", {{.requests = requests, .q_heads = 2, .parts = 2},
+                           {.requests = requests, .lse = LseBase::kTwo, .causal = true, .parts = 7},
+                           {.requests = {{260, 300}}, .output = kF32, .causal = true, .parts = 3}});
   list.Add("split/empty_rows_beside_nan_value",
            {{.requests = {{7, 1}}, .causal = true, .edit = Constants(1, 1, NAN)},
             {.requests = {{7, 1}}, .causal = true, .parts = 2, .edit = Constants(1, 1, NAN)}});
@@ -152,7 +146,7 @@ void AddPlacements(CaseList& list) {
   list.Add("views/misaligned",
            {everywhere(odd, small),
             odd_q,
-            {.requests = small, .f32_output = true, .parts = 2, .v = {.offset = 4}, .o = odd}});
+            {.requests = small, .output = kF32, .parts = 2, .v = {.offset = 4}, .o = odd}});
   // A stride of 0 repeats one key.
   list.Add("views/broadcast", {{.requests = small,
                                 .edit =
@@ -285,9 +279,9 @@ void AddCalls(CaseList& list) {
              .page_size = list.IsMha() ? 0 : 16}},
            ReplayGraph);
   const AttentionProblem repeated = {
-      .requests = {{75, 330}}, .dim = list.IsMha() ? kMhaDim : 128, .f32_output = true, .parts = 3};
+      .requests = {{75, 330}}, .dim = list.IsMha() ? kMhaDim : 128, .output = kF32, .parts = 3};
   list.Append({MakeCase("repeats/3", CallRepeatedly(3), {repeated}),
-               MakeCase("repeats/400", CallRepeatedly(400), {repeated}, /*heavy=*/true)});
+               Heavy(MakeCase("repeats/400", CallRepeatedly(400), {repeated}))});
 }
 
 void AddPages(CaseList& list) {
@@ -375,7 +369,7 @@ void AddOptions(CaseList& list) {
                                             .q_heads = 8,
                                             .kv_heads = 1,
                                             .type = DataType::kF16,
-                                            .f32_output = true,
+                                            .output = kF32,
                                             .lse = std::nullopt,
                                             .causal = true,
                                             .parts = 3,
@@ -396,11 +390,11 @@ void AddOptions(CaseList& list) {
             with({.q_heads = 2, .lse = LseBase::kTwo, .causal = true, .parts = 3, .sinks = true}),
             with({.q_heads = 3, .causal = true, .sinks = true, .edit = extreme_sinks}),
             {.requests = {{5, 0}}, .sinks = true}});
-  list.Add("options/scales", {with({.parts = 2, .q_scale = 0.3, .k_scale = 5, .v_scale = -0.7})});
+  list.Add("options/scales", {with({.parts = 2, .q_scale = 0.3F, .k_scale = 5, .v_scale = -0.7F})});
   for (const DataType cache : {kF8E4M3, kF8E4M3Fnuz}) {
     list.AddInEveryForm(
         absl::StrCat("fp8/", DataTypeName(cache)),
-        {with({.kv_type = cache, .causal = true, .k_scale = 0.07, .v_scale = 0.03})});
+        {with({.kv_type = cache, .causal = true, .k_scale = 0.07F, .v_scale = 0.03F})});
   }
   list.AddAsGiven("fp8/every_code", {EveryCode(kF16, kF8E4M3), EveryCode(kF16, kF8E4M3Fnuz),
                                      EveryCode(kBf16, kF8E4M3), EveryCode(kBf16, kF8E4M3Fnuz)});
@@ -429,16 +423,6 @@ void AddOptions(CaseList& list) {
                                       .v = odd})});
 }
 
-Case RandomMixes(std::string name, bool mha, int count, bool heavy) {
-  const auto run = [=](Trial& trial) {
-    Problems problems;
-    problems.reserve(count);
-    for (int i = 0; i < count; ++i) problems.push_back(RandomProblem(mha, trial.random));
-    return MakeCase("", CallEveryKernel, problems).run(trial);
-  };
-  return {std::move(name), Tier::kBounded, run, heavy};
-}
-
 CaseList SharedCases(std::vector<Form> forms) {
   CaseList list(std::move(forms));
   AddCalls(list);
@@ -451,9 +435,15 @@ CaseList SharedCases(std::vector<Form> forms) {
   AddUnseenKeys(list);
   AddExtremeValues(list);
   list.Append(InvarianceCases(list.IsMha()));
-  list.Append({RandomMixes("random/mixes", list.IsMha(), list.IsMha() ? 6 : 20, false),
-               RandomMixes("random_many/mixes", list.IsMha(), list.IsMha() ? 40 : 200, true)});
+  list.Append({RandomMixes("random/mixes", list.IsMha(), list.IsMha() ? 6 : 20),
+               Heavy(RandomMixes("random_many/mixes", list.IsMha(), list.IsMha() ? 40 : 200))});
   return list;
+}
+
+// The worst-case bound is loosest here, and the RMS check does the work.
+Case LongestKeys(int64_t dim) {
+  return MakeCase("longest/keys", CallOnce,
+                  {{.requests = {{32, 32768 + 8}}, .dim = dim, .causal = true}});
 }
 
 template <bool kMha>
@@ -483,18 +473,18 @@ Operator PrefillOperator() {
   list.Append(attention::PrefillRefusals());
   list.Append(attention::MergeCases());
   list.Append(attention::UpstreamPrefillCases());
-  return {.name = "prefill",
-          .cases = attention::WithReproducibleCases(false, list.cases()),
-          .kernels = attention::KernelNames<false>};
+  std::vector<Case> cases = attention::WithReproducibleCases(false, list.cases());
+  cases.push_back(attention::LongestKeys(64));
+  return {"prefill", std::move(cases), attention::KernelNames<false>};
 }
 
 Operator MhaOperator() {
   attention::CaseList list = attention::SharedCases({{DataType::kBf16, kMhaDim}});
   list.Append(attention::MhaRefusals());
   list.Append(attention::UpstreamMhaCases());
-  return {.name = "mha",
-          .cases = attention::WithReproducibleCases(true, list.cases()),
-          .kernels = attention::KernelNames<true>};
+  std::vector<Case> cases = attention::WithReproducibleCases(true, list.cases());
+  cases.push_back(Heavy(attention::LongestKeys(kMhaDim)));
+  return {"mha", std::move(cases), attention::KernelNames<true>};
 }
 
 }  // namespace lockstep::conformance

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "conformance/case.h"
+#include "conformance/support/case.h"
 
 namespace lockstep::conformance {
 

@@ -1,9 +1,10 @@
-#include "conformance/attention/extreme_cases.h"
-
+// Cases whose inputs are not finite where no query looks, or are finite but huge.
 #include <array>
 #include <cmath>
 #include <cstdint>
 #include <vector>
+
+#include "conformance/attention/case_list.h"
 
 namespace lockstep::conformance::attention {
 namespace {
@@ -48,7 +49,7 @@ void Scale(HostTensor& tensor, double factor, int64_t step = 1) {
 }
 
 void AddRotatedKeys(CaseList& list) {
-  const auto rotated = [](int64_t dim, double q_sign, float soft_cap) {
+  const auto rotated = [](int64_t dim, double q_sign, double soft_cap) {
     return AttentionProblem{.requests = {{40, 90}},
                             .dim = dim,
                             .type = kF16,
@@ -85,10 +86,9 @@ void AddUnseenKeys(CaseList& list) {
   };
   list.AddInEveryForm("unseen/later_tokens", {{.requests = {{70, 100}}, .causal = true}},
                       PoisonKeys(later_tokens));
-  list.Add(
-      "unseen/split",
-      {{.requests = {{40, 140}}, .q_heads = 2, .f32_output = true, .causal = true, .parts = 2}},
-      PoisonKeys([](AttentionInputs& inputs) { Poison(inputs.v, 130, 140, 3); }));
+  list.Add("unseen/split",
+           {{.requests = {{40, 140}}, .q_heads = 2, .output = kF32, .causal = true, .parts = 2}},
+           PoisonKeys([](AttentionInputs& inputs) { Poison(inputs.v, 130, 140, 3); }));
   if (list.IsMha()) return;
 
   // The first query's window starts at key 50. Later ones leave further keys behind.
@@ -151,7 +151,7 @@ void AddExtremeValues(CaseList& list) {
   for (const int64_t width : list.IsMha() ? std::vector{dim} : std::vector<int64_t>{64, 128, 256}) {
     sums.push_back({.requests = {{35, 300}},
                     .dim = width,
-                    .f32_output = width == 128,
+                    .output = width == 128 ? kF32 : kBf16,
                     .sm_scale = 1,
                     .parts = width == 64 ? 2 : 1,
                     .edit = heavy_weights,

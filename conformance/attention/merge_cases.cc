@@ -1,5 +1,4 @@
-#include "conformance/attention/merge_cases.h"
-
+// The cases of MergeAttention().
 #include <hip/hip_runtime_api.h>
 
 #include <algorithm>
@@ -10,15 +9,14 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "common/device.h"
-#include "common/reproducible/config.h"
-#include "common/status_macros.h"
-#include "conformance/attention/device_attention.h"
-#include "conformance/attention/device_heads.h"
-#include "conformance/attention/reference.h"
-#include "conformance/attention/refusals.h"
-#include "conformance/graph.h"
+#include "common/ops/attention/reproducible_config.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/attention/case_list.h"
+#include "conformance/attention/checked_call.h"
+#include "conformance/attention/expected.h"
+#include "conformance/attention/slots.h"
+#include "conformance/support/graph.h"
 
 namespace lockstep::conformance::attention {
 namespace {
@@ -26,22 +24,6 @@ namespace {
 using enum DataType;
 
 constexpr double kEmpty = -std::numeric_limits<double>::infinity();
-
-struct MergeProblem {
-  int64_t parts = 3;
-  int64_t tokens = 21;
-  int64_t heads = 3;
-  int64_t dim = 128;
-  DataType part_type = kBf16;
-  DataType output = kBf16;
-  LseBase base = LseBase::kNatural;
-  // The first part lies in the output, and so needs `part_type` to be `output`.
-  bool accumulate = false;
-  bool with_lse = true;
-  double lse_centre = 0;
-  double value = 0;  // If not 0, that of every other element.
-  HeadsPlace place;
-};
 
 // Of one or several parts, end to end.
 using Partial = AttentionOutputs;
@@ -79,74 +61,52 @@ ExpectedAttention Expect(const MergeProblem& p, const Partial& parts) {
   return expected;
 }
 
-struct DevicePartial {
-  TokenMap map;
-  DeviceHeads o;
-  DeviceHeads lse;
-
-  static absl::StatusOr<DevicePartial> Create(const MergeProblem& p, DataType type, int64_t parts) {
-    DevicePartial partial = {TokenMap::InOrder(parts, p.tokens)};
-    LOCKSTEP_ASSIGN_OR_RETURN(partial.o,
-                              DeviceHeads::Create(type, partial.map, p.heads, p.dim, p.place));
-    LOCKSTEP_ASSIGN_OR_RETURN(partial.lse,
-                              DeviceHeads::Create(kF32, partial.map, p.heads, 1, p.place));
-    return partial;
-  }
-  absl::Status Write(const Partial& host) const {
-    LOCKSTEP_RETURN_IF_ERROR(o.Write(host.o, map));
-    return lse.Write(host.lse, map);
-  }
-};
-
-struct DeviceMerge {
+struct CheckedMerge {
   MergeProblem problem;
-  DevicePartial parts;
-  DevicePartial result;
+  Operands operands;
 
-  static absl::StatusOr<DeviceMerge> Create(const MergeProblem& p, const Partial& host) {
-    DeviceMerge merge = {p};
+  // With `accumulate` the first part goes to the output, and so must have its type.
+  static absl::StatusOr<CheckedMerge> Create(MergeProblem p, const Partial& host,
+                                             const Trial& trial) {
+    if (trial.tier == Tier::kIdentical) p.numerics = Numerics::kReproducible;
+    CheckedMerge merge = {p};
     const int64_t own = p.accumulate ? 1 : 0;
-    LOCKSTEP_ASSIGN_OR_RETURN(merge.parts, DevicePartial::Create(p, p.part_type, p.parts - own));
-    LOCKSTEP_ASSIGN_OR_RETURN(merge.result, DevicePartial::Create(p, p.output, 1));
-    LOCKSTEP_RETURN_IF_ERROR(
-        merge.parts.Write(host.Tokens(own * p.tokens, (p.parts - own) * p.tokens)));
-    if (p.accumulate) LOCKSTEP_RETURN_IF_ERROR(merge.result.Write(host.Tokens(0, p.tokens)));
+    const Partial parts = merge.Stored(host, own, p.parts - own);
+    Upload(p, parts.o, parts.lse, merge.operands);
+    if (p.accumulate) merge.Write("o", "lse", host);
+    LOCKSTEP_RETURN_IF_ERROR(merge.operands.status());
     return merge;
   }
 
-  MergeAttentionArgs Args(const Trial& trial) const {
-    const MergeProblem& p = problem;
-    return {.parts = parts.map.outer,
-            .tokens = p.tokens,
-            .heads = p.heads,
-            .head_dim = p.dim,
-            .part_type = p.part_type,
-            .output_type = p.output,
-            .lse_base = p.base,
-            .part_o = parts.o.As<const void>(),
-            .part_lse = parts.lse.As<const float>(),
-            .o = result.o.As<void>(),
-            .lse = p.with_lse ? result.lse.As<float>() : OutputLse{},
-            .accumulate = p.accumulate,
-            .numerics = trial.tier == Tier::kIdentical ? Numerics::kReproducible : Numerics::kFast};
+  Partial Stored(const Partial& host, int64_t first, int64_t count) const {
+    const TokenSlots slots = TokenSlots::InOrder(count, problem.tokens);
+    const Partial parts = host.Tokens(first * problem.tokens, count * problem.tokens);
+    return {slots.Scatter(parts.o, problem.place), slots.Scatter(parts.lse, problem.place)};
   }
+  // The first part of `host`.
+  void Write(const std::string& o, const std::string& lse, const Partial& host) {
+    const Partial part = Stored(host, 0, 1);
+    operands.Input(o, part.o);
+    operands.Input(lse, part.lse);
+  }
+  MergeAttentionArgs Args() const { return ArgsOf(problem, operands.views()); }
 
   absl::StatusOr<HostTensor> TakeResult(const Partial& host, Trial& trial) const {
-    const bool is_reproducible = trial.tier == Tier::kIdentical;
-    LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running the merge"));
-    if (problem.tokens > 0)
+    const MergeProblem& p = problem;
+    const bool is_reproducible = p.numerics == Numerics::kReproducible;
+    if (p.tokens > 0)
       trial.findings.kernels.emplace(is_reproducible ? reproducible::kMergeKernel : kMergeKernel);
-    LOCKSTEP_ASSIGN_OR_RETURN(HostTensor o, result.o.Take(result.map));
-    LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor lse,
-                              result.lse.Take(problem.with_lse ? result.map : TokenMap{}));
+    LOCKSTEP_RETURN_IF_ERROR(operands.status());
+    const TokenSlots slots = TokenSlots::InOrder(1, p.tokens);
+    LOCKSTEP_ASSIGN_OR_RETURN(HostTensor o, slots.Gather(operands, "o", p.place));
+    LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor lse, slots.Gather(operands, "lse", p.place));
     if (is_reproducible) {
-      LOCKSTEP_RETURN_IF_ERROR(ExpectSameBits(
-          ReproducibleMerge(host, problem.tokens, problem.output, problem.base), {o, lse}));
+      LOCKSTEP_RETURN_IF_ERROR(
+          ExpectSameBits(ReproducibleMerge(host, p.tokens, p.output, p.base), {o, lse}));
     }
-    const ExpectedAttention expected = Expect(problem, host);
+    const ExpectedAttention expected = Expect(p, host);
     LOCKSTEP_RETURN_IF_ERROR(Compare(expected.o, o, trial.findings.accuracy));
-    if (problem.with_lse)
-      LOCKSTEP_RETURN_IF_ERROR(Compare(expected.lse, lse, trial.findings.accuracy));
+    if (p.with_lse) LOCKSTEP_RETURN_IF_ERROR(Compare(expected.lse, lse, trial.findings.accuracy));
     trial.findings.digest.Add(o, trial.tier);
     return o;
   }
@@ -155,11 +115,9 @@ struct DeviceMerge {
 // Through a graph, which shows that the call keeps to its stream and does not wait.
 absl::Status MergeOnce(const MergeProblem& p, Trial& trial) {
   const Partial host = Draw(p, 30, trial.random);
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceMerge merge, DeviceMerge::Create(p, host));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedMerge merge, CheckedMerge::Create(p, host, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream stream, CreateStream());
-  const auto enqueue = [&] {
-    return trial.package.merge_attention(merge.Args(trial), stream.get());
-  };
+  const auto enqueue = [&] { return trial.package.merge_attention(merge.Args(), stream.get()); };
   LOCKSTEP_ASSIGN_OR_RETURN(const Graph graph, Capture(stream.get(), enqueue));
   LOCKSTEP_RETURN_IF_ERROR(
       HipStatus(hipGraphLaunch(graph.get(), stream.get()), "launching the graph"));
@@ -167,15 +125,7 @@ absl::Status MergeOnce(const MergeProblem& p, Trial& trial) {
 }
 
 Case MergeEach(const std::string& name, std::vector<MergeProblem> problems) {
-  return {name, Tier::kBounded, [problems = std::move(problems)](Trial& trial) {
-            for (const MergeProblem& p : problems) {
-              const std::string context =
-                  absl::StrCat(p.parts, " parts of ", ShapeText({p.tokens, p.heads, p.dim}), ", ",
-                               DataTypeName(p.part_type), " to ", DataTypeName(p.output));
-              LOCKSTEP_RETURN_IF_ERROR(Within(context, MergeOnce(p, trial)));
-            }
-            return absl::OkStatus();
-          }};
+  return CaseOf<MergeProblem>(name, Tier::kBounded, MergeOnce, std::move(problems));
 }
 
 // (empty, empty, x, empty), one part at a time, must give the bits of x.
@@ -183,10 +133,10 @@ absl::Status MergeFromTheLeft(Trial& trial) {
   const MergeProblem one = {.parts = 1};
   const Partial empty = Draw(one, 100, trial.random);
   const Partial x = Draw(one, 0, trial.random);
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceMerge merge, DeviceMerge::Create(one, empty));
-  MergeAttentionArgs args = merge.Args(trial);
+  LOCKSTEP_ASSIGN_OR_RETURN(CheckedMerge merge, CheckedMerge::Create(one, empty, trial));
+  MergeAttentionArgs args = merge.Args();
   for (const Partial* part : {&empty, &empty, &x, &empty}) {
-    LOCKSTEP_RETURN_IF_ERROR(merge.parts.Write(*part));
+    merge.Write("part_o", "part_lse", *part);
     LOCKSTEP_RETURN_IF_ERROR(trial.package.merge_attention(args, nullptr));
     args.accumulate = true;
   }
@@ -218,15 +168,14 @@ absl::Status RefuseBadMerges(Trial& trial) {
       {"o.token_stride = 0", [](Args& a) { a.o.token_stride = 0; }},
       {"numerics = 9", [](Args& a) { a.numerics = static_cast<Numerics>(9); }},
   };
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceMerge merge,
-                            DeviceMerge::Create({}, Draw({}, 0, trial.random)));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedMerge merge,
+                            CheckedMerge::Create({}, Draw({}, 0, trial.random), trial));
   for (const auto& [naming, make, code] : mistakes) {
-    Args args = merge.Args(trial);
+    Args args = merge.Args();
     make(args);
     LOCKSTEP_RETURN_IF_ERROR(
-        ExpectRefusal(trial.package.merge_attention(args, nullptr), code, naming));
-    LOCKSTEP_RETURN_IF_ERROR(merge.result.o.Take({}).status());
-    LOCKSTEP_RETURN_IF_ERROR(merge.result.lse.Take({}).status());
+        ExpectError(trial.package.merge_attention(args, nullptr), code, naming));
+    LOCKSTEP_RETURN_IF_ERROR(merge.operands.ExpectUntouched());
   }
   return MergeOnce({}, trial);
 }

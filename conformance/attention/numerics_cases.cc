@@ -1,28 +1,22 @@
-// docs/reproducible.md says what each family is there to catch.
-#include "conformance/attention/numerics_cases.h"
-
+// Batch-invariant and reproducible attention. docs/reproducible.md says what each family is there
+// to catch.
 #include <string>
 #include <utility>
 
+#include "conformance/attention/case_list.h"
 #include "conformance/attention/problem.h"
 #include "conformance/attention/procedures.h"
-#include "conformance/reproducible.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance::attention {
 namespace {
 
 using enum DataType;
 
-Case Identical(std::string name, Procedure procedure, Problems problems) {
-  Case test_case = MakeCase(std::move(name), std::move(procedure), std::move(problems));
-  test_case.tier = Tier::kIdentical;
-  return test_case;
-}
-
 Problems WithAnyBits(bool is_mha) {
   const std::vector<Request> requests = {{140, 150}, {30, 9}, {9, 9}, {9, 9}, {9, 9}};
   if (is_mha) return {{.requests = requests, .dim = kMhaDim, .causal = true, .any_bits = 8000}};
-  return {{.requests = requests, .dim = 64, .f32_output = true, .causal = true, .any_bits = 3000},
+  return {{.requests = requests, .dim = 64, .output = kF32, .causal = true, .any_bits = 3000},
           {.requests = requests, .type = kF16, .causal = true, .window_left = 5, .any_bits = 1000},
           {.requests = requests,
            .q_heads = 3,
@@ -40,7 +34,7 @@ Problems WithAnyBits(bool is_mha) {
           // Subnormal outputs.
           {.requests = {{9, 40}},
            .dim = 64,
-           .f32_output = true,
+           .output = kF32,
            .v_scale = 1e-42F,
            .any_bits = 1 << 30,
            .edit = [](AttentionInputs& inputs) { inputs.v = inputs.k; }}};
@@ -52,7 +46,7 @@ std::vector<Case> InvarianceCases(bool is_mha) {
   // Large scores make rows raise their reference at different blocks.
   const AttentionProblem plain = {.requests = {{150, 150}},
                                   .dim = is_mha ? kMhaDim : 128,
-                                  .f32_output = true,
+                                  .output = kF32,
                                   .causal = true,
                                   .parts = 0,
                                   .numerics = Numerics::kBatchInvariant,
@@ -63,7 +57,7 @@ std::vector<Case> InvarianceCases(bool is_mha) {
   std::vector<Case> cases = {
       MakeCase("batch_invariant/neighbours", ChangeNeighbours(200), {plain}),
       MakeCase("batch_invariant/few_queries", ChangeNeighbours(2), {few_queries}),
-      MakeCase("batch_invariant/start_of_5000", ChangeNeighbours(4850), {plain}, /*heavy=*/true)};
+      Heavy(MakeCase("batch_invariant/start_of_5000", ChangeNeighbours(4850), {plain}))};
   if (is_mha) return cases;
   AttentionProblem windowed = plain;
   windowed.requests = {{70, 200}};
@@ -96,7 +90,8 @@ std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases) {
     heavy.insert(heavy.end(), {"paged", "pages", "options", "fp8"});
   }
   AddReproducibleTwins(light, heavy, cases);
-  cases.push_back(Identical("reproducible/any_bits", CallOnce, WithAnyBits(is_mha)));
+  cases.push_back(CaseOf<AttentionProblem>("reproducible/any_bits", Tier::kIdentical, CallOnce,
+                                           WithAnyBits(is_mha)));
   return cases;
 }
 

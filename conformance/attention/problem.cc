@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "common/layout.h"
-#include "conformance/reproducible.h"
+#include "common/device/layout.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -40,6 +40,21 @@ std::vector<int32_t> AttentionProblem::Starts(
   return starts;
 }
 
+std::vector<int32_t> AttentionProblem::FirstPages() const {
+  return Starts([&](const Request& r) { return r.keys == 0 ? 0 : (r.keys - 1) / page_size + 1; });
+}
+
+double AttentionProblem::SmScale() const {
+  return sm_scale ? static_cast<float>(*sm_scale) : 1 / std::sqrt(static_cast<double>(dim));
+}
+
+Request AttentionProblem::Longest() const {
+  Request longest;
+  for (const auto& [queries, keys] : requests)
+    longest = {std::max(longest.queries, queries), std::max(longest.keys, keys)};
+  return longest;
+}
+
 std::string AttentionProblem::Describe() const {
   constexpr size_t kMostShown = 12;
   std::string text = absl::StrJoin(std::span(requests).first(std::min(requests.size(), kMostShown)),
@@ -52,7 +67,7 @@ std::string AttentionProblem::Describe() const {
   const auto add = [&](bool present, const auto&... words) {
     if (present) absl::StrAppend(&text, ", ", words...);
   };
-  add(kv_type.has_value(), DataTypeName(kv_type.value_or(type)), " cache");
+  add(kv_type.has_value(), DataTypeName(CacheType()), " cache");
   add(dense, "dense");
   add(page_size > 0, "pages of ", page_size);
   add(k.head_major, "HND");
@@ -71,10 +86,22 @@ std::string AttentionProblem::Describe() const {
 AttentionInputs AttentionProblem::Draw(Random& random) const {
   const int64_t queries = Starts(&Request::queries).back();
   const int64_t keys = Starts(&Request::keys).back();
-  const DataType cache = kv_type.value_or(type);
-  AttentionInputs inputs = {.q = random.Normals(type, {queries, q_heads, dim}, deviation / q_scale),
-                            .k = random.Normals(cache, {keys, kv_heads, dim}, deviation / k_scale),
-                            .v = random.Normals(cache, {keys, kv_heads, ValueDim()}, 1 / v_scale)};
+  AttentionInputs inputs = {
+      .q = random.Normals(type, {queries, q_heads, dim}, deviation / q_scale),
+      .k = random.Normals(CacheType(), {keys, kv_heads, dim}, deviation / k_scale),
+      .v = random.Normals(CacheType(), {keys, kv_heads, ValueDim()},
+                          1 / static_cast<float>(v_scale))};
+  DrawOptions(random, inputs);
+  if (any_bits > 0) {
+    for (HostTensor* tensor : {&inputs.q, &inputs.k, &inputs.v})
+      random.ScatterAnyBits(*tensor, any_bits);
+    random.ScatterAnyBits(inputs.sinks, 3);
+  }
+  if (edit) edit(inputs);
+  return inputs;
+}
+
+void AttentionProblem::DrawOptions(Random& random, AttentionInputs& inputs) const {
   // From negligible to more than all keys together.
   if (sinks) inputs.sinks = random.Uniforms(DataType::kF32, {q_heads}, -2, 8);
   if (custom_mask) {
@@ -86,19 +113,17 @@ AttentionInputs AttentionProblem::Draw(Random& random) const {
     }
   }
   if (rope && rope->random_positions > 0) {
-    inputs.q_positions.resize(queries);
+    inputs.q_positions.resize(Starts(&Request::queries).back());
     inputs.kv_position_offsets.resize(requests.size());
     const auto position = [&] { return random.Integer(0, rope->random_positions); };
     std::ranges::generate(inputs.q_positions, position);
     std::ranges::generate(inputs.kv_position_offsets, position);
   }
-  if (any_bits > 0) {
-    for (HostTensor* tensor : {&inputs.q, &inputs.k, &inputs.v})
-      ScatterAnyBits(*tensor, any_bits, random);
-    ScatterAnyBits(inputs.sinks, 3, random);
-  }
-  if (edit) edit(inputs);
-  return inputs;
+}
+
+std::string MergeProblem::Describe() const {
+  return absl::StrCat(parts, " parts of ", ShapeText({tokens, heads, dim}), ", ",
+                      DataTypeName(part_type), " to ", DataTypeName(output));
 }
 
 }  // namespace lockstep::conformance

@@ -1,4 +1,5 @@
-// One call of prefill or MHA in the suite: its description, and its data on the host.
+// One call of prefill, MHA or the merge, as the suite, `lockstep bench` and `lockstep run` describe
+// it.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +11,19 @@
 #include "common/attention.h"
 #include "common/data_type.h"
 #include "common/operator.h"
-#include "conformance/random.h"
-#include "conformance/tensor.h"
+#include "conformance/support/random.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 
-// A problem with queries of this width is MHA's.
+// The width of MHA's queries and keys.
 inline constexpr int64_t kMhaDim = 192;
 
 struct Request {
   int64_t queries = 0;
   int64_t keys = 0;
+
+  friend bool operator==(const Request&, const Request&) = default;
 };
 
 // How a tensor lies in memory, in elements. Strides are as tight as these allow.
@@ -41,11 +44,14 @@ struct RopeProblem {
   int64_t random_positions = 0;
 };
 
-// The requests lie end to end, whatever the layout on the device.
+// As they are drawn, the requests lie end to end. Once stored, q, k and v may have an outer axis,
+// for the sequences of a dense batch or for pages, and have heads before tokens if their place
+// does.
 struct AttentionInputs {
-  HostTensor q;  // [queries, q_heads, dim]
-  HostTensor k;  // [keys, kv_heads, dim]
-  HostTensor v;  // [keys, kv_heads, ValueDim()]
+  HostTensor q;                       // [queries, q_heads, dim]
+  HostTensor k;                       // [keys, kv_heads, dim]
+  HostTensor v;                       // [keys, kv_heads, ValueDim()]
+  std::vector<int32_t> page_indices;  // Empty until k and v are stored as a pool of pages.
   // These are empty unless the problem has them.
   HostTensor sinks;
   HostTensor mask;
@@ -57,34 +63,35 @@ struct AttentionInputs {
 // Part of a tensor whose first axis is the tokens.
 HostTensor TokensOf(const HostTensor& tensor, int64_t first, int64_t count);
 
+// A field that PrefillArgs has too means the same.
 struct AttentionProblem {
   std::vector<Request> requests;
   int64_t q_heads = 1;
   int64_t kv_heads = 1;
   int64_t dim = 128;
+  std::optional<int64_t> v_dim;  // By default `dim`, but 128 for kMhaDim.
   DataType type = DataType::kBf16;
   std::optional<DataType> kv_type;
-  bool f32_output = false;
+  std::optional<DataType> output;
   std::optional<LseBase> lse = LseBase::kNatural;
 
   bool causal = false;
-  std::optional<float> sm_scale;
+  std::optional<double> sm_scale;
   // 0 lets the library choose. There is a workspace unless `no_workspace` is set.
   int64_t parts = 1;
   bool no_workspace = false;
-  // In the identical tier a call is reproducible and unsplit, whatever this and `parts` say.
   Numerics numerics = Numerics::kFast;
 
   // Prefill's options.
   int64_t window_left = -1;
   bool custom_mask = false;
-  float soft_cap = 0;
+  double soft_cap = 0;
   bool alibi = false;
   std::optional<RopeProblem> rope;
   bool sinks = false;
-  float q_scale = 1;
-  float k_scale = 1;
-  float v_scale = 1;
+  double q_scale = 1;
+  double k_scale = 1;
+  double v_scale = 1;
 
   // No index arrays: prefill's single request, or MHA's dense batch of equal requests.
   bool dense = false;
@@ -100,7 +107,8 @@ struct AttentionProblem {
   HeadsPlace v;
   HeadsPlace o;  // Of the LSE too.
 
-  // Scaled q and k start as normal values of this deviation, and scaled v of 1.
+  // The rest is for the suite's data. Scaled q and k start as normal values of this deviation, and
+  // scaled v of 1.
   double deviation = 1;
   // If not 0, one input in so many has any bits, and so no bound applies.
   int any_bits = 0;
@@ -114,14 +122,43 @@ struct AttentionProblem {
   double answer_tolerance = 0;
   std::optional<double> lse_answer;
 
-  bool IsMha() const { return dim == kMhaDim; }
-  int64_t ValueDim() const { return IsMha() ? 128 : dim; }
-  DataType OutputType() const { return f32_output ? DataType::kF32 : type; }
+  int64_t ValueDim() const { return v_dim.value_or(dim == kMhaDim ? 128 : dim); }
+  bool IsMha() const { return ValueDim() != dim; }
+  DataType CacheType() const { return kv_type.value_or(type); }
+  DataType OutputType() const { return output.value_or(type); }
+  // In f32, if it is given.
+  double SmScale() const;
+  // The most queries and the most keys of any request.
+  Request Longest() const;
   // [requests + 1]: the sums of `length` over the requests before each.
   std::vector<int32_t> Starts(const std::function<int64_t(const Request&)>& length) const;
+  std::vector<int32_t> FirstPages() const;  // Likewise.
   std::string Describe() const;
 
   AttentionInputs Draw(Random& random) const;
+  // All but q, k and v.
+  void DrawOptions(Random& random, AttentionInputs& inputs) const;
+};
+
+struct MergeProblem {
+  int64_t parts = 3;
+  int64_t tokens = 21;
+  int64_t heads = 3;
+  int64_t dim = 128;
+  DataType part_type = DataType::kBf16;
+  DataType output = DataType::kBf16;
+  LseBase base = LseBase::kNatural;
+  // The output holds one of the parts.
+  bool accumulate = false;
+  bool with_lse = true;
+  HeadsPlace place;
+  Numerics numerics = Numerics::kFast;
+
+  // For the suite's data.
+  double lse_centre = 0;
+  double value = 0;  // If not 0, that of every other element.
+
+  std::string Describe() const;
 };
 
 }  // namespace lockstep::conformance

@@ -11,18 +11,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "common/attention_dispatch.h"
-#include "common/device.h"
-#include "common/status_macros.h"
-#include "conformance/attention/device_attention.h"
-#include "conformance/graph.h"
+#include "common/ops/attention/dispatch.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/attention/checked_call.h"
+#include "conformance/support/graph.h"
 
 namespace lockstep::conformance::attention {
 namespace {
 
 using ByKernel = std::map<std::string, AttentionOutputs>;
 
-absl::StatusOr<ByKernel> PublicCall(const DeviceAttention& call, Trial& trial) {
+absl::StatusOr<ByKernel> PublicCall(const CheckedAttention& call, Trial& trial) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateIndices(call.args()));
   // A query assumes a workspace.
   AttentionArgs asked = call.args();
@@ -46,7 +46,7 @@ absl::StatusOr<ByKernel> PublicCall(const DeviceAttention& call, Trial& trial) {
 }
 
 absl::StatusOr<ByKernel> RunEveryKernel(const AttentionProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedAttention call, CheckedAttention::Create(problem, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, PublicCall(call, trial));
   if (results.contains("")) return results;
   AttentionDispatcher& dispatcher = trial.package.attention_dispatcher();
@@ -112,16 +112,8 @@ absl::StatusOr<ByKernel> RunIn(const Setting& setting, AttentionProblem problem,
 
 }  // namespace
 
-Case MakeCase(std::string name, Procedure procedure, Problems problems, bool heavy) {
-  const auto run = [procedure = std::move(procedure),
-                    problems = std::move(problems)](Trial& trial) {
-    absl::Status status;
-    for (size_t i = 0; i < problems.size() && status.ok(); ++i) {
-      status = Within(problems[i].Describe(), procedure(problems[i], trial));
-    }
-    return status;
-  };
-  return {std::move(name), Tier::kBounded, run, heavy};
+Case MakeCase(std::string name, Procedure procedure, Problems problems) {
+  return CaseOf(std::move(name), Tier::kBounded, std::move(procedure), std::move(problems));
 }
 
 absl::Status CallOnce(const AttentionProblem& problem, Trial& trial) {
@@ -134,7 +126,8 @@ absl::Status CallEveryKernel(const AttentionProblem& problem, Trial& trial) {
 
 Procedure CallRepeatedly(int calls) {
   return [calls](const AttentionProblem& problem, Trial& trial) -> absl::Status {
-    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
+    LOCKSTEP_ASSIGN_OR_RETURN(const CheckedAttention call,
+                              CheckedAttention::Create(problem, trial));
     LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel first, PublicCall(call, trial));
     for (int number = 2; number <= calls; ++number) {
       LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel again, PublicCall(call, trial));
@@ -154,7 +147,7 @@ absl::Status ExpectSplit(const AttentionProblem& problem, Trial& trial) {
 }
 
 absl::Status ReplayGraph(const AttentionProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(DeviceAttention call, DeviceAttention::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(CheckedAttention call, CheckedAttention::Create(problem, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream capturing, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream other, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(const Graph graph, Capture(capturing.get(), [&] {
@@ -239,7 +232,8 @@ absl::Status FiniteLikeReproducible(const AttentionProblem& problem, Trial& tria
 
 Procedure ReportWorstError(double upstream, double limit) {
   return [=](const AttentionProblem& problem, Trial& trial) -> absl::Status {
-    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceAttention call, DeviceAttention::Create(problem, trial));
+    LOCKSTEP_ASSIGN_OR_RETURN(const CheckedAttention call,
+                              CheckedAttention::Create(problem, trial));
     LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, PublicCall(call, trial));
     const HostTensor& o = results.begin()->second.o;
     double worst = 0;

@@ -7,16 +7,16 @@
 
 #include "absl/status/status.h"
 #include "conformance/attention/problem.h"
-#include "conformance/case.h"
+#include "conformance/support/case.h"
 
 namespace lockstep::conformance::attention {
 
-using Procedure = std::function<absl::Status(const AttentionProblem&, Trial&)>;
+using Procedure = ProcedureOf<AttentionProblem>;
 using Edit = std::function<void(AttentionInputs&)>;
 using Problems = std::vector<AttentionProblem>;
 
 // A case of the bounded tier, which applies the procedure to each problem.
-Case MakeCase(std::string name, Procedure procedure, Problems problems, bool heavy = false);
+Case MakeCase(std::string name, Procedure procedure, Problems problems);
 
 // The public call, after the index arrays have passed their validation.
 absl::Status CallOnce(const AttentionProblem& problem, Trial& trial);

@@ -1,129 +1,248 @@
 #include "conformance/attention/reference.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
-#include <span>
-#include <string>
-#include <vector>
+
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 namespace {
 
-Expectation Bounded(const std::string& name, DataType type, const Shape& shape) {
-  const std::vector<double> zeros(ElementCount(shape));
-  return {
-      .name = name, .tier = Tier::kBounded, .model = {type, shape}, .exact = zeros, .bound = zeros};
-}
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kF32Step = 0x1p-23;
+// Scaling, subtracting the maximum, the change of base and the exponential itself.
+constexpr int kStepsAfterDot = 8;
+// An angle is reduced to one turn before it becomes an f32. Then come sine, cosine and the sum.
+constexpr int kRotationSteps = 12;
+// The kernels look at the maximum once a block, and raise theirs only for a gain above this.
+constexpr int64_t kBlockKeys = 32;
+constexpr double kHeadroom = 8 * std::numbers::ln2;
 
-void SetElement(Expectation& expected, int64_t index, double exact, double bound, double model,
-                double noise) {
-  expected.exact[index] = exact;
-  expected.bound[index] = bound;
-  expected.model.Set(index, model);
-  expected.unmodelled_squares += noise * noise;
-}
-
-// One head of `count` tokens.
-std::vector<double> Channels(const HostTensor& tensor, int64_t first, int64_t count, int64_t head,
-                             double factor = 1) {
-  const int64_t heads = tensor.shape()[1];
-  const int64_t width = tensor.shape()[2];
-  std::vector<double> values(count * width);
-  for (int64_t token = 0; token < count; ++token) {
-    for (int64_t d = 0; d < width; ++d) {
-      values[token * width + d] = factor * tensor.Get(((first + token) * heads + head) * width + d);
-    }
-  }
-  return values;
-}
-
-// Where a request lies among the inputs.
-struct Place {
-  size_t request;
-  int64_t first_query;
-  int64_t first_key;
+struct DotProduct {
+  double sum;
+  double magnitude;  // What `sum` would be if no product were negative.
 };
 
-void ExpectGroup(const AttentionProblem& p, const AttentionInputs& inputs, const Place& at,
-                 int64_t kv_head, ExpectedAttention& expected) {
-  const auto [queries, keys] = p.requests[at.request];
-  const Rotation rotation = p.rope ? Rotation{p.rope->theta, p.rope->scale, p.type} : Rotation{};
-  const bool placed = !inputs.kv_position_offsets.empty();
-  KvHead kv = {keys, p.dim, p.ValueDim(), Channels(inputs.k, at.first_key, keys, kv_head),
-               Channels(inputs.v, at.first_key, keys, kv_head, p.v_scale)};
-  for (int64_t j = 0; p.rope && j < keys; ++j) {
-    Rotate(rotation, j + (placed ? inputs.kv_position_offsets[at.request] : 0),
-           std::span(kv.keys).subspan(j * p.dim, p.dim), kv.rounded_keys);
+LOCKSTEP_WIDE_VECTORS DotProduct Dot(const double* a, const double* b, int64_t count) {
+  constexpr int kLanes = 8;
+  std::array<double, kLanes> sums = {};
+  std::array<double, kLanes> magnitudes = {};
+  const auto add = [&](int64_t d, int lane) {
+    sums[lane] += a[d] * b[d];
+    magnitudes[lane] += std::abs(a[d] * b[d]);
+  };
+  int64_t d = 0;
+  for (; d + kLanes <= count; d += kLanes) {
+    for (int lane = 0; lane < kLanes; ++lane) add(d + lane, lane);
   }
-  double largest_value = 0;
-  for (const double value : kv.values) {
-    if (std::isfinite(value)) largest_value = std::max(largest_value, std::abs(value));
+  for (; d < count; ++d) add(d, 0);
+  DotProduct product = {0, 0};
+  for (int lane = 0; lane < kLanes; ++lane) {
+    product.sum += sums[lane];
+    product.magnitude += magnitudes[lane];
   }
+  return product;
+}
 
-  const double sm_scale = p.sm_scale ? *p.sm_scale : 1 / std::sqrt(static_cast<double>(p.dim));
-  AttentionOptions options = {.scale = sm_scale * p.q_scale * p.k_scale,
-                              .causal = p.causal,
-                              .window_left = p.window_left,
-                              .soft_cap = p.soft_cap,
-                              .model_type = p.type};
-  if (p.custom_mask) options.mask = inputs.mask.bytes().subspan(inputs.mask_starts[at.request]);
-  const int64_t group = p.q_heads / p.kv_heads;
-  for (int64_t head = kv_head * group; head < (kv_head + 1) * group; ++head) {
-    if (p.alibi) options.alibi_slope = AlibiSlope(head, p.q_heads);
-    if (p.sinks) options.sink = inputs.sinks.Get(head);
-    for (int64_t i = 0; i < queries; ++i) {
-      const int64_t token = at.first_query + i;
-      AttentionQuery query = {Channels(inputs.q, token, 1, head), i, queries};
-      if (p.rope) {
-        Rotate(rotation, placed ? inputs.q_positions[token] : i + keys - queries, query.channels,
-               query.rounded);
-      }
-      expected.Set(token, head, Attend(query, kv, options), p.type, largest_value);
+LOCKSTEP_WIDE_VECTORS void AddWeighted(double weight, const double* value, AttentionRow& row) {
+  for (size_t d = 0; d < row.output.size(); ++d) {
+    row.output[d] += weight * value[d];
+    row.output_magnitude[d] += weight * std::abs(value[d]);
+  }
+}
+
+LOCKSTEP_WIDE_VECTORS void AddInF32(float weight, const double* value, std::span<float> sums) {
+  for (size_t d = 0; d < sums.size(); ++d) sums[d] += weight * static_cast<float>(value[d]);
+}
+
+struct Logit {
+  int64_t key;
+  double value;
+  double model;  // From the rounded channels.
+  double error;
+  double magnitude;
+};
+
+bool Sees(const AttentionQuery& query, int64_t key, const KvHead& head,
+          const AttentionOptions& options) {
+  const int64_t position = query.index + head.length - query.request_queries;
+  if (options.window_left >= 0 && position - key > options.window_left) return false;
+  if (options.mask.empty()) return !options.causal || key <= position;
+  const int64_t bit = query.index * head.length + key;
+  return (options.mask[bit / 8] >> bit % 8 & 1) != 0;
+}
+
+Logit LogitOf(const AttentionQuery& query, int64_t key, const KvHead& head,
+              const AttentionOptions& options) {
+  const auto dot = [&](const std::vector<double>& channels, const std::vector<double>& keys) {
+    return Dot(channels.data(), &keys[key * head.d_qk], head.d_qk);
+  };
+  const double bias = options.alibi_slope * static_cast<double>(key - query.index);
+  const auto finish = [&](double sum) {
+    const double logit = options.scale * sum + bias;
+    return options.soft_cap > 0 ? options.soft_cap * std::tanh(logit / options.soft_cap) : logit;
+  };
+  const DotProduct exact = dot(query.channels, head.keys);
+  const double magnitude = std::max(1.0, std::abs(options.scale) * exact.magnitude);
+  const double added = std::abs(bias) + options.soft_cap;
+  const double value = finish(exact.sum);
+  Logit logit = {key, value, value,
+                 kF32Step * ((head.d_qk + kStepsAfterDot) * magnitude + kStepsAfterDot * added),
+                 magnitude + added};
+  if (query.rounded.values.empty()) return logit;
+
+  const RoundedChannels& q = query.rounded;
+  const RoundedChannels& k = head.rounded_keys;
+  logit.model = finish(dot(q.values, k.values).sum);
+  // The cap's slope is at most 1.
+  logit.error +=
+      std::abs(logit.model - value) +
+      std::abs(options.scale) * (dot(q.slack, k.values).magnitude +
+                                 dot(q.values, k.slack).magnitude + dot(q.slack, k.slack).sum);
+  return logit;
+}
+
+void RunModel(std::span<const Logit> logits, const KvHead& head, const AttentionOptions& options,
+              DataType type, AttentionRow& row) {
+  std::vector<float>& sums = row.model_output = std::vector<float>(head.d_v);
+  double reference = -kInfinity;
+  float total = 0;
+  const auto raise = [&](double to) {
+    const auto fade = static_cast<float>(std::exp(reference - to));
+    for (float& sum : sums) sum *= fade;
+    total *= fade;
+    reference = to;
+  };
+  for (auto first = logits.begin(); first != logits.end();) {
+    const auto end = std::find_if(first, logits.end(), [&](const Logit& logit) {
+      return logit.key / kBlockKeys != first->key / kBlockKeys;
+    });
+    const double largest = std::ranges::max_element(first, end, {}, &Logit::model)->model;
+    if (largest > reference + kHeadroom) raise(largest);
+    for (; first != end; ++first) {
+      const auto probability = static_cast<float>(std::exp(first->model - reference));
+      total += probability;
+      AddInF32(static_cast<float>(RoundTo(type, probability)), &head.values[first->key * head.d_v],
+               sums);
     }
   }
+  if (options.sink && *options.sink > -kInfinity) {
+    raise(std::max(reference, *options.sink));
+    total += static_cast<float>(std::exp(*options.sink - reference));
+  }
+  row.model_lse = reference + std::log(total);
+  if (logits.empty()) return;
+  for (float& sum : sums) sum /= total;
+}
+
+// The relative error of one key's weight, and of a sum of weights, before normalisation.
+double WeightError(const AttentionRow& row, const AttentionRoundoff& roundoff) {
+  return roundoff.probability + std::expm1(row.logit_error) + row.keys_seen * kF32Step;
 }
 
 }  // namespace
 
-ExpectedAttention::ExpectedAttention(DataType output, const Shape& shape, LseBase base)
-    : o(Bounded("o", output, shape)),
-      lse(Bounded("lse", DataType::kF32, {shape[0], shape[1], 1})),
-      lse_unit_(base == LseBase::kTwo ? std::numbers::log2e : 1) {}
-
-void ExpectedAttention::Set(int64_t token, int64_t head, const AttentionRow& row,
-                            DataType probability, double largest_value) {
-  const DataType output = o.model.type();
-  // The hardware's exp2 flushes what is subnormal in f32.
-  const double underflow = std::max(UnitInLastPlace(probability, 0) / 2, 0x1p-126);
-  const AttentionRoundoff roundoff = {.probability = UnitInLastPlace(probability, 1) / 2,
-                                      .output = UnitInLastPlace(output, 1) / 2,
-                                      .probability_underflow = underflow * largest_value,
-                                      .output_underflow = UnitInLastPlace(output, 0) / 2};
-  const int64_t index = token * o.model.shape()[1] + head;
-  const int64_t width = std::ssize(row.output);
-  for (int64_t d = 0; d < width; ++d) {
-    SetElement(o, index * width + d, row.output[d], OutputBound(row, d, roundoff),
-               row.model_output[d], OutputNoise(row, d));
+void Rotate(const Rotation& rotation, int64_t position, std::span<double> channels,
+            RoundedChannels& rounded) {
+  const size_t half = channels.size() / 2;
+  const size_t first = rounded.values.size();
+  rounded.values.resize(first + channels.size());
+  rounded.slack.resize(first + channels.size());
+  // A kernel halves the channels if they would overflow.
+  const auto rounded_to_type = [&](double x) {
+    return std::abs(x) < 1 ? RoundTo(rotation.type, x) : 2 * RoundTo(rotation.type, x / 2);
+  };
+  for (size_t d = 0; d < half; ++d) {
+    const double angle =
+        position / rotation.scale * std::pow(rotation.theta, -static_cast<double>(d) / half);
+    const double cosine = std::cos(angle);
+    const double sine = std::sin(angle);
+    const auto turn = [&](size_t channel, double along, double across) {
+      const double exact = channels[channel] = along * cosine + across * sine;
+      const double model = rounded.values[first + channel] = rounded_to_type(exact);
+      const double error = kRotationSteps * kF32Step * (std::abs(along) + std::abs(across));
+      rounded.slack[first + channel] =
+          std::max(rounded_to_type(exact + error) - model, model - rounded_to_type(exact - error));
+    };
+    const double low = channels[d];
+    const double high = channels[d + half];
+    turn(d, low, -high);
+    turn(d + half, high, low);
   }
-  // The denominator sums the probabilities before they are rounded.
-  SetElement(lse, index, lse_unit_ * row.lse, lse_unit_ * LseBound(row, {}),
-             lse_unit_ * row.model_lse, lse_unit_ * LseNoise(row));
 }
 
-ExpectedAttention ExpectAttention(const AttentionProblem& problem, const AttentionInputs& inputs) {
-  const std::vector<int32_t> first_queries = problem.Starts(&Request::queries);
-  const std::vector<int32_t> first_keys = problem.Starts(&Request::keys);
-  ExpectedAttention expected(problem.OutputType(),
-                             {first_queries.back(), problem.q_heads, problem.ValueDim()},
-                             problem.lse.value_or(LseBase::kNatural));
-  for (size_t request = 0; request < problem.requests.size(); ++request) {
-    for (int64_t kv_head = 0; kv_head < problem.kv_heads; ++kv_head) {
-      ExpectGroup(problem, inputs, {request, first_queries[request], first_keys[request]}, kv_head,
-                  expected);
-    }
+double AlibiSlope(int64_t head, int64_t heads) {
+  const auto n = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(heads)));
+  return std::exp2(head < n ? -8.0 * (head + 1) / n : -4.0 * (2 * (head - n) + 1) / n);
+}
+
+AttentionRow Attend(const AttentionQuery& query, const KvHead& head,
+                    const AttentionOptions& options) {
+  AttentionRow row = {.output = std::vector<double>(head.d_v),
+                      .output_magnitude = std::vector<double>(head.d_v)};
+  const double sink = options.sink.value_or(-kInfinity);
+  std::vector<Logit> logits;
+  double largest = sink;
+  for (int64_t key = 0; key < head.length; ++key) {
+    if (!Sees(query, key, head, options)) continue;
+    const Logit& logit = logits.emplace_back(LogitOf(query, key, head, options));
+    largest = std::max(largest, logit.value);
+    row.logit_error = std::max(row.logit_error, logit.error);
+    row.logit_step = std::max(row.logit_step, kF32Step * logit.magnitude);
   }
-  return expected;
+  row.keys_seen = std::ssize(logits);
+
+  double total = 0;
+  if (sink > -kInfinity) {
+    total = std::exp(sink - largest);
+    row.logit_step = std::max(row.logit_step, kF32Step * (1 + std::abs(sink)));
+    row.logit_error = std::max(row.logit_error, kStepsAfterDot * row.logit_step);
+  }
+  for (const Logit& logit : logits) {
+    const double weight = std::exp(logit.value - largest);
+    total += weight;
+    row.weight_norm += weight * weight;
+    AddWeighted(weight, &head.values[logit.key * head.d_v], row);
+  }
+  row.lse = largest + std::log(total);
+  if (options.model_type) RunModel(logits, head, options, *options.model_type, row);
+  if (logits.empty()) return row;
+  row.weight_norm = std::sqrt(row.weight_norm) / total;
+  for (double& sum : row.output) sum /= total;
+  for (double& sum : row.output_magnitude) sum /= total;
+  return row;
+}
+
+double OutputBound(const AttentionRow& row, int64_t channel, const AttentionRoundoff& roundoff) {
+  if (row.keys_seen == 0) return 0;
+  // The weights' errors enter the numerator and the denominator.
+  const double weight = WeightError(row, roundoff);
+  if (weight >= 1) return kInfinity;
+  const double size = std::abs(row.output[channel]);
+  // A probability of 1 stands for at most the largest weight, which is at most their norm.
+  const double lost =
+      row.keys_seen * roundoff.probability_underflow * row.weight_norm * (1 + weight);
+  const double unrounded = (weight * (row.output_magnitude[channel] + size) + lost) / (1 - weight);
+  return unrounded + std::max(roundoff.output * (size + unrounded), roundoff.output_underflow);
+}
+
+double LseBound(const AttentionRow& row, const AttentionRoundoff& roundoff) {
+  if (row.lse == -kInfinity) return 0;
+  return row.logit_error - std::log1p(-roundoff.probability - row.keys_seen * kF32Step) +
+         kStepsAfterDot * kF32Step * std::abs(row.lse);
+}
+
+double OutputNoise(const AttentionRow& row, int64_t channel) {
+  return row.logit_step *
+         (row.weight_norm * row.output_magnitude[channel] + std::abs(row.output[channel]));
+}
+
+double LseNoise(const AttentionRow& row) {
+  return row.lse == -kInfinity ? 0 : row.logit_step + kF32Step * std::abs(row.lse);
 }
 
 }  // namespace lockstep::conformance

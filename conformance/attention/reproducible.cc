@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/reproducible/functions.h"
-#include "conformance/reproducible.h"
+#include "common/device/reproducible/functions.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -120,7 +120,7 @@ class RequestReference {
     const float top = std::fmax(softmax.reference, sink);
     const float shrink = Exp2(softmax.reference - top);
     const float total = std::fma(SumAsTree(softmax.totals), shrink, Exp2(sink - top));
-    const float factor = p_.v_scale * shrink / total;
+    const float factor = static_cast<float>(p_.v_scale) * shrink / total;
     for (const float sum : softmax.sums) o.push_back(total == 0 ? 0 : sum * factor);
     lse.push_back((top + Log2(total) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
   }
@@ -149,10 +149,9 @@ class RequestReference {
     if (p_.rope)
       Rotate(*p_.rope, in_.q_positions.empty() ? Diagonal(i) : in_.q_positions[first_query_ + i],
              q);
-    const double sm_scale = p_.sm_scale ? *p_.sm_scale : 1 / std::sqrt(static_cast<double>(p_.dim));
     const auto scale =
-        static_cast<float>(sm_scale * (double{p_.q_scale} * p_.k_scale) * std::numbers::log2e);
-    const float cap = p_.soft_cap * kLog2E;
+        static_cast<float>(p_.SmScale() * (p_.q_scale * p_.k_scale) * std::numbers::log2e);
+    const float cap = static_cast<float>(p_.soft_cap) * kLog2E;
     const int64_t kv_head = head / (p_.q_heads / p_.kv_heads);
 
     Softmax softmax = {Floats(p_.ValueDim())};

@@ -4,7 +4,7 @@
 #include "common/attention.h"
 #include "common/data_type.h"
 #include "conformance/attention/problem.h"
-#include "conformance/tensor.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 

@@ -1,11 +1,11 @@
-#include "conformance/attention/upstream_cases.h"
-
+// The shapes that FlashInfer's ROCm port, FlyDSL and AITER test, held to our bounds.
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
 #include <utility>
 
+#include "conformance/attention/case_list.h"
 #include "conformance/attention/pairwise.h"
 #include "conformance/attention/problem.h"
 #include "conformance/attention/procedures.h"
@@ -36,7 +36,7 @@ Factor Dim(Values values = {64, 128, 256}) {
   return {std::move(values), [](P& p, int64_t dim) { p.dim = dim; }};
 }
 Factor Cap(Values values) {
-  return {std::move(values), [](P& p, int64_t cap) { p.soft_cap = static_cast<float>(cap); }};
+  return {std::move(values), [](P& p, int64_t cap) { p.soft_cap = static_cast<double>(cap); }};
 }
 Factor QueryHeads(Values values) {
   return {std::move(values), [](P& p, int64_t heads) { p.q_heads = heads; }};
@@ -68,6 +68,11 @@ P Base(int64_t q_heads, int64_t kv_heads, bool single = true) {
           .dense = single};
 }
 
+Case Upstream(const std::string& name, const Problems& problems, bool heavy) {
+  const Case test_case = MakeCase("upstream/" + name, CallOnce, problems);
+  return heavy ? Heavy(test_case) : test_case;
+}
+
 Case Matrix(const std::string& name, const P& base, const std::vector<Factor>& factors,
             bool heavy = true) {
   std::vector<int> sizes(factors.size());
@@ -78,7 +83,7 @@ Case Matrix(const std::string& name, const P& base, const std::vector<Factor>& f
     P& problem = problems.emplace_back(base);
     for (size_t i = 0; i < factors.size(); ++i) factors[i].set(problem, factors[i].values[row[i]]);
   }
-  return MakeCase("upstream/" + name, CallOnce, problems, heavy);
+  return Upstream(name, problems, heavy);
 }
 
 // Both masks for each list of lengths. The numbers of heads, and the LSE, take turns.
@@ -93,7 +98,7 @@ Case AiterLengths(const std::string& name, const std::vector<std::vector<Request
       if (turn % 4 == 1 || turn % 4 == 2) p.lse.reset();
     }
   }
-  return MakeCase("upstream/" + name, CallOnce, problems, heavy);
+  return Upstream(name, problems, heavy);
 }
 
 }  // namespace
@@ -141,7 +146,7 @@ std::vector<Case> UpstreamMhaCases() {
     const HeadsPlace bhld = {.head_major = true};
     return P{.requests = {{queries, 512}},
              .dim = kMhaDim,
-             .f32_output = true,
+             .output = DataType::kF32,
              .lse = std::nullopt,
              .dense = true,
              .q = bhld,

@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/reproducible/config.h"
-#include "common/status_macros.h"
+#include "common/ops/gdn/dispatch.h"
+#include "common/ops/gdn/reproducible_config.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/gdn/problem.h"
 #include "conformance/gdn/procedures.h"
-#include "conformance/reproducible.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
 namespace gdn_cases {
@@ -22,31 +23,26 @@ namespace {
 using enum DataType;
 using enum GdnMemory;
 using enum GdnStateLayout;
-using Procedure = std::function<absl::Status(const GdnProblem&, Trial&)>;
+using Procedure = ProcedureOf<GdnProblem>;
 using Problems = std::vector<GdnProblem>;
 using Lengths = std::vector<int64_t>;
 
-absl::Status Apply(const Procedure& procedure, GdnProblem problem, Trial& trial) {
+// In the identical tier a call is reproducible, whatever the problem says.
+absl::Status InTier(const Procedure& procedure, GdnProblem problem, Trial& trial) {
   if (trial.tier == Tier::kIdentical) {
     problem.numerics = Numerics::kReproducible;
     problem.value_slice = 0;
   }
-  return Within(problem.Describe(), procedure(problem, trial));
+  return procedure(problem, trial);
 }
 
 // The cases of one entry point.
 struct List {
   void Add(std::string name, Procedure procedure, Problems problems) {
     for (GdnProblem& problem : problems) problem.is_scan = is_scan;
-    cases.push_back(
-        {.name = std::move(name),
-         .tier = Tier::kBounded,
-         .run = [procedure = std::move(procedure), problems = std::move(problems)](Trial& trial) {
-           for (const GdnProblem& problem : problems) {
-             LOCKSTEP_RETURN_IF_ERROR(Apply(procedure, problem, trial));
-           }
-           return absl::OkStatus();
-         }});
+    cases.push_back(CaseOf<GdnProblem>(std::move(name), Tier::kBounded,
+                                       std::bind_front(InTier, std::move(procedure)),
+                                       std::move(problems)));
   }
 
   void AddHeavy(std::string name, Procedure procedure, Problems problems) {
@@ -309,7 +305,8 @@ void AddMemoryAndCalls(List& list) {
   list.cases.push_back({"random/mixes", Tier::kBounded, [is_scan = list.is_scan](Trial& trial) {
                           for (int i = 0; i < 5; ++i) {
                             const GdnProblem problem = RandomProblem(is_scan, trial.random);
-                            LOCKSTEP_RETURN_IF_ERROR(Apply(CallOnce, problem, trial));
+                            LOCKSTEP_RETURN_IF_ERROR(
+                                Within(problem.Describe(), InTier(CallOnce, problem, trial)));
                           }
                           return absl::OkStatus();
                         }});
@@ -394,36 +391,36 @@ void AddReproducible(List& list) {
   list.cases.back().tier = Tier::kIdentical;
 }
 
-template <gdn::Walk kWalk>
+template <gdn::Variant kVariant>
 std::vector<std::string> KernelsOf(const Package& package) {
-  std::vector<std::string> names = {kWalk == gdn::Walk::kScan ? gdn::kOffsetsKernel
+  std::vector<std::string> names = {kVariant == gdn::Variant::kScan ? gdn::kOffsetsKernel
                                                               : gdn::kFactorKernel};
   for (const gdn::Kernel& kernel : package.gdn_dispatcher().kernels()) {
-    if (kernel.walk == kWalk) names.emplace_back(kernel.name);
+    if (kernel.variant == kVariant) names.emplace_back(kernel.name);
   }
-  for (const gdn::Kernel& kernel : reproducible::kGdnKernels[static_cast<int>(kWalk)])
+  for (const gdn::Kernel& kernel : reproducible::kGdnKernels[static_cast<int>(kVariant)])
     names.emplace_back(kernel.name);
   return names;
 }
 
-template <gdn::Walk kWalk>
+template <gdn::Variant kVariant>
 Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
-  List list = {.is_scan = kWalk == gdn::Walk::kScan};
+  List list = {.is_scan = kVariant == gdn::Variant::kScan};
   for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddMemoryAndCalls,
                          add_upstream_shapes, AddReproducible})
     add(list);
-  return {std::move(name), std::move(list.cases), KernelsOf<kWalk>};
+  return {std::move(name), std::move(list.cases), KernelsOf<kVariant>};
 }
 
 }  // namespace
 }  // namespace gdn_cases
 
 Operator GdnScanOperator() {
-  return gdn_cases::Make<gdn::Walk::kScan>("gdn_fwd_h", gdn_cases::AddAiterShapes);
+  return gdn_cases::Make<gdn::Variant::kScan>("gdn_fwd_h", gdn_cases::AddAiterShapes);
 }
 
 Operator GdnOperator() {
-  return gdn_cases::Make<gdn::Walk::kFused>("gdn", gdn_cases::AddFlaShapes);
+  return gdn_cases::Make<gdn::Variant::kFused>("gdn", gdn_cases::AddFlaShapes);
 }
 
 }  // namespace lockstep::conformance

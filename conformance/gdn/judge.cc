@@ -9,13 +9,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "common/layout.h"
-#include "common/status_macros.h"
-#include "conformance/device_buffer.h"
+#include "common/device/layout.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/gdn/model.h"
+#include "conformance/gdn/reference.h"
 #include "conformance/gdn/reproducible.h"
-#include "conformance/gdn_reference.h"
-#include "conformance/reproducible.h"
+#include "conformance/support/device_buffer.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -160,10 +160,6 @@ std::span<const uint8_t> RowBytes(const HostTensor& tensor, int64_t first, int64
   return tensor.bytes().subspan(first * width, count * width);
 }
 
-bool IsPoison(std::span<const uint8_t> bytes) {
-  return std::ranges::all_of(bytes, [](uint8_t byte) { return byte == kPoison; });
-}
-
 absl::Status ExpectOthersUntouched(const GdnInputs& in, const GdnOutputs& out) {
   const GdnProblem& p = in.problem;
   if (!IsPoison(RowBytes(out.values, 0, p.tokens_before)) ||
@@ -193,20 +189,17 @@ absl::Status ExpectOneNan(const GdnOutputs& out, Accuracy& accuracy) {
 
 absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, Accuracy& accuracy) {
   const GdnProblem& p = inputs.problem;
-  std::vector<double> first_chunks = {0};
+  const std::vector<int32_t> first_chunks = p.FirstChunks();
   for (int64_t n = 0; n < p.Sequences(); ++n) {
     for (int64_t head = 0; head < p.heads; ++head) {
       const HeadJudge judge(inputs, outputs, n, head, accuracy);
-      LOCKSTEP_RETURN_IF_ERROR(Within(absl::StrCat("sequence ", n, ", head ", head),
-                                      judge.Judge(std::llround(first_chunks.back()))));
+      LOCKSTEP_RETURN_IF_ERROR(
+          Within(absl::StrCat("sequence ", n, ", head ", head), judge.Judge(first_chunks[n])));
     }
-    first_chunks.push_back(first_chunks.back() +
-                           static_cast<double>(CeilDiv(p.lengths[n], kGdnChunk)));
   }
   if (p.is_scan && !p.is_dense) {
-    LOCKSTEP_RETURN_IF_ERROR(Compare(
-        {.name = "chunk_offsets", .model = {DataType::kI32, {p.Sequences() + 1}, first_chunks}},
-        outputs.chunk_offsets, accuracy));
+    LOCKSTEP_RETURN_IF_ERROR(Compare({.name = "chunk_offsets", .model = IndexTensor(first_chunks)},
+                                     outputs.chunk_offsets, accuracy));
   }
   if (p.any_bits > 0) LOCKSTEP_RETURN_IF_ERROR(ExpectOneNan(outputs, accuracy));
   return ExpectOthersUntouched(inputs, outputs);

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "conformance/expectation.h"
 #include "conformance/gdn/problem.h"
-#include "conformance/tensor.h"
+#include "conformance/support/expectation.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "common/data_type.h"
-#include "conformance/tensor.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 namespace {

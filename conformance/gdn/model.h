@@ -3,7 +3,7 @@
 // and only the recurrence judges that.
 #pragma once
 
-#include "conformance/gdn_reference.h"
+#include "conformance/gdn/reference.h"
 
 namespace lockstep::conformance {
 

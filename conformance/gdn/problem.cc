@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 #include <numeric>
 #include <span>
@@ -12,7 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "conformance/reproducible.h"
+#include "common/device/layout.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -118,31 +117,49 @@ int64_t GdnProblem::Start(int64_t sequence) const {
   return std::reduce(lengths.begin(), lengths.begin() + sequence, tokens_before);
 }
 
-GdnInputs::GdnInputs(const GdnProblem& p, Random& random)
-    : problem(p),
-      q(Keys(p, p.keys == GdnKeys::kRepeated ? GdnKeys::kNormal : p.keys, random)),
-      k(Keys(p, p.keys, random)),
-      v(p.keys == GdnKeys::kPositive
-            ? random.Uniforms(DataType::kBf16, {p.Tokens(), p.heads, p.d_v}, 0, 1)
-            : random.Normals(DataType::kBf16, {p.Tokens(), p.heads, p.d_v})),
-      log_decay(LogDecays(p, 1, random)),
-      beta(random.Uniforms(DataType::kF32, log_decay.shape(), p.beta.low, p.beta.high)),
-      state(random.Normals(p.state_type,
-                           {p.has_initial_state ? p.Slots() : 0, p.heads * p.d_k * p.d_v})) {
+std::vector<int32_t> GdnProblem::FirstTokens() const {
+  std::vector<int32_t> starts(1, tokens_before);
+  for (const int64_t length : lengths) starts.push_back(starts.back() + length);
+  return starts;
+}
+
+std::vector<int32_t> GdnProblem::FirstChunks() const {
+  std::vector<int32_t> starts = {0};
+  for (const int64_t length : lengths) starts.push_back(starts.back() + CeilDiv(length, kGdnChunk));
+  return starts;
+}
+
+double GdnProblem::Scale() const { return scale.value_or(1 / std::sqrt(d_k)); }
+
+GdnInputs GdnInputs::Draw(const GdnProblem& problem, Random& random) {
+  const GdnProblem& p = problem;
+  const Shape values = {p.Tokens(), p.heads, p.d_v};
+  GdnInputs in = {
+      .problem = p,
+      .q = Keys(p, p.keys == GdnKeys::kRepeated ? GdnKeys::kNormal : p.keys, random),
+      .k = Keys(p, p.keys, random),
+      .v = p.keys == GdnKeys::kPositive ? random.Uniforms(DataType::kBf16, values, 0, 1)
+                                        : random.Normals(DataType::kBf16, values),
+      .log_decay = LogDecays(p, 1, random),
+      .beta = random.Uniforms(DataType::kF32, {p.Tokens(), p.heads, 1}, p.beta.low, p.beta.high),
+      .state = random.Normals(p.state_type,
+                              {p.has_initial_state ? p.Slots() : 0, p.heads * p.d_k * p.d_v})};
   const int64_t width = p.key_heads * p.d_k;
-  for (int64_t i = std::min(p.run.end, p.Tokens()) * width; i < q.size(); ++i) {
-    q.Set(i, k.Get(p.run.first * width + i % width));
+  for (int64_t i = std::min(p.run.end, p.Tokens()) * width; i < in.q.size(); ++i) {
+    in.q.Set(i, in.k.Get(p.run.first * width + i % width));
   }
-  if (p.is_scan) MakeScanInputs(*this, random);
-  for (HostTensor* tensor : {&q, &k, &v, &log_decay, &beta, &w, &u, &g, &gk}) {
-    if (p.any_bits > 0) ScatterAnyBits(*tensor, p.any_bits, random);
+  if (p.is_scan) MakeScanInputs(in, random);
+  for (HostTensor* tensor :
+       {&in.q, &in.k, &in.v, &in.log_decay, &in.beta, &in.w, &in.u, &in.g, &in.gk}) {
+    if (p.any_bits > 0) random.ScatterAnyBits(*tensor, p.any_bits);
     Spoil(*tensor, 0, p.tokens_before);
     Spoil(*tensor, p.Start(p.Sequences()), p.tokens_after);
     if (p.spoiled == GdnSpoiled::kEverything) Spoil(*tensor, p.Start(1), p.lengths[1]);
   }
-  if (p.any_bits > 0) ScatterAnyBits(state, p.any_bits, random);
-  if (p.spoiled == GdnSpoiled::kFirstGate) Spoil(p.is_scan ? g : log_decay, p.Start(1), 1);
-  if (p.spoiled == GdnSpoiled::kState) Spoil(state, p.Slot(1), 1);
+  if (p.any_bits > 0) random.ScatterAnyBits(in.state, p.any_bits);
+  if (p.spoiled == GdnSpoiled::kFirstGate) Spoil(p.is_scan ? in.g : in.log_decay, p.Start(1), 1);
+  if (p.spoiled == GdnSpoiled::kState) Spoil(in.state, p.Slot(1), 1);
+  return in;
 }
 
 std::vector<double> GdnInputs::Rows(const HostTensor& tensor, int64_t sequence,
@@ -152,9 +169,9 @@ std::vector<double> GdnInputs::Rows(const HostTensor& tensor, int64_t sequence,
   const int64_t channels = tensor.shape()[2];
   const int64_t start = problem.Start(sequence);
   std::vector<double> values(problem.lengths[sequence] * channels);
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const int64_t row = (start + i / channels) * heads + head / (problem.heads / heads);
-    values[i] = tensor.Get(row * channels + i % channels);
+  for (int64_t token = 0; token < problem.lengths[sequence]; ++token) {
+    const int64_t row = (start + token) * heads + head / (problem.heads / heads);
+    tensor.Get(row * channels, std::span(values).subspan(token * channels, channels));
   }
   return values;
 }
@@ -180,7 +197,7 @@ GdnTokens GdnInputs::Tokens(int64_t sequence, int64_t head) const {
           .log_decay = Rows(log_decay, sequence, head),
           .beta = Rows(beta, sequence, head),
           .initial_state = InitialState(*this, sequence, head),
-          .scale = problem.scale.has_value() ? *problem.scale : 1 / std::sqrt(problem.d_k)};
+          .scale = problem.Scale()};
 }
 
 GdnScanInput GdnInputs::ScanInput(int64_t sequence, int64_t head) const {

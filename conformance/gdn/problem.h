@@ -1,4 +1,5 @@
-// A call of either entry point of the gated delta net, and its inputs on the host.
+// One call of either entry point of the gated delta net, as the suite, `lockstep bench` and
+// `lockstep run` describe it.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,9 @@
 
 #include "common/data_type.h"
 #include "common/gdn.h"
-#include "conformance/gdn_reference.h"
-#include "conformance/random.h"
-#include "conformance/tensor.h"
+#include "conformance/gdn/reference.h"
+#include "conformance/support/random.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 
@@ -44,11 +45,17 @@ struct GdnRange {
   double high = 0;
 };
 
+// A field that GdnArgs or GdnScanArgs has too means the same.
 struct GdnProblem {
   std::string Describe() const;
   int64_t Sequences() const { return std::ssize(lengths); }
   int64_t Start(int64_t sequence) const;
   int64_t Tokens() const { return Start(Sequences()) + tokens_after; }
+  int64_t Chunks() const { return FirstChunks().back(); }
+  // [sequences + 1]: where each sequence's tokens, or its chunks, start.
+  std::vector<int32_t> FirstTokens() const;
+  std::vector<int32_t> FirstChunks() const;
+  double Scale() const;
   int64_t Slots() const { return indices.empty() ? Sequences() : pool_slots; }
   int64_t Slot(int64_t sequence) const { return indices.empty() ? sequence : indices[sequence]; }
 
@@ -59,6 +66,7 @@ struct GdnProblem {
   int64_t d_v = 128;
   bool is_scan = false;
   bool is_dense = false;
+  bool has_max_length = false;
   // Tokens that no sequence owns.
   int64_t tokens_before = 0;
   int64_t tokens_after = 0;
@@ -66,6 +74,7 @@ struct GdnProblem {
   int64_t value_slice = 0;
   Numerics numerics = Numerics::kFast;
 
+  // For the suite's data.
   GdnKeys keys = GdnKeys::kNormal;
   GdnRun run;
   double key_length = 1;
@@ -88,7 +97,7 @@ struct GdnProblem {
 
   // Only for the whole operator.
   bool l2norm_qk = false;
-  std::optional<float> scale;
+  std::optional<double> scale;
 
   // Only for the scan.
   bool has_g = true;
@@ -103,7 +112,7 @@ struct GdnProblem {
 
 // Tensors are [token, head, channel].
 struct GdnInputs {
-  GdnInputs(const GdnProblem& problem, Random& random);
+  static GdnInputs Draw(const GdnProblem& problem, Random& random);
 
   // One head of one sequence. States are [d_k, d_v], whatever the problem's layout.
   GdnTokens Tokens(int64_t sequence, int64_t head) const;  // q and k are not normalised.

@@ -12,17 +12,60 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/device.h"
-#include "common/gdn_dispatch.h"
-#include "common/status_macros.h"
-#include "conformance/gdn/device_call.h"
+#include "common/ops/gdn/dispatch.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/gdn/judge.h"
-#include "conformance/graph.h"
+#include "conformance/gdn/operands.h"
+#include "conformance/support/device_tensor.h"
+#include "conformance/support/graph.h"
 
 namespace lockstep::conformance::gdn_cases {
 namespace {
 
-// Notes the kernels that the call launches, and gives the name of its walk.
+class DeviceGdn {
+ public:
+  // The outputs and the workspace start as poison.
+  static absl::StatusOr<DeviceGdn> Create(const GdnInputs& inputs, const Package& package) {
+    DeviceGdn call;
+    call.problem_ = inputs.problem;
+    LOCKSTEP_RETURN_IF_ERROR(call.Refill(inputs));
+    LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, call.args().Query(package));
+    call.operands_.Workspace(plan.workspace_bytes,
+                             {.straddles_4gib = inputs.problem.memory == GdnMemory::kStraddling});
+    LOCKSTEP_RETURN_IF_ERROR(call.operands_.status());
+    return call;
+  }
+
+  EitherGdnArgs args() const { return ArgsOf(problem_, operands_.views()); }
+
+  // Uploads other inputs of the same problem, and poisons the outputs again.
+  absl::Status Refill(const GdnInputs& inputs) {
+    LOCKSTEP_RETURN_IF_ERROR(operands_.Poison());
+    Upload(inputs, operands_);
+    return operands_.status();
+  }
+
+  // Waits for the device.
+  absl::StatusOr<GdnOutputs> Read() const {
+    const GdnProblem& p = problem_;
+    GdnOutputs out;
+    LOCKSTEP_ASSIGN_OR_RETURN(out.values, operands_.Read(p.is_scan ? "v_new" : "o"));
+    if (!p.is_scan || p.has_v_new) out.values = Resized(out.values, {p.Tokens(), p.heads, p.d_v});
+    LOCKSTEP_ASSIGN_OR_RETURN(out.state, operands_.Read("final_state"));
+    LOCKSTEP_ASSIGN_OR_RETURN(out.h, operands_.Read("h"));
+    LOCKSTEP_ASSIGN_OR_RETURN(out.chunk_offsets, operands_.Read("chunk_offsets"));
+    // Reading it checks its surroundings.
+    LOCKSTEP_RETURN_IF_ERROR(operands_.Read("workspace").status());
+    return out;
+  }
+
+ private:
+  GdnProblem problem_;
+  Operands operands_;
+};
+
+// Notes the kernels that the call launches, and gives the name of the main one.
 absl::StatusOr<std::string> NoteKernels(const EitherGdnArgs& args, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, args.Query(trial.package));
   if (!plan.kernel.empty()) trial.findings.kernels.emplace(plan.kernel);
@@ -75,8 +118,8 @@ absl::Status ExpectSameBits(const GdnOutputs& first, const GdnOutputs& again) {
 // Makes the problem's own call, and then one with each of these slices.
 absl::Status CallAgain(const GdnProblem& problem, Trial& trial,
                        const std::vector<int64_t>& slices) {
-  const GdnInputs inputs(problem, trial.random);
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
+  const GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
+  LOCKSTEP_ASSIGN_OR_RETURN(DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs first, JudgedCall(call, inputs, trial));
   for (int number = 2; const int64_t slice : slices) {
     LOCKSTEP_RETURN_IF_ERROR(call.Refill(inputs));
@@ -98,15 +141,6 @@ GdnInputs Recut(GdnInputs inputs, int64_t start, int64_t length) {
   return inputs;
 }
 
-absl::Status ExpectFailure(const absl::Status& status, absl::StatusCode code,
-                           const std::string& naming) {
-  if (status.code() == code && status.message().find(naming) != std::string::npos) {
-    return absl::OkStatus();
-  }
-  return absl::InternalError(absl::StrCat("expected ", absl::StatusCodeToString(code), " with '",
-                                          naming, "', got ", status.ToString()));
-}
-
 struct Mistake {
   template <typename Change>
   static Mistake OfBoth(std::string naming, Change change) {
@@ -121,14 +155,14 @@ struct Mistake {
 // pointers lead.
 absl::Status ExpectRefusals(const GdnProblem& problem, Trial& trial, absl::StatusCode code,
                             const std::vector<Mistake>& mistakes) {
-  const GdnInputs inputs(problem, trial.random);
+  const GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs before, call.Read());
   for (const auto& [naming, make] : mistakes) {
     EitherGdnArgs args = call.args();
     make(args);
     const absl::Status status = args.Run(trial.package, nullptr);
-    LOCKSTEP_RETURN_IF_ERROR(ExpectFailure(status, code, naming));
+    LOCKSTEP_RETURN_IF_ERROR(ExpectError(status, code, naming));
     const bool about_pointers = naming.ends_with("is null") || naming.starts_with("workspace_") ||
                                 naming.find("overlaps") != std::string::npos;
     if (!about_pointers && args.Query(trial.package).status() != status) {
@@ -211,8 +245,8 @@ absl::Status CallRepeatedly(const GdnProblem& problem, Trial& trial, int calls) 
 }
 
 absl::Status ReplayGraph(const GdnProblem& problem, Trial& trial, int replays) {
-  GdnInputs inputs(problem, trial.random);
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
+  GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
+  LOCKSTEP_ASSIGN_OR_RETURN(DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream even, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream odd, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs before, call.Read());
@@ -225,7 +259,7 @@ absl::Status ReplayGraph(const GdnProblem& problem, Trial& trial, int replays) {
     // The lengths lie on the device, so they may change as well.
     GdnProblem next = inputs.problem;
     std::ranges::rotate(next.lengths, next.lengths.begin() + 1);
-    inputs = GdnInputs(next, trial.random);
+    inputs = GdnInputs::Draw(next, trial.random);
     LOCKSTEP_RETURN_IF_ERROR(call.Refill(inputs));
     LOCKSTEP_RETURN_IF_ERROR(HipStatus(
         hipGraphLaunch(graph.get(), i % 2 == 0 ? even.get() : odd.get()), "launching the graph"));
@@ -238,7 +272,7 @@ absl::Status ReplayGraph(const GdnProblem& problem, Trial& trial, int replays) {
 }
 
 absl::Status Resume(const GdnProblem& problem, Trial& trial, int64_t first) {
-  const GdnInputs inputs(problem, trial.random);
+  const GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs at_once, JudgedCall(inputs, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs begun, JudgedCall(Recut(inputs, 0, first), trial));
   GdnInputs rest = Recut(inputs, first, problem.Tokens() - first);
@@ -253,7 +287,7 @@ absl::Status Resume(const GdnProblem& problem, Trial& trial, int64_t first) {
 }
 
 absl::Status VaryNeighbours(const GdnProblem& problem, Trial& trial) {
-  const GdnInputs inputs(problem, trial.random);
+  const GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs among, JudgedCall(inputs, trial));
   const int64_t start = problem.Start(1);
   for (const int64_t length : {problem.lengths[1], problem.Tokens() - start}) {
@@ -283,7 +317,7 @@ absl::Status SpoilToken(const GdnProblem& problem, Trial& trial, int64_t token) 
                                              {"k", &In::k, kInfinity},  {"v", &In::v, kNan},
                                              {"v", &In::v, -kInfinity}, {"g", &In::log_decay, kNan},
                                              {"beta", &In::beta, kNan}};
-  const GdnInputs clean(problem, trial.random);
+  const GdnInputs clean = GdnInputs::Draw(problem, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const GdnOutputs wanted, JudgedCall(clean, trial));
   for (const auto& [name, member, value] : spoilers) {
     GdnInputs inputs = clean;
@@ -308,13 +342,13 @@ absl::Status SpoilToken(const GdnProblem& problem, Trial& trial, int64_t token) 
 }
 
 absl::Status CheckPlans(const GdnProblem& problem, Trial& trial) {
-  const GdnInputs inputs(problem, trial.random);
+  const GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(trial.package.arch));
   const auto select = [&](const GdnBatch& batch, int units) -> const auto& {
-    using gdn::Walk;
+    using gdn::Variant;
     return SelectGdnKernel(trial.package.gdn_dispatcher().kernels(),
-                           problem.is_scan ? Walk::kScan : Walk::kFused, batch, 0, units);
+                           problem.is_scan ? Variant::kScan : Variant::kFused, batch, 0, units);
   };
   // Heads, sequences, compute units, and the narrowest and widest slice that suits them.
   for (const auto& [heads, sequences, units, least, most] : {std::tuple{2, 1, 80, 16, 16},
@@ -364,7 +398,7 @@ absl::Status TryBadArguments(const GdnProblem& problem, Trial& trial) {
 }
 
 absl::Status TryBadIndices(const GdnProblem& problem, Trial& trial) {
-  const GdnInputs inputs(problem, trial.random);
+  const GdnInputs inputs = GdnInputs::Draw(problem, trial.random);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGdn call, DeviceGdn::Create(inputs, trial.package));
   using Entries = std::vector<double>;
   std::vector<std::tuple<std::string, Entries, Entries>> mistakes = {
@@ -389,7 +423,7 @@ absl::Status TryBadIndices(const GdnProblem& problem, Trial& trial) {
       each.state.indices = static_cast<const int32_t*>(indices.data());
     });
     LOCKSTEP_RETURN_IF_ERROR(
-        ExpectFailure(args.ValidateIndices(), absl::StatusCode::kInvalidArgument, naming));
+        ExpectError(args.ValidateIndices(), absl::StatusCode::kInvalidArgument, naming));
   }
   return JudgedCall(call, inputs, trial).status();
 }

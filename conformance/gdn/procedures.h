@@ -3,8 +3,8 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "conformance/case.h"
 #include "conformance/gdn/problem.h"
+#include "conformance/support/case.h"
 
 namespace lockstep::conformance::gdn_cases {
 

@@ -6,8 +6,8 @@
 #include <numbers>
 #include <span>
 
-#include "common/reproducible/functions.h"
-#include "conformance/reproducible.h"
+#include "common/device/reproducible/functions.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -80,7 +80,7 @@ void Whole(const GdnInputs& in, int64_t sequence, int64_t head, Columns& state,
     q.Normalise();
     k.Normalise();
   }
-  const float scale = p.scale.value_or(static_cast<float>(1 / std::sqrt(p.d_k)));
+  const auto scale = static_cast<float>(p.Scale());
   for (int64_t t = 0; t < p.lengths[sequence]; ++t) {
     const float decay = Exp2(g[t][0] * kLog2E);
     for (int64_t value = 0; value < p.d_v; ++value) {

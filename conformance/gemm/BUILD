@@ -1,18 +1,39 @@
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 
-package(default_visibility = ["//:internal"])
+package(default_visibility = ["//conformance:users"])
+
+lockstep_cc_library(
+    name = "problem",
+    srcs = [
+        "operands.cc",
+        "problem.cc",
+    ],
+    hdrs = [
+        "operands.h",
+        "problem.h",
+    ],
+    deps = [
+        "//common:data_type",
+        "//common:gemm",
+        "//common/device:layout",
+        "//conformance/support:device_buffer",
+        "//conformance/support:expectation",
+        "//conformance/support:operands",
+        "//conformance/support:tensor",
+        "@com_google_absl//absl/strings",
+    ],
+)
 
 lockstep_cc_library(
     name = "reference",
     srcs = ["reference.cc"],
     hdrs = ["reference.h"],
     deps = [
+        ":problem",
         "//common:data_type",
-        "//common:gemm",
-        "//common:status_macros",
-        "//conformance:expectation",
-        "//conformance:reproducible",
-        "//conformance:tensor",
+        "//common/runtime:status_macros",
+        "//conformance/support:expectation",
+        "//conformance/support:reproducible",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
     ],
@@ -21,41 +42,32 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "cases",
     srcs = [
+        "case_list.h",
         "cases.cc",
-        "numerics_cases.cc",
+        "checked_call.cc",
+        "checked_call.h",
         "option_cases.cc",
-        "problem.cc",
         "procedures.cc",
-        "storage.cc",
-    ],
-    hdrs = [
-        "case_makers.h",
-        "cases.h",
-        "kinds.h",
-        "numerics_cases.h",
-        "option_cases.h",
-        "problem.h",
         "procedures.h",
-        "storage.h",
     ],
+    hdrs = ["cases.h"],
+    copts = ["-O0"],
+    visibility = ["//conformance:__subpackages__"],
     deps = [
+        ":problem",
         ":reference",
         "//:hip_runtime",
-        "//common:data_type",
-        "//common:device",
         "//common:gemm",
-        "//common:gemm_dispatch",
-        "//common:status_macros",
-        "//conformance:case",
-        "//conformance:device_buffer",
-        "//conformance:device_tensor",
-        "//conformance:expectation",
-        "//conformance:graph",
-        "//conformance:reproducible",
-        "//conformance:tensor",
+        "//common/ops/gemm:dispatch",
+        "//common/runtime:device",
+        "//common/runtime:status_macros",
+        "//conformance/support:case",
+        "//conformance/support:device_buffer",
+        "//conformance/support:graph",
+        "//conformance/support:operands",
+        "//conformance/support:reproducible",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
-        "@com_google_absl//absl/strings:str_format",
     ],
 )

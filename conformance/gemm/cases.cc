@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "conformance/gemm/case_makers.h"
-#include "conformance/gemm/numerics_cases.h"
-#include "conformance/gemm/option_cases.h"
+#include "common/ops/gemm/dispatch.h"
+#include "conformance/gemm/case_list.h"
 #include "conformance/gemm/problem.h"
 #include "conformance/gemm/procedures.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
 namespace gemm {
@@ -240,8 +240,56 @@ Case RandomMix(const std::string& family, Tier tier, int count) {
       .name = absl::StrCat(family, "/", TierName(tier)), .tier = tier, .run = [=](Trial& trial) {
         Problems problems(count);
         for (GemmProblem& problem : problems) problem = RandomProblem(trial.random, tier);
-        return Make("", tier, CallEveryKernel, problems).run(trial);
+        return ApplyToEach<GemmProblem>(CallEveryKernel, problems, trial);
       }};
+}
+
+// Most sums of the first problem stay finite. The second has sums that are subnormal or -0.
+Problems WithAnyBits(const Kind& kind) {
+  Problems problems = kind.InLayouts({.m = 70, .n = 130, .k = 160, .bias = kF16, .any_bits = 300});
+  for (size_t i = 0; i < problems.size(); ++i)
+    problems[i].output = i % 3 == 0 ? kF32 : i % 3 == 1 ? kF16 : kBf16;
+  problems.push_back(kind.Of({.m = 40, .n = 40, .k = 3, .output = kF32, .any_bits = 1}));
+  for (GemmProblem& problem : problems) problem.numerics = Numerics::kReproducible;
+  return problems;
+}
+
+// docs/reproducible.md says what these are there to catch. The others must be there already.
+void AddNumericsCases(Cases& cases) {
+  AddReproducibleTwins(
+      {"accuracy", "empty", "misaligned", "far", "ties", "special", "graph", "scaled_tails",
+       "preshuffled/bf16", "batches/mxfp4", "scales", "all_scale_codes", "all_codes/e4m3",
+       "all_codes/e4m3fnuz", "random/bounded"},
+      {"tiles", "tails", "edges", "depths", "tile_grid", "views", "sums", "scaled_tiles",
+       "scaled_accuracy", "skinny", "preshuffled", "preshuffled_layouts", "batches", "scale_orders",
+       "random_options", "random_options_many", "random_many/bounded"},
+      cases);
+  for (const Kind& kind : kKinds) {
+    cases.push_back(Make(std::string("reproducible/any_bits_") + kind.name, kIdentical,
+                         CallEveryKernel, WithAnyBits(kind)));
+  }
+  cases.push_back(Make("reproducible/any_bits_f16", kIdentical, CallEveryKernel,
+                       WithAnyBits({"f16", kF16, Scaling::kNone})));
+  cases.push_back(
+      Make("reproducible/negative_zero", kIdentical, CallEveryKernel,
+           {{.m = 3, .n = 5, .k = 19, .output = kF32, .edit = Constants(-0x1p-100, 0x1p-100)}}));
+  cases.push_back(Make("reproducible/long", kIdentical, CallOnce,
+                       {{.m = 3, .n = 20, .k = 16411, .output = kF32, .split_k = kAutoSplitK}}));
+
+  for (const Kind& kind : kKinds) {
+    if (kind.input == kI8) continue;
+    const GemmProblem problem = {.m = 144,
+                                 .n = 48,
+                                 .k = kind.Depth(1024),
+                                 .output = kF32,
+                                 .split_k = kAutoSplitK,
+                                 .numerics = Numerics::kBatchInvariant};
+    Problems problems = kind.InLayouts(problem);
+    problems.push_back(kind.Of(problem));
+    problems.back().split_k = 3;
+    cases.push_back(
+        Make(std::string("batch_invariant/") + kind.name, kBounded, TakeFewerRows, problems));
+  }
 }
 
 std::vector<std::string> KernelNames(const Package& package) {
@@ -269,6 +317,9 @@ Cases AllCases() {
     cases.push_back(Heavy(RandomMix("random_many", tier, 100)));
   }
   AddNumericsCases(cases);
+  // The worst-case bound is loosest here, and the RMS check does the work.
+  cases.push_back(
+      Make("longest/k", kBounded, CallOnce, {{.m = 32, .n = 32, .k = 32768 + 8, .trans_b = true}}));
   return cases;
 }
 

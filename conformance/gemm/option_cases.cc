@@ -1,6 +1,4 @@
 // docs/conformance.md says what each family is there to catch.
-#include "conformance/gemm/option_cases.h"
-
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -8,8 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "conformance/gemm/case_makers.h"
-#include "conformance/gemm/kinds.h"
+#include "conformance/gemm/case_list.h"
 #include "conformance/gemm/problem.h"
 #include "conformance/gemm/procedures.h"
 
@@ -87,6 +84,11 @@ void AddLayouts(Cases& cases, const Kind& kind) {
   Add(cases, "skinny", kind, skinny, CallOnce);
 }
 
+GemmProblem InOrder(ScaleOrder order, GemmProblem problem) {
+  problem.a_scale_order = problem.b_scale_order = order;
+  return problem;
+}
+
 void AddScales(Cases& cases) {
   for (const DataType input : {kI8, kF8E4M3, kF16}) {
     Problems problems;
@@ -107,18 +109,16 @@ void AddScales(Cases& cases) {
   }
   for (const Kind& kind : {kBlockOcp, kBlockFnuz}) {
     Add(cases, "scale_orders", kind,
-        {kind.Of({.m = 70, .n = 264, .k = 400, .scale_order = ScaleOrder::kTransposed}),
-         kind.Of(
-             {.m = 9, .n = 130, .k = 256, .scale_order = ScaleOrder::kTransposed, .scale_pad = 3}),
+        {InOrder(ScaleOrder::kTransposed, kind.Of({.m = 70, .n = 264, .k = 400})),
+         InOrder(ScaleOrder::kTransposed, kind.Of({.m = 9, .n = 130, .k = 256, .scale_pad = 3})),
          kind.Of({.m = 9, .n = 130, .k = 256, .scale_pad = 1})});
   }
   for (const Kind& kind : {kMxfp8, kMxfp4}) {
     Problems problems = {kind.Of({.m = 9, .n = 40, .k = 256, .scale_pad = 4}),
                          kind.Of({.m = 9, .n = 40, .k = 256, .scale_pad = 1})};
     for (const ScaleOrder order : {ScaleOrder::kTiled32x4, ScaleOrder::kInterleaved32x8}) {
-      problems.push_back(kind.Of({.m = 150, .n = 145, .k = 512, .scale_order = order}));
-      problems.push_back(
-          kind.Of({.m = 17, .n = 40, .k = 288, .scale_order = order, .scale_pad = 8}));
+      problems.push_back(InOrder(order, kind.Of({.m = 150, .n = 145, .k = 512})));
+      problems.push_back(InOrder(order, kind.Of({.m = 17, .n = 40, .k = 288, .scale_pad = 8})));
     }
     Add(cases, "scale_orders", kind, problems);
   }
@@ -130,8 +130,8 @@ void AddCodes(Cases& cases) {
     for (int64_t i = 0; i < a.size(); ++i) a.bytes()[i] = i / a.shape()[1];
     for (int64_t i = 0; i < b.size(); ++i) b.bytes()[i] = i % b.shape()[1];
   };
-  const auto unit_scales = [](GemmFactors& factors) {
-    for (HostScales* scales : {&factors.a, &factors.b})
+  const auto unit_scales = [](GemmInputs& inputs) {
+    for (HostScales* scales : {&inputs.a_scale, &inputs.b_scale})
       Fill(scales->values, [&](int64_t) { return scales->kind == kMx ? 127 : 1; });
   };
   for (const Kind& kind : kKinds) {
@@ -142,13 +142,13 @@ void AddCodes(Cases& cases) {
                                    .k = kind.scaling == kMx ? 128 : 16,
                                    .output = kF32,
                                    .edit = every_pair,
-                                   .edit_factors = unit_scales})}));
+                                   .edit_scales = unit_scales})}));
   }
   // Row i has scale code i in each block, and a single value of one half.
   const auto one_half = RowSums([](int64_t i) { return i % 128 == i / 128 % 128 ? 0.5 : 0; });
-  const auto every_scale = [](GemmFactors& factors) {
-    Fill(factors.a.values, [](int64_t i) { return i / 4; });
-    Fill(factors.b.values, [](int64_t) { return 127; });
+  const auto every_scale = [](GemmInputs& inputs) {
+    Fill(inputs.a_scale.values, [](int64_t i) { return i / 4; });
+    Fill(inputs.b_scale.values, [](int64_t) { return 127; });
   };
   for (const Kind& kind : {kMxfp8, kMxfp4}) {
     cases.push_back(Make(absl::StrCat("all_scale_codes/", kind.name), kBounded, CallEveryKernel,
@@ -158,7 +158,7 @@ void AddCodes(Cases& cases) {
                                    .output = kF32,
                                    .edit = one_half,
                                    .answer = {0x1p-128, 0x1p-128, 0x1p-128, 0x1p-127},
-                                   .edit_factors = every_scale})}));
+                                   .edit_scales = every_scale})}));
   }
 }
 
@@ -211,9 +211,9 @@ void AddCalls(Cases& cases) {
                          .k = 1111,
                          .input = kI8,
                          .output = kI32,
+                         .split_k = 5,
                          .edit = Constants(127, 127),
-                         .answer = {17'919'319},
-                         .split_k = 5}}));
+                         .answer = {17'919'319}}}));
   cases.push_back(Make("split_k/small_workspace", kExact, ShrinkWorkspace,
                        {{.m = 4, .n = 40, .k = 8192, .trans_b = true, .split_k = kAutoSplitK}}));
   cases.push_back(Make("graph/split_k", kIdentical, ReplayGraph,
@@ -251,7 +251,7 @@ Case RandomMix(const std::string& family, const Kind& kind, int count) {
   return {.name = absl::StrCat(family, "/", kind.name), .tier = tier, .run = [=](Trial& trial) {
             Problems problems(count);
             for (GemmProblem& problem : problems) problem = RandomProblem(trial.random, kind);
-            return Make("", tier, CallEveryKernel, problems).run(trial);
+            return ApplyToEach<GemmProblem>(CallEveryKernel, problems, trial);
           }};
 }
 

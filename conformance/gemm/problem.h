@@ -1,4 +1,4 @@
-// One GEMM call of the suite: its description, its data, and its tensors on the device.
+// One GEMM call, as the suite, `lockstep bench` and `lockstep run` describe it.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "common/data_type.h"
 #include "common/gemm.h"
-#include "conformance/case.h"
-#include "conformance/device_tensor.h"
-#include "conformance/expectation.h"
-#include "conformance/gemm/reference.h"
-#include "conformance/tensor.h"
+#include "conformance/support/expectation.h"
+#include "conformance/support/random.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::conformance {
 
@@ -29,6 +25,22 @@ struct MatrixPlace {
   bool side_by_side = false;  // Their rows take turns.
 };
 
+// One operand's scales: [1, 1], [m or n, 1], or a column for each block of k. MX scales are codes.
+struct HostScales {
+  Scaling kind = Scaling::kNone;
+  HostTensor values;
+};
+
+// Of one product, however a call stores them. e2m1 is held as e4m3.
+struct GemmInputs {
+  HostTensor a;  // [m, k]
+  HostTensor b;  // [n, k]
+  HostScales a_scale;
+  HostScales b_scale;
+  std::optional<HostTensor> bias;  // [1, n]
+};
+
+// A field that GemmArgs has too means the same.
 struct GemmProblem {
   int64_t m = 0;
   int64_t n = 0;
@@ -40,67 +52,44 @@ struct GemmProblem {
   MatrixPlace a;
   MatrixPlace b;
   MatrixPlace c;
-  // A [m, k] and B [k, n] start as random values that suit the tier. This may then change them.
-  // They hold e2m1 as e4m3.
-  std::function<void(HostTensor& a, HostTensor& b)> edit;
-  // The first elements of C, where they are known without the reference.
-  std::vector<double> answer;
-
   Scaling a_scale = Scaling::kNone;
   Scaling b_scale = Scaling::kNone;
-  ScaleOrder scale_order = ScaleOrder::kRowMajor;
-  int64_t scale_pad = 0;
+  ScaleOrder a_scale_order = ScaleOrder::kRowMajor;
+  ScaleOrder b_scale_order = ScaleOrder::kRowMajor;
+  int64_t scale_pad = 0;  // Spare columns of block scales.
   std::optional<DataType> bias;
-  std::function<void(GemmFactors& factors)> edit_factors;
   GemmTiles a_tiles;
   GemmTiles b_tiles;
   int64_t batch = 1;
   bool shares_b = false;  // The batch has one B, with its scales and bias.
   int split_k = 1;
-  // Floats in the identical tier are reproducible and unsplit, whatever these two say.
+  std::optional<MatrixShape> instruction;
+  std::optional<int> k_pack;
   Numerics numerics = Numerics::kFast;
+
+  // The rest is for the suite's data. A [m, k] and B [k, n] start as random values that suit the
+  // tier. This may then change them.
+  std::function<void(HostTensor& a, HostTensor& b)> edit;
+  // The first elements of C, where they are known without the reference.
+  std::vector<double> answer;
+  std::function<void(GemmInputs& inputs)> edit_scales;
   // If not 0, one input, scale or bias in so many has any bits, and so no bound applies.
   int any_bits = 0;
 
   // "nt" and the like.
   std::string Transposes() const;
   std::string Describe() const;
+  GemmInputs Draw(Random& random, Tier tier) const;
 };
 
-class DeviceGemm {
- public:
-  // Uploads a first set of operands, and poisons C.
-  static absl::StatusOr<DeviceGemm> Create(const GemmProblem& problem, Trial& trial);
+// The values of k that share a scale; 0 if all do.
+constexpr int64_t BlockDepth(Scaling kind) {
+  return kind == Scaling::kMx ? 32 : kind == Scaling::kBlock128 ? 128 : 0;
+}
+// Of the HostScales of A or B.
+Shape ScaleShape(const GemmProblem& problem, bool of_b);
 
-  const GemmArgs& args() const { return args_; }
-
-  // New operands at the same addresses. Poisons C.
-  absl::Status Refill(Trial& trial);
-  // Waits for the device, holds C to the tier, and poisons it for the next call.
-  absl::StatusOr<HostTensor> TakeResult(Trial& trial) const;
-  // Likewise, but without any check.
-  absl::StatusOr<HostTensor> TakeC() const;
-  // Waits for the device, and fails unless C is still all poison.
-  absl::Status ExpectUntouched() const;
-
- private:
-  // The tensors of one product, as the device stores them.
-  struct Stored;
-
-  absl::StatusOr<Stored> DrawOne(Trial& trial, const Stored* first) const;
-  absl::Status Upload(const std::vector<Stored>& batch);
-  absl::Status Poison() const;
-  absl::StatusOr<HostTensor> AwaitC() const;
-
-  GemmProblem problem_;
-  // A, B, their scales and the bias.
-  std::vector<DeviceTensor> inputs_;
-  DeviceTensor c_;
-  DeviceTensor workspace_;
-  GemmArgs args_;
-  Expectation expected_;
-  // A reproducible result is held to the bound too.
-  std::optional<Expectation> bounded_;
-};
+// Codes 0 to 15.
+double E2m1Value(int code);
 
 }  // namespace lockstep::conformance

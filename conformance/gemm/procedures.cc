@@ -11,13 +11,15 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "common/device.h"
-#include "common/gemm_call.h"
-#include "common/status_macros.h"
-#include "conformance/device_buffer.h"
-#include "conformance/gemm/storage.h"
-#include "conformance/graph.h"
+#include "common/ops/gemm/call.h"
+#include "common/ops/gemm/dispatch.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/gemm/checked_call.h"
+#include "conformance/gemm/operands.h"
+#include "conformance/support/device_buffer.h"
+#include "conformance/support/device_tensor.h"
+#include "conformance/support/graph.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -32,7 +34,7 @@ absl::StatusOr<std::string> NoteKernel(const GemmArgs& args, Trial& trial) {
   return std::string(plan.kernel);
 }
 
-absl::StatusOr<HostTensor> Call(const DeviceGemm& gemm, const GemmArgs& args, Trial& trial) {
+absl::StatusOr<HostTensor> Call(const CheckedGemm& gemm, const GemmArgs& args, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string kernel, NoteKernel(args, trial));
   LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
   absl::StatusOr<HostTensor> c = gemm.TakeResult(trial);
@@ -42,7 +44,7 @@ absl::StatusOr<HostTensor> Call(const DeviceGemm& gemm, const GemmArgs& args, Tr
 }
 
 // The call as every chip makes it, so its output goes into the digest.
-absl::StatusOr<HostTensor> PlainCall(const DeviceGemm& gemm, Trial& trial) {
+absl::StatusOr<HostTensor> PlainCall(const CheckedGemm& gemm, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(HostTensor c, Call(gemm, gemm.args(), trial));
   trial.findings.digest.Add(c, trial.tier);
   return c;
@@ -53,16 +55,8 @@ absl::Status ExpectSameBits(const HostTensor& first, const HostTensor& again) {
   return Compare({.name = "c", .tier = Tier::kIdentical, .model = first}, again, unused);
 }
 
-absl::Status ExpectError(const absl::Status& status, absl::StatusCode code,
-                         const std::string& naming) {
-  if (status.code() == code && status.message().find(naming) != std::string::npos)
-    return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("expected ", absl::StatusCodeToString(code), " with '",
-                                          naming, "', got ", status.ToString()));
-}
-
 // The call must fail in this way, and so must its query, which ignores where pointers lead.
-absl::Status ExpectRefusal(const DeviceGemm& gemm, const GemmArgs& args, const Package& package,
+absl::Status ExpectRefusal(const CheckedGemm& gemm, const GemmArgs& args, const Package& package,
                            absl::StatusCode code, const std::string& naming) {
   const absl::Status status = package.gemm(args, nullptr);
   LOCKSTEP_RETURN_IF_ERROR(ExpectError(status, code, naming));
@@ -87,7 +81,7 @@ bool HasInstruction(const Package& package, const GemmArgs& args) {
   });
 }
 
-absl::Status TryInstruction(const DeviceGemm& gemm, MatrixShape shape, std::optional<int> k_pack,
+absl::Status TryInstruction(const CheckedGemm& gemm, MatrixShape shape, std::optional<int> k_pack,
                             Trial& trial) {
   GemmArgs args = gemm.args();
   args.instruction = shape;
@@ -133,7 +127,7 @@ absl::Status TryTiles(GemmProblem problem, MatrixShape shape, int k_pack, int ch
   problem.trans_b = (choices & 2) != 0;
   if ((choices & 4) != 0) problem.a_tiles = GemmTiles::ForA(problem.input, shape, k_pack);
   if ((choices & 8) != 0) problem.b_tiles = GemmTiles::ForB(problem.input, shape, k_pack);
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   return Within(problem.Describe(), TryInstruction(gemm, shape, k_pack, trial));
 }
 
@@ -142,7 +136,7 @@ using Mistakes = std::vector<std::pair<std::string, void (*)(Args&)>>;
 
 absl::Status ExpectRefusals(const GemmProblem& problem, const Mistakes<GemmArgs>& mistakes,
                             Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   for (const auto& [naming, spoil] : mistakes) {
     GemmArgs args = gemm.args();
     spoil(args);
@@ -167,13 +161,13 @@ absl::Status CallOnce(const GemmProblem& problem, Trial& trial) {
 }
 
 absl::Status CallEveryKernel(const GemmProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   LOCKSTEP_RETURN_IF_ERROR(PlainCall(gemm, trial).status());
   return CallOtherKernels(gemm.args(), trial, [&] { return gemm.TakeResult(trial).status(); });
 }
 
 absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor all, PlainCall(gemm, trial));
   const int64_t row_bytes = problem.n * SizeOf(problem.output);
   for (const int64_t m : {1, 16, 33}) {
@@ -201,7 +195,7 @@ absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial) {
 }
 
 absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   GemmArgs args = gemm.args();
   if (args.workspace_bytes == 0) return absl::InternalError("k was not split");
   for (const int64_t bytes : {args.workspace_bytes / 2, int64_t{0}}) {
@@ -214,7 +208,7 @@ absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial) {
 }
 
 absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor first, PlainCall(gemm, trial));
   for (int call = 2; call <= calls; ++call) {
     LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor again, Call(gemm, gemm.args(), trial));
@@ -226,7 +220,7 @@ absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls)
 
 absl::Status ReplayGraph(const GemmProblem& problem, Trial& trial) {
   constexpr int kReplays = 30;
-  LOCKSTEP_ASSIGN_OR_RETURN(DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream even, CreateStream());
   LOCKSTEP_ASSIGN_OR_RETURN(const Stream odd, CreateStream());
   const auto enqueue = [&] { return trial.package.gemm(gemm.args(), even.get()); };
@@ -248,13 +242,13 @@ absl::Status ReplayGraph(const GemmProblem& problem, Trial& trial) {
 }
 
 absl::Status TryOptions(const GemmProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   constexpr std::array<MatrixShape, 6> kShapes = {
       {{16, 16, 16}, {16, 16, 32}, {16, 16, 64}, {32, 32, 32}, {7, 7, 7}, {0, 0, 0}}};
   for (const MatrixShape& shape : kShapes) {
     for (const std::optional<int> k_pack : {std::optional<int>(), {0}, {1}, {2}, {3}}) {
       LOCKSTEP_RETURN_IF_ERROR(
-          Within(absl::StrFormat("instruction %dx%dx%d", shape.m, shape.n, shape.k),
+          Within(absl::StrCat("instruction ", shape.m, "x", shape.n, "x", shape.k),
                  TryInstruction(gemm, shape, k_pack, trial)));
     }
   }
@@ -281,8 +275,8 @@ absl::Status TryPreshuffledInstructions(const GemmProblem& problem, Trial& trial
   LOCKSTEP_RETURN_IF_ERROR(CallOnce(problem, trial));
   const Arch arch = trial.package.arch;
   const bool wide_i8 = arch == Arch::kGfx950 && problem.input == DataType::kI8;
-  const DataType foreign = arch == Arch::kGfx942 ? DataType::kF8E4M3 : DataType::kF8E4M3Fnuz;
-  const bool is_native = arch != Arch::kGfx1250 && problem.input != foreign;
+  const DataType other_fp8 = arch == Arch::kGfx942 ? DataType::kF8E4M3 : DataType::kF8E4M3Fnuz;
+  const bool is_native = arch != Arch::kGfx1250 && problem.input != other_fp8;
   struct Instruction {
     MatrixShape shape;
     int k_pack;
@@ -316,7 +310,7 @@ absl::Status ShuffleOnDevice(const GemmProblem& problem, Trial& trial) {
                                .k_is_row = k_is_row,
                                .tiles = problem.b_tiles,
                                .source = source.data(),
-                               .ld = source.stride(0),
+                               .ld = source.strides()[0],
                                .destination = tiled.data()};
   const Mistakes<PreshuffleArgs> mistakes = {
       {"rows = -1", [](auto& args) { args.rows = -1; }},
@@ -410,17 +404,10 @@ absl::Status InterleaveWithInputs(const GemmProblem& problem, Trial& trial) {
   const int64_t side = problem.m;
   const int64_t row_bytes = side * SizeOf(problem.input);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer all, Ones(problem.input, 3 * side * side));
-  const GemmArgs args = {.m = side,
-                         .n = side,
-                         .k = side,
-                         .input_type = problem.input,
-                         .output_type = problem.input,
-                         .a = all.data(),
-                         .lda = 3 * side,
-                         .b = all.data() + 2 * row_bytes,
-                         .ldb = 3 * side,
-                         .c = all.data() + row_bytes,
-                         .ldc = 3 * side};
+  const auto block = [&](int i) {
+    return View{all.data() + i * row_bytes, {side, side}, {3 * side, 1}};
+  };
+  const GemmArgs args = ArgsOf(problem, {{{"a", block(0)}, {"c", block(1)}, {"b", block(2)}}});
   LOCKSTEP_RETURN_IF_ERROR(NoteKernel(args, trial).status());
   LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
 
@@ -436,7 +423,7 @@ absl::Status InterleaveWithInputs(const GemmProblem& problem, Trial& trial) {
 }
 
 absl::Status QueryEveryM(const GemmProblem& problem, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceGemm gemm, DeviceGemm::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   for (GemmArgs args = gemm.args(); args.m > 0; --args.m) {
     LOCKSTEP_RETURN_IF_ERROR(
         Within(absl::StrCat("m = ", args.m), trial.package.query_gemm(args).status()));
@@ -450,17 +437,9 @@ absl::Status MultiplyOnes(const GemmProblem& problem, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer a, Ones(problem.input, m * k));
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer b, Ones(problem.input, k * n));
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer c, DeviceBuffer::Poisoned(m * row_bytes));
-  const GemmArgs args = {.m = m,
-                         .n = n,
-                         .k = k,
-                         .input_type = problem.input,
-                         .output_type = problem.output,
-                         .a = a.data(),
-                         .lda = k,
-                         .b = b.data(),
-                         .ldb = n,
-                         .c = c.data(),
-                         .ldc = n};
+  const GemmArgs args = ArgsOf(problem, {{{"a", {a.data(), {m, k}, {k, 1}}},
+                                          {"b", {b.data(), {k, n}, {n, 1}}},
+                                          {"c", {c.data(), {m, n}, {n, 1}}}}});
   LOCKSTEP_RETURN_IF_ERROR(NoteKernel(args, trial).status());
   LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "conformance/case.h"
 #include "conformance/gemm/problem.h"
+#include "conformance/support/case.h"
 
 namespace lockstep::conformance {
 

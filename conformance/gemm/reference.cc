@@ -9,69 +9,91 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "common/status_macros.h"
-#include "conformance/reproducible.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
 namespace {
 
-// Sums in order of k, rounding to `Sum` after every product. A product of two inputs is exact.
+constexpr int64_t kBlock = 128;
+
+// Adds the product of [k, m] and [k, n] in order of k, rounding to `Sum` after every step. A
+// product of two inputs is exact.
 template <typename Sum>
-std::vector<double> Multiply(const std::vector<double>& a, const std::vector<double>& b,
-                             const Shape& result) {
-  const int64_t m = result[0];
-  const int64_t n = result[1];
-  std::vector<double> c(m * n);
-  if (c.empty()) return c;
+[[gnu::always_inline]] inline void AddInOrder(const std::vector<double>& a,
+                                              const std::vector<double>& b, int64_t m, int64_t n,
+                                              std::vector<double>& c) {
+  if (c.empty()) return;
   const int64_t k = std::ssize(a) / m;
   for (int64_t row = 0; row < m; ++row) {
-    double* const sums = &c[row * n];
+    double* __restrict const sums = &c[row * n];
     for (int64_t step = 0; step < k; ++step) {
-      const double left = a[row * k + step];
+      const double left = a[step * m + row];
       const double* const right = &b[step * n];
       for (int64_t j = 0; j < n; ++j) sums[j] = static_cast<Sum>(sums[j] + left * right[j]);
     }
   }
-  return c;
 }
 
-Shape ResultShape(const HostTensor& a, const HostTensor& b) { return {a.shape()[0], b.shape()[1]}; }
+LOCKSTEP_WIDE_VECTORS void AddInF64(const std::vector<double>& a, const std::vector<double>& b,
+                                    int64_t m, int64_t n, std::vector<double>& c) {
+  AddInOrder<double>(a, b, m, n, c);
+}
+
+void AddSquares(const std::vector<double>& values, std::vector<double>& squares) {
+  for (size_t first = 0; first < values.size(); first += squares.size()) {
+    for (size_t i = 0; i < squares.size(); ++i) squares[i] += values[first + i] * values[first + i];
+  }
+}
 
 double SmallestNormal(DataType type) { return UnitInLastPlace(type, 0) / UnitInLastPlace(type, 1); }
 
-constexpr int64_t kBlock = 128;
-
-// An operand with the scales that change along k, which are 1 if it has none.
+// A or B with its scales.
 struct Operand {
+  static Operand A(const GemmInputs& inputs) { return {inputs.a, inputs.a_scale, false}; }
+  static Operand B(const GemmInputs& inputs) { return {inputs.b, inputs.b_scale, true}; }
+
   const HostTensor& tensor;
   const HostScales& scales;
   bool is_b;
 
-  // For a row of A or a column of B.
-  double BlockScale(int64_t index, int64_t k) const {
+  int64_t Rows() const { return tensor.shape()[0]; }
+  int64_t Depth() const { return tensor.shape()[1]; }
+
+  // The scale that changes along k, or 1.
+  double BlockScale(int64_t row, int64_t k) const {
     const int64_t blocks = scales.values.shape().back();
     if (scales.kind == Scaling::kBlock128) {
-      return scales.values.Get((is_b ? index / kBlock : index) * blocks + k / kBlock);
+      return scales.values.Get((is_b ? row / kBlock : row) * blocks + k / kBlock);
     }
     if (scales.kind != Scaling::kMx) return 1;
-    const auto code = static_cast<int>(scales.values.Bits(index * blocks + k / 32));
+    const auto code = static_cast<int>(scales.values.Bits(row * blocks + k / 32));
     return code == 255 ? std::nan("") : std::ldexp(1, code - 127);
   }
-  double FinalScale(int64_t index) const {
+  double FinalScale(int64_t row) const {
     if (scales.kind == Scaling::kPerTensor) return scales.values.Get(0);
-    return scales.kind == Scaling::kPerRow ? scales.values.Get(index) : 1;
+    return scales.kind == Scaling::kPerRow ? scales.values.Get(row) : 1;
   }
 
-  // Each element as `of` gives it from its value and block scale.
+  // [depth, rows]: each element as `of` gives it from its value and block scale.
+  template <typename Function>
+  std::vector<double> Map(Function of, Range rows, Range depth) const {
+    std::vector<double> mapped(depth.count * rows.count);
+    std::vector<double> line(depth.count);
+    for (int64_t r = 0; r < rows.count; ++r) {
+      tensor.Get((rows.first + r) * Depth() + depth.first, line);
+      double scale = 1;
+      for (int64_t d = 0; d < depth.count; ++d) {
+        if (d == 0 || (depth.first + d) % 32 == 0)
+          scale = BlockScale(rows.first + r, depth.first + d);
+        mapped[d * rows.count + r] = of(line[d], scale);
+      }
+    }
+    return mapped;
+  }
   template <typename Function>
   std::vector<double> Map(Function of) const {
-    std::vector<double> values = tensor.Values();
-    const int64_t columns = tensor.shape()[1];
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      values[i] = of(values[i], is_b ? BlockScale(i % columns, i / columns)
-                                     : BlockScale(i / columns, i % columns));
-    }
-    return values;
+    return Map(of, {0, Rows()}, {0, Depth()});
   }
   std::vector<double> Values() const { return Map(std::multiplies()); }
 
@@ -98,11 +120,11 @@ struct Operand {
 
 // Each block is summed from zero, then joins the total in one rounding.
 std::vector<double> ModelBlockSums(const Operand& a, const Operand& b) {
-  const int64_t k = a.tensor.shape()[1];
-  const int64_t n = b.tensor.shape()[1];
+  const int64_t k = a.Depth();
+  const int64_t n = b.Rows();
   const std::vector<double> left = a.tensor.Values();
-  const std::vector<double> right = b.tensor.Transposed().Values();
-  std::vector<double> totals(a.tensor.shape()[0] * n);
+  const std::vector<double> right = b.tensor.Values();
+  std::vector<double> totals(a.Rows() * n);
   for (int64_t i = 0; i < std::ssize(totals); ++i) {
     for (int64_t first = 0; first < k; first += kBlock) {
       float sum = 0;
@@ -126,12 +148,12 @@ std::vector<double> ReproducibleSums(const Operand& a, const Operand& b) {
   const std::vector<double> left = a.Values();
   const std::vector<double> scaled = b.Values();
   const std::vector<float> right(scaled.begin(), scaled.end());
-  const int64_t k = a.tensor.shape()[1];
-  const int64_t n = b.tensor.shape()[1];
-  std::vector<float> sums(a.tensor.shape()[0] * n);
+  const int64_t m = a.Rows();
+  const int64_t n = b.Rows();
+  std::vector<float> sums(m * n);
   for (int64_t i = 0; i < std::ssize(left); ++i) {
-    AddProducts(static_cast<float>(left[i]), right.data() + i % k * n,
-                std::span(sums).subspan(i / k * n, n));
+    AddProducts(static_cast<float>(left[i]), right.data() + i / m * n,
+                std::span(sums).subspan(i % m * n, n));
   }
   return {sums.begin(), sums.end()};
 }
@@ -147,24 +169,17 @@ absl::Status CheckSumsAreExact(const Operand& a, const Operand& b,
   return absl::OkStatus();
 }
 
-// The scales and the bias of one element. docs/conformance.md derives the bounds.
-struct Affine {
-  double row_scale;
-  double column_scale;
-  double bias;
+double ModelEpilogue(const Epilogue& e, double sum) {
+  return std::fma(static_cast<float>(sum) * static_cast<float>(e.row_scale),
+                  static_cast<float>(e.column_scale), static_cast<float>(e.bias));
+}
 
-  double Exact(double sum) const { return sum * row_scale * column_scale + bias; }
-  double Model(double sum) const {
-    return std::fma(static_cast<float>(sum) * static_cast<float>(row_scale),
-                    static_cast<float>(column_scale), static_cast<float>(bias));
-  }
-  double Bound(double sum, double sum_bound) const {
-    if (row_scale == 1 && column_scale == 1 && bias == 0) return sum_bound;
-    const double scale = std::abs(row_scale * column_scale);
-    return scale * sum_bound + 0x1p-23 * (scale * (std::abs(sum) + sum_bound) + std::abs(bias)) +
-           0x1p-149 * (1 + std::abs(column_scale));
-  }
-};
+double EpilogueBound(const Epilogue& e, double sum, double sum_bound) {
+  if (e.row_scale == 1 && e.column_scale == 1 && e.bias == 0) return sum_bound;
+  const double scale = std::abs(e.row_scale * e.column_scale);
+  return scale * sum_bound + 0x1p-23 * (scale * (std::abs(sum) + sum_bound) + std::abs(e.bias)) +
+         0x1p-149 * (1 + std::abs(e.column_scale));
+}
 
 double SummingBound(double magnitude, int64_t roundings) {
   const auto count = static_cast<double>(roundings);
@@ -178,45 +193,62 @@ double WithOutputRounding(double bound, double exact, DataType output) {
 
 }  // namespace
 
-std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b) {
-  return Multiply<double>(a.Values(), b.Values(), ResultShape(a, b));
+GemmSums SumProducts(const GemmInputs& inputs, Range rows, Range columns, Range depth) {
+  GemmSums sums = {std::vector<double>(rows.count * columns.count), std::vector<double>(rows.count),
+                   std::vector<double>(columns.count)};
+  // A panel at a time, which stays in the cache.
+  for (int64_t done = 0; done < depth.count; done += kBlock) {
+    const Range panel = {depth.first + done, std::min(kBlock, depth.count - done)};
+    const std::vector<double> a = Operand::A(inputs).Map(std::multiplies(), rows, panel);
+    const std::vector<double> b = Operand::B(inputs).Map(std::multiplies(), columns, panel);
+    AddInF64(a, b, rows.count, columns.count, sums.values);
+    AddSquares(a, sums.a_squares);
+    AddSquares(b, sums.b_squares);
+  }
+  return sums;
 }
 
-absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b, DataType output,
-                                       Tier tier, const GemmFactors& factors) {
-  const bool is_float = IsFloat(a.type());
+Epilogue Epilogue::Of(const GemmInputs& inputs, int64_t row, int64_t column) {
+  return {Operand::A(inputs).FinalScale(row), Operand::B(inputs).FinalScale(column),
+          inputs.bias ? inputs.bias->Get(column) : -0.0};
+}
+
+absl::StatusOr<Expectation> ExpectGemm(const GemmInputs& inputs, DataType output, Tier tier) {
+  const bool is_float = IsFloat(inputs.a.type());
   if (!is_float && tier != Tier::kIdentical) {
     return absl::InvalidArgumentError("integer GEMM is in the identical tier");
   }
-  const Shape shape = ResultShape(a, b);
-  const Operand left = {a, factors.a, false};
-  const Operand right = {b, factors.b, true};
-  const bool has_blocks = factors.a.kind == Scaling::kBlock128;
-  const std::vector<double> sums = Multiply<double>(left.Values(), right.Values(), shape);
-  std::vector<double> model = sums;
-  std::vector<double> magnitudes;
-  if (is_float) magnitudes = Multiply<double>(left.Magnitudes(), right.Magnitudes(), shape);
-  if (tier == Tier::kExact) LOCKSTEP_RETURN_IF_ERROR(CheckSumsAreExact(left, right, magnitudes));
-  if (tier == Tier::kIdentical && is_float) model = ReproducibleSums(left, right);
-  if (tier == Tier::kBounded) {
-    model = has_blocks ? ModelBlockSums(left, right)
-                       : Multiply<float>(left.Values(), right.Values(), shape);
+  const Operand a = Operand::A(inputs);
+  const Operand b = Operand::B(inputs);
+  const int64_t m = a.Rows();
+  const int64_t n = b.Rows();
+  const bool has_blocks = a.scales.kind == Scaling::kBlock128;
+  const std::vector<double> sums = SumProducts(inputs, {0, m}, {0, n}, {0, a.Depth()}).values;
+  std::vector<double> magnitudes(m * n);
+  if (is_float) AddInF64(a.Magnitudes(), b.Magnitudes(), m, n, magnitudes);
+  if (tier == Tier::kExact) LOCKSTEP_RETURN_IF_ERROR(CheckSumsAreExact(a, b, magnitudes));
+  std::vector<double> model(m * n);
+  if (tier != Tier::kBounded) {
+    model = tier == Tier::kIdentical && is_float ? ReproducibleSums(a, b) : sums;
+  } else if (has_blocks) {
+    model = ModelBlockSums(a, b);
+  } else {
+    AddInOrder<float>(a.Values(), b.Values(), m, n, model);
   }
 
   Expectation expected = {.name = "c", .tier = tier};
-  const int64_t roundings = a.shape()[1] + (has_blocks ? 2 : 0);
-  for (int64_t i = 0; i < std::ssize(sums); ++i) {
-    const int64_t column = i % shape[1];
-    const Affine affine = {left.FinalScale(i / shape[1]), right.FinalScale(column),
-                           factors.bias ? factors.bias->Get(column) : -0.0};
-    expected.exact.push_back(affine.Exact(sums[i]));
+  const int64_t roundings = a.Depth() + (has_blocks ? 2 : 0);
+  for (int64_t i = 0; i < m * n; ++i) {
+    const Epilogue epilogue = Epilogue::Of(inputs, i / n, i % n);
+    expected.exact.push_back(epilogue.Exact(sums[i]));
     if (!is_float) model[i] = RoundTo(DataType::kI32, model[i]);
-    if (IsFloat(output)) model[i] = affine.Model(model[i]);
+    if (IsFloat(output)) model[i] = ModelEpilogue(epilogue, model[i]);
     if (!is_float || tier == Tier::kExact) continue;
-    expected.bound.push_back(WithOutputRounding(
-        affine.Bound(sums[i], SummingBound(magnitudes[i], roundings)), expected.exact[i], output));
+    expected.bound.push_back(
+        WithOutputRounding(EpilogueBound(epilogue, sums[i], SummingBound(magnitudes[i], roundings)),
+                           expected.exact[i], output));
   }
-  expected.model = OutputOf(output, shape, std::move(model));
+  expected.model = OutputOf(output, {m, n}, std::move(model));
   return expected;
 }
 

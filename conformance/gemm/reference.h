@@ -1,37 +1,46 @@
-// GEMM on the host. Operands are A [m, k] and B [k, n], however a call stores them.
+// GEMM on the host. docs/conformance.md derives the bounds.
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/data_type.h"
-#include "common/gemm.h"
-#include "conformance/expectation.h"
-#include "conformance/tensor.h"
+#include "conformance/gemm/problem.h"
+#include "conformance/support/expectation.h"
 
 namespace lockstep::conformance {
 
-// One operand's scales: [1, 1], [m or n, 1], or a column for each block of k. MX scales are codes.
-struct HostScales {
-  Scaling kind = Scaling::kNone;
-  HostTensor values;
+struct Range {
+  int64_t first = 0;
+  int64_t count = 0;
 };
 
-// What a call adds to the plain product.
-struct GemmFactors {
-  HostScales a;
-  HostScales b;
-  std::optional<HostTensor> bias;
+// In float64, with the block scales applied.
+struct GemmSums {
+  std::vector<double> values;  // Row-major.
+  // The summed squares of each row of A and of B. Their roots bound the sum of |products|.
+  std::vector<double> a_squares;
+  std::vector<double> b_squares;
 };
 
-// The product in float64, row-major.
-std::vector<double> ReferenceGemm(const HostTensor& a, const HostTensor& b);
+// A rectangle of the product over a range of k, so that a caller pays only for what it checks.
+GemmSums SumProducts(const GemmInputs& inputs, Range rows, Range columns, Range depth);
+
+// The scales and the bias that turn one sum into an element of C.
+struct Epilogue {
+  static Epilogue Of(const GemmInputs& inputs, int64_t row, int64_t column);
+
+  double Exact(double sum) const { return sum * row_scale * column_scale + bias; }
+
+  double row_scale;
+  double column_scale;
+  double bias;
+};
 
 // What a tier demands of C. `identical` floats get the result of reproducible mode, and a bound as
 // well. Fails if the operands do not qualify for the tier: integers are always `identical`, and
 // only floats whose sums are exact in any order are `exact`.
-absl::StatusOr<Expectation> ExpectGemm(const HostTensor& a, const HostTensor& b, DataType output,
-                                       Tier tier, const GemmFactors& factors = {});
+absl::StatusOr<Expectation> ExpectGemm(const GemmInputs& inputs, DataType output, Tier tier);
 
 }  // namespace lockstep::conformance

@@ -6,87 +6,85 @@ that it does not, the build stops and names the edit: plant the same bug in the 
 
 visibility("private")
 
-# The kernel that each operator's `longest` case chooses. Only that one is compiled.
-KERNELS = {
-    "attention": "prefill_bf16_64_dense",
-    "gdn": "fused_v64",
-    "gemm": "gemm_bf16_32x128_nt",
-}
+def _kernel(operator, name, code_object):
+    """Only this kernel is compiled, with the flags of the shipped code object that holds it."""
+    return struct(operator = operator, name = name, code_object = code_object)
 
-# The shipped code object that holds it, whose flags the copy gets.
-CODE_OBJECTS = {
-    "attention": "attention_64_code_hsaco",
-    "gdn": "gdn_code_hsaco",
-    "gemm": "gemm_code_hsaco",
+# The first three are those that the `longest` cases choose.
+KERNELS = {
+    "attention": _kernel("attention", "prefill_bf16_64_dense", "attention_64"),
+    "gdn": _kernel("gdn", "gdn_fused_v64", "gdn"),
+    "gemm": _kernel("gemm", "gemm_bf16_32x128_nt", "gemm_16_bit"),
+    "pingpong": _kernel("attention", "prefill_bf16_128_dense", "attention_128"),
 }
 
 _ON_EVERY_CHIP = {
     "attention": {
         # A query sees the key after its last.
         "mask_off_by_one": [(
-            "common/kernel/attention_work.h",
+            "common/ops/attention/kernel/work.h",
             "diagonal + params.window_right + 1",
             "diagonal + params.window_right + 2",
         )],
         # The two lanes of a row mistake each other's keys for their own. Only the mask asks.
         "swapped_lane_map": [(
-            "common/kernel/attention_wave.h",
+            "common/ops/attention/kernel/wave.h",
             "key_ + kLayout.ResultRow(Lane(), 0)",
             "key_ + kLayout.ResultRow(Lane() ^ kLayout.extent, 0)",
         )],
-        # Of the output alone: the weights are still rounded.
+        # Of the output alone: P is still rounded.
         "truncating_conversion": [(
-            "common/kernel/attention_wave.h",
+            "common/ops/attention/kernel/wave.h",
             "Chip::Narrow(value(2 * i), value(2 * i + 1))",
             "BitCast<uint32_t>(value(2 * i)) >> 16 | (BitCast<uint32_t>(value(2 * i + 1)) & 0xFFFF0000)",
         )],
         "lost_tail": [(
-            "common/kernel/attention_work.h",
-            "CeilDiv<unsigned>(end - FirstBlockKey(), kRoundKeys)",
-            "Max((end - FirstBlockKey()) / kRoundKeys, 1)",
+            "common/ops/attention/kernel/work.h",
+            "CeilDiv<unsigned>(end - FirstBlockKey(), kIterationKeys)",
+            "Max((end - FirstBlockKey()) / kIterationKeys, 1)",
         )],
     },
     "gdn": {
         # A sequence's last token is neither read nor written.
         "mask_off_by_one": [(
-            "common/kernel/gdn_memory.h",
+            "common/ops/gdn/kernel/memory.h",
             "view.rows -= chunk * kChunk;",
             "view.rows -= chunk * kChunk + 1;",
         )],
         # Two groups of lanes trade their tokens of v and o.
         "swapped_lane_map": [(
-            "common/kernel/gdn_state.h",
+            "common/ops/gdn/kernel/state.h",
             "return {place_.FirstToken(), 2 * kTiles",
             "return {place_.FirstToken() ^ kRun, 2 * kTiles",
         )],
-        "truncating_conversion": [("common/kernel/gdn_state.h", "Narrowed<Matrix, kTiles>(", "Truncated<kTiles>(")],
-        "lost_tail": [("common/kernel/gdn_memory.h", "(length + kChunk - 1) >>", "length >>")],
+        "truncating_conversion": [("common/ops/gdn/kernel/state.h", "Narrowed<Mma, kTiles>(", "Truncated<kTiles>(")],
+        "lost_tail": [("common/ops/gdn/kernel/memory.h", "(length + kChunk - 1) >>", "length >>")],
         # A refined chunk's updates reach the state in bf16 alone.
-        "lost_low_part": [("common/kernel/gdn_chunk.h", "LowPart<Matrix>(Updates(scales, tile))", "{}")],
+        "lost_low_part": [("common/ops/gdn/kernel/chunk.h", "LowPart<Mma>(Updates(scales, tile))", "{}")],
         # A NaN in v reaches the chunk's earlier tokens.
-        "unshielded": [("common/kernel/gdn_chunk.h", "ShieldEarlierTokens();", "")],
+        "unshielded": [("common/ops/gdn/kernel/chunk.h", "ShieldEarlierTokens();", "")],
     },
     "gemm": {
         # The last row is not stored.
         "mask_off_by_one": [(
-            "common/kernel/gemm_epilogue.h",
+            "common/ops/gemm/kernel/epilogue.h",
             ".rows = params_.m - m,",
             ".rows = params_.m - m - 1,",
         )],
         # Two groups of lanes trade their columns of C.
         "swapped_lane_map": [(
-            "common/kernel/gemm_epilogue.h",
+            "common/ops/gemm/kernel/epilogue.h",
             "kFragment.ResultRow(lane, 0)",
             "kFragment.ResultRow(lane ^ kFragment.extent, 0)",
         )],
         "truncating_conversion": [(
-            "common/number_formats.h",
+            "common/device/number_formats.h",
             "(Floats{low, high})",
             "(Floats{FloatFromBf16(__builtin_bit_cast(uint32_t, low) >> 16), " +
             "FloatFromBf16(__builtin_bit_cast(uint32_t, high) >> 16)})",
         )],
         "lost_tail": [(
-            "common/kernel/gemm_work.h",
+            "common/ops/gemm/kernel/work.h",
             ".k_end = params.k",
             ".k_end = params.k - params.k % kConfig.StepK()",
         )],
@@ -98,79 +96,122 @@ _IN_THE_MAIN_LOOP = {
     "gfx1250": {
         "attention": {
             "dropped_barrier": [
-                ("gfx1250/attention_kernel.h", "    SignalBarrier();", ""),
-                ("gfx1250/attention_kernel.h", "[](int) { WaitBarrier(); }", "[](int) {}"),
-                ("gfx1250/attention_kernel.h", "      WaitBarrier();", ""),
+                ("gfx1250/kernels/attention_kernel.h", "    SignalBarrier();", ""),
+                ("gfx1250/kernels/attention_kernel.h", "[](int) { WaitBarrier(); }", "[](int) {}"),
+                ("gfx1250/kernels/attention_kernel.h", "      WaitBarrier();", ""),
             ],
             "dropped_wait": [(
-                "gfx1250/attention_kernel.h",
-                "void Signal() {\n    Stream::template Wait<kLanding - 1>();",
+                "gfx1250/kernels/attention_kernel.h",
+                "void Signal() {\n    Loader::template Wait<kLanding - 1>();",
                 "void Signal() {",
             )],
         },
         "gdn": {
             "dropped_barrier": [(
-                "gfx1250/gdn_kernel.h",
-                "SignalPhase();\n\n    AwaitPhase();",
+                "gfx1250/kernels/gdn_kernel.h",
+                "SignalStepBarrier();\n\n    WaitStepBarrier();",
                 "WaitLds();",
             )],
             "dropped_wait": [(
-                "gfx1250/gdn_kernel.h",
+                "gfx1250/kernels/gdn_kernel.h",
                 "wave.StoreOutput(chunk);\n    Ring::template Wait<Ring::kSlots - 2>();",
                 "wave.StoreOutput(chunk);",
             )],
         },
         "gemm": {
             "dropped_barrier": [
-                ("gfx1250/gemm_kernel.h", "SignalBarrier();", ""),
-                ("gfx1250/gemm_kernel.h", "WaitBarrier();", ""),
+                ("gfx1250/kernels/gemm_kernel.h", "SignalBarrier();", ""),
+                ("gfx1250/kernels/gemm_kernel.h", "WaitBarrier();", ""),
             ],
-            "dropped_wait": [("gfx1250/gemm_kernel.h", "TensorCopy::Wait<kLaterCopies>();", "")],
+            "dropped_wait": [("gfx1250/kernels/gemm_kernel.h", "TensorCopy::Wait<kLaterCopies>();", "")],
         },
     },
     "gfx942": {
         "attention": {
-            "dropped_barrier": [("gfx942/attention_kernel.h", "Barrier();", "")],
-            "dropped_wait": [("gfx942/attention_kernel.h", "WaitLds();", "")],
+            "dropped_barrier": [("common/device/gfx9.h", "WaitLds();\n  Barrier();", "WaitLds();")],
+            "dropped_wait": [("common/device/gfx9.h", "WaitLds();\n  Barrier();", "Barrier();")],
         },
         "gdn": {
-            "dropped_barrier": [("gfx942/gdn_kernel.h", "EndPhase();\n    wave.CollectResiduals", "WaitLds();\n    wave.CollectResiduals")],
-            "dropped_wait": [("gfx942/gdn_kernel.h", "EndPhase();\n    wave.CollectResiduals", "Barrier();\n    wave.CollectResiduals")],
+            "dropped_barrier": [("gfx942/kernels/gdn_kernel.h", "StepBarrier();\n    wave.CollectResiduals", "WaitLds();\n    wave.CollectResiduals")],
+            "dropped_wait": [("gfx942/kernels/gdn_kernel.h", "StepBarrier();\n    wave.CollectResiduals", "Barrier();\n    wave.CollectResiduals")],
         },
         "gemm": {
-            "dropped_barrier": [("gfx942/gemm_kernel.h", "At<4>(Meet())", "At<4>([] { WaitLds(); })")],
-            "dropped_wait": [("gfx942/gemm_kernel.h", "At<13>(Meet())", "At<13>([] { Barrier(); })")],
+            "dropped_barrier": [("gfx942/kernels/gemm_kernel.h", "At<4>([] { LdsBarrier(); })", "At<4>([] { WaitLds(); })")],
+            "dropped_wait": [("gfx942/kernels/gemm_kernel.h", "At<13>([] { LdsBarrier(); })", "At<13>([] { Barrier(); })")],
         },
     },
     "gfx950": {
         "attention": {
             "dropped_barrier": [(
-                "gfx950/attention_kernel.h",
+                "gfx950/kernels/attention_kernel.h",
                 "WaitLds<kReads>();\n    Barrier();",
                 "WaitLds<kReads>();\n    if (kReads == 0) Barrier();",
             )],
             "dropped_wait": [(
-                "gfx950/attention_kernel.h",
+                "gfx950/kernels/attention_kernel.h",
                 "if constexpr (!kConfig.IsGeneral()) WaitVmem<",
                 "if constexpr (false) WaitVmem<",
             )],
         },
         "gdn": {
             "dropped_barrier": [
-                ("gfx950/gdn_kernel.h", "StartPhase();\n      const auto factors", "WaitLds();\n      const auto factors"),
-                ("gfx950/gdn_kernel.h", "StartPhaseAfterCopies<kLoads + kKeys>", "WaitVmem<kLoads + kKeys>"),
+                ("gfx950/kernels/gdn_kernel.h", "StepBarrier();\n      const auto factors", "WaitLds();\n      const auto factors"),
+                ("gfx950/kernels/gdn_kernel.h", "StepBarrierAfterCopies<kLoads + kKeys>", "WaitVmem<kLoads + kKeys>"),
             ],
-            "dropped_wait": [("gfx950/gdn_kernel.h", "StartPhaseAfterCopies<kLoads>();  // And", "Barrier();  // And")],
+            "dropped_wait": [("gfx950/kernels/gdn_kernel.h", "StepBarrierAfterCopies<kLoads>();  // And", "Barrier();  // And")],
         },
         "gemm": {
-            "dropped_barrier": [("gfx950/gemm_kernel.h", "At<4>(Meet())", "At<4>([] { WaitLds(); })")],
-            "dropped_wait": [("gfx950/gemm_kernel.h", "if (kDirect) WaitVmem<(kSlots - 2)", "if (false) WaitVmem<(kSlots - 2)")],
+            "dropped_barrier": [("gfx950/kernels/gemm_kernel.h", "At<4>([] { LdsBarrier(); })", "At<4>([] { WaitLds(); })")],
+            "dropped_wait": [("gfx950/kernels/gemm_kernel.h", "if (kDirect) WaitVmem<(kSlots - 2)", "if (false) WaitVmem<(kSlots - 2)")],
         },
     },
 }
 
-CHIPS = _IN_THE_MAIN_LOOP.keys()
+_PINGPONG = "gfx950/kernels/attention_kernel.h"
 
-def bugs_of(chip, operator):
-    """Returns the edits of each bug by its name. "no_bug" is the control."""
-    return {"no_bug": []} | _ON_EVERY_CHIP[operator] | _IN_THE_MAIN_LOOP[chip][operator]
+# The loop in which two waves of a SIMD trade roles. No other planted kernel has it.
+_IN_THE_PINGPONG_LOOP = {
+    # The barrier that ends PV.
+    "dropped_barrier": [(_PINGPONG, "RightAfter<kMmas - 1>([] { PingPongBarrier(); })", "At<kMmas - 1>([] {})")],
+    # The compiler waits for the reads that it knows of, so those of K become assembly.
+    "dropped_lds_wait": [
+        (
+            _PINGPONG,
+            "Unroll<kQkMmas>([&](int i) { Read(kParity, i); });",
+            """Unroll<kQkMmas>([&](int i) {
+              const int at = key_address_[i % 4] + i / 4 * kKeyPanel.Bytes() + BlockOffset(1 - kParity);
+              asm volatile("ds_read_b128 %0, %1" : "=v"(fragments_[i]) : "v"(at));
+            });""",
+        ),
+        (_PINGPONG, "MaskAndRescale(kParity);\n    WaitLds();", "MaskAndRescale(kParity);"),
+    ],
+    "dropped_wait": [(_PINGPONG, "if (kParity == 0) Ring::WaitForCopies();", "")],
+    # Each lane's last two keys of a block are missing from the row sum.
+    "lost_row_sum": [(
+        _PINGPONG,
+        "// PV.\n        Spread<kExp.to, kMmas, Softmax::kPairs>",
+        "Spread<kExp.to, kMmas, Softmax::kPairs - 1>",
+    )],
+    # V is read from the first slot for ever.
+    "stale_slot": [(_PINGPONG, " : NextSlot(value_slot_, value_address_);", " : void();")],
+    # A stage's two blocks trade their values.
+    "swapped_blocks": [(
+        _PINGPONG,
+        "UnrollRange<kQkMmas, kMmas>([&](int i) { Read(kParity, i); });",
+        "UnrollRange<kQkMmas, kMmas>([&](int i) { Read(1 - kParity, i); });",
+    )],
+}
+
+def bugs_of(chip):
+    """Lists a chip's bugs.
+
+    Args:
+      chip: Its name.
+
+    Returns:
+      The edits, by the key of KERNELS and then by the bug's name. "no_bug" is the control.
+    """
+    bugs = {kernel: shared | _IN_THE_MAIN_LOOP[chip][kernel] for kernel, shared in _ON_EVERY_CHIP.items()}
+    if chip == "gfx950":
+        bugs["pingpong"] = _IN_THE_PINGPONG_LOOP
+    return {kernel: {"no_bug": []} | of_kernel for kernel, of_kernel in bugs.items()}

@@ -1,38 +1,32 @@
 """Compiles one kernel from an edited copy of its source."""
 
 load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
+load("//tools/build:chips.bzl", "CHIPS")
 load("//tools/build:code_object.bzl", "DeviceSourceInfo")
-load(":bugs.bzl", "CHIPS", "CODE_OBJECTS", "KERNELS", "bugs_of")
+load(":bugs.bzl", "KERNELS", "bugs_of")
 
 visibility("private")
 
 # The chip's table is expanded as it is for the shipped code, but only one row becomes a kernel.
 _SOURCE = """
-#include "{chip}/{operator}_kernel.h"
+#include "{chip}/kernels/{operator}_kernel.h"
 namespace lockstep::{chip} {{
 constexpr {Operator}Config kPlanted = [] {{
 #define ROW(name, ...) \\
   if (__builtin_strcmp(#name, "{kernel}") == 0) return {Operator}Config{{__VA_ARGS__}};
-  {table}(ROW)
+  LOCKSTEP_TABLE(ROW)
 }}();
-{define}({kernel}, kPlanted)
+LOCKSTEP_DEFINE_{OPERATOR}_KERNEL({kernel}, kPlanted)
 }}
 """
 
-# A walk of the gated delta net has no config but its slice, with which its name ends.
+# A kernel of the gated delta net has no config but its slice, with which its name ends.
 _GDN_SOURCE = """
-#include "{chip}/gdn_kernel.h"
+#include "{chip}/kernels/gdn_kernel.h"
 namespace lockstep::{chip} {{
-LOCKSTEP_DEFINE_GDN_KERNEL({kernel}, Fused, {slice}, 0)
+LOCKSTEP_DEFINE_GDN_KERNEL(fused_v{slice}, Fused, {slice}, 0)
 }}
 """
-
-_TABLES = {
-    "attention": "LOCKSTEP_{}_ATTENTION_64",
-    "gemm": "LOCKSTEP_{}_GEMM_KERNELS",
-}
-
-_OWN_DEFINITIONS = {("gfx1250", "gemm"): "LOCKSTEP_GFX1250_DEFINE_GEMM_KERNEL"}
 
 # Arguments: the bug's name, the original, the copy, and then pairs of text and replacement.
 _EDIT = """
@@ -92,33 +86,35 @@ _planted_kernel = rule(
     },
 )
 
-def _source_of(chip, operator):
-    kernel = KERNELS[operator]
-    if operator == "gdn":
-        return _GDN_SOURCE.format(chip = chip, kernel = kernel, slice = kernel.rpartition("_v")[2])
+def _source_of(chip, kernel):
+    if kernel.operator == "gdn":
+        return _GDN_SOURCE.format(chip = chip, slice = kernel.name.removeprefix("gdn_fused_v"))
     return _SOURCE.format(
         chip = chip,
-        operator = operator,
-        Operator = operator.capitalize(),
-        kernel = kernel,
-        table = _TABLES[operator].format(chip.upper()),
-        define = _OWN_DEFINITIONS.get((chip, operator), "LOCKSTEP_DEFINE_{}_KERNEL".format(operator.upper())),
+        operator = kernel.operator,
+        Operator = kernel.operator.capitalize(),
+        OPERATOR = kernel.operator.upper(),
+        kernel = kernel.name,
     )
 
 def planted_kernels(name):
-    """A filegroup with `<chip>_<operator>_<bug>.hsaco` for each bug."""
+    """Compiles `<chip>_<kernel>_<bug>.hsaco` for each bug.
+
+    Args:
+      name: Of the filegroup with all of them.
+    """
     targets = []
-    for chip, operator in [(chip, operator) for chip in CHIPS for operator in KERNELS]:
-        source = _source_of(chip, operator)
-        for bug, edits in bugs_of(chip, operator).items():
-            by_file = {}
-            for path, text, replacement in edits:
-                by_file.setdefault(path, []).extend([text, replacement])
-            targets.append("_".join([chip, operator, bug]))
-            _planted_kernel(
-                name = targets[-1],
-                edits = by_file,
-                shipped = "//{}:{}".format(chip, CODE_OBJECTS[operator]),
-                source = source,
-            )
+    for chip in CHIPS:
+        for kernel, bugs in bugs_of(chip).items():
+            for bug, edits in bugs.items():
+                by_file = {}
+                for path, text, replacement in edits:
+                    by_file.setdefault(path, []).extend([text, replacement])
+                targets.append("_".join([chip, kernel, bug]))
+                _planted_kernel(
+                    name = targets[-1],
+                    edits = by_file,
+                    shipped = "//{}:{}_code_hsaco".format(chip, KERNELS[kernel].code_object),
+                    source = _source_of(chip, KERNELS[kernel]),
+                )
     native.filegroup(name = name, srcs = targets)

@@ -10,11 +10,11 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "common/arch.h"
-#include "conformance/devices.h"
-#include "conformance/package.h"
-#include "conformance/reporting/run.h"
-#include "tools/cli/files.h"
+#include "common/runtime/arch.h"
+#include "conformance/runner/run.h"
+#include "conformance/support/devices.h"
+#include "conformance/support/package.h"
+#include "tools/base/files.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/hip/controls.h"
 #include "tools/sim/launch.h"
@@ -120,6 +120,16 @@ INSTANTIATE_TEST_SUITE_P(Each, PlantedBug,
                          testing::Combine(testing::ValuesIn(kArchs), testing::ValuesIn(kTargets),
                                           testing::ValuesIn(kBugs)),
                          NameOf);
+
+INSTANTIATE_TEST_SUITE_P(
+    PingPong, PlantedBug,
+    testing::Combine(testing::Values(Arch::kGfx950),
+                     testing::Values(Target{"pingpong", "prefill", "pingpong", "tiles/bf16_128"}),
+                     testing::Values(kBugs[0], Bug{"dropped_wait", kRace},
+                                     Bug{"dropped_lds_wait", kRace}, Bug{"dropped_barrier", kRace},
+                                     Bug{"stale_slot", kRace}, Bug{"lost_row_sum", kWrongValues},
+                                     Bug{"swapped_blocks", kWrongValues})),
+    NameOf);
 
 // Only the cases that were written for them reach these two.
 INSTANTIATE_TEST_SUITE_P(

@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "common/status_macros.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/reporting/text.h"
-#include "tools/cli/errors.h"
+#include "tools/base/errors.h"
 
 namespace lockstep::conformance {
 namespace {

@@ -13,10 +13,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "common/status_macros.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/reporting/formats.h"
-#include "tools/cli/errors.h"
-#include "tools/cli/strict_json.h"
+#include "tools/base/errors.h"
+#include "tools/base/strict_json.h"
 
 namespace lockstep::conformance {
 namespace writing {

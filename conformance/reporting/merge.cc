@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "common/status_macros.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/reporting/formats.h"
-#include "tools/cli/errors.h"
+#include "tools/base/errors.h"
 
 namespace lockstep::conformance {
 namespace {

@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "conformance/reporting/formats.h"
 #include "conformance/reporting/storage.h"
-#include "tools/cli/files.h"
+#include "tools/base/files.h"
 
 namespace lockstep::conformance {
 namespace {

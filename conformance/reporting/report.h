@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/arch.h"
-#include "conformance/row.h"
+#include "common/runtime/arch.h"
+#include "conformance/support/row.h"
 
 namespace lockstep::conformance {
 

@@ -12,8 +12,8 @@
 #include "conformance/reporting/merge.h"
 #include "conformance/reporting/storage.h"
 #include "conformance/reporting/text.h"
-#include "tools/cli/files.h"
-#include "tools/cli/printable.h"
+#include "tools/base/files.h"
+#include "tools/base/printable.h"
 
 namespace lockstep::conformance {
 namespace {

@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "common/status_macros.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/reporting/formats.h"
-#include "tools/cli/files.h"
+#include "tools/base/files.h"
 
 namespace lockstep::conformance {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "tools/cli/printable.h"
+#include "tools/base/printable.h"
 
 namespace lockstep::conformance {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "conformance/expectation.h"
+#include "conformance/support/expectation.h"
 
 namespace lockstep::conformance {
 

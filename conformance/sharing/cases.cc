@@ -11,48 +11,55 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/device.h"
-#include "common/layout.h"
-#include "common/status_macros.h"
-#include "conformance/device_buffer.h"
-#include "conformance/graph.h"
+#include "common/device/layout.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/sharing/samples.h"
+#include "conformance/support/device_buffer.h"
+#include "conformance/support/graph.h"
 
 namespace lockstep::conformance {
 namespace sharing {
 namespace {
 
+using Tensors = std::vector<Operand>;
 using Outputs = std::map<std::string, HostTensor>;
 
 // What the strictest operator asks of addresses and strides.
 constexpr int kAlignment = 16;
 
-int64_t Rows(const Operand& operand) { return operand.contents.shape()[0]; }
 int64_t RowBytes(const Operand& operand) {
-  return std::ssize(operand.contents.bytes()) / Rows(operand);
+  return std::ssize(operand.contents.bytes()) / operand.rows;
 }
 int64_t PaddedRowBytes(const Operand& operand) {
   return CeilDiv(RowBytes(operand), kAlignment) * kAlignment;
 }
 
-Place PlaceAt(const Operand& operand, uint8_t* data, int64_t pitch) {
-  return {data, (Rows(operand) > 1 ? pitch : RowBytes(operand)) / SizeOf(operand.contents.type())};
+// Its rows lie `pitch` bytes apart.
+View ViewAt(const Operand& operand, uint8_t* data, int64_t pitch) {
+  const HostTensor& tensor = operand.contents;
+  const int64_t row_length = tensor.size() / operand.rows;
+  View view = {data, tensor.shape(), DenseStrides(tensor.shape()), tensor.type()};
+  for (int64_t& stride : view.strides) {
+    if (stride >= row_length) stride = stride / row_length * pitch / SizeOf(tensor.type());
+  }
+  return view;
 }
 
 // Poisoned device memory in which operands lie side by side, as column slices.
 class Slab {
  public:
-  static absl::StatusOr<Slab> Create(Operands operands) {
+  static absl::StatusOr<Slab> Create(Tensors operands) {
     Slab slab;
     int64_t rows = 0;
     for (Operand& operand : operands) {
-      rows = std::max(rows, Rows(operand));
+      rows = std::max(rows, operand.rows);
       const int64_t column = std::exchange(slab.pitch_, slab.pitch_ + PaddedRowBytes(operand));
       slab.slices_.push_back({std::move(operand), column});
     }
     slab.image_.assign(rows * slab.pitch_, kPoison);
     for (const auto& [operand, column] : slab.slices_) {
-      for (int64_t row = 0; operand.role == Role::kInput && row < Rows(operand); ++row) {
+      for (int64_t row = 0; operand.role == Role::kInput && row < operand.rows; ++row) {
         std::copy_n(&operand.contents.bytes()[row * RowBytes(operand)], RowBytes(operand),
                     &slab.image_[row * slab.pitch_ + column]);
       }
@@ -61,9 +68,9 @@ class Slab {
     return slab;
   }
 
-  void AddTo(Places& places) const {
+  void AddTo(Views& views) const {
     for (const auto& [operand, column] : slices_) {
-      places[operand.name] = PlaceAt(operand, buffer_.data() + column, pitch_);
+      views.by_name[operand.name] = ViewAt(operand, buffer_.data() + column, pitch_);
     }
   }
 
@@ -74,12 +81,12 @@ class Slab {
     for (const auto& [operand, column] : slices_) {
       if (operand.role == Role::kInput) continue;
       HostTensor tensor = operand.contents;
-      for (int64_t row = 0; row < Rows(operand); ++row) {
+      for (int64_t row = 0; row < operand.rows; ++row) {
         uint8_t* first = &bytes[row * pitch_ + column];
         std::copy_n(first, RowBytes(operand), &tensor.bytes()[row * RowBytes(operand)]);
         std::fill_n(first, RowBytes(operand), kPoison);
       }
-      if (operand.role == Role::kOutput) outputs[operand.name] = std::move(tensor);
+      if (operand.role == Role::kOutput) outputs[operand.field] = std::move(tensor);
     }
     return bytes == image_ ? absl::OkStatus()
                            : absl::DataLossError("a byte outside the outputs has changed");
@@ -100,16 +107,16 @@ class Slab {
 // The memory of one call.
 struct Memory {
   std::vector<Slab> slabs;
-  Places places;
+  Views views;
 
-  absl::Status Add(Operands operands) {
+  absl::Status Add(Tensors operands) {
     LOCKSTEP_ASSIGN_OR_RETURN(Slab slab, Slab::Create(std::move(operands)));
-    slab.AddTo(places);
+    slab.AddTo(views);
     slabs.push_back(std::move(slab));
     return absl::OkStatus();
   }
 
-  static absl::StatusOr<Memory> Apart(const Operands& operands) {
+  static absl::StatusOr<Memory> Apart(const Tensors& operands) {
     Memory memory;
     for (const Operand& operand : operands) LOCKSTEP_RETURN_IF_ERROR(memory.Add({operand}));
     return memory;
@@ -123,21 +130,21 @@ struct Memory {
   }
 };
 
-absl::StatusOr<Operands> Draw(const Sample& sample, Trial& trial) {
-  Operands operands = sample.draw(trial.random);
+absl::StatusOr<Tensors> Draw(const Sample& sample, Trial& trial) {
+  Tensors operands = sample.draw(trial.random);
   if (!sample.query) return operands;
   LOCKSTEP_ASSIGN_OR_RETURN(const Memory memory, Memory::Apart(operands));
-  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, sample.query(trial.package, memory.places));
+  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, sample.query(trial.package, memory.views));
   if (plan.workspace_bytes == 0) return absl::InternalError("the call takes no workspace");
   operands.push_back(
-      {sample.workspace, Role::kWorkspace, {DataType::kU8, {1, plan.workspace_bytes}}});
+      {"workspace", sample.workspace, Role::kWorkspace, {DataType::kU8, {plan.workspace_bytes}}});
   return operands;
 }
 
 // The other families hold such a call to the reference. Here it gives the bits to expect.
-absl::StatusOr<Outputs> CallAlone(const Sample& sample, const Operands& operands, Trial& trial) {
+absl::StatusOr<Outputs> CallAlone(const Sample& sample, const Tensors& operands, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Memory memory, Memory::Apart(operands));
-  LOCKSTEP_RETURN_IF_ERROR(sample.enqueue(trial.package, memory.places, nullptr));
+  LOCKSTEP_RETURN_IF_ERROR(sample.enqueue(trial.package, memory.views, nullptr));
   LOCKSTEP_ASSIGN_OR_RETURN(Outputs outputs, memory.Read());
   for (const auto& [name, tensor] : outputs) {
     const auto is_written = [is_float = IsFloat(tensor.type())](double value) {
@@ -167,7 +174,7 @@ absl::Status CallOnTwoStreams(const Sample& sample, Trial& trial) {
   std::array<Memory, 2> memory;
   std::vector<Stream> streams;
   for (const int i : {0, 1}) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const Operands operands, Draw(sample, trial));
+    LOCKSTEP_ASSIGN_OR_RETURN(const Tensors operands, Draw(sample, trial));
     LOCKSTEP_ASSIGN_OR_RETURN(alone[i], CallAlone(sample, operands, trial));
     LOCKSTEP_ASSIGN_OR_RETURN(memory[i], Memory::Apart(operands));
     LOCKSTEP_ASSIGN_OR_RETURN(Stream stream, CreateStream());
@@ -175,7 +182,7 @@ absl::Status CallOnTwoStreams(const Sample& sample, Trial& trial) {
   }
   if (alone[0] == alone[1]) return absl::InternalError("different inputs gave the same outputs");
   for (const int i : {0, 1}) {
-    LOCKSTEP_RETURN_IF_ERROR(sample.enqueue(trial.package, memory[i].places, streams[i].get()));
+    LOCKSTEP_RETURN_IF_ERROR(sample.enqueue(trial.package, memory[i].views, streams[i].get()));
   }
   for (const int i : {0, 1}) {
     LOCKSTEP_RETURN_IF_ERROR(
@@ -185,45 +192,47 @@ absl::Status CallOnTwoStreams(const Sample& sample, Trial& trial) {
 }
 
 absl::Status CallOnSlicesOfOneBuffer(const Sample& sample, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const Operands operands, Draw(sample, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Tensors operands, Draw(sample, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const Outputs alone, CallAlone(sample, operands, trial));
   Memory memory;
   LOCKSTEP_RETURN_IF_ERROR(memory.Add(operands));
-  LOCKSTEP_RETURN_IF_ERROR(sample.enqueue(trial.package, memory.places, nullptr));
+  LOCKSTEP_RETURN_IF_ERROR(sample.enqueue(trial.package, memory.views, nullptr));
   return ExpectOutputs(alone, memory, trial);
 }
 
 // The end of the first row of `second` runs at most 16 bytes into the last row of `first`. Where
 // there are rows enough, neither starts on a byte of the other.
 absl::Status ExpectOverlapRefused(const Sample& sample, const Operand& first, const Operand& second,
-                                  Places places, Trial& trial) {
+                                  Views views, Trial& trial) {
   const int64_t pitch = PaddedRowBytes(first) + PaddedRowBytes(second);
   LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer buffer,
-                            DeviceBuffer::Allocate((Rows(first) + Rows(second)) * pitch));
-  uint8_t* const last_row = buffer.data() + Rows(first) * pitch;
-  places[first.name] = PlaceAt(first, buffer.data() + pitch, pitch);
-  places[second.name] = PlaceAt(second, last_row + kAlignment - PaddedRowBytes(second), pitch);
-  const absl::Status status = sample.enqueue(trial.package, places, nullptr);
+                            DeviceBuffer::Allocate((first.rows + second.rows) * pitch));
+  uint8_t* const last_row = buffer.data() + first.rows * pitch;
+  views.by_name[first.name] = ViewAt(first, buffer.data() + pitch, pitch);
+  views.by_name[second.name] =
+      ViewAt(second, last_row + kAlignment - PaddedRowBytes(second), pitch);
+  const absl::Status status = sample.enqueue(trial.package, views, nullptr);
   const auto says = [&](const Operand& written, const Operand& other) {
     return written.role != Role::kInput &&
-           std::string(status.message()).ends_with(": " + written.name + " overlaps " + other.name);
+           std::string(status.message())
+               .ends_with(": " + written.field + " overlaps " + other.field);
   };
   if (absl::IsInvalidArgument(status) && (says(first, second) || says(second, first))) {
     return absl::OkStatus();
   }
-  return absl::InternalError(absl::StrCat(second.name, " running into ", first.name,
+  return absl::InternalError(absl::StrCat(second.field, " running into ", first.field,
                                           " was answered with ", status.ToString()));
 }
 
 absl::Status RefuseEveryOverlap(const Sample& sample, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const Operands operands, Draw(sample, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Tensors operands, Draw(sample, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(const Memory memory, Memory::Apart(operands));
   LOCKSTEP_ASSIGN_OR_RETURN(const Outputs before, memory.Read());
   for (const Operand& first : operands) {
     for (const Operand& second : operands) {
       if (&first == &second || (first.role == Role::kInput && second.role == Role::kInput))
         continue;
-      LOCKSTEP_RETURN_IF_ERROR(ExpectOverlapRefused(sample, first, second, memory.places, trial));
+      LOCKSTEP_RETURN_IF_ERROR(ExpectOverlapRefused(sample, first, second, memory.views, trial));
     }
   }
   LOCKSTEP_ASSIGN_OR_RETURN(const Outputs after, memory.Read());

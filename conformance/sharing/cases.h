@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "conformance/case.h"
+#include "conformance/support/case.h"
 
 namespace lockstep::conformance {
 

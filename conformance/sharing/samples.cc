@@ -3,11 +3,16 @@
 #include <utility>
 
 #include "common/data_type.h"
+#include "conformance/async_copy/problem.h"
+#include "conformance/attention/operands.h"
+#include "conformance/gdn/operands.h"
+#include "conformance/gemm/operands.h"
 
 namespace lockstep::conformance::sharing {
 namespace {
 
 using enum DataType;
+using Tensors = std::vector<Operand>;
 
 constexpr int64_t kHeads = 2;
 constexpr int64_t kDim = 64;
@@ -20,267 +25,178 @@ constexpr int64_t kDepth = 256;
 constexpr int64_t kState = kHeads * kDim * kDim;
 constexpr int64_t kChunks = 3;
 
+// Its rows are those of its first axis, unless it has only that.
 Operand Input(const char* name, HostTensor contents) {
-  return {name, Role::kInput, std::move(contents)};
+  const int64_t rows = contents.shape().size() > 1 ? contents.shape()[0] : 1;
+  return {name, name, Role::kInput, std::move(contents), rows};
 }
 
-Operand Output(const char* name, DataType type, int64_t rows, int64_t columns) {
-  return {name, Role::kOutput, {type, {rows, columns}}};
+Operand Output(const char* name, DataType type, const Shape& shape) {
+  Operand operand = Input(name, {type, shape});
+  operand.role = Role::kOutput;
+  return operand;
 }
 
-Operand Indices(const char* name, const std::vector<double>& values) {
-  return Input(name, {kI32, {1, std::ssize(values)}, values});
+Operand As(const char* field, Operand operand) {
+  operand.field = field;
+  return operand;
+}
+
+Operand Indices(const char* name, const std::vector<int32_t>& values) {
+  return Input(name, IndexTensor(values));
 }
 
 Operand Vectors(const char* name, Random& random, int64_t tokens, int64_t channels = kDim) {
-  return Input(name, random.Normals(kBf16, {tokens, kHeads * channels}, 0.125));
+  return Input(name, random.Normals(kBf16, {tokens, kHeads, channels}, 0.125));
 }
 
-// Reads places into the fields of a call.
-class At {
- public:
-  explicit At(const Places& places) : places_(places) {}
+// Cuts the tokens into that many pages or parts.
+Operand InGroups(int64_t groups, Operand operand) {
+  const Shape shape = operand.contents.shape();
+  operand.contents = Resized(operand.contents, {groups, shape[0] / groups, shape[1], shape[2]});
+  return operand;
+}
 
-  Place operator[](const char* name) const {
-    return places_.contains(name) ? places_.at(name) : Place();
-  }
-  template <typename Element = int32_t>
-  Element* Array(const char* name) const {
-    return static_cast<Element*>((*this)[name].data);
-  }
-  template <typename Element = const void>
-  Heads<Element> Tokens(const char* name, int64_t channels = kDim, int64_t outer_tokens = 0) const {
-    const int64_t stride = (*this)[name].stride;
-    return {Array<Element>(name), stride, channels, outer_tokens * stride};
-  }
-  KvSplit Split() const {
-    const Place workspace = (*this)["split.workspace"];
-    return {.parts = 2, .workspace = workspace.data, .workspace_bytes = workspace.stride};
-  }
-
- private:
-  const Places& places_;
-};
-
-Operands DrawCopy(Random& random) {
+Tensors DrawCopy(Random& random) {
   return {Input("source", random.Integers(kI8, {40, 48}, 0, 127)),
-          Output("destination", kI8, 40, 48)};
+          Output("destination", kI8, {40, 48})};
 }
 
-TileCopyArgs CopyArgs(const At& at) {
-  return {.rows = 40,
-          .row_bytes = 48,
-          .source = at["source"].data,
-          .source_stride = at["source"].stride,
-          .destination = at["destination"].data,
-          .destination_stride = at["destination"].stride};
-}
+TileCopyArgs CopyAt(const Views& at) { return ArgsOf(CopyProblem{40, 48}, at); }
 
-Operands DrawGemm(Random& random) {
+Tensors DrawGemm(Random& random) {
   return {Input("a", random.Normals(kBf16, {kSide, kDepth})),
           Input("b", random.Normals(kBf16, {kSide, kDepth})),
-          Input("a_scale", random.Normals(kF32, {1, kSide})),
-          Input("b_scale", random.Normals(kF32, {1, kSide})),
-          Input("bias", random.Normals(kF32, {1, kSide})),
-          Output("c", kBf16, kSide, kSide)};
+          Input("a_scale", random.Normals(kF32, {kSide})),
+          Input("b_scale", random.Normals(kF32, {kSide})),
+          Input("bias", random.Normals(kF32, {kSide})),
+          Output("c", kBf16, {kSide, kSide})};
 }
 
-GemmArgs GemmArgsAt(const At& at) {
-  return {.m = kSide,
-          .n = kSide,
-          .k = kDepth,
-          .a = at["a"].data,
-          .lda = at["a"].stride,
-          .b = at["b"].data,
-          .ldb = at["b"].stride,
-          .trans_b = true,
-          .c = at["c"].data,
-          .ldc = at["c"].stride,
-          .a_scale = {Scaling::kPerRow, at["a_scale"].data},
-          .b_scale = {Scaling::kPerRow, at["b_scale"].data},
-          .bias = at["bias"].data,
-          .split_k = 2,
-          .workspace = at["workspace"].data,
-          .workspace_bytes = at["workspace"].stride};
+GemmArgs GemmAt(const Views& at) {
+  return ArgsOf(GemmProblem{.m = kSide,
+                            .n = kSide,
+                            .k = kDepth,
+                            .trans_b = true,
+                            .a_scale = Scaling::kPerRow,
+                            .b_scale = Scaling::kPerRow,
+                            .bias = kF32,
+                            .split_k = 2},
+                at);
 }
 
-Operands DrawPreshuffle(Random& random) {
+Tensors DrawPreshuffle(Random& random) {
   return {Input("source", random.Normals(kBf16, {kSide, kDim})),
-          Output("destination", kBf16, 1, kSide * kDim)};
+          Output("destination", kBf16, {kSide * kDim})};
 }
 
-PreshuffleArgs PreshuffleArgsAt(const At& at) {
+PreshuffleArgs PreshuffleAt(const Views& at) {
   return {.rows = kSide,
           .columns = kDim,
           .tiles = GemmTiles::Aiter(kBf16),
           .source = at["source"].data,
-          .ld = at["source"].stride,
+          .ld = at["source"].stride(-2),
           .destination = at["destination"].data};
 }
 
-Operands DrawPrefill(Random& random) {
+Tensors DrawPrefill(Random& random) {
   return {Vectors("q", random, kQueries),
-          Vectors("k", random, kTokens),
-          Vectors("v", random, kTokens),
+          InGroups(9, Vectors("k", random, kTokens)),
+          InGroups(9, Vectors("v", random, kTokens)),
           Indices("qo_indptr", {0, 3, kQueries}),
           Indices("kv_indptr", {0, 1, 9}),
-          Indices("page_table.page_indices", {4, 8, 0, 1, 2, 7, 6, 5, 3}),
-          Indices("page_table.last_page_len", {7, 8}),
-          Input("custom_mask.bits", random.Integers(kU8, {1, 43}, 0, 255)),
-          Indices("custom_mask.indptr", {0, 3, 43}),
-          Input("rope.q_positions", random.Integers(kI32, {1, kQueries}, 0, 99)),
-          Indices("rope.kv_position_offsets", {5, 9}),
-          Input("sinks", random.Normals(kF32, {1, kHeads})),
-          Output("o", kBf16, kQueries, kHeads * kDim),
-          Output("lse", kF32, kQueries, kHeads)};
+          As("page_table.page_indices", Indices("page_indices", {4, 8, 0, 1, 2, 7, 6, 5, 3})),
+          As("page_table.last_page_len", Indices("last_page_len", {7, 8})),
+          As("custom_mask.bits", Input("custom_mask", random.Integers(kU8, {43}, 0, 255))),
+          As("custom_mask.indptr", Indices("mask_indptr", {0, 3, 43})),
+          As("rope.q_positions", Input("q_positions", random.Integers(kI32, {kQueries}, 0, 99))),
+          As("rope.kv_position_offsets", Indices("kv_position_offsets", {5, 9})),
+          Input("sinks", random.Normals(kF32, {kHeads})),
+          Output("o", kBf16, {kQueries, kHeads, kDim}),
+          Output("lse", kF32, {kQueries, kHeads, 1})};
 }
 
-PrefillArgs PrefillArgsAt(const At& at) {
-  constexpr int64_t kPageSize = 8;
-  constexpr int64_t kPages = kTokens / kPageSize;
-  return {.q_heads = kHeads,
-          .kv_heads = kHeads,
-          .head_dim = kDim,
-          .total_q = kQueries,
-          .requests = 2,
-          .qo_indptr = at.Array("qo_indptr"),
-          .kv_indptr = at.Array("kv_indptr"),
-          .page_table = PageTable{kPageSize, kPages, at.Array("page_table.page_indices"), kPages,
-                                  at.Array("page_table.last_page_len")},
-          .q = at.Tokens("q"),
-          .k = at.Tokens("k", kDim, kPageSize),
-          .v = at.Tokens("v", kDim, kPageSize),
-          .o = at.Tokens<void>("o"),
-          .lse = at.Tokens<float>("lse", 1),
-          .custom_mask =
-              CustomMask{at.Array<uint8_t>("custom_mask.bits"), 43, at.Array("custom_mask.indptr")},
-          .rope = Rope{.q_positions = at.Array("rope.q_positions"),
-                       .kv_position_offsets = at.Array("rope.kv_position_offsets")},
-          .sinks = at.Array<float>("sinks"),
-          .split = at.Split()};
-}
-
-Operands DrawMerge(Random& random) {
-  return {Vectors("part_o", random, 2 * kQueries),
-          Input("part_lse", random.Normals(kF32, {2 * kQueries, kHeads})),
-          Output("o", kBf16, kQueries, kHeads * kDim), Output("lse", kF32, kQueries, kHeads)};
-}
-
-MergeAttentionArgs MergeArgs(const At& at) {
-  return {.parts = 2,
-          .tokens = kQueries,
-          .heads = kHeads,
-          .head_dim = kDim,
-          .part_o = at.Tokens("part_o", kDim, kQueries),
-          .part_lse = at.Tokens<const float>("part_lse", 1, kQueries),
-          .o = at.Tokens<void>("o"),
-          .lse = at.Tokens<float>("lse", 1)};
-}
-
-Operands DrawMha(Random& random) {
-  return {Vectors("q", random, kQueries, 192),
-          Vectors("k", random, kTokens, 192),
-          Vectors("v", random, kTokens, 128),
-          Indices("packed.cu_seqlens_q", {0, 3, kQueries}),
-          Indices("packed.cu_seqlens_kv", {0, kFirstLength, kTokens}),
-          Output("o", kBf16, kQueries, kHeads * 128),
-          Output("lse", kF32, kQueries, kHeads)};
-}
-
-MhaArgs MhaArgsAt(const At& at) {
-  return {.batch = 2,
+AttentionProblem TwoRequests(int64_t dim) {
+  return {.requests = {{3, kFirstLength}, {kQueries - 3, kTokens - kFirstLength}},
           .q_heads = kHeads,
           .kv_heads = kHeads,
-          .q_len = kQueries,
-          .kv_len = kTokens,
-          .packed = PackedSequences{at.Array("packed.cu_seqlens_q"),
-                                    at.Array("packed.cu_seqlens_kv"), kQueries, kTokens},
-          .q = at.Tokens("q", 192),
-          .k = at.Tokens("k", 192),
-          .v = at.Tokens("v", 128),
-          .o = at.Tokens<void>("o", 128),
-          .lse = at.Tokens<float>("lse", 1),
-          .split = at.Split()};
+          .dim = dim,
+          .parts = 2,
+          .rope = RopeProblem{},
+          .loose_bounds = true};
 }
 
-Operands WithGdnOperands(Random& random, Operands operands) {
-  operands.insert(
-      operands.end(),
-      {Vectors("k", random, kTokens), Input("g", random.Uniforms(kF32, {kTokens, kHeads}, -0.1, 0)),
-       Indices("batch.cu_seqlens", {0, kFirstLength, kTokens}), Indices("state.indices", {1, 0}),
-       Input("state.input", random.Normals(kF32, {1, 2 * kState})),
-       Output("state.output", kF32, 1, 2 * kState)});
+PrefillArgs PrefillAt(const Views& at) { return PrefillArgsOf(TwoRequests(kDim), at); }
+
+Tensors DrawMerge(Random& random) {
+  return {InGroups(2, Vectors("part_o", random, 2 * kQueries)),
+          InGroups(2, Input("part_lse", random.Normals(kF32, {2 * kQueries, kHeads, 1}))),
+          Output("o", kBf16, {kQueries, kHeads, kDim}), Output("lse", kF32, {kQueries, kHeads, 1})};
+}
+
+MergeAttentionArgs MergeAt(const Views& at) {
+  return ArgsOf(MergeProblem{2, kQueries, kHeads, kDim}, at);
+}
+
+Tensors DrawMha(Random& random) {
+  return {Vectors("q", random, kQueries, kMhaDim),
+          Vectors("k", random, kTokens, kMhaDim),
+          Vectors("v", random, kTokens, 128),
+          As("packed.cu_seqlens_q", Indices("qo_indptr", {0, 3, kQueries})),
+          As("packed.cu_seqlens_kv", Indices("kv_indptr", {0, kFirstLength, kTokens})),
+          Output("o", kBf16, {kQueries, kHeads, 128}),
+          Output("lse", kF32, {kQueries, kHeads, 1})};
+}
+
+MhaArgs MhaAt(const Views& at) { return MhaArgsOf(TwoRequests(kMhaDim), at); }
+
+Tensors WithGdnOperands(Random& random, Tensors operands) {
+  operands.insert(operands.end(),
+                  {Vectors("k", random, kTokens),
+                   Input("g", random.Uniforms(kF32, {kTokens, kHeads, 1}, -0.1, 0)),
+                   As("batch.cu_seqlens", Indices("cu_seqlens", {0, kFirstLength, kTokens})),
+                   As("state.indices", Indices("state_indices", {1, 0})),
+                   As("state.input", Input("initial_state", random.Normals(kF32, {2 * kState}))),
+                   As("state.output", Output("final_state", kF32, {2 * kState}))});
   return operands;
 }
 
-GdnBatch BatchAt(const At& at) {
-  return {.heads = kHeads,
+GdnProblem TwoSequences() {
+  return {.lengths = {kFirstLength, kTokens - kFirstLength},
+          .heads = kHeads,
           .key_heads = kHeads,
-          .key_dim = kDim,
-          .value_dim = kDim,
-          .total_tokens = kTokens,
-          .sequences = 2,
-          .cu_seqlens = at.Array("batch.cu_seqlens")};
-}
-
-GdnState StateAt(const At& at) {
-  return {.input = at["state.input"].data,
-          .output = at["state.output"].data,
-          .indices = at.Array("state.indices"),
+          .d_k = kDim,
+          .d_v = kDim,
           .pool_slots = 2};
 }
 
-Operands DrawGdn(Random& random) {
+Tensors DrawGdn(Random& random) {
   return WithGdnOperands(random, {Vectors("q", random, kTokens), Vectors("v", random, kTokens),
-                                  Input("beta", random.Uniforms(kF32, {kTokens, kHeads}, 0, 1)),
-                                  Output("o", kBf16, kTokens, kHeads * kDim)});
+                                  Input("beta", random.Uniforms(kF32, {kTokens, kHeads, 1}, 0, 1)),
+                                  Output("o", kBf16, {kTokens, kHeads, kDim})});
 }
 
-GdnArgs GdnArgsAt(const At& at) {
-  return {.batch = BatchAt(at),
-          .q = at.Tokens("q"),
-          .k = at.Tokens("k"),
-          .v = at.Tokens("v"),
-          .g = at.Tokens<const float>("g", 1),
-          .beta = at.Tokens<const float>("beta", 1),
-          .o = at.Tokens<void>("o"),
-          .state = StateAt(at),
-          .workspace = at["workspace"].data,
-          .workspace_bytes = at["workspace"].stride};
-}
+GdnArgs GdnAt(const Views& at) { return ArgsOf(TwoSequences(), at).whole; }
 
-Operands DrawScan(Random& random) {
+Tensors DrawScan(Random& random) {
   return WithGdnOperands(
       random, {Vectors("w", random, kTokens), Vectors("u", random, kTokens),
-               Input("gk", random.Uniforms(kF32, {kTokens, kHeads * kDim}, -0.1, 0)),
-               Output("v_new", kBf16, kTokens, kHeads * kDim), Output("h", kBf16, kChunks, kState),
-               Output("chunk_offsets", kI32, 1, 3)});
+               Input("gk", random.Uniforms(kF32, {kTokens, kHeads, kDim}, -0.1, 0)),
+               Output("v_new", kBf16, {kTokens, kHeads, kDim}),
+               Output("h", kBf16, {kChunks, kState}), Output("chunk_offsets", kI32, {3})});
 }
 
-GdnScanArgs ScanArgs(const At& at) {
-  return {.batch = BatchAt(at),
-          .k = at.Tokens("k"),
-          .w = at.Tokens("w"),
-          .u = at.Tokens("u"),
-          .g = at.Tokens<const float>("g", 1),
-          .gk = at.Tokens<const float>("gk"),
-          .v_new = at.Tokens<void>("v_new"),
-          .h = at["h"].data,
-          .h_chunks = kChunks,
-          .h_chunk_stride = at["h"].stride,
-          .chunk_offsets = at.Array("chunk_offsets"),
-          .state = StateAt(at)};
-}
+GdnScanArgs ScanAt(const Views& at) { return ArgsOf(TwoSequences(), at).scan; }
 
-// These call a member of Package with the arguments that kArgs makes of the places.
+// These call a member of Package with the arguments that kArgs makes of the views.
 template <auto kFunction, auto kArgs>
-absl::Status Enqueue(const Package& package, const Places& places, hipStream_t stream) {
-  return (package.*kFunction)(kArgs(At(places)), stream);
+absl::Status Enqueue(const Package& package, const Views& at, hipStream_t stream) {
+  return (package.*kFunction)(kArgs(at), stream);
 }
 
 template <auto kFunction, auto kArgs>
-absl::StatusOr<KernelPlan> Query(const Package& package, const Places& places) {
-  return (package.*kFunction)(kArgs(At(places)));
+absl::StatusOr<KernelPlan> Query(const Package& package, const Views& at) {
+  return (package.*kFunction)(kArgs(at));
 }
 
 }  // namespace
@@ -288,18 +204,17 @@ absl::StatusOr<KernelPlan> Query(const Package& package, const Places& places) {
 const std::vector<Sample>& Samples() {
   using P = Package;
   static const std::vector<Sample> samples = {
-      {"async_copy", "tile_copy", DrawCopy, Enqueue<&P::tile_copy, CopyArgs>},
-      {"gemm", "gemm", DrawGemm, Enqueue<&P::gemm, GemmArgsAt>, "workspace",
-       Query<&P::query_gemm, GemmArgsAt>},
-      {"gemm", "preshuffle", DrawPreshuffle, Enqueue<&P::preshuffle, PreshuffleArgsAt>},
-      {"prefill", "prefill", DrawPrefill, Enqueue<&P::prefill, PrefillArgsAt>, "split.workspace",
-       Query<&P::query_prefill, PrefillArgsAt>},
-      {"prefill", "merge", DrawMerge, Enqueue<&P::merge_attention, MergeArgs>},
-      {"mha", "mha", DrawMha, Enqueue<&P::mha, MhaArgsAt>, "split.workspace",
-       Query<&P::query_mha, MhaArgsAt>},
-      {"gdn", "gdn", DrawGdn, Enqueue<&P::gdn, GdnArgsAt>, "workspace",
-       Query<&P::query_gdn, GdnArgsAt>},
-      {"gdn_fwd_h", "scan", DrawScan, Enqueue<&P::gdn_scan, ScanArgs>}};
+      {"async_copy", "tile_copy", DrawCopy, Enqueue<&P::tile_copy, CopyAt>},
+      {"gemm", "gemm", DrawGemm, Enqueue<&P::gemm, GemmAt>, "workspace",
+       Query<&P::query_gemm, GemmAt>},
+      {"gemm", "preshuffle", DrawPreshuffle, Enqueue<&P::preshuffle, PreshuffleAt>},
+      {"prefill", "prefill", DrawPrefill, Enqueue<&P::prefill, PrefillAt>, "split.workspace",
+       Query<&P::query_prefill, PrefillAt>},
+      {"prefill", "merge", DrawMerge, Enqueue<&P::merge_attention, MergeAt>},
+      {"mha", "mha", DrawMha, Enqueue<&P::mha, MhaAt>, "split.workspace",
+       Query<&P::query_mha, MhaAt>},
+      {"gdn", "gdn", DrawGdn, Enqueue<&P::gdn, GdnAt>, "workspace", Query<&P::query_gdn, GdnAt>},
+      {"gdn_fwd_h", "scan", DrawScan, Enqueue<&P::gdn_scan, ScanAt>}};
   return samples;
 }
 

@@ -7,15 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "common/device.h"
-#include "tools/bench/bench_command.h"
-#include "tools/bench/calibrate_command.h"
-#include "tools/bench/json_values.h"
-#include "tools/bench/limit.h"
-#include "tools/bench/peers/aiter.h"
-#include "tools/bench/peers/check_command.h"
-#include "tools/bench/timer.h"
-#include "tools/cli/command.h"
+#include "common/runtime/device.h"
+#include "tools/base/command.h"
+#include "tools/bench/calibrate/command.h"
+#include "tools/bench/command.h"
+#include "tools/bench/peers/aiter/checkout.h"
+#include "tools/bench/peers/aiter/command.h"
+#include "tools/bench/timing/json_values.h"
+#include "tools/bench/timing/limit.h"
+#include "tools/bench/timing/timer.h"
 
 namespace lockstep::bench {
 namespace {
@@ -71,18 +71,18 @@ TEST(AiterFile, ReadsItsName) {
 }
 
 TEST(AiterCheckout, ShortlistsWhatSuitsTheProblem) {
-  EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 8192, 8192, 8192}),
+  EXPECT_THAT(Shortlist(GemmOf(GemmType::kScaledI8, Arch::kGfx942, 8192, 8192, 8192)),
               ElementsAre(HasSubstr("112x256")));
-  EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 16, 1024, 8192}),
+  EXPECT_THAT(Shortlist(GemmOf(GemmType::kScaledI8, Arch::kGfx942, 16, 1024, 8192)),
               ElementsAre(HasSubstr("16x128 split"), HasSubstr("112x256")));
-  EXPECT_THAT(Shortlist(GemmProblem{GemmType::kScaledI8, 16, 1000, 8192}), ElementsAre());
-  EXPECT_THAT(Shortlist(AttentionProblem{.queries = 4096, .keys = 4096, .causal = true}),
+  EXPECT_THAT(Shortlist(GemmOf(GemmType::kScaledI8, Arch::kGfx942, 16, 1000, 8192)), ElementsAre());
+  EXPECT_THAT(Shortlist(AttentionOf({.requests = {{4096, 4096}}, .causal = true})),
               ElementsAre("fwd_hd128_bf16_causal_rtna aside", "fwd_hd128_bf16_causal_rtne"));
 }
 
 TEST(Limit, MatchesThePublishedPeaks) {
   const auto teraflops = [](GemmType type, Arch arch, int compute_units, double gigahertz) {
-    return 2e-3 * WorkOf(GemmProblem{type, 1, 1, 1}, arch).multiplications_per_cu_cycle *
+    return 2e-3 * WorkOf(GemmOf(type, arch, 1, 1, 1), arch).multiplications_per_cu_cycle *
            compute_units * gigahertz;
   };
   EXPECT_NEAR(teraflops(GemmType::kBf16, Arch::kGfx942, 304, 2.1), 1307, 1);
@@ -94,13 +94,14 @@ TEST(Limit, MatchesThePublishedPeaks) {
 
 TEST(Limit, CountsOnlyTheWorkThatIsNeeded) {
   const auto pairs = [](int queries, int keys) {
-    const AttentionProblem causal = {.queries = queries, .keys = keys, .causal = true};
+    const AttentionProblem causal = {.requests = {{queries, keys}}, .causal = true};
     return WorkOf(causal, Arch::kGfx950).multiplications / 256;
   };
   EXPECT_EQ(pairs(3, 5), 3 + 4 + 5);
   EXPECT_EQ(pairs(7, 3), 1 + 2 + 3);
-  EXPECT_EQ(WorkOf(GemmProblem{GemmType::kMxfp4, 2, 3, 64}, Arch::kGfx950).compulsory_bytes,
-            5 * (32 + 2) + 6 * 2);
+  EXPECT_EQ(
+      WorkOf(GemmOf(GemmType::kMxfp4, Arch::kGfx950, 2, 3, 64), Arch::kGfx950).compulsory_bytes,
+      5 * (32 + 2) + 6 * 2);
 }
 
 TEST(Bench, WritesItsRowAndTrace) {

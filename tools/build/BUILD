@@ -8,6 +8,14 @@ bool_flag(
     build_setting_default = False,
 )
 
+# For another workspace's --extra_toolchains, on a machine that has no compiler. CC must be unset.
+alias(
+    name = "host_toolchain",
+    actual = "@lockstep_host_toolchain//:pinned",
+    tags = ["manual"],
+    visibility = ["//visibility:public"],
+)
+
 config_setting(
     name = "simulated",
     flag_values = {"//:hip_runtime": "//tools/sim"},

@@ -1,6 +1,6 @@
 """The targets that every chip's package has. The package's name is the chip's."""
 
-load("//common/kernel:flags.bzl", "BROADCAST_LOW_HALVES_ONLY", "KEEP_DENORMALS", "PLAIN_UNIFORM_BRANCHES")
+load("//common/device:flags.bzl", "KEEP_DENORMALS", "PLAIN_UNIFORM_BRANCHES")
 load("//tools/coverage:shipped.bzl", "code_objects_of")
 load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load(":code_object.bzl", "code_object")
@@ -12,133 +12,137 @@ _TESTS_AND_TOOLS = [
     "//tools:__subpackages__",
 ]
 
-def _camel_case(name):
-    return "".join([word.capitalize() for word in name.split("_")])
+# For each operator: its public headers, and its code objects with their sources. Those from
+# kernels.hip hold the chip's table LOCKSTEP_<CODE OBJECT>_KERNELS. A model loads only what it needs.
+_OPERATORS = {
+    "attention": struct(
+        headers = ["mha", "prefill"],
+        code = {"attention_{}".format(dim): "kernels.hip" for dim in [64, 128, 192, 256]} |
+               {"attention_merge": "merge_kernels.hip", "reproducible_attention": "reproducible_kernels.hip"},
+    ),
+    "gdn": struct(
+        headers = ["gdn"],
+        code = {"gdn": "kernels.hip", "reproducible_gdn": "reproducible_kernels.hip"},
+    ),
+    "gemm": struct(
+        headers = ["gemm"],
+        code = {"gemm_" + part: "kernels.hip" for part in ["16_bit", "narrow", "block_scaled"]} |
+               {"gemm_passes": "passes_kernels.hip", "reproducible_gemm": "reproducible_kernels.hip"},
+    ),
+    "tile_copy": struct(headers = ["tile_copy"], code = {"tile_copy": None}),
+}
 
-def chip_operator(name, kernel_deps, config_deps = [], code_objects = None, copts = [], interfaces = None, copts_of = {}):
-    """One operator on this chip, from files whose names start with the operator's.
-
-    `<name>.h` and `<name>.cc` are the public functions, `<name>_dispatcher.h` and `.cc` bind
-    `//common:<name>_dispatch` to this chip, `<name>_config.h` is the kernel table, and
-    `<name>_kernel.h`, with any other `<name>_*.h`, is the device code. The operator's reproducible
-    kernels are compiled too, as the stem `reproducible_<name>`.
-
-    Args:
-      name: The operator, and the public target.
-      kernel_deps: What the device code needs besides this chip's ISA, copies and table.
-      config_deps: What the table needs besides `//common:<name>_config`.
-      code_objects: Stems, by default the operator's name. `<stem>_kernels.hip` is compiled, and
-        `<stem>_code.h` declares `<Stem>Code()`, which gives its bytes.
-      copts: Further flags for the device compiler.
-      interfaces: Public targets that share the kernels, in place of the one named `name`.
-      copts_of: Flags for only some of the code objects, by stem.
-    """
-    arch = native.package_name()
-    stems = code_objects or [name]
-    for interface in interfaces or [name]:
-        lockstep_cc_library(
-            name = interface,
-            srcs = [interface + ".cc"],
-            hdrs = [interface + ".h"],
-            visibility = ["//visibility:public"],
-            deps = [name + "_dispatcher", "//common:" + name],
-        )
-    lockstep_cc_library(
-        name = name + "_dispatcher",
-        srcs = [name + "_dispatcher.cc"],
-        hdrs = [name + "_dispatcher.h"],
-        visibility = _TESTS_AND_TOOLS,
-        deps = [name + "_config", "//common:{}_dispatch".format(name)] +
-               [stem + "_code" for stem in stems + ["reproducible_" + name]],
-    )
+def _code_object(chip, operator, stem, source, copts):
+    """`<stem>_code.h` declares `<Stem>Code()`, which gives the bytes. Without a source it is the chip's."""
+    shared = "//common/ops/{}:".format(operator)
+    flags = copts.get(operator, []) + (copts.get(stem, []) if stem != operator else [])
+    deps = [operator + "_kernel"]
+    if source == "reproducible_kernels.hip":
+        flags = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + copts.get("reproducible", [])
+        deps = [":chip", shared + "kernel", "//common/device/reproducible:kernel"]
+    elif source == "kernels.hip":
+        flags = flags + ["-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(stem.upper())]
     code_object(
-        name = "reproducible_{}_code".format(name),
-        src = "//common/reproducible:{}_kernels.hip".format(name),
-        arch = arch,
-        copts = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + (BROADCAST_LOW_HALVES_ONLY if arch == "gfx950" else []),
-        symbol = "lockstep::{}::Reproducible{}Code".format(arch, _camel_case(name)),
+        name = stem + "_code",
+        src = shared + source if source else "kernels/{}_kernels.hip".format(stem),
+        arch = chip,
+        copts = flags + ["-DLOCKSTEP_CHIP=" + chip],
+        symbol = "lockstep::{}::{}Code".format(chip, "".join([word.capitalize() for word in stem.split("_")])),
         visibility = _TESTS_AND_TOOLS,
-        deps = ["//common/kernel:" + name, "//common/reproducible:kernel"],
+        deps = deps + ["//common/runtime:per_chip"],
     )
+
+def _operator(chip, name, operator, copts):
+    shared = "//common/ops/{}:".format(name)
+    config = "kernels/{}_config.h".format(name)
     lockstep_cc_library(
         name = name + "_config",
-        hdrs = [name + "_config.h"],
-        deps = [":chip", "//common:{}_config".format(name)] + config_deps,
+        hdrs = native.glob([config], allow_empty = True),
+        deps = [":chip", shared + "config"],
     )
     lockstep_cc_library(
         name = name + "_kernel",
-        hdrs = native.glob([name + "_*.h"], exclude = [name + "_config.h", name + "_dispatcher.h"]),
-        deps = [":async_copy", ":isa", name + "_config"] + kernel_deps,
+        hdrs = native.glob(["kernels/{}_*.h".format(name)], exclude = [config], allow_empty = True),
+        deps = [":async_copy", name + "_config", shared + "kernel", "//common/device:interleave", "//common/device:number_formats"],
     )
-    for stem in stems:
-        code_object(
-            name = stem + "_code",
-            src = stem + "_kernels.hip",
-            arch = arch,
-            copts = copts + copts_of.get(stem, []),
-            symbol = "lockstep::{}::{}Code".format(arch, _camel_case(stem)),
-            visibility = _TESTS_AND_TOOLS,
-            deps = [name + "_kernel"],
+    for stem, source in operator.code.items():
+        _code_object(chip, name, stem, source, copts)
+    lockstep_cc_library(
+        name = name + "_entry_points",
+        srcs = [shared + "entry_points.cc"],
+        hdrs = [header + ".h" for header in operator.headers],
+        local_defines = ["LOCKSTEP_CHIP=" + chip],
+        deps = [name + "_config", shared + "dispatch", "//common/runtime:entry_points", "//common/runtime:per_chip"] +
+               [stem + "_code" for stem in operator.code],
+    )
+    for header in operator.headers:
+        lockstep_cc_library(
+            name = header,
+            hdrs = [header + ".h"],
+            visibility = ["//visibility:public"],
+            deps = [name + "_entry_points"],
         )
 
-def chip_package(name, operators):
-    """The target for all of a chip's operators, and the chip's tests.
+def chip_package(name, copts, device_deps = []):
+    """A chip's libraries, code objects and tests.
 
     Args:
-      name: The chip.
-      operators: Names of the package's public libraries. Each has a header of the same name.
+      name: The chip, and the target with all its operators.
+      copts: Flags for the device compiler: by operator, further ones by code object, and those
+        under "reproducible" for that mode's kernels.
+      device_deps: What the chip's instructions and copies need from //common/device.
     """
+    public = ["async_copy"] + [header for operator in _OPERATORS.values() for header in operator.headers]
     lockstep_cc_library(
         name = name,
-        hdrs = [operator + ".h" for operator in operators],
+        hdrs = [header + ".h" for header in public],
         visibility = ["//visibility:public"],
-        deps = operators,
+        deps = public,
     )
     lockstep_cc_library(
         name = "chip",
-        hdrs = ["chip.h"],
-        deps = ["//common:layout"],
+        hdrs = ["kernels/chip.h"],
+        deps = ["//common/device:layout"],
     )
     lockstep_cc_library(
-        name = "tile_copy",
-        srcs = ["tile_copy.cc"],
-        hdrs = ["tile_copy.h"],
+        name = "async_copy",
+        hdrs = ["async_copy.h", "kernels/isa.h"],
         visibility = ["//visibility:public"],
-        deps = [":chip", ":tile_copy_code", "//common:tile_copy", "//common:tile_copy_dispatch"],
+        deps = [":chip", "//common:data_type", "//common/device:builtins", "//common/device:global_view"] + device_deps,
     )
-    code_object(
-        name = "tile_copy_code",
-        src = "tile_copy_kernels.hip",
-        arch = name,
-        symbol = "lockstep::{}::TileCopyCode".format(name),
-        visibility = _TESTS_AND_TOOLS,
-        deps = [":async_copy", "//common/kernel:tile_copy"],
+    for operator_name, operator in _OPERATORS.items():
+        _operator(name, operator_name, operator, copts)
+    _tests(name)
+
+def _tests(name):
+    lockstep_cc_library(
+        name = "copy_methods",
+        hdrs = ["tests/copy_methods.h"],
+        visibility = ["//conformance:__pkg__"],
+        deps = ["//conformance/support:case"],
     )
     code_object(
         name = "test_code",
-        src = "test_kernels.hip",
+        src = "tests/test_kernels.hip",
         arch = name,
         symbol = "lockstep::{}::TestCode".format(name),
         visibility = ["//conformance:__pkg__"],
-        deps = [":async_copy", "//common/testing:kernels"],
+        deps = [":async_copy", "//conformance/machine_code:kernels"],
     )
 
-    attention_code = [
-        source.replace("_kernels.hip", "_code_hsaco")
-        for source in native.glob(["attention_*_kernels.hip"])
-    ]
+    attention_code = [stem + "_code_hsaco" for stem in _OPERATORS["attention"].code if stem.startswith("attention")]
     lockstep_cc_test(
         name = "attention_code_test",
         data = attention_code,
         env = {"LOCKSTEP_ATTENTION_CODE": " ".join(["$(rootpath {})".format(code) for code in attention_code])},
-        deps = ["//common/testing:attention_code_tests"],
+        deps = ["//conformance/machine_code:attention_code_tests"],
     )
 
     # The copies, the machine code of each GEMM kernel, and its use of LDS.
     lockstep_cc_test(
         name = name + "_test",
-        srcs = ["chip_under_test.cc"],
-        deps = [":gemm_dispatcher", ":test_code", ":tile_copy_code", "//common/testing:chip_tests"],
+        srcs = ["tests/chip_under_test.cc"],
+        deps = [":copy_methods", ":gemm", ":test_code", ":tile_copy_code", "//conformance/machine_code:chip_tests"],
     )
     code_objects_of(
         name = "shipped_code",
@@ -146,12 +150,12 @@ def chip_package(name, operators):
     )
     lockstep_cc_test(
         name = "budget_test",
-        data = ["budgets.txt", ":shipped_code"],
+        data = ["tests/budgets.txt", ":shipped_code"],
         env = {
-            "LOCKSTEP_BUDGETS": "$(rootpath budgets.txt)",
+            "LOCKSTEP_BUDGETS": "$(rootpath tests/budgets.txt)",
             "LOCKSTEP_SHIPPED_CODE": "$(rootpaths :shipped_code)",
         },
-        deps = ["//common/testing:budget_tests"],
+        deps = ["//conformance/machine_code:budget_tests"],
     )
     lockstep_cc_test(
         name = "conformance_test",
@@ -161,5 +165,5 @@ def chip_package(name, operators):
             "//conditions:default": ["@lockstep_gpus//:" + name],
         }),
         env = {"LOCKSTEP_SHIPPED_CODE": "$(rootpaths :shipped_code)"},
-        deps = ["//conformance:case_tests", "//conformance:" + name],
+        deps = ["//conformance/runner:case_tests", "//conformance:" + name],
     )

@@ -3,6 +3,7 @@
 load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
 load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load(":cc.bzl", "WARNINGS", "lockstep_cc_library")
+load(":chips.bzl", "CHIPS")
 
 visibility("//...")
 
@@ -69,7 +70,7 @@ def _compile_impl(ctx):
 _compile = rule(
     implementation = _compile_impl,
     attrs = {
-        "arch": attr.string(mandatory = True, values = ["gfx942", "gfx950", "gfx1250"]),
+        "arch": attr.string(mandatory = True, values = CHIPS),
         "copts": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
         "output": attr.output(mandatory = True),

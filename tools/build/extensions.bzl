@@ -11,6 +11,7 @@ visibility("//...")
 
 # buildifier: disable=unnamed-macro
 def machine_repositories():
+    """Declares them, but for those that the caller has."""
     maybe(device_toolchain, name = "lockstep_device_toolchain")
     maybe(system_gpus, name = "lockstep_gpus")
     maybe(hip, name = "lockstep_hip")

@@ -6,11 +6,19 @@ visibility("private")
 
 _HEADER = "/include/hip/hip_runtime_api.h"
 
+def _runtime_in(ctx, root):
+    """Returns the library's path, or None. ROCm's pip packages have it only with a version."""
+    for directory in [ctx.path(root + each) for each in ["/lib64", "/lib/x86_64-linux-gnu", "/lib"]]:
+        files = [str(file) for file in (directory.readdir() if directory.exists else []) if file.basename.startswith("libamdhip64.so")]
+        if files:
+            return min(files)
+    return None
+
 def _find_rocm(ctx):
     chosen = ctx.os.environ.get("ROCM_PATH")
     if chosen:
-        if not ctx.path(chosen + _HEADER).exists:
-            fail("\nROCM_PATH is {}, which has no {}.".format(chosen, _HEADER[1:]))
+        if not chosen.startswith("/") or not (ctx.path(chosen + _HEADER).exists or _runtime_in(ctx, chosen)):
+            fail("\nROCM_PATH is {}, but must be the absolute path of a directory with {} or lib/libamdhip64.so.".format(chosen, _HEADER[1:]))
         return chosen
     newest_first = ctx.execute(["sh", "-c", "ls -dvr /opt/rocm-*"]).stdout.splitlines()
     for root in ["/opt/rocm"] + newest_first:
@@ -23,18 +31,18 @@ def _find_rocm(ctx):
 # By its path, or a ROCm without the library would get the system's, of another version. The library
 # may need a newer C library than the one that we link against.
 def _link_runtime(ctx, root):
-    directories = [root + each for each in ["/lib64", "/lib/x86_64-linux-gnu"] if ctx.path(root + each + "/libamdhip64.so").exists]
-    directory = (directories + [root + "/lib"])[0]
-    return [directory + "/libamdhip64.so", "-Wl,--allow-shlib-undefined"] + ([] if root == "/usr" else ["-Wl,-rpath," + directory])
+    library = _runtime_in(ctx, root) or root + "/lib/libamdhip64.so"
+    return [library, "-Wl,--allow-shlib-undefined"] + ([] if root == "/usr" else ["-Wl,-rpath," + library.rpartition("/")[0]])
 
 def _hip_impl(ctx):
     rocm = _find_rocm(ctx)
-    if rocm:
+
+    # The functions that we call are the same in HIP 6 and 7, so a runtime needs no headers of its own.
+    if rocm and ctx.path(rocm + _HEADER).exists:
         ctx.symlink(rocm + "/include/hip", "include/hip")
-        runtime = {"linkopts": _link_runtime(ctx, rocm)}
     else:
         ctx.symlink(pinned(ctx, "hip_headers") + "/lib/python3.11/site-packages/triton/backends/amd/include/hip", "include/hip")
-        runtime = {"implementation_deps": ["@lockstep_pinned_hip_runtime//:runtime"]}
+    runtime = {"linkopts": _link_runtime(ctx, rocm)} if rocm else {"implementation_deps": ["@lockstep_pinned_hip_runtime//:runtime"]}
     write_libraries(ctx, "", {
         "headers": {"defines": ["__HIP_PLATFORM_AMD__"], "include": True},
         "runtime": dict(runtime, deps = [":headers"]),

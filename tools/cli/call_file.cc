@@ -9,15 +9,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "common/status_macros.h"
-#include "tools/cli/names.h"
+#include "common/runtime/status_macros.h"
+#include "tools/base/names.h"
+#include "tools/base/strict_json.h"
 #include "tools/cli/numbers.h"
-#include "tools/cli/strict_json.h"
 
 namespace lockstep::cli {
 namespace {
-
-using conformance::HostTensor;
 
 template <typename Map>
 absl::Status RefuseOthers(const Map& given, const std::vector<std::string>& known,
@@ -129,7 +127,7 @@ std::string OpOf(const Metadata& metadata) {
 absl::StatusOr<CallFile> CallFile::Read(const std::string& path,
                                         const std::vector<std::string>& ops) {
   const auto check = [&](const Metadata& metadata) { return CheckCall(metadata, ops); };
-  LOCKSTEP_ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(path, check));
+  LOCKSTEP_ASSIGN_OR_RETURN(Safetensors file, conformance::ReadSafetensors(path, check));
   const absl::StatusOr<Params> params = ParseParams(file, "params");
   LOCKSTEP_RETURN_IF_ERROR(Within(path, params.status()));
   return CallFile{.op = OpOf(file.metadata), .params = *params, .file = std::move(file)};
@@ -143,25 +141,19 @@ absl::Status CallFile::AcceptOnly(const std::vector<std::string>& input_names,
   return RefuseOthers(params, param_names, "parameter", false);
 }
 
-absl::StatusOr<const HostTensor*> CallFile::Input(const std::string& name, size_t rank) const {
-  LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* tensor, FindTensor(file, name));
-  if (tensor->shape().size() == rank) return tensor;
-  return Invalid("tensor '", name, "' has ", tensor->shape().size(), " dimensions, not ", rank);
-}
-
-absl::StatusOr<HostTensor> CallFile::Indices(const std::string& name) const {
+absl::StatusOr<std::vector<int32_t>> CallFile::Indices(const std::string& name) const {
   LOCKSTEP_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(file, name));
   if (numbers.is_float || numbers.shape.size() != 1) {
     return Invalid("tensor '", name, "' is ", numbers.type_name,
                    conformance::ShapeText(numbers.shape), ", expected a list of integers");
   }
-  HostTensor indices(DataType::kI32, numbers.shape);
-  for (int64_t i = 0; i < indices.size(); ++i) {
+  std::vector<int32_t> indices(numbers.shape[0]);
+  for (int64_t i = 0; i < std::ssize(indices); ++i) {
     const double value = numbers.at(i);
     if (value < INT32_MIN || value > INT32_MAX) {
       return Invalid(absl::StrFormat("%s[%d] = %.16g does not fit in int32", name, i, value));
     }
-    indices.Set(i, value);
+    indices[i] = static_cast<int32_t>(value);
   }
   return indices;
 }

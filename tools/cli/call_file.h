@@ -1,6 +1,7 @@
 // A safetensors file that holds one call of an operator. docs/run.md describes the format.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <variant>
@@ -8,11 +9,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "conformance/tensor.h"
-#include "tools/cli/errors.h"
-#include "tools/cli/safetensors.h"
+#include "conformance/support/safetensors.h"
+#include "tools/base/errors.h"
 
 namespace lockstep::cli {
+
+using conformance::Metadata;
+using conformance::Safetensors;
 
 // Tensors whose names start so are the known results, not inputs.
 inline constexpr const char* kExpectedPrefix = "expected.";
@@ -39,9 +42,8 @@ struct CallFile {
   absl::Status AcceptOnly(const std::vector<std::string>& input_names,
                           const std::vector<std::string>& param_names) const;
 
-  absl::StatusOr<const conformance::HostTensor*> Input(const std::string& name, size_t rank) const;
-  // A list of integers of any width, as I32.
-  absl::StatusOr<conformance::HostTensor> Indices(const std::string& name) const;
+  // A list of integers of any width.
+  absl::StatusOr<std::vector<int32_t>> Indices(const std::string& name) const;
 
   // T is bool, double or std::string.
   template <typename T>

@@ -1,13 +1,13 @@
 #include <string>
 #include <vector>
 
-#include "tools/bench/bench_command.h"
-#include "tools/bench/calibrate_command.h"
-#include "tools/bench/peers/check_command.h"
-#include "tools/bench/peers/triton_command.h"
-#include "tools/cli/check.h"
-#include "tools/cli/command.h"
-#include "tools/cli/run.h"
+#include "tools/base/command.h"
+#include "tools/bench/calibrate/command.h"
+#include "tools/bench/command.h"
+#include "tools/bench/peers/aiter/command.h"
+#include "tools/bench/peers/triton/command.h"
+#include "tools/cli/check/command.h"
+#include "tools/cli/run/command.h"
 #include "tools/inspect/command.h"
 #include "tools/layout/command.h"
 

@@ -4,10 +4,12 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "common/status_macros.h"
+#include "common/runtime/status_macros.h"
 
 namespace lockstep::cli {
 namespace {
+
+using conformance::OtherTensor;
 
 template <typename T>
 double ElementOf(const OtherTensor& tensor, int64_t index) {
@@ -18,7 +20,7 @@ double ElementOf(const OtherTensor& tensor, int64_t index) {
 
 }  // namespace
 
-absl::StatusOr<Numbers> Numbers::Of(const Safetensors& file, const std::string& name) {
+absl::StatusOr<Numbers> Numbers::Of(const conformance::Safetensors& file, const std::string& name) {
   const std::map<std::string, double (*)(const OtherTensor&, int64_t)> readers = {
       {"I16", ElementOf<int16_t>}, {"U16", ElementOf<uint16_t>}, {"U32", ElementOf<uint32_t>},
       {"I64", ElementOf<int64_t>}, {"U64", ElementOf<uint64_t>}, {"F64", ElementOf<double>}};

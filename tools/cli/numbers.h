@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "common/data_type.h"
-#include "conformance/tensor.h"
-#include "tools/cli/safetensors.h"
+#include "conformance/support/safetensors.h"
+#include "conformance/support/tensor.h"
 
 namespace lockstep::cli {
 
@@ -21,7 +21,7 @@ struct Numbers {
   // By row-major index. It reads from the file, which must outlive it.
   std::function<double(int64_t)> at;
 
-  static absl::StatusOr<Numbers> Of(const Safetensors& file, const std::string& name);
+  static absl::StatusOr<Numbers> Of(const conformance::Safetensors& file, const std::string& name);
 };
 
 }  // namespace lockstep::cli

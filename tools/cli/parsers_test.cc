@@ -6,15 +6,17 @@
 #include <utility>
 #include <vector>
 
-#include "conformance/random.h"
-#include "conformance/tensor.h"
-#include "tools/cli/command.h"
-#include "tools/cli/safetensors.h"
+#include "conformance/support/random.h"
+#include "conformance/support/safetensors.h"
+#include "conformance/support/tensor.h"
+#include "tools/base/command.h"
 
 namespace lockstep::cli {
 namespace {
 
 using conformance::HostTensor;
+using conformance::ParseSafetensors;
+using conformance::Safetensors;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pair;

@@ -14,17 +14,21 @@
 #include <utility>
 #include <vector>
 
-#include "common/arch.h"
-#include "conformance/attention/reference.h"
-#include "conformance/tensor.h"
-#include "tools/cli/files.h"
-#include "tools/cli/safetensors.h"
+#include "common/runtime/arch.h"
+#include "conformance/attention/expected.h"
+#include "conformance/support/safetensors.h"
+#include "conformance/support/tensor.h"
+#include "tools/base/files.h"
 
 namespace lockstep::cli {
 namespace {
 
 namespace fs = std::filesystem;
 using conformance::HostTensor;
+using conformance::kMaxSafetensorsBytes;
+using conformance::OtherTensor;
+using conformance::ReadSafetensors;
+using conformance::Safetensors;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
@@ -295,7 +299,7 @@ std::pair<Safetensors, conformance::ExpectedAttention> PagedCall() {
                                                  .q_heads = 3,
                                                  .dim = 64,
                                                  .kv_type = DataType::kF8E4M3,
-                                                 .f32_output = true,
+                                                 .output = DataType::kF32,
                                                  .lse = LseBase::kTwo,
                                                  .sm_scale = 0.25,
                                                  .window_left = 5,
@@ -527,7 +531,7 @@ TEST_F(Program, CheckNeedsNoPeerToTellRightFromOnePercentOff) {
 TEST_F(Program, CheckAllowsForRopeUnderSharpLogits) {
   const conformance::AttentionProblem problem = {.requests = {{16, 64}},
                                                  .dim = 64,
-                                                 .f32_output = true,
+                                                 .output = DataType::kF32,
                                                  .sm_scale = 1,
                                                  .rope = conformance::RopeProblem{500, 1, 0}};
   conformance::Random random(1);

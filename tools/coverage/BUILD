@@ -1,8 +1,10 @@
 load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:chips.bzl", "CHIPS")
 load(":shipped.bzl", "code_objects_of")
 
 code_objects_of(
     name = "shipped",
+    chips = CHIPS,
     library = "//:lockstep",
 )
 
@@ -12,9 +14,9 @@ lockstep_cc_library(
     hdrs = ["instructions.h"],
     deps = [
         "//:hip_runtime",
-        "//common:arch",
-        "//common:status_macros",
-        "//tools/cli:files",
+        "//common/runtime:arch",
+        "//common/runtime:status_macros",
+        "//tools/base:files",
         "//tools/sim:code_object",
         "//tools/sim:controls",
         "//tools/sim:machine",
@@ -39,15 +41,13 @@ lockstep_cc_binary(
     deps = [
         ":instructions",
         ":page",
-        "//common:status_macros",
-        "//conformance:devices",
-        "//tools/bench:job",
-        "//tools/bench/peers:aiter",
-        "//tools/bench/peers:aiter_trials",
-        "//tools/bench/peers:triton",
-        "//tools/bench/peers:triton_trials",
-        "//tools/cli:command",
-        "//tools/cli:files",
+        "//common/runtime:status_macros",
+        "//conformance/support:devices",
+        "//tools/base:command",
+        "//tools/base:files",
+        "//tools/bench/job",
+        "//tools/bench/peers/aiter",
+        "//tools/bench/peers/triton",
         "@com_google_absl//absl/strings:str_format",
     ],
 )
@@ -62,7 +62,7 @@ lockstep_cc_test(
     deps = [
         ":instructions",
         ":page",
-        "//tools/cli:files",
+        "//tools/base:files",
     ],
 )
 
@@ -71,8 +71,8 @@ lockstep_cc_library(
     srcs = ["errata.cc"],
     hdrs = ["errata.h"],
     deps = [
-        "//common:arch",
-        "//common:kernel_entry",
+        "//common/runtime:arch",
+        "//common/runtime:kernel_entry",
         "//tools/sim:code_object",
         "//tools/sim:machine",
     ],
@@ -90,10 +90,10 @@ lockstep_cc_test(
     deps = [
         ":errata",
         "//:hip_runtime",
-        "//common:device",
-        "//common:kernel_entry",
-        "//common:module",
-        "//tools/cli:files",
+        "//common/runtime:device",
+        "//common/runtime:kernel_entry",
+        "//common/runtime:module",
+        "//tools/base:files",
         "//tools/sim:controls",
         "//tools/sim:tensor_load",
         "//tools/sim/tests:assembler",
@@ -107,7 +107,7 @@ lockstep_cc_test(
     srcs = ["reproducible_test.cc"],
     data = [":shipped"],
     deps = [
-        "//tools/cli:files",
+        "//tools/base:files",
         "//tools/sim:code_object",
         "//tools/sim:machine",
         "@com_google_absl//absl/strings",

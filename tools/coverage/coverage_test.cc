@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/cli/files.h"
+#include "tools/base/files.h"
 #include "tools/coverage/instructions.h"
 #include "tools/coverage/page.h"
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/kernel_entry.h"
+#include "common/runtime/kernel_entry.h"
 #include "tools/sim/checks/hazards.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/fault.h"

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/program.h"
 

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/device.h"
-#include "common/kernel_entry.h"
-#include "common/module.h"
-#include "tools/cli/files.h"
+#include "common/runtime/device.h"
+#include "common/runtime/kernel_entry.h"
+#include "common/runtime/module.h"
+#include "tools/base/files.h"
 #include "tools/sim/checks/tensor_load.h"
 #include "tools/sim/hip/controls.h"
 #include "tools/sim/tests/assembler.h"

@@ -6,8 +6,8 @@
 #include <system_error>
 #include <unordered_set>
 
-#include "common/status_macros.h"
-#include "tools/cli/files.h"
+#include "common/runtime/status_macros.h"
+#include "tools/base/files.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/hip/controls.h"
 #include "tools/sim/launch.h"

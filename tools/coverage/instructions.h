@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 
 namespace lockstep::coverage {
 

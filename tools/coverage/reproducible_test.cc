@@ -14,7 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "tools/cli/files.h"
+#include "tools/base/files.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/program.h"
 

@@ -1,4 +1,5 @@
 load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:chips.bzl", "CHIPS")
 
 package(default_testonly = True)
 
@@ -15,24 +16,20 @@ lockstep_cc_library(
     # Optimising this takes far longer than running it.
     copts = ["-O0"],
     deps = [
-        "//common:arch",
-        "//common:status_macros",
+        "//common/runtime:arch",
+        "//common/runtime:status_macros",
         "//conformance/reporting",
-        "//gfx1250:tile_copy_code",
-        "//gfx942:tile_copy_code",
-        "//gfx950:tile_copy_code",
-        "//tools/bench:csv",
-        "//tools/bench:measured_times",
-        "//tools/bench/peers:triton_manifest",
+        "//conformance/support:safetensors",
+        "//tools/bench/calibrate:measured_times",
+        "//tools/bench/peers/triton:manifest",
         "//tools/cli:call_file",
-        "//tools/cli:safetensors",
         "//tools/sim:code_object",
         "//tools/sim:machine",
         "//tools/sim/tests:blank_gfx1250",
         "//tools/sim/tests:blank_gfx942",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
-    ],
+    ] + ["//{}:tile_copy_code".format(chip) for chip in CHIPS],
 )
 
 lockstep_cc_test(
@@ -52,7 +49,7 @@ lockstep_cc_library(
     srcs = ["fuzzer.cc"],
     deps = [
         ":parsers",
-        "//tools/cli:files",
+        "//tools/base:files",
         "@com_google_absl//absl/status",
     ],
     alwayslink = True,

@@ -10,7 +10,7 @@
 #include <system_error>
 
 #include "absl/status/status.h"
-#include "tools/cli/files.h"
+#include "tools/base/files.h"
 #include "tools/fuzz/parsers.h"
 
 namespace {

@@ -9,16 +9,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "common/arch.h"
-#include "common/status_macros.h"
+#include "common/runtime/arch.h"
+#include "common/runtime/status_macros.h"
 #include "conformance/reporting/compare.h"
 #include "conformance/reporting/formats.h"
 #include "conformance/reporting/merge.h"
-#include "tools/bench/csv.h"
-#include "tools/bench/measured_times.h"
-#include "tools/bench/peers/triton_manifest.h"
+#include "conformance/support/safetensors.h"
+#include "tools/bench/calibrate/csv.h"
+#include "tools/bench/calibrate/measured_times.h"
+#include "tools/bench/peers/triton/manifest.h"
 #include "tools/cli/call_file.h"
-#include "tools/cli/safetensors.h"
 #include "tools/fuzz/seeds.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/program.h"
@@ -31,9 +31,10 @@ void Promise(bool kept, const std::string& promise) {
 }
 
 absl::Status ReadSafetensorsAsIs(std::string_view input) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const cli::Safetensors file, cli::ParseSafetensors(input));
-  const absl::StatusOr<cli::Safetensors> again =
-      cli::ParseSafetensors(cli::SerializeSafetensors(file));
+  LOCKSTEP_ASSIGN_OR_RETURN(const conformance::Safetensors file,
+                            conformance::ParseSafetensors(input));
+  const absl::StatusOr<conformance::Safetensors> again =
+      conformance::ParseSafetensors(conformance::SerializeSafetensors(file));
   Promise(again.ok() && again->tensors == file.tensors && again->metadata == file.metadata,
           "a file that is written reads back the same");
   return cli::ParseParams(file, "params").status();
@@ -45,9 +46,9 @@ absl::Status ReadSafetensors(std::string_view input) {
   absl::Status status = ReadSafetensorsAsIs(input);
   if (status.ok() || length == std::string_view::npos || length < sizeof(length)) return status;
   length -= sizeof(length) - 1;
-  std::string mended(input);
-  std::memcpy(mended.data(), &length, sizeof(length));
-  return ReadSafetensorsAsIs(mended);
+  std::string resized(input);
+  std::memcpy(resized.data(), &length, sizeof(length));
+  return ReadSafetensorsAsIs(resized);
 }
 
 absl::Status ReadCodeObject(std::string_view input) {

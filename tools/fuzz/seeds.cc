@@ -3,13 +3,17 @@
 #include <cstdint>
 
 #include "absl/strings/str_replace.h"
-#include "gfx1250/tile_copy_code.h"
-#include "gfx942/tile_copy_code.h"
-#include "gfx950/tile_copy_code.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/isa/disassembler.h"
 #include "tools/sim/tests/blank_gfx1250.h"
 #include "tools/sim/tests/blank_gfx942.h"
+
+#define LOCKSTEP_DECLARE_TILE_COPY_CODE(chip, ...) \
+  namespace lockstep::chip {                       \
+  std::string_view TileCopyCode();                 \
+  }
+LOCKSTEP_CHIPS(LOCKSTEP_DECLARE_TILE_COPY_CODE)
 
 namespace lockstep::fuzz {
 
@@ -37,8 +41,8 @@ std::vector<std::string> CodeObjectSeeds() {
 std::vector<std::string> MachineCodeSeeds() {
   constexpr size_t kInstructions = 8;
   std::vector<std::string> seeds;
-  for (const std::string_view file :
-       {gfx942::TileCopyCode(), gfx950::TileCopyCode(), gfx1250::TileCopyCode()}) {
+#define LOCKSTEP_TILE_COPY_CODE(chip, ...) chip::TileCopyCode(),
+  for (const std::string_view file : {LOCKSTEP_CHIPS(LOCKSTEP_TILE_COPY_CODE)}) {
     const sim::CodeObject object = sim::ParseCodeObject(file).value();
     const std::string_view code = object.CodeOf(object.kernels.front());
     const std::vector<sim::DisassembledLine> lines = sim::Disassemble(object.arch, code);

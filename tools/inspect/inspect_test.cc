@@ -8,9 +8,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "common/arch.h"
-#include "tools/cli/command.h"
-#include "tools/cli/files.h"
+#include "common/runtime/arch.h"
+#include "tools/base/command.h"
+#include "tools/base/files.h"
 #include "tools/inspect/command.h"
 #include "tools/inspect/instruction_mix.h"
 #include "tools/inspect/main_loop.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/command.h"
+#include "tools/base/command.h"
 
 namespace lockstep::layout {
 

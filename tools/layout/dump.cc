@@ -18,7 +18,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
-#include "common/status_macros.h"
+#include "common/runtime/status_macros.h"
 #include "tools/layout/layout.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/formats.h"

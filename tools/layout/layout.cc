@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/matrix/lane_map.h"
 
 namespace lockstep::layout {

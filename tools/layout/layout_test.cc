@@ -8,8 +8,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "tools/cli/command.h"
-#include "tools/cli/files.h"
+#include "tools/base/command.h"
+#include "tools/base/files.h"
 #include "tools/layout/command.h"
 
 namespace lockstep::layout {

@@ -88,7 +88,7 @@ sim_library(
     deps = [
         ":code_object",
         ":lanes",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim/matrix",
         "//tools/sim/matrix:formats",
         "@com_google_absl//absl/status",
@@ -121,7 +121,7 @@ sim_library(
     ],
     implementation_deps = ["@lockstep_llvm//:llvm"],
     deps = [
-        "//common:arch",
+        "//common/runtime:arch",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],

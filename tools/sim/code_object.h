@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 
 namespace lockstep::sim {
 

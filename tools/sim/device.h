@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 
 namespace lockstep::sim {
 

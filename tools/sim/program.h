@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/code_object.h"
 #include "tools/sim/isa/instruction.h"
 

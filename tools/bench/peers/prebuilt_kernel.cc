@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
-#include "common/device.h"
-#include "common/status_macros.h"
-#include "tools/bench/platform.h"
+#include "common/runtime/device.h"
+#include "common/runtime/status_macros.h"
+#include "tools/bench/job/platform.h"
 #include "tools/sim/code_object.h"
 
 namespace lockstep::bench {

@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "tools/bench/job.h"
+#include "tools/bench/job/job.h"
 #include "tools/sim/waivers.h"
 
 namespace lockstep::bench {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "tools/bench/output_check.h"
+#include "tools/bench/job/output_check.h"
 #include "tools/sim/waivers.h"
 
 namespace lockstep::bench {

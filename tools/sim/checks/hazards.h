@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/isa/instruction.h"
 #include "tools/sim/waivers.h"
 

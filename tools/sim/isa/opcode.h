@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/isa/instruction.h"
 
 namespace lockstep::sim {

@@ -19,7 +19,7 @@ sim_library(
         "instructions.h",
         "lane_map.h",
     ],
-    deps = ["//common:arch"],
+    deps = ["//common/runtime:arch"],
 )
 
 sim_library(
@@ -40,7 +40,7 @@ sim_library(
     deps = [
         ":formats",
         ":lane_map",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim:lanes",
     ],
 )
@@ -50,7 +50,7 @@ lockstep_cc_binary(
     srcs = ["benchmark.cc"],
     deps = [
         ":matrix",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim:lanes",
     ],
 )
@@ -64,7 +64,7 @@ sim_library(
     deps = [
         ":formats",
         ":matrix",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim:lanes",
     ],
 )
@@ -79,9 +79,10 @@ lockstep_cc_test(
     ],
     deps = [
         ":formats",
+        ":lane_map",
         ":matrix",
         ":test_operands",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim:lanes",
     ],
 )

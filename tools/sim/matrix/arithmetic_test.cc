@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/formats.h"
 #include "tools/sim/matrix/matrix.h"

@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/matrix.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/matrix/matrix.h"
 #include "tools/sim/matrix/test_operands.h"
 

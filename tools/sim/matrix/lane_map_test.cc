@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/matrix/instructions.h"
 #include "tools/sim/matrix/test_operands.h"
 

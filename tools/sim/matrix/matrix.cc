@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/gfx942_sums.h"
 #include "tools/sim/matrix/model.h"

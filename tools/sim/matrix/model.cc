@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/formats.h"
 #include "tools/sim/matrix/instructions.h"

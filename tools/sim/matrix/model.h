@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/instructions.h"
 #include "tools/sim/matrix/matrix.h"

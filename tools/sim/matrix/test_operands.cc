@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/matrix/formats.h"
 #include "tools/sim/matrix/matrix.h"
 #include "tools/sim/matrix/model.h"

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/matrix/matrix.h"
 

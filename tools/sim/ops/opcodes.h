@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/isa/opcode.h"
 
 namespace lockstep::sim {

@@ -24,7 +24,7 @@ lockstep_cc_library(
     srcs = ["assembler.cc"],
     hdrs = ["assembler.h"],
     deps = [
-        "//common:arch",
+        "//common/runtime:arch",
         "@lockstep_llvm//:llvm",
     ] + [":blank_" + arch for arch in _ARCHS],
 )
@@ -35,7 +35,7 @@ lockstep_cc_library(
     hdrs = ["hip_objects.h"],
     deps = [
         ":assembler",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim",
     ],
 )
@@ -53,7 +53,7 @@ lockstep_cc_library(
     deps = [
         ":assembler",
         ":hip_objects",
-        "//common:arch",
+        "//common/runtime:arch",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
@@ -75,7 +75,7 @@ lockstep_cc_test(
         ":assembler",
         ":cases",
         ":hip_objects",
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim",
         "//tools/sim:controls",
         "//tools/sim:machine",
@@ -90,9 +90,9 @@ lockstep_cc_binary(
     deps = [
         ":hip_objects",
         "//:lockstep",
-        "//common:arch",
-        "//common:status_macros",
-        "//tools/cli:command",
+        "//common/runtime:arch",
+        "//common/runtime:status_macros",
+        "//tools/base:command",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings:str_format",

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "llvm-c/Core.h"
 #include "llvm-c/Object.h"
 #include "llvm-c/Target.h"

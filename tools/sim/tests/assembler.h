@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 
 namespace lockstep::sim {
 

@@ -15,10 +15,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
-#include "common/arch.h"
-#include "common/status_macros.h"
+#include "common/runtime/arch.h"
+#include "common/runtime/status_macros.h"
 #include "lockstep.h"
-#include "tools/cli/command.h"
+#include "tools/base/command.h"
 #include "tools/sim/tests/hip_objects.h"
 
 namespace lockstep::sim {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/tests/case_table.h"
 
 namespace lockstep::sim {

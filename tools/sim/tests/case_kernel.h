@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/tests/case_table.h"
 
 namespace lockstep::sim {

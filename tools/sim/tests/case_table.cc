@@ -13,7 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 
 namespace lockstep::sim {
 namespace {

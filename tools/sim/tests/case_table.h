@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 
 namespace lockstep::sim {
 

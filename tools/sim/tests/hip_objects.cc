@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/tests/assembler.h"
 
 namespace lockstep::sim {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/tests/assembler.h"
 
 namespace lockstep::sim {

@@ -14,7 +14,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/dispatch.h"
 #include "tools/sim/hip/controls.h"
 #include "tools/sim/launch.h"

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/tests/hip_objects.h"
 
 namespace lockstep::sim {

@@ -17,7 +17,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/hip/controls.h"
 #include "tools/sim/tests/case_kernel.h"
 #include "tools/sim/tests/case_table.h"

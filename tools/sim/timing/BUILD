@@ -11,7 +11,7 @@ sim_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//common:arch",
+        "//common/runtime:arch",
         "//tools/sim:code_object",
         "//tools/sim:controls",
         "//tools/sim:lanes",

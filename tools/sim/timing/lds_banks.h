@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "common/arch.h"
+#include "common/runtime/arch.h"
 #include "tools/sim/lanes.h"
 #include "tools/sim/timing/constants.h"
 

@@ -1,0 +1,93 @@
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+
+package(default_visibility = ["//:all_packages"])
+
+# Each chip compiles these.
+exports_files(
+    ["entry_points.cc"] + glob(["*.hip"]),
+    visibility = ["//:all_packages"],
+)
+
+lockstep_cc_library(
+    name = "dispatch",
+    srcs = [
+        "call.cc",
+        "dispatch.cc",
+        "indices.cc",
+        "plan.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "call.h",
+        "dispatch.h",
+        "plan.h",
+        "tensor.h",
+    ],
+    deps = [
+        ":config",
+        "//:hip_runtime",
+        "//common:attention",
+        "//common:data_type",
+        "//common:operator",
+        "//common/device:layout",
+        "//common/device/reproducible:config",
+        "//common/runtime:arch",
+        "//common/runtime:device",
+        "//common/runtime:index_array",
+        "//common/runtime:module",
+        "//common/runtime:overlap",
+        "//common/runtime:real_parameter",
+        "//common/runtime:status_macros",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
+    name = "config",
+    hdrs = [
+        "config.h",
+        "grid.h",
+        "reproducible_config.h",
+        "table.h",
+    ],
+    deps = [
+        "//common:data_type",
+        "//common/device:divisor",
+        "//common/device:layout",
+        "//common/device/reproducible:config",
+    ],
+)
+
+lockstep_cc_test(
+    name = "attention_test",
+    srcs = ["attention_test.cc"],
+    deps = [
+        ":config",
+        ":dispatch",
+        "//common:attention",
+        "//common/device:divisor",
+    ],
+)
+
+lockstep_cc_library(
+    name = "kernel",
+    hdrs = [
+        "kernel/careful.h",
+        "kernel/kv_rows.h",
+        "kernel/merge.h",
+        "kernel/online_softmax.h",
+        "kernel/options.h",
+        "kernel/wave.h",
+        "kernel/work.h",
+    ],
+    deps = [
+        ":config",
+        "//common:data_type",
+        "//common/device:builtins",
+        "//common/device:global_view",
+        "//common/device:layout",
+        "//common/device:number_formats",
+    ],
+)

@@ -1,0 +1,50 @@
+// The bits of T and P beyond bf16, which only a refined chunk stores. docs/gdn.md says which chunks
+// those are. An entry's extension has 12 more bits of T and 4 of P: errors of T are summed over the
+// whole triangle and carried on in the state, and those of P only over a row.
+#pragma once
+
+#include <cstdint>
+
+#include "common/device/builtins.h"
+#include "common/device/layout.h"
+#include "common/ops/gdn/config.h"
+
+namespace lockstep::gdn {
+
+// A chunk's first refined token, or 0 if it has none, takes the place of its second token's decay.
+inline constexpr Coord kFirstRefinedInScales = {1, kDecayInScales};
+
+inline constexpr int kExtensionTileBytes = 2 * kTile;  // Of each row.
+
+// Where the extensions of a row of tiles start in the chunk's factors. They lie above the diagonal,
+// and never in a later token's record, which a short chunk would lack.
+constexpr Coord ExtensionsOf(int row) {
+  constexpr int kTileBytes = 2 * kExtensionTileBytes;
+  return row == 3 ? Coord{kTile, 2 * kTileBytes}
+                  : Coord{0, kTileBytes + row * (row + 1) / 2 * kExtensionTileBytes};
+}
+
+// A signed field of an extension: how far a float's bits are from those of its nearest bf16.
+template <int kFirstBit, int kBits>
+struct ExtensionField {
+  static constexpr int kDropped = 16 - kBits;
+
+  static LOCKSTEP_DEVICE uint32_t Encode(float value, float narrowed) {
+    const auto distance = BitCast<int>(BitCast<uint32_t>(value) - BitCast<uint32_t>(narrowed));
+    const int field = Min((distance + (1 << (kDropped - 1))) >> kDropped, (1 << (kBits - 1)) - 1);
+    return (field & ((1U << kBits) - 1)) << kFirstBit;
+  }
+
+  // What `narrowed` lacks of the value, by the `index`th of some extensions.
+  template <typename Extensions>
+  static LOCKSTEP_DEVICE float Remainder(const Extensions& words, int index, float narrowed) {
+    const uint32_t on_top = words[index / 2] << (32 - kBits - kFirstBit - index % 2 * 16);
+    const auto field = BitCast<uint32_t>(BitCast<int>(on_top) >> (32 - kBits));
+    return BitCast<float>(BitCast<uint32_t>(narrowed) + (field << kDropped)) - narrowed;
+  }
+};
+
+using ExtensionOfT = ExtensionField<4, 12>;
+using ExtensionOfP = ExtensionField<0, 4>;
+
+}  // namespace lockstep::gdn

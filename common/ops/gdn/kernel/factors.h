@@ -1,0 +1,433 @@
+// The gated delta net's passes that need no state, each run by workgroups of one wave.
+#pragma once
+
+#include <cstdint>
+
+#include "common/device/builtins.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "common/device/tile_order.h"
+#include "common/ops/gdn/config.h"
+#include "common/ops/gdn/kernel/extension.h"
+#include "common/ops/gdn/kernel/memory.h"
+#include "common/ops/gdn/kernel/state.h"
+
+namespace lockstep::gdn {
+
+// A wave's LDS accesses run in order, so only the compiler has to be kept from swapping them.
+template <typename T>
+LOCKSTEP_DEVICE void Share(LdsAddress address, T value) {
+  CompilerFence();
+  WriteLds(address, value);
+  CompilerFence();
+}
+
+// A value for each of kChunk items, dealt out to the lanes.
+template <typename T, int kWaveSize>
+struct PerItem {
+  static constexpr int kPerLane = kChunk / kWaveSize;
+  static constexpr int kScanBytes = 4 * (kChunk / 2 + kChunk);
+
+  template <typename Value>
+  static LOCKSTEP_DEVICE PerItem Of(const Value& value) {
+    PerItem items;
+    ForEach([&](int reg, int item) { items.values[reg] = value(reg, item); });
+    return items;
+  }
+
+  template <typename Body>
+  static LOCKSTEP_DEVICE void ForEach(const Body& body) {
+    Unroll<kPerLane>([&](int reg) { body(reg, reg * kWaveSize + ThreadId()); });
+  }
+
+  LOCKSTEP_DEVICE void ShareAt(LdsAddress table) const {
+    ForEach([&](int reg, int item) { Share(table + 4 * item, values[reg]); });
+  }
+
+  // Adds to each value all that come before it, through kScanBytes of LDS. Returns where it left
+  // the sums.
+  LOCKSTEP_DEVICE LdsAddress PrefixSum(LdsAddress area) {
+    const LdsAddress table = area + 4 * (kChunk / 2);
+    Share(area + 4 * ThreadId(), T{0});
+    Unroll<__builtin_ctz(kChunk)>([&](int level) {
+      ShareAt(table);
+      ForEach([&](int reg, int item) {
+        values[reg] += BitCast<T>(ReadLds<4>(table + 4 * (item - (1 << level))));
+      });
+    });
+    ShareAt(table);
+    return table;
+  }
+
+  T values[kPerLane];
+};
+
+template <int kWaveSize>
+LOCKSTEP_DEVICE void WriteChunkOffsets(const OffsetsParams& params) {
+  using Counts = PerItem<int, kWaveSize>;
+  const Batch& batch = params.batch;
+  const LdsAddress area = AllocateLds<Counts::kScanBytes>();
+  const Buffer starts(reinterpret_cast<const char*>(batch.starts), 4 * (batch.sequences + 1));
+  const Buffer offsets(reinterpret_cast<char*>(params.chunk_offsets), 4 * (batch.sequences + 1));
+  int before = 0;
+  for (int first = 0; first <= batch.sequences; first += kChunk) {
+    // Entry n sums the sequences that end at entries 1 to n of `starts`.
+    Counts counts = Counts::Of([&](int, int item) {
+      const auto start = [&](int n) { return BitCast<int>(starts.Load<4>(4 * Max(n, 0))); };
+      return CeilDiv(Max(start(first + item) - start(first + item - 1), 0), kChunk);
+    });
+    const LdsAddress sums = counts.PrefixSum(area);
+    Counts::ForEach([&](int reg, int item) {
+      offsets.Store<4>(4 * (first + item), BitCast<Words<4>>(before + counts.values[reg]));
+    });
+    before += BitCast<int>(ReadLds<4>(sums + 4 * (kChunk - 1)));
+  }
+}
+
+// Computes one chunk's factors T and P for one head; docs/gdn.md defines them. Both are B (I +
+// A)^-1 for some lower triangle B. They are found by substitution, in f32 and tile by tile, so that
+// no power of A arises: on repeated keys those are huge and cancel.
+//
+// Results are computed transposed, which leaves them in the lanes that a first operand needs.
+template <typename Mma>
+class Factoriser {
+  using Accumulator = Mma::Accumulator;
+  static constexpr int kWaveSize = Mma::kLayout.wave_size;
+  using Tokens = PerItem<float, kWaveSize>;
+  static constexpr int kRun = Mma::kLayout.run;
+  static constexpr int kSide = kChunk / kTile;
+
+  // A token's strength is beta k.k. Its crowding sums, over the chunk's earlier tokens, the squared
+  // and decayed cosine of the two keys times that token's strength. 63 random keys give about 0.3.
+  static constexpr float kMostStrength = 1.125F;
+  static constexpr float kMostCrowding = 0.875F;
+  // Added to a strength: the residuals of one key round alike, however weakly it is written.
+  static constexpr float kLeastStrength = 0.125F;
+  static constexpr float kLeastSquare = 1e-30F;
+
+  // Tiles on the diagonal lie in LDS by columns, padded against bank conflicts.
+  static constexpr int kColumnBytes = 4 * kTile + 16;
+  static constexpr int kDiagonalBytes = kTile * kColumnBytes + 64;
+  // Tables with a float for each token.
+  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryScale, kCrowdWeight, kTables };
+
+ public:
+  static constexpr int kLdsBytes =
+      kSide * kDiagonalBytes + 4 * kChunk * kTables + Tokens::kScanBytes;
+
+  LOCKSTEP_DEVICE Factoriser(const FactorParams& params, const Sequence& sequence, int chunk,
+                             LdsAddress lds)
+      : params_(params), sequence_(sequence), chunk_(chunk), lds_(lds) {}
+
+  LOCKSTEP_DEVICE void Run() {
+    const Tokens log_decay = ReadPerToken(params_.g);
+    const Tokens beta = ReadPerToken(params_.beta);
+    MultiplyKeys();
+    FillTables(log_decay, beta);
+    ApplyDecays();
+    const int first_refined = FirstRefined();
+    StoreScales(first_refined);
+    InvertDiagonal();
+    Saturate();
+    Unroll<kSide>([&](int row) { SolveAndStore(row); });
+    if (first_refined != 0) Unroll<kSide>([&](int row) { StoreExtensions(row); });
+  }
+
+ private:
+  LOCKSTEP_DEVICE GlobalRows RowsOf(const Tensor& tensor, int head, int row_bytes) const {
+    return {AtChunk(sequence_.View(tensor, head, row_bytes), chunk_)};
+  }
+  LOCKSTEP_DEVICE Tokens ReadPerToken(const Tensor& tensor) const {
+    const GlobalRows rows = RowsOf(tensor, sequence_.head, 4);
+    return Tokens::Of([&](int, int token) { return BitCast<float>(rows.Read<4>({token, 0})); });
+  }
+
+  LOCKSTEP_DEVICE LdsAddress TableAt(Table table) const {
+    return lds_ + kSide * kDiagonalBytes + 4 * kChunk * table;
+  }
+  // A table's entries for the lane's rows, or for its column, of a tile that has those tokens.
+  LOCKSTEP_DEVICE Accumulator OfRows(Table table, int tile) const {
+    Words<4 * kRun> words;
+    Unroll<kRun / 4>([&](int i) {
+      SetPart(words, i,
+              ReadLds<16>(TableAt(table) + 4 * (kTile * tile + place_.FirstRow() + 4 * i)));
+    });
+    return BitCast<Accumulator>(words);
+  }
+  LOCKSTEP_DEVICE float OfColumn(Table table, int tile) const {
+    return BitCast<float>(ReadLds<4>(TableAt(table) + 4 * (kTile * tile + place_.index)));
+  }
+
+  LOCKSTEP_DEVICE LdsAddress DiagonalAt(int tile, int column, int row) const {
+    return lds_ + tile * kDiagonalBytes + column * kColumnBytes + 4 * row;
+  }
+  LOCKSTEP_DEVICE void ShareDiagonal(int tile, const Accumulator& acc) const {
+    Unroll<kRun / 4>([&](int i) {
+      Share(DiagonalAt(tile, place_.index, place_.FirstRow() + 4 * i), Part<16>(acc, i));
+    });
+  }
+
+  LOCKSTEP_DEVICE void MultiplyKeys() {
+    // An iteration takes a cache line of each token. Both operands have k in the same order.
+    constexpr int kLineBytes = 128;
+    constexpr int kLineFragments = kLineBytes / (2 * kDepth);
+    const int key_bytes = 2 * params_.batch.key_dim;
+    const GlobalRows keys = RowsOf(params_.k, sequence_.key_head, key_bytes);
+    const GlobalRows queries = RowsOf(params_.q, sequence_.key_head, key_bytes);
+#pragma nounroll
+    for (int byte = 0; byte < key_bytes; byte += kLineBytes) {
+      typename Mma::Operand k[kLineFragments][kSide];
+      typename Mma::Operand q[kLineFragments][kSide];
+      Unroll<kSide * kLineFragments>([&](int i) {
+        const int tile = i / kLineFragments;
+        const int fragment = i % kLineFragments;
+        const Coord at = {kTile * tile + place_.index,
+                          byte + 2 * kDepth * fragment + 4 * place_.FirstRow()};
+        k[fragment][tile] = keys.Read<4 * kRun>(at);
+        q[fragment][tile] = queries.Read<4 * kRun>(at);
+      });
+      SchedBarrier();
+      Unroll<kSide * kSide * kLineFragments>([&](int n) {
+        const int i = n / kLineFragments / kSide;
+        const int j = n / kLineFragments % kSide;
+        const int fragment = n % kLineFragments;
+        if (j > i) return;
+        kkt_[i][j] = Mma::Multiply(k[fragment][i], k[fragment][j], kkt_[i][j]);
+        scores_[i][j] = Mma::Multiply(k[fragment][j], q[fragment][i], scores_[i][j]);
+        if (i == j)
+          query_squares_[i] = Mma::Multiply(q[fragment][i], q[fragment][i], query_squares_[i]);
+      });
+    }
+  }
+
+  // squares(i) is a tile whose diagonal has the squared lengths of those tokens' vectors.
+  template <typename Squares>
+  LOCKSTEP_DEVICE Tokens SquaredLengths(const Squares& squares) const {
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, squares(i)); });
+    return Tokens::Of([&](int, int token) {
+      return BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, token % kTile, token % kTile)));
+    });
+  }
+
+  LOCKSTEP_DEVICE float Norm(float square) const {
+    constexpr float kEpsilon = 1e-6F;
+    return params_.normalises != 0 ? Mma::InverseRoot(square + kEpsilon) : 1.0F;
+  }
+
+  // Also finds each token's scales.
+  LOCKSTEP_DEVICE void FillTables(const Tokens& log_decay, const Tokens& beta) {
+    // Any stronger decay gives 0 too, and would only cost the later tokens' sums their precision.
+    constexpr float kStrongest = -160;
+    Tokens gate = Tokens::Of([&](int reg, int) {
+      const float log2 = Canonical(log_decay.values[reg]) * kLog2E;
+      return log2 < kStrongest ? kStrongest : log2;
+    });
+    const LdsAddress sums = gate.PrefixSum(TableAt(kTables));
+    const auto last = BitCast<float>(ReadLds<4>(sums + 4 * sequence_.LastToken(chunk_)));
+    key_squares_ = SquaredLengths([&](int i) { return kkt_[i][i]; });
+    const Tokens query_squares = SquaredLengths([&](int i) { return query_squares_[i]; });
+    Tokens::ForEach([&](int reg, int token) {
+      const auto set = [&](Table table, float value) { Share(TableAt(table) + 4 * token, value); };
+      const float g = gate.values[reg];
+      const float of_key = Norm(key_squares_.values[reg]);
+      const float weight = Canonical(beta.values[reg]) * of_key;
+      const float of_query = Norm(query_squares.values[reg]) * params_.scale;
+      const float strength = __builtin_fabsf(weight * of_key * key_squares_.values[reg]);
+      const float inverse_length = Mma::InverseRoot(key_squares_.values[reg] + kLeastSquare);
+      strengths_.values[reg] = strength;
+      set(kCrowdWeight, (strength + kLeastStrength) * inverse_length * inverse_length);
+      set(kGate, g);
+      set(kKeyNorm, of_key);
+      set(kWeight, weight);
+      set(kQueryScale, of_query);
+      const float decay = Mma::Exp2(g);
+      scales_[reg] = BitCast<Words<kScaleBytes>>(Vector<float, 4>{
+          of_key * decay, of_query * decay, weight * Mma::Exp2(last - g), Mma::Exp2(last)});
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreScales(int first_refined) const {
+    const GlobalRows rows = RowsOf(params_.scales, sequence_.head, kScaleBytes);
+    Tokens::ForEach([&](int reg, int token) {
+      Words<kScaleBytes> words = scales_[reg];
+      if (token == kFirstRefinedInScales.row) words[kFirstRefinedInScales.byte / 4] = first_refined;
+      rows.Write<kScaleBytes>({token, 0}, words);
+    });
+  }
+
+  // Turns k k^T into -A, and k q^T into the transpose of P's right-hand side. Above the diagonal an
+  // exponential may overflow, so those entries are selected away, not multiplied by 0.
+  // Leaves the terms of each token's crowding in its row of a diagonal tile in LDS.
+  LOCKSTEP_DEVICE void ApplyDecays() {
+    Accumulator crowding[kSide] = {};
+    Unroll<kSide * kSide>([&](int n) {
+      const int i = n / kSide;
+      const int j = n % kSide;
+      if (j > i) return;
+      Unroll<kRun>([&](int r) {
+        const int below = kTile * (i - j) + place_.FirstRow() + r - place_.index;
+        const float decayed = kkt_[i][j][r] * Mma::Exp2(OfRows(kGate, i)[r] - OfColumn(kGate, j));
+        const float entry = decayed * OfRows(kKeyNorm, i)[r] * -OfColumn(kWeight, j);
+        const float crowded =
+            __builtin_fmaf(decayed * OfColumn(kCrowdWeight, j), decayed, crowding[i][r]);
+        crowding[i][r] = i > j || below > 0 ? crowded : crowding[i][r];
+        const float score = scores_[i][j][r] * OfRows(kWeight, j)[r] *
+                            Mma::Exp2(OfColumn(kGate, i) - OfRows(kGate, j)[r]);
+        kkt_[i][j][r] = i > j || below > 0 ? entry : 0;
+        scores_[i][j][r] = i > j || below <= 0 ? score : 0;
+      });
+    });
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, crowding[i]); });
+  }
+
+  // The first token that is too crowded or too strong for bf16, or 0 if there is none. A chunk's
+  // first token has no earlier one to cancel, so the second stands in for it.
+  LOCKSTEP_DEVICE int FirstRefined() const {
+    uint64_t tokens = 0;
+    Tokens::ForEach([&](int reg, int token) {
+      float crowding = 0;
+      Unroll<kTile>([&](int column) {
+        crowding += BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, column, token % kTile)));
+      });
+      const bool is_crowded = crowding > kMostCrowding * key_squares_.values[reg];
+      const bool is_strong = strengths_.values[reg] > kMostStrength;
+      tokens |= __builtin_amdgcn_ballot_w64(is_crowded || is_strong) << (reg * kWaveSize);
+    });
+    return tokens == 0 ? 0 : Max(__builtin_ctzll(tokens), 1);
+  }
+
+  // Replaces each tile of -A on the diagonal by that of (I + A)^-1. A lane solves for a column.
+  LOCKSTEP_DEVICE void InvertDiagonal() {
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, kkt_[i][i]); });
+    Tokens::ForEach([&](int, int token) {
+      const int tile = token / kTile;
+      Vector<float, kTile> x;
+      Unroll<kTile>([&](int row) { x[row] = row == token % kTile ? 1 : 0; });
+      Unroll<kTile - 1>([&](int column) {
+        Unroll<kTile / 4>([&](int quad) {
+          const auto a = BitCast<Vector<float, 4>>(ReadLds<16>(DiagonalAt(tile, column, 4 * quad)));
+          Unroll<4>([&](int i) {
+            const int row = 4 * quad + i;
+            if (row > column) x[row] = __builtin_fmaf(a[i], x[column], x[row]);
+          });
+        });
+      });
+      Unroll<kTile / 4>(
+          [&](int quad) { Share(DiagonalAt(tile, token % kTile, 4 * quad), Part<16>(x, quad)); });
+    });
+    Unroll<kSide * kRun / 4>([&](int n) {
+      const int i = n % kSide;
+      const int first = n / kSide * 4;
+      const auto x = BitCast<Vector<float, 4>>(
+          ReadLds<16>(DiagonalAt(i, place_.index, place_.FirstRow() + first)));
+      Unroll<4>([&](int r) { kkt_[i][i][first + r] = x[r]; });
+    });
+  }
+
+  // The substitution multiplies later tokens' rows by zeros, so those must be finite. A token's NaN
+  // still spreads onward, through its residual, its scores or its scales.
+  LOCKSTEP_DEVICE void Saturate() {
+    Unroll<kSide * kSide * kRun>([&](int n) {
+      const int i = n / kRun / kSide;
+      const int j = n / kRun % kSide;
+      if (j > i) return;
+      kkt_[i][j][n % kRun] =
+          __builtin_amdgcn_fmed3f(kkt_[i][j][n % kRun], -__FLT_MAX__, __FLT_MAX__);
+    });
+  }
+
+  // Takes row i of B's tiles, transposed, and leaves that of B (I + A)^-1.
+  LOCKSTEP_DEVICE void Substitute(int i, Accumulator (&tiles)[kSide]) const {
+    Unroll<kSide>([&](int back) {
+      const int j = kSide - 1 - back;
+      if (j > i) return;
+      tiles[j] = Mma::MultiplyF32(kkt_[j][j], tiles[j], {});
+      Unroll<kSide>([&](int left) {
+        if (left < j) tiles[left] = Mma::MultiplyF32(kkt_[j][left], tiles[j], tiles[left]);
+      });
+    });
+  }
+
+  LOCKSTEP_DEVICE void SolveAndStore(int i) {
+    Accumulator(&t)[kSide] = t_[i];
+    Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
+    Substitute(i, t);
+    Substitute(i, scores_[i]);
+    const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
+    Unroll<kSide>([&](int j) {
+      // Rows end with the fragment that has their diagonal. The first leave room for extensions.
+      if (j > (i == 0 ? 0 : i | 1)) return;
+      Words<4 * kRun> words = {};
+      if (j <= i) {
+        scores_[i][j] *= OfColumn(kQueryScale, i);
+        SetPart(words, 0, HighPart<Mma>(t[j]));
+        SetPart(words, 1, HighPart<Mma>(scores_[i][j]));
+      }
+      factors.Write<4 * kRun>({kTile * i + place_.index, 4 * (kTile * j + place_.FirstRow())},
+                              words);
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreExtensions(int i) const {
+    const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
+    Unroll<kSide>([&](int j) {
+      if (j > i) return;
+      const Accumulator& t = t_[i][j];
+      const Accumulator& p = scores_[i][j];
+      Words<2 * kRun> words = {};
+      Unroll<kRun>([&](int r) {
+        words[r / 2] |= (ExtensionOfT::Encode(t[r], WidenBf16(HighPart<Mma>(t), r)) |
+                         ExtensionOfP::Encode(p[r], WidenBf16(HighPart<Mma>(p), r)))
+                        << (r % 2 * 16);
+      });
+      factors.Write<2 * kRun>(
+          ExtensionsOf(i) + Coord{place_.index, j * kExtensionTileBytes + 2 * place_.FirstRow()},
+          words);
+    });
+  }
+
+  FactorParams params_;
+  Sequence sequence_;
+  int chunk_;
+  LdsAddress lds_;
+  Place<Mma::kLayout> place_;
+  // Lower triangles of tiles. A tile of scores is transposed.
+  Accumulator kkt_[kSide][kSide] = {};
+  Accumulator scores_[kSide][kSide] = {};
+  Accumulator t_[kSide][kSide] = {};
+  Accumulator query_squares_[kSide] = {};
+  Tokens key_squares_;
+  Tokens strengths_;
+  Words<kScaleBytes> scales_[Tokens::kPerLane];
+};
+
+// Packed sequence n has its chunks from place start / kChunk + n of the grid on. That leaves gaps,
+// but needs no sum over the other sequences.
+LOCKSTEP_DEVICE int FirstPlace(const Batch& batch, int sequence) {
+  return (ReadConstant(batch.starts, sequence) >> __builtin_ctz(kChunk)) + sequence;
+}
+
+template <typename Mma, int kXcds>
+LOCKSTEP_DEVICE void FactorChunk(const FactorParams& params) {
+  const Batch& batch = params.batch;
+  const int head = static_cast<int>(GroupByXcd<kXcds>(WorkgroupId() % batch.heads, batch.heads));
+  const unsigned place = WorkgroupId() / batch.heads;
+  int number = 0;
+  int chunk = 0;
+  if (batch.starts == nullptr) {
+    const unsigned chunks = CeilDiv(batch.tokens, kChunk);
+    number = static_cast<int>(place / chunks);
+    chunk = static_cast<int>(place % chunks);
+  } else {
+    for (int end = batch.sequences; end - number > 1;) {
+      const int middle = (number + end) / 2;
+      (FirstPlace(batch, middle) <= static_cast<int>(place) ? number : end) = middle;
+    }
+    chunk = static_cast<int>(place) - FirstPlace(batch, number);
+  }
+  const Sequence sequence = Sequence::Find(batch, number, head);
+  if (chunk < 0 || chunk >= sequence.Chunks()) return;
+  Factoriser<Mma>(params, sequence, chunk, AllocateLds<Factoriser<Mma>::kLdsBytes>()).Run();
+}
+
+}  // namespace lockstep::gdn

@@ -1,0 +1,408 @@
+// A wave's part of the gated delta net's state, and how waves pass each other operands.
+//
+// A chip describes its matrix instructions by a type Mma with these members:
+//   kLayout, Accumulator    the lane map, and a tile of f32
+//   Operand                 a fragment of bf16, kDepth deep
+//   Multiply(a, b, c)       c + a b
+//   MultiplyF32(x, y, c)    c + x^T y, for three accumulators
+//   Narrow(low, high)       rounds two floats to bf16. A NaN among them must be canonical, or have
+//                           come from a bf16.
+//   Exp2(x), InverseRoot(x) the approximate instructions
+//   kKeyOrder               a KeyOrder
+//
+// A lane holds one column of an accumulator, as it does of a second operand. So a tile that is
+// narrowed is half an operand, for the same lane of any wave. Column i of a slice's tile j is value
+// channel i * tiles + j, which makes a lane's values of one row adjacent in memory.
+#pragma once
+
+#include <cstdint>
+
+#include "common/device/builtins.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "common/ops/gdn/config.h"
+#include "common/ops/gdn/kernel/memory.h"
+
+namespace lockstep::gdn {
+
+// Which key channels a lane holds of one fragment: two runs of consecutive ones. Any order serves
+// that the state and the operands share, so each chip takes the one that it reads k's columns in.
+struct KeyOrder {
+  int per_fragment = 0;
+  int per_group = 0;
+  int per_run = 0;
+  // Whether the state's two tiles take alternate channels, rather than a run each.
+  bool tiles_alternate = false;
+};
+
+LOCKSTEP_DEVICE float Canonical(float value) {
+  return __builtin_isnan(value) != 0 ? __builtin_nanf("") : value;
+}
+
+template <typename Whole>
+LOCKSTEP_DEVICE float WidenBf16(const Whole& words, int index) {
+  const uint32_t word = words[index / 2];
+  return BitCast<float>(index % 2 == 0 ? word << 16 : word & 0xFFFF0000);
+}
+
+// value(0) to value(kCount - 1) in bf16.
+template <typename Mma, int kCount, typename Value>
+LOCKSTEP_DEVICE Registers<2 * kCount> Narrowed(const Value& value) {
+  Registers<2 * kCount> words;
+  Unroll<CeilDiv(kCount, 2)>(
+      [&](int i) { words[i] = Mma::Narrow(value(2 * i), value(Min(2 * i + 1, kCount - 1))); });
+  return words;
+}
+
+// An accumulator in bf16, and what that leaves of it. The low part of a NaN or an infinity is 0.
+template <typename Mma>
+LOCKSTEP_DEVICE auto HighPart(const typename Mma::Accumulator& acc) {
+  return Narrowed<Mma, Mma::kLayout.run>([&](int row) { return acc[row]; });
+}
+
+template <typename Mma>
+LOCKSTEP_DEVICE auto LowPart(const typename Mma::Accumulator& acc) {
+  const auto high = HighPart<Mma>(acc);
+  return Narrowed<Mma, Mma::kLayout.run>([&](int row) {
+    const float low = acc[row] - WidenBf16(high, row);
+    return __builtin_isfinite(low) != 0 ? low : 0;
+  });
+}
+
+// The high halves of value(0) to value(kCount - 1), which are those values cut to bf16.
+template <int kCount, typename Value>
+LOCKSTEP_DEVICE Words<2 * kCount> Truncated(const Value& value) {
+  constexpr uint32_t kHighHalves = 0x07060302;
+  Words<2 * kCount> words;
+  Unroll<kCount / 2>([&](int i) {
+    words[i] = __builtin_amdgcn_perm(BitCast<uint32_t>(value(2 * i + 1)),
+                                     BitCast<uint32_t>(value(2 * i)), kHighHalves);
+  });
+  return words;
+}
+
+LOCKSTEP_DEVICE float CutOffByTruncation(float value) {
+  return value - BitCast<float>(BitCast<uint32_t>(value) & 0xFFFF0000);
+}
+
+// Each wave contributes kWaveBytes a lane to the second operands of each tile of columns. They lie
+// in the order of the lanes, so no access has a bank conflict.
+template <typename Mma, int kTiles, int kWaveBytes>
+class Exchange {
+  static constexpr int kUnit = Min(kWaveBytes, kChunkBytes);
+  static constexpr int kUnitStride = kUnit * Mma::kLayout.wave_size;
+  static constexpr int kWaveStride = kWaveBytes * Mma::kLayout.wave_size;
+  static constexpr int kUnitsPerFragment = sizeof(typename Mma::Operand) / kUnit;
+
+ public:
+  static constexpr int kBytes = kTiles * kWaves * kWaveStride;
+  static constexpr int kFragments = kWaves * kWaveBytes / sizeof(typename Mma::Operand);
+
+  LOCKSTEP_DEVICE Exchange(LdsAddress area, const Place<Mma::kLayout>& place)
+      : read_(area + place.lane * kUnit), write_(read_ + place.wave * kWaveStride) {}
+
+  LOCKSTEP_DEVICE void Publish(int tile, Words<kWaveBytes> words) const {
+    Unroll<kWaveBytes / kUnit>([&](int unit) {
+      WriteUnit(LdsPointer<Words<kUnit>>(write_ + tile * kWaves * kWaveStride + unit * kUnitStride),
+                Part<kUnit>(words, unit));
+    });
+  }
+
+  // After a barrier.
+  LOCKSTEP_DEVICE void Collect() {
+    Unroll<kTiles>([&](int tile) { Collect(tile); });
+  }
+  LOCKSTEP_DEVICE void Collect(int tile) {
+    Unroll<kFragments * kUnitsPerFragment>([&](int i) {
+      const int unit = tile * kFragments * kUnitsPerFragment + i;
+      SetPart(operands_[unit / kUnitsPerFragment], unit % kUnitsPerFragment,
+              ReadLds<kUnit>(read_ + unit * kUnitStride));
+    });
+  }
+
+  // acc + rows * what was collected.
+  LOCKSTEP_DEVICE Mma::Accumulator Multiply(const Mma::Operand (&rows)[kFragments], int tile,
+                                            Mma::Accumulator acc = {}) const {
+    Unroll<kFragments>([&](int fragment) {
+      acc = Mma::Multiply(rows[fragment], operands_[tile * kFragments + fragment], acc);
+    });
+    return acc;
+  }
+
+  // Sets each collected NaN and infinity of a tile to 0. Returns rows * marks, where the marks are
+  // positive in those places and 0 in the others.
+  LOCKSTEP_DEVICE Mma::Accumulator RemoveNonFinite(const Mma::Operand (&rows)[kFragments],
+                                                   int tile) {
+    typename Mma::Accumulator acc = {};
+    Unroll<kFragments>([&](int fragment) {
+      auto& operand = operands_[tile * kFragments + fragment];
+      // Only an exponent of all ones carries into the sign's place.
+      const auto carries = ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
+      operand &= ~(carries | (carries - (carries >> 15)));
+      acc = Mma::Multiply(rows[fragment], carries >> 1, acc);
+    });
+    return acc;
+  }
+
+ private:
+  // Restrict serves the same purpose as in ReadWithoutImplicitWait().
+  static LOCKSTEP_DEVICE void WriteUnit(InLds<Words<kUnit>>* __restrict pointer,
+                                        Words<kUnit> words) {
+    *pointer = words;
+  }
+
+  LdsAddress read_;
+  LdsAddress write_;
+  Mma::Operand operands_[kTiles * kFragments];
+};
+
+// kDepth of the key channels, for all of a slice's value channels, in f32.
+template <typename Mma, int kSlice>
+class WaveState {
+ public:
+  static constexpr int kTiles = kSlice / kTile;
+  static constexpr int kRun = Mma::kLayout.run;
+  static constexpr KeyOrder kOrder = Mma::kKeyOrder;
+  // Where the two runs are adjacent, they are one.
+  static constexpr int kKeyRun = kOrder.per_run == kRun ? 2 * kRun : kRun;
+
+  // The channel of a lane's `element`th value, from its first.
+  static constexpr int KeyOffset(int element) {
+    return element / kRun * kOrder.per_run + element % kRun;
+  }
+
+  LOCKSTEP_DEVICE WaveState(const Batch& batch, const States& states, const Work<kSlice>& work,
+                            const Place<Mma::kLayout>& place)
+      : states_(states),
+        first_key_(place.wave * kOrder.per_fragment + place.group * kOrder.per_group),
+        elements_(batch.key_dim * batch.value_dim),
+        pitch_(states.is_value_major != 0 ? batch.key_dim : batch.value_dim),
+        is_padding_(first_key_ >= batch.key_dim) {
+    const int column = work.first_column + kTiles * place.index;
+    first_element_ =
+        states.is_value_major != 0 ? column * pitch_ + first_key_ : first_key_ * pitch_ + column;
+    const int number = work.sequence.number;
+    const int slot = states.indices == nullptr ? number : ReadConstant(states.indices, number);
+    const int bytes = elements_ * (states.is_bf16 != 0 ? 2 : 4);
+    slot_bytes_ = slot >= 0 && slot < states.slots ? bytes : 0;
+    in_pool_ = slot * states.slot_stride + int64_t{work.sequence.head} * bytes;
+  }
+
+  LOCKSTEP_DEVICE int first_key() const { return first_key_; }
+  LOCKSTEP_DEVICE int elements() const { return elements_; }
+
+  LOCKSTEP_DEVICE void LoadInitial() {
+    const Buffer buffer(states_.input + in_pool_, states_.input == nullptr ? 0 : slot_bytes_);
+    if (states_.is_bf16 != 0) {
+      ForRuns<2>([&]<int kCount>(int offset, const auto& at) {
+        const auto words = buffer.Load<2 * kCount>(offset);
+        Unroll<kCount>([&](int i) { Set(at(i), WidenBf16(words, i)); });
+      });
+    } else {
+      ForRuns<4>([&]<int kCount>(int offset, const auto& at) {
+        const auto words = buffer.Load<4 * kCount>(offset);
+        Unroll<kCount>([&](int i) { Set(at(i), BitCast<float>(words[i])); });
+      });
+    }
+    Unroll<kTiles * 2 * kRun>([&](int i) {
+      const Entry entry = {i / kTiles, i % kTiles};
+      Set(entry, Canonical(Get(entry)));
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreFinal() const {
+    const Buffer buffer(states_.output + in_pool_, states_.output == nullptr ? 0 : slot_bytes_);
+    if (states_.is_bf16 != 0) {
+      StoreBf16(buffer);
+      return;
+    }
+    ForRuns<4>([&]<int kCount>(int offset, const auto& at) {
+      Words<4 * kCount> words;
+      Unroll<kCount>([&](int i) { words[i] = BitCast<uint32_t>(Get(at(i))); });
+      buffer.Store<4 * kCount>(offset, words);
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreBf16(const Buffer& buffer) const {
+    ForRuns<2>([&]<int kCount>(int offset, const auto& at) {
+      buffer.Store<2 * kCount>(offset, Narrowed<Mma, kCount>([&](int i) { return Get(at(i)); }));
+    });
+  }
+
+  LOCKSTEP_DEVICE Mma::Operand AsOperand(int tile) const {
+    return Narrowed<Mma, 2 * kRun>([&](int element) { return Get({element, tile}); });
+  }
+
+  // factor(element) is that of one of the lane's key channels.
+  template <typename Factor>
+  LOCKSTEP_DEVICE void Decay(const Factor& factor) {
+    Unroll<2 * kRun>([&](int element) {
+      const float by = factor(element);
+      Unroll<kTiles>([&](int tile) { Set({element, tile}, Get({element, tile}) * by); });
+    });
+  }
+
+  // Has the entries computed by now. The compiler would move that past a branch, to their next use.
+  LOCKSTEP_DEVICE void Pin() {
+    Unroll<2 * kTiles>([&](int i) { asm volatile("" : "+v"(acc_[i / 2][i % 2])); });
+  }
+
+  // Adds k^T times the collected values. `key_columns` has the first operands of both tiles.
+  template <typename Values>
+  LOCKSTEP_DEVICE void Add(const Mma::Operand (&key_columns)[2][kTokenFragments],
+                           const Values& values, int tile) {
+    Unroll<2>([&](int half) {
+      acc_[tile][half] = values.Multiply(key_columns[half], tile, acc_[tile][half]);
+    });
+  }
+
+ private:
+  struct Entry {
+    int element;
+    int tile;
+
+    constexpr int Half() const { return kOrder.tiles_alternate ? element % 2 : element / kRun; }
+    constexpr int Row() const { return kOrder.tiles_alternate ? element / 2 : element % kRun; }
+  };
+
+  LOCKSTEP_DEVICE float Get(Entry at) const { return acc_[at.tile][at.Half()][at.Row()]; }
+  LOCKSTEP_DEVICE void Set(Entry at, float value) { acc_[at.tile][at.Half()][at.Row()] = value; }
+
+  // Calls visit<count>(offset, at) for each run of the lane's values that is adjacent in memory;
+  // at(i) is its ith entry.
+  template <int kElementBytes, typename Visit>
+  LOCKSTEP_DEVICE void ForRuns(const Visit& visit) const {
+    const auto offset = [&](int elements) {
+      return (first_element_ + elements) * kElementBytes |
+             (is_padding_ ? GlobalView::kOutOfRange : 0);
+    };
+    if (states_.is_value_major != 0) {
+      Unroll<kTiles * 2 * kRun / kKeyRun>([&](int run) {
+        const int tile = run % kTiles;
+        const int first = run / kTiles * kKeyRun;
+        visit.template operator()<kKeyRun>(offset(tile * pitch_ + KeyOffset(first)),
+                                           [&](int i) { return Entry{first + i, tile}; });
+      });
+    } else {
+      Unroll<2 * kRun>([&](int element) {
+        visit.template operator()<kTiles>(offset(KeyOffset(element) * pitch_),
+                                          [&](int i) { return Entry{element, i}; });
+      });
+    }
+  }
+
+  States states_;
+  int first_key_;
+  int elements_;
+  int pitch_;
+  bool is_padding_;
+  int first_element_;
+  int slot_bytes_;
+  int64_t in_pool_;
+  Mma::Accumulator acc_[kTiles][2] = {};
+};
+
+// What the scan and the fused kernel have in common: the state, its way to the other waves as an
+// operand, and its update by what they make of it.
+template <typename Mma, int kSlice, int kXcds>
+class RecurrentWave {
+ public:
+  using State = WaveState<Mma, kSlice>;
+  using Operand = Mma::Operand;
+  using Accumulator = Mma::Accumulator;
+  static constexpr int kTiles = State::kTiles;
+  static constexpr int kRun = State::kRun;
+
+  // The wave's tokens of a chunk of k, w or q.
+  struct KeyRows {
+    Operand fragments[kKeyFragments];
+  };
+  // The wave's key channels of a chunk of k, for each of its two tiles.
+  struct KeyColumns {
+    Operand fragments[2][kTokenFragments];
+  };
+  // The lane's tokens of a chunk of u or v.
+  struct Values {
+    Registers<2 * kTiles> rows[kRun];
+  };
+
+  LOCKSTEP_DEVICE RecurrentWave(const Batch& batch, const States& states, LdsAddress exchange)
+      : work_(Work<kSlice>::template Find<kXcds>(batch)),
+        state_(batch, states, work_, place_),
+        shared_state_(exchange, place_),
+        updates_(exchange + decltype(shared_state_)::kBytes, place_),
+        low_updates_(exchange + kLastExchange, place_) {}
+
+  LOCKSTEP_DEVICE const Place<Mma::kLayout>& place() const { return place_; }
+  LOCKSTEP_DEVICE int Chunks() const { return work_.sequence.Chunks(); }
+
+  template <typename Rows>
+  LOCKSTEP_DEVICE KeyRows ReadKeyRows(const Rows& from) const {
+    constexpr KeyOrder kOrder = State::kOrder;
+    constexpr int kElements = Min(State::kKeyRun, kChunkBytes / 2);
+    constexpr int kReads = 2 * kRun / kElements;
+    KeyRows rows;
+    Unroll<kKeyFragments * kReads>([&](int i) {
+      const int key = i / kReads * kOrder.per_fragment + State::KeyOffset(i % kReads * kElements);
+      SetPart(rows.fragments[i / kReads], i % kReads,
+              from.template Read<2 * kElements>(
+                  {place_.OperandToken(), 2 * place_.group * kOrder.per_group}, {0, 2 * key}));
+    });
+    return rows;
+  }
+
+  template <typename Rows>
+  LOCKSTEP_DEVICE Values ReadValues(const Rows& from) const {
+    // With one tile, two lanes read the same dword. The compiler would widen a 16-bit load as soon
+    // as it could, and so wait for it a chunk too early.
+    const Coord place = {ValuePlace().row, ValuePlace().byte & ~3};
+    Values values;
+    Unroll<kRun>([&](int row) {
+      values.rows[row] = from.template Read<Max(2 * kTiles, 4)>(place, {row, 0});
+    });
+    return values;
+  }
+
+  LOCKSTEP_DEVICE void LoadInitialState() { state_.LoadInitial(); }
+  LOCKSTEP_DEVICE void StoreFinalState() const { state_.StoreFinal(); }
+
+  // A barrier lies between each publication and its collection.
+  LOCKSTEP_DEVICE void PublishState() const {
+    Unroll<kTiles>([&](int tile) { shared_state_.Publish(tile, state_.AsOperand(tile)); });
+  }
+  LOCKSTEP_DEVICE void CollectState() { shared_state_.Collect(); }
+
+ protected:
+  using TokenExchange = Exchange<Mma, kTiles, 2 * kRun>;
+  static constexpr int kLastExchange = ExchangeBytes(kSlice) - TokenExchange::kBytes;
+
+  LOCKSTEP_DEVICE Coord ValuePlace() const {
+    return {place_.FirstToken(), 2 * kTiles * place_.index};
+  }
+
+  LOCKSTEP_DEVICE float ValueOf(const Values& values, int row, int tile) const {
+    if (kTiles > 1) return WidenBf16(values.rows[row], tile);
+    // A selector of 0x0C gives a zero byte.
+    const uint32_t bytes = place_.index % 2 == 0 ? 0x01000C0C : 0x03020C0C;
+    return BitCast<float>(__builtin_amdgcn_perm(0, values.rows[row][0], bytes));
+  }
+
+  LOCKSTEP_DEVICE void StoreValues(const GlobalView& view,
+                                   const Accumulator (&tiles)[kTiles]) const {
+    Unroll<kRun>([&](int row) {
+      GlobalRows{view}.Write<2 * kTiles>(
+          ValuePlace() + Coord{row, 0},
+          Narrowed<Mma, kTiles>([&](int tile) { return tiles[tile][row]; }));
+    });
+  }
+
+  Place<Mma::kLayout> place_;
+  Work<kSlice> work_;
+  State state_;
+  Exchange<Mma, kTiles, sizeof(Operand)> shared_state_;
+  TokenExchange updates_;
+  // What bf16 drops of them. On repeated keys the updates nearly cancel, and their errors do not.
+  TokenExchange low_updates_;
+};
+
+}  // namespace lockstep::gdn

@@ -1,0 +1,70 @@
+// A GEMM call apart from any chip: where its tensors lie, whether it is valid, and what a kernel is
+// told of it.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "common/gemm.h"
+#include "common/ops/gemm/config.h"
+#include "common/ops/gemm/params.h"
+
+namespace lockstep {
+
+// A batch of matrices as it lies in memory. Counts are in elements.
+struct StoredMatrix {
+  const char* name = "";
+  const void* data = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t ld = 0;
+  int element_bytes = 1;
+  int64_t batch = 1;
+  int64_t batch_stride = 0;
+
+  bool Empty() const { return rows == 0 || columns == 0 || batch == 0; }
+  uintptr_t Address() const { return reinterpret_cast<uintptr_t>(data); }
+  // With no second row or matrix a stride means nothing, and must not slow or stop the call.
+  int64_t StrideBytes() const { return Empty() ? 0 : (rows == 1 ? columns : ld) * element_bytes; }
+  int64_t BatchStrideBytes() const {
+    return Empty() || batch == 1 ? 0 : batch_stride * element_bytes;
+  }
+  // Whether the address, both strides and the length of a row are multiples of this.
+  bool IsAlignedTo(int bytes) const;
+};
+
+// One of the two inputs, with its scales.
+struct GemmSide {
+  StoredMatrix matrix;
+  bool k_is_row = false;
+  GemmTiles tiles;
+  GemmScale scale;
+  StoredMatrix scales;
+
+  static GemmSide A(const GemmArgs& args);
+  static GemmSide B(const GemmArgs& args);
+
+  bool IsTiled() const { return tiles != GemmTiles(); }
+};
+
+StepScaling StepScalingOf(const GemmArgs& args);
+// Integer sums are exact, so they stay on the matrix units in reproducible mode too.
+bool UsesFmaChains(const GemmArgs& args);
+// Scales and bias can then bring in a NaN, whose bits differ between chips.
+bool NeedsOneNanPass(const GemmArgs& args);
+// Steps of 128 bytes along k; at least one.
+int64_t GemmSteps(const GemmArgs& args);
+int64_t GemmWorkspaceBytes(const GemmArgs& args, int parts);
+
+// Checks everything that does not depend on the chip. Null pointers pass.
+absl::Status ValidateGemm(const GemmArgs& args);
+// What remains to check of valid arguments before a launch in that many parts.
+absl::Status ValidateGemmPointers(const GemmArgs& args, int parts);
+absl::Status ValidatePreshuffle(const PreshuffleArgs& args);
+
+// With several parts, the product goes to the workspace and the reduction finishes it.
+GemmParams MakeGemmParams(const GemmArgs& args, int parts);
+GemmReduceParams MakeReduceParams(const GemmArgs& args, int parts);
+PreshuffleParams MakePreshuffleParams(const PreshuffleArgs& args);
+
+}  // namespace lockstep

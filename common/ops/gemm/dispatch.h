@@ -1,0 +1,81 @@
+// The host side of GEMM for any chip: choice of kernel and launch.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/gemm.h"
+#include "common/operator.h"
+#include "common/ops/gemm/config.h"
+#include "common/ops/gemm/reproducible_config.h"
+#include "common/runtime/arch.h"
+#include "common/runtime/module.h"
+
+namespace lockstep {
+
+inline constexpr const char* kGemmReduceKernel = "gemm_reduce";
+inline constexpr const char* kGemmPreshuffleKernel = "gemm_preshuffle";
+
+// Whether `kernel` computes these valid arguments correctly.
+bool Serves(const GemmKernel& kernel, const GemmArgs& args);
+
+struct GemmChoice {
+  const GemmKernel* kernel = nullptr;
+  int parts = 1;  // Of k.
+};
+
+// What is expected to finish first on a chip with that many compute units. If it chooses the split,
+// that takes at most `workspace_bytes`.
+absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
+                                            const GemmArgs& args, int compute_units,
+                                            int64_t workspace_bytes = INT64_MAX);
+
+// One chip's GEMM kernels.
+class GemmDispatcher {
+ public:
+  using CodeObjects = std::array<std::string_view, kGemmCodeObjects>;
+
+  GemmDispatcher(Arch arch, std::span<const GemmKernel> kernels, const CodeObjects& code,
+                 std::string_view passes_code, std::string_view reproducible_code)
+      : arch_(arch),
+        kernels_(kernels),
+        code_(code),
+        modules_{Module(code[0]), Module(code[1]), Module(code[2])},
+        passes_(passes_code),
+        reproducible_(reproducible_code) {}
+
+  std::span<const GemmKernel> kernels() const { return kernels_; }
+  // Indexed by CodeObjectOf().
+  const CodeObjects& code_objects() const { return code_; }
+
+  absl::StatusOr<KernelPlan> Query(const GemmArgs& args) const;
+  absl::Status Run(const GemmArgs& args, hipStream_t stream);
+  // Runs one of kernels(), so that tests reach a large tile with a small problem. Fails unless
+  // the kernel serves the arguments.
+  absl::Status RunKernel(const GemmKernel& kernel, const GemmArgs& args, hipStream_t stream);
+  // Likewise, for arguments that UsesFmaChains().
+  absl::Status RunFmaTile(const reproducible::GemmTile& tile, const GemmArgs& args,
+                          hipStream_t stream);
+  absl::Status Run(const PreshuffleArgs& args, hipStream_t stream);
+
+ private:
+  absl::Status RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
+                         hipStream_t stream);
+
+  Arch arch_;
+  std::span<const GemmKernel> kernels_;
+  CodeObjects code_;
+  std::array<Module, kGemmCodeObjects> modules_;
+  Module passes_;
+  Module reproducible_;
+};
+
+LOCKSTEP_CHIPS(LOCKSTEP_DECLARE_DISPATCHER, GemmDispatcher)
+
+}  // namespace lockstep

@@ -1,0 +1,116 @@
+// The run-time arguments of the GEMM kernels. For host and device. Strides are in bytes.
+#pragma once
+
+#include <cstdint>
+
+#include "common/data_type.h"
+#include "common/device/layout.h"
+#include "common/ops/gemm/config.h"
+
+namespace lockstep {
+
+// A matrix stored as contiguous tiles of 2^row_bits rows by 2^byte_bits bytes. The default, tiles
+// of one byte, is row-major.
+struct StorageOrder {
+  int row_bits = 0;
+  int byte_bits = 0;
+
+  template <typename T>
+  constexpr T Offset(Coord at, T stride) const {
+    const int row = at.row & ((1 << row_bits) - 1);
+    const int byte = at.byte & ((1 << byte_bits) - 1);
+    return (at.row - row) * stride + (T{at.byte - byte} << row_bits) + (row << byte_bits) + byte;
+  }
+};
+
+struct GemmInput {
+  const char* data;
+  int64_t stride;
+  int64_t batch_stride;
+  StorageOrder order;
+};
+
+// A matrix of scales, as dwords: one f32, or the e8m0 codes of four blocks. Null if there is none.
+struct GemmScales {
+  const char* data;
+  int64_t batch_stride;
+  int64_t group_stride;  // Between groups of kScaleGroupRows rows.
+  int64_t row_stride;    // Within a group.
+  int64_t word_stride;
+  int shared_row_bits;  // 2^this many rows of the operand share a row of scales.
+  // Each 32 rows by 8 blocks are permuted as InterleavedScaleOffset() says.
+  bool interleaved;
+
+  constexpr int64_t RowOffset(unsigned operand_row) const {
+    const unsigned row = operand_row >> shared_row_bits;
+    return row / kScaleGroupRows * group_stride + row % kScaleGroupRows * row_stride;
+  }
+};
+
+// Where the scale of one of 32 rows and 8 blocks lies among their 256 bytes.
+constexpr int InterleavedScaleOffset(int row, int block) {
+  return block % 4 * 64 + row % 16 * 4 + block / 4 * 2 + row / 16;
+}
+constexpr int TiledScaleOffset(int row, int block) { return block / 4 * 128 + row * 4 + block % 4; }
+
+// One number for each row or column of C. Null if there is none.
+struct GemmVector {
+  const char* data;
+  int64_t batch_stride;
+  int stride;  // 0 repeats one number.
+  DataType type;
+};
+
+// What the epilogue does with the accumulators.
+struct GemmOutput {
+  char* data;
+  int64_t stride;
+  int64_t batch_stride;
+  DataType type;
+  bool is_affine;  // Whether they pass through ScaleAndBias().
+  GemmVector row_scale;
+  GemmVector column_scale;
+  GemmVector bias;
+};
+
+struct GemmParams {
+  int m;
+  int n;
+  int k;  // In elements of storage.
+  int batch;
+  // Each part of k has part_steps steps, and the first longer_parts one more. The parts of a
+  // product are consecutive batches of the output.
+  int parts;
+  int part_steps;
+  int longer_parts;
+  bool a_is_transposed;  // These two are for kernels with the general loader.
+  bool b_is_transposed;
+  GemmInput a;
+  GemmInput b;
+  GemmScales a_scales;
+  GemmScales b_scales;
+  GemmOutput c;
+};
+
+// The workgroups of the small passes.
+inline constexpr int kGemmPassThreads = 256;
+
+struct GemmReduceParams {
+  const char* partial_sums;  // [batch, parts, m, n]
+  int m;
+  int n;
+  int parts;
+  bool sums_are_integers;
+  GemmOutput c;
+};
+
+struct PreshuffleParams {
+  const char* source;
+  int64_t stride;
+  char* destination;
+  StorageOrder order;
+  int row_bytes;
+  int64_t chunks;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,76 @@
+// The small passes around GEMM, which are the same on every chip.
+#include <cstdint>
+
+#include "common/device/builtins.h"
+#include "common/device/layout.h"
+#include "common/ops/gemm/kernel/output.h"
+#include "common/ops/gemm/params.h"
+
+namespace lockstep {
+namespace {
+
+// Adds the parts of k in rising order, an element to a thread.
+LOCKSTEP_DEVICE void ReduceParts(const GemmReduceParams& params) {
+  constexpr int kLoadsInFlight = 8;
+  const GemmOutput& c = params.c;
+  const unsigned blocks = CeilDiv(params.n, kGemmPassThreads);
+  const unsigned line = WorkgroupId() / blocks;
+  const int batch = line / params.m;
+  const int row = line % params.m;
+  const int column = WorkgroupId() % blocks * kGemmPassThreads + ThreadId();
+  if (column >= params.n) return;
+  const uint32_t row_scale = FetchVectorBits(c.row_scale, batch, row);
+  const uint32_t column_scale = FetchVectorBits(c.column_scale, batch, column);
+  const uint32_t bias = FetchVectorBits(c.bias, batch, column);
+
+  const int64_t part_stride = int64_t{4} * params.m * params.n;
+  const char* const first = params.partial_sums + batch * part_stride * params.parts +
+                            4 * (int64_t{row} * params.n + column);
+  float real = 0;
+  uint32_t integer = 0;
+#pragma nounroll
+  for (int part = 0; part < params.parts; part += kLoadsInFlight) {
+    uint32_t sums[kLoadsInFlight];
+    Unroll<kLoadsInFlight>([&](int i) {
+      sums[i] = ReadGlobal<uint32_t>(first + Min(part + i, params.parts - 1) * part_stride);
+    });
+    Unroll<kLoadsInFlight>([&](int i) {
+      const uint32_t sum = sums[i] & (part + i < params.parts ? ~0U : 0U);
+      real += BitCast<float>(sum);
+      integer += sum;
+    });
+  }
+  uint32_t result = params.sums_are_integers ? integer : BitCast<uint32_t>(real);
+  if (c.is_affine) {
+    if (params.sums_are_integers) real = static_cast<float>(static_cast<int>(integer));
+    result = BitCast<uint32_t>(ScaleAndBias(real, VectorValue(c.row_scale, row_scale, kNoScale),
+                                            VectorValue(c.column_scale, column_scale, kNoScale),
+                                            VectorValue(c.bias, bias, kNoBias)));
+  }
+  StoreElement(c.data + batch * c.batch_stride + row * c.stride +
+                   int64_t{column} * (IsNarrow(c.type) ? 2 : 4),
+               c.type, result);
+}
+
+// A chunk to a thread.
+LOCKSTEP_DEVICE void PreshuffleChunks(const PreshuffleParams& params) {
+  const int64_t chunk = int64_t{WorkgroupId()} * kGemmPassThreads + ThreadId();
+  if (chunk >= params.chunks) return;
+  // A launch has fewer than 2^32 threads.
+  const unsigned per_row = params.row_bytes / kChunkBytes;
+  const Coord at = {static_cast<int>(static_cast<unsigned>(chunk) / per_row),
+                    static_cast<int>(static_cast<unsigned>(chunk) % per_row * kChunkBytes)};
+  WriteGlobal(params.destination + params.order.Offset(at, int64_t{params.row_bytes}),
+              ReadGlobal<Words<kChunkBytes>>(params.source + at.row * params.stride + at.byte));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
+LOCKSTEP_KERNEL(kGemmPassThreads) gemm_reduce(GemmReduceParams params) { ReduceParts(params); }
+LOCKSTEP_KERNEL(kGemmPassThreads) gemm_preshuffle(PreshuffleParams params) {
+  PreshuffleChunks(params);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace lockstep

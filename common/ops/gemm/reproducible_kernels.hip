@@ -1,0 +1,284 @@
+// Reproducible GEMM for every float type, layout and scaling. Each element of C is one chain of
+// FMAs in the order of k. A step of A and B waits in registers while the last one is multiplied.
+#include <cstdint>
+
+#include "common/data_type.h"
+#include "common/device/builtins.h"
+#include "common/device/layout.h"
+#include "common/device/reproducible/elements.h"
+#include "common/device/reproducible/square.h"
+#include "common/device/tile_order.h"
+#include "common/ops/gemm/config.h"
+#include "common/ops/gemm/kernel/output.h"
+#include "common/ops/gemm/params.h"
+#include "common/ops/gemm/reproducible_config.h"
+#include "common/runtime/per_chip.h"
+
+#include LOCKSTEP_CHIP_KERNELS(chip.h)
+
+namespace lockstep::reproducible {
+namespace {
+
+using LOCKSTEP_CHIP::kXcds;
+
+// One operand of one product of the batch.
+struct Operand {
+  // As they are stored: an f32, or an e8m0 code.
+  LOCKSTEP_DEVICE uint32_t ScaleBits(int index, int k) const {
+    const char* const first = scales.data + batch * scales.batch_stride;
+    if (scaling == StepScaling::kBlock) {
+      return ReadGlobal<uint32_t>(first + scales.RowOffset(index) +
+                                  k / kScaleBlock * scales.word_stride);
+    }
+    const int block = k / kMxBlock;
+    const int row = scales.interleaved ? index % kScaleGroupRows : 0;
+    const int word = scales.interleaved ? block / 8 * 2 : block / 4;
+    const int byte = scales.interleaved ? InterleavedScaleOffset(row, block % 8) : block % 4;
+    return ReadGlobal<uint8_t>(first + scales.RowOffset(index - row) + word * scales.word_stride +
+                               byte);
+  }
+
+  LOCKSTEP_DEVICE float Scale(uint32_t bits) const {
+    if (scaling == StepScaling::kBlock) return BitCast<float>(bits);
+    return bits == 0 ? 0x1p-127F : bits == 255 ? __builtin_nanf("") : BitCast<float>(bits << 23);
+  }
+
+  // In bytes. Offsets add up where the sums of the coordinates have no carry.
+  LOCKSTEP_DEVICE int64_t Offset(int index, int k) const {
+    const int bits = BitsOf(type);
+    const int column = k_is_row ? index : k;
+    return input.order.Offset({k_is_row ? k : index, bits == 4 ? column / 2 : column * (bits / 8)},
+                              input.stride);
+  }
+  LOCKSTEP_DEVICE const char* Data() const { return input.data + batch * input.batch_stride; }
+
+  // A run of which only `count` values exist. It never leaves a tile.
+  LOCKSTEP_DEVICE StoredRun ReadPartly(int index, int k, int count) const {
+    const char* const address = Data() + Offset(index, k);
+    if (count >= kRun) return ReadRun(address, BitsOf(type));
+    StoredRun run = {};
+#pragma nounroll
+    for (int i = 0; i < count * BitsOf(type) / 8; ++i) {
+      const uint32_t byte = uint32_t{ReadGlobal<uint8_t>(address + i)} << i % 4 * 8;
+      Unroll<4>([&](int word) { run[word] |= word == i / 4 ? byte : 0; });
+    }
+    return run;
+  }
+
+  const GemmInput& input;
+  const GemmScales& scales;
+  DataType type;
+  StepScaling scaling;
+  bool k_is_row;
+  int batch;
+  int first;   // The tile's place in m or n.
+  int extent;  // m or n.
+  int depth;   // k, in values.
+};
+
+// A thread's runs of one step. What lies outside the operand is never summed or never stored.
+template <int kExtent, int kDepth>
+class StagedStep {
+  static constexpr int kRuns = kExtent * kDepth / kRun / kThreads;
+
+ public:
+  LOCKSTEP_DEVICE explicit StagedStep(const Operand& from) {
+    Unroll<kRuns>([&](int run) {
+      offsets_[run] = from.Offset(IndexWithin(from, run), PlaceOf(from, run).k);
+    });
+  }
+
+  // Whether no run of the step crosses the operand's edge.
+  static LOCKSTEP_DEVICE bool IsWhole(const Operand& from, int first_k) {
+    return first_k + kDepth <= from.depth &&
+           (!from.k_is_row || from.extent % kRun == 0 || from.first + kExtent <= from.extent);
+  }
+
+  // No lane branches here, or the compiler would wait for each load before the next.
+  LOCKSTEP_DEVICE void FetchWhole(const Operand& from, int first_k) {
+    const char* const step = from.Data() + from.Offset(0, first_k);
+    Unroll<kRuns>([&](int run) { runs_[run] = ReadRun(step + offsets_[run], BitsOf(from.type)); });
+    if (from.scaling == StepScaling::kNone) return;
+    Unroll<kRuns>([&](int run) {
+      scales_[run] = from.ScaleBits(IndexWithin(from, run), first_k + PlaceOf(from, run).k);
+    });
+  }
+
+  LOCKSTEP_DEVICE void FetchAtEdge(const Operand& from, int first_k) {
+    Unroll<kRuns>([&](int run) {
+      const Place at = PlaceOf(from, run);
+      const int index = from.first + at.index;
+      const int k = first_k + at.k;
+      if (index >= from.extent || k >= from.depth) return;
+      runs_[run] = from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.depth - k);
+      if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(index, k);
+    });
+  }
+
+  LOCKSTEP_DEVICE void Commit(const Operand& from, int first_k, Panel<kExtent / kSide> to) const {
+    Unroll<kRuns>([&](int run) {
+      const Place at = PlaceOf(from, run);
+      Floats<kRun> values = Widen(from.type, runs_[run]);
+      if (!from.k_is_row) {
+        if (from.scaling != StepScaling::kNone) values *= from.Scale(scales_[run]);
+        to.WriteAlongK(at.k, at.index, values);
+        return;
+      }
+#pragma nounroll
+      for (int i = 0; i < kRun && from.scaling != StepScaling::kNone; ++i) {
+        const uint32_t bits = from.ScaleBits(Min(from.first + at.index + i, from.extent - 1),
+                                             Min(first_k + at.k, from.depth - 1));
+        SetElement(values, i, ElementAt(values, i) * from.Scale(bits));
+      }
+      to.WriteAtK(at.k, at.index, values);
+    });
+  }
+
+ private:
+  struct Place {
+    int index;
+    int k;
+  };
+
+  static LOCKSTEP_DEVICE Place PlaceOf(const Operand& from, int run) {
+    // Pinned, or what follows from it for every layout would occupy registers throughout.
+    const int thread = PinnedPerLane(ThreadId());
+    __builtin_assume(thread >= 0 && thread < kThreads);
+    const int number = run * kThreads + thread;
+    return from.k_is_row ? Place{number * kRun % kExtent, number * kRun / kExtent}
+                         : Place{number * kRun / kDepth, number * kRun % kDepth};
+  }
+
+  // A run past the edge repeats the last.
+  static LOCKSTEP_DEVICE int IndexWithin(const Operand& from, int run) {
+    const int last = (from.extent - 1) & (from.k_is_row ? -kRun : -1);
+    return Min(from.first + PlaceOf(from, run).index, last);
+  }
+
+  int64_t offsets_[kRuns];
+  StoredRun runs_[kRuns] = {};
+  uint32_t scales_[kRuns] = {};
+};
+
+LOCKSTEP_DEVICE float ValueOf(const GemmVector& vector, int batch, int index, float if_absent) {
+  return VectorValue(vector, FetchVectorBits(vector, batch, index), if_absent);
+}
+
+LOCKSTEP_DEVICE char* ElementOf(const GemmOutput& c, int batch, int row, int column) {
+  return c.data + batch * c.batch_stride + row * c.stride + int64_t{column} * SizeOf(c.type);
+}
+
+template <int kRows, int kColumns>
+LOCKSTEP_DEVICE void StoreTile(const GemmParams& params, const FmaTile<kRows, kColumns>& acc,
+                               int batch, TileIndex origin) {
+  const GemmOutput& c = params.c;
+  const auto column_of = [&](int i) {
+    return origin.column + Panel<kColumns>::Position(ThreadColumn(), i);
+  };
+  const auto per_column = [&](const GemmVector& vector, float if_absent) {
+    return FloatsOf<kColumns>(
+        [&](int i) { return ValueOf(vector, batch, Min(column_of(i), params.n - 1), if_absent); });
+  };
+  const Floats<kColumns> scales = per_column(c.column_scale, kNoScale);
+  const Floats<kColumns> bias = per_column(c.bias, kNoBias);
+#pragma nounroll
+  for (int i = 0; i < kRows; ++i) {
+    const int row = origin.row + Panel<kRows>::Position(ThreadRow(), i);
+    if (row >= params.m) continue;
+    const Floats<kColumns> line =
+        ScaleAndBias(acc.LineAt(i), ValueOf(c.row_scale, batch, row, kNoScale), scales, bias);
+    Unroll<kColumns / 4>([&](int quad) {
+      const int column = column_of(4 * quad);
+      const auto values = BitCast<Floats<4>>(Part<16>(line, quad));
+      if (column + 4 <= params.n) {
+        Store(ElementOf(c, batch, row, column), c.type, values);
+        return;
+      }
+#pragma nounroll
+      for (int j = 0; j < params.n - column; ++j) {
+        Store(ElementOf(c, batch, row, column + j), c.type, values[j]);
+      }
+    });
+  }
+}
+
+template <int kTile>
+LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
+  constexpr int kM = kGemmTiles[kTile].m;
+  constexpr int kN = kGemmTiles[kTile].n;
+  constexpr int kDepth = kGemmTiles[kTile].depth;
+  using PanelA = Panel<kM / kSide>;
+  using PanelB = Panel<kN / kSide>;
+  const PanelA a_panel = {AllocateLds<kDepth*(PanelA::kPitch + PanelB::kPitch)>()};
+  const PanelB b_panel = {a_panel.At(kDepth, 0)};
+
+  // The products of a batch are stacked as further rows of tiles.
+  const unsigned rows = CeilDiv(params.m, kM);
+  const TileIndex tile =
+      TileOfWorkgroup<kXcds>(WorkgroupId(), params.batch * rows, CeilDiv(params.n, kN));
+  const int batch = Uniform(tile.row / rows);
+  const TileIndex origin = {Uniform(tile.row % rows * kM), Uniform(tile.column * kN)};
+  const int depth = params.input == DataType::kF4E2M1x2 ? 2 * params.k : params.k;
+  const Operand a = {
+      params.a, params.a_scales, params.input, params.scaling, params.a_is_transposed,
+      batch,    origin.row,      params.m,     depth};
+  const Operand b = {
+      params.b, params.b_scales, params.input, params.scaling, !params.b_is_transposed,
+      batch,    origin.column,   params.n,     depth};
+
+  FmaTile<kM / kSide, kN / kSide> acc;
+  StagedStep<kM, kDepth> a_step(a);
+  StagedStep<kN, kDepth> b_step(b);
+  const auto is_whole = [&](int k) { return a_step.IsWhole(a, k) && b_step.IsWhole(b, k); };
+  const auto read = [&](int i) {
+    return Factors<kM / kSide, kN / kSide>{a_panel.Read(i, ThreadRow()),
+                                           b_panel.Read(i, ThreadColumn())};
+  };
+  if (is_whole(0)) a_step.FetchWhole(a, 0), b_step.FetchWhole(b, 0);
+#pragma nounroll
+  for (int k = 0; k < depth; k += kDepth) {
+    if (!is_whole(k)) [[unlikely]] {
+      a_step.FetchAtEdge(a, k);
+      b_step.FetchAtEdge(b, k);
+    }
+    LdsBarrier();  // Every wave has read the last step.
+    a_step.Commit(a, k, a_panel);
+    b_step.Commit(b, k, b_panel);
+    LdsBarrier();
+    // Together, the loads of both operands would fill the memory's queue and hold up the FMAs.
+    constexpr int kHalf = kDepth / 2;
+    int done = 0;
+#pragma nounroll
+    for (; done + kHalf <= Min(depth - k, kDepth); done += kHalf) {
+      if (is_whole(k + kDepth))
+        done == 0 ? a_step.FetchWhole(a, k + kDepth) : b_step.FetchWhole(b, k + kDepth);
+      MultiplyWithPriority<kHalf>([&](int i) { return read(done + i); },
+                                  [&](const auto& factors) { acc.Add(factors); });
+    }
+    // A tail is not padded, since adding zeros would turn a sum of -0 into +0.
+#pragma nounroll
+    for (; done < Min(depth - k, kDepth); ++done) acc.Add(read(done));
+  }
+  StoreTile(params, acc, batch, origin);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
+LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(GemmParams params) { GemmWorkgroup<0>(params); }
+
+LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(GemmParams params) { GemmWorkgroup<1>(params); }
+
+// An element to a thread.
+LOCKSTEP_KERNEL(kGemmPassThreads) reproducible_gemm_one_nan(GemmReduceParams params) {
+  const unsigned blocks = CeilDiv(params.n, kGemmPassThreads);
+  const unsigned line = WorkgroupId() / blocks;
+  const int column = WorkgroupId() % blocks * kGemmPassThreads + ThreadId();
+  if (column >= params.n) return;
+  char* const element = ElementOf(params.c, line / params.m, line % params.m, column);
+  const float value = ValueOf({.data = element, .type = params.c.type}, 0, 0, 0);
+  if (__builtin_isnan(value) != 0) Store(element, params.c.type, value);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace lockstep::reproducible

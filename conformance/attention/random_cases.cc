@@ -1,0 +1,93 @@
+// Small problems with any mix of the operator's options and layouts.
+#include <initializer_list>
+#include <string>
+#include <utility>
+
+#include "conformance/attention/case_list.h"
+
+namespace lockstep::conformance::attention {
+namespace {
+
+bool OneIn(int count, Random& random) { return random.Integer(1, count) == 1; }
+
+template <typename T>
+T Pick(std::initializer_list<T> choices, Random& random) {
+  return choices.begin()[random.Integer(0, std::ssize(choices) - 1)];
+}
+
+// The library computes in f32, and the reference must start from the same value.
+double Real(double low, double high, Random& random) {
+  return static_cast<float>(random.Uniform(low, high));
+}
+
+HeadsPlace RandomPlace(int64_t unit, Random& random) {
+  return {.head_major = OneIn(2, random),
+          .pad = unit * random.Integer(0, 2),
+          .offset = unit * random.Integer(0, 3)};
+}
+
+// Only the general kernels have these.
+void AddRareOptions(AttentionProblem& p, Random& random) {
+  p.custom_mask = OneIn(2, random);
+  p.alibi = OneIn(3, random);
+  if (OneIn(3, random)) p.soft_cap = Real(1, 50, random);
+  if (OneIn(2, random)) {
+    p.rope = {Pick({1e4, 5e5}, random), Pick({1.0, 4.0}, random), Pick({0, 100000}, random)};
+  }
+  if (OneIn(2, random)) {
+    p.kv_type = Pick({DataType::kF8E4M3, DataType::kF8E4M3Fnuz}, random);
+    p.k_scale = Real(0.05, 2, random);
+  }
+}
+
+AttentionProblem RandomProblem(bool mha, Random& random) {
+  const int64_t group = Pick({1, 1, 2, 3, 4, 7}, random);
+  AttentionProblem p = {.kv_heads = random.Integer(1, 3), .dim = kMhaDim};
+  p.q_heads = p.kv_heads * group;
+  // The first request has enough rows and keys for a steady RMS.
+  const int64_t most_queries = 300 / p.q_heads;
+  p.requests = {{random.Integer(most_queries / 3, most_queries), random.Integer(100, 400)}};
+  p.dense = OneIn(4, random);
+  for (int64_t more = p.dense && !mha ? 0 : random.Integer(0, 3); more > 0; --more) {
+    p.requests.push_back(
+        p.dense ? p.requests[0]
+                : Request{random.Integer(0, most_queries / 2), random.Integer(0, 130)});
+  }
+  if (OneIn(3, random)) p.output = DataType::kF32;
+  p.lse = Pick<std::optional<LseBase>>({LseBase::kNatural, LseBase::kTwo, std::nullopt}, random);
+  p.causal = OneIn(2, random);
+  if (OneIn(3, random)) p.sm_scale = Real(0.02, 0.1, random);
+  p.parts = Pick({1, 1, 2, 5}, random);
+  p.spare_tokens = Pick({0, 3}, random);
+  p.loose_bounds = OneIn(3, random);
+  // Half of the problems keep to what every kernel serves.
+  const bool plain = OneIn(2, random);
+  for (HeadsPlace* place : {&p.q, &p.k, &p.v, &p.o})
+    *place = RandomPlace(plain || OneIn(2, random) ? 16 : 1, random);
+  if (mha) return p;
+
+  p.dim = Pick({64, 128, 256}, random);
+  p.type = Pick({DataType::kF16, DataType::kBf16}, random);
+  if (!p.dense && OneIn(2, random)) p.page_size = random.Integer(1, 40);
+  if (OneIn(3, random)) p.window_left = random.Integer(0, 150);
+  p.sinks = OneIn(3, random);
+  if (OneIn(3, random)) {
+    p.q_scale = Real(0.5, 2, random);
+    p.v_scale = Real(0.05, 2, random);
+  }
+  if (!plain) AddRareOptions(p, random);
+  return p;
+}
+
+}  // namespace
+
+Case RandomMixes(std::string name, bool is_mha, int count) {
+  return {std::move(name), Tier::kBounded, [=](Trial& trial) {
+            Problems problems(count);
+            for (AttentionProblem& problem : problems)
+              problem = RandomProblem(is_mha, trial.random);
+            return ApplyToEach<AttentionProblem>(CallEveryKernel, problems, trial);
+          }};
+}
+
+}  // namespace lockstep::conformance::attention

@@ -1,0 +1,269 @@
+// The gated delta net's recurrence on gfx1250. A chunk takes less time than a load's round trip, so
+// several are on their way into a ring of LDS slots. Each of four waves has the tensor DMA unit
+// copy its share of the wide tensors; lanes copy the narrow ones.
+//
+// A step is a chain: collect, multiply, round, publish, barrier. Other work sits where that chain
+// waits for LDS, and between a barrier's signal and its wait.
+#pragma once
+
+#include "common/device/builtins.h"
+#include "common/device/global_view.h"
+#include "common/device/layout.h"
+#include "common/ops/gdn/config.h"
+#include "common/ops/gdn/kernel/chunk.h"
+#include "common/ops/gdn/kernel/memory.h"
+#include "gfx1250/async_copy.h"
+#include "gfx1250/kernels/chip.h"
+#include "gfx1250/kernels/gdn_config.h"
+#include "gfx1250/kernels/gdn_mma.h"
+#include "gfx1250/kernels/isa.h"
+
+namespace lockstep::gfx1250 {
+
+template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
+using NarrowCopy = LaneCopy<CopyPlan{kLayout, gdn::kWaves* kWaveSize, kLaneBytes}>;
+
+// One wave's share of the wide tensors: a whole tile of each chunk, or half its rows.
+template <int kCopies>
+struct WideLoader {
+  static LOCKSTEP_DEVICE WideLoader Whole(const GlobalView& view, int tile) {
+    return Of<gdn::kChunk>(view, tile, 0);
+  }
+  static LOCKSTEP_DEVICE WideLoader Half(const GlobalView& view, int tile, int half) {
+    return Of<gdn::kChunk / 2>(view, tile, half * gdn::kChunk / 2);
+  }
+  template <int kRows>
+  static LOCKSTEP_DEVICE WideLoader Of(const GlobalView& view, int tile, int first_row) {
+    constexpr TileLayout kCopy = {kRows / kCopies, kGdnWideTile.row_bytes, kGdnWideTile.pad_bytes};
+    static_assert(TensorRequests(kCopy.rows, kCopy.row_bytes) <= kMostRequestsPerCopy);
+    return {TensorCopy::Of<kCopy>(), view.From({first_row, 0}),
+            tile * kGdnWideTile.Bytes() + first_row * kGdnWideTile.Pitch(), kCopy.rows};
+  }
+
+  LOCKSTEP_DEVICE void Fill(LdsAddress slot, int chunk) const {
+    Unroll<kCopies>([&](int i) {
+      copy.Issue(gdn::AtChunk(view, chunk).From({i * copy_rows, 0}),
+                 slot + in_slot + i * copy_rows * kGdnWideTile.Pitch());
+    });
+  }
+
+  TensorCopy copy;
+  GlobalView view;
+  int in_slot;
+  int copy_rows;
+};
+
+template <gdn::Variant kVariant, int kSlice>
+struct GdnRing {
+  static constexpr int kSlots = GdnSlots(kVariant);
+  static constexpr int kSlotBytes = GdnSlotBytes(kVariant, kSlice);
+  static constexpr TileLayout kValueTile = GdnValueTile(kSlice);
+  static constexpr gdn::InterleavedPlan kValuePlan = {{kValueTile, gdn::kWaves* kWaveSize},
+                                                      GdnMma::kLayout.run};
+  using ValueCopy = PlannedLaneCopy<kValuePlan>;
+  using ValueRows = gdn::InterleavedRows<kValuePlan>;
+  static constexpr int kValuesInSlot = GdnWideTiles(kVariant) * kGdnWideTile.Bytes();
+  static constexpr int kGatesInSlot = kValuesInSlot + kValueTile.Bytes();
+  static_assert(GdnLdsBytes(kVariant, kSlice) <= kLdsBytes);
+  // Of each wave and chunk.
+  static constexpr int kCopies = kVariant == gdn::Variant::kScan ? 1 : 2;
+  using Loader = WideLoader<kCopies>;
+
+  LOCKSTEP_DEVICE LdsAddress Exchange() const { return first + kSlots * kSlotBytes; }
+  LOCKSTEP_DEVICE LdsAddress After(LdsAddress slot) const {
+    return slot == first + (kSlots - 1) * kSlotBytes ? first : slot + kSlotBytes;
+  }
+
+  // Starts the first chunks with fill(slot, chunk).
+  template <typename Fill>
+  LOCKSTEP_DEVICE void Start(const Fill& fill) const {
+#pragma nounroll
+    for (int chunk = 0; chunk < kSlots; ++chunk) {
+      fill(first + chunk * kSlotBytes, chunk);
+    }
+  }
+
+  // Waits for this wave's share of all but the latest kPending chunks.
+  template <int kPending>
+  static LOCKSTEP_DEVICE void Wait() {
+    TensorCopy::Wait<kCopies * kPending>();
+    ValueCopy::template Wait<kPending>();  // The values are a chunk's last copy.
+  }
+
+  LdsAddress first = AllocateLds<GdnLdsBytes(kVariant, kSlice)>();
+};
+
+LOCKSTEP_DEVICE gdn::LdsRows<kGdnWideTile> WideTile(LdsAddress slot, int tile) {
+  return {slot + tile * kGdnWideTile.Bytes()};
+}
+
+LOCKSTEP_DEVICE void SignalStepBarrier() {
+  WaitLds();
+  SignalBarrier();
+  SchedBarrier();
+}
+
+LOCKSTEP_DEVICE void WaitStepBarrier() {
+  SchedBarrier();
+  WaitBarrier();
+}
+
+LOCKSTEP_DEVICE void StepBarrier() {
+  SignalStepBarrier();
+  WaitStepBarrier();
+}
+
+template <int kSlice>
+LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
+  using Ring = GdnRing<gdn::Variant::kScan, kSlice>;
+  using gdn::LdsRows;
+  constexpr int kK = 0;
+  constexpr int kW = 1;
+  constexpr int kKeyGatesInSlot = Ring::kGatesInSlot + kGdnGateTile.Bytes();
+  IssueDuringWmma();
+  const Ring ring;
+  gdn::ScanWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
+  const int role = wave.place().wave;
+  const auto loader = role < 2 ? Ring::Loader::Half(wave.K(0), kK, role % 2)
+                               : Ring::Loader::Half(wave.W(0), kW, role % 2);
+  const auto fill_narrow = [&](LdsAddress slot, int chunk) {
+    if (wave.HasKeyGates()) {
+      NarrowCopy<kGdnKeyGateTile, 4>().Issue(wave.Gk(chunk), slot + kKeyGatesInSlot);
+    }
+    NarrowCopy<kGdnGateTile, 4>().Issue(wave.G(chunk), slot + Ring::kGatesInSlot);
+    typename Ring::ValueCopy().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
+  };
+
+  ring.Start([&](LdsAddress slot, int chunk) {
+    loader.Fill(slot, chunk);
+    fill_narrow(slot, chunk);
+  });
+  wave.LoadInitialState();
+  Ring::template Wait<Ring::kSlots - 1>();
+  Barrier();
+  LdsAddress slot = ring.first;
+  auto w = wave.ReadKeyRows(WideTile(slot, kW));
+  wave.PublishState();
+  wave.StoreSnapshot(0);
+
+  // On entry the chunk's state is published, its slot has landed and its w is in registers.
+  //   chain  | w S, publish updates    | S += k^T updates, publish S       |
+  //   beside | read this slot, decay S | read the next w, refill this slot |
+  gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
+    SignalStepBarrier();
+    const auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, chunk);
+    WaitStepBarrier();
+    wave.CollectState();
+    const auto u = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
+    const auto k = ReadKeyColumns(wave, WideTile(slot, kK));
+    SchedBarrier();
+    wave.ApplyGates(gates);
+    if (wave.HasKeyGates()) {
+      wave.ApplyKeyGates(wave.ReadKeyGates(LdsRows<kGdnKeyGateTile>{slot + kKeyGatesInSlot}));
+    }
+    SchedBarrier();
+    wave.MultiplyWS(w);
+    wave.PublishUpdates(u);
+    SchedBarrier();
+    wave.StoreNewValues(chunk);
+    Ring::template Wait<Ring::kSlots - 2>();
+    SignalStepBarrier();  // This slot has been read, and the next has landed.
+
+    const LdsAddress next = ring.After(slot);
+    WaitStepBarrier();
+    wave.CollectUpdates();
+    w = wave.ReadKeyRows(WideTile(next, kW));
+    SchedBarrier();
+    loader.Fill(slot, chunk + Ring::kSlots);
+    fill_narrow(slot, chunk + Ring::kSlots);
+    SchedBarrier();
+    wave.UpdateState(k);
+    wave.PublishState();
+    SchedBarrier();
+    wave.StoreSnapshot(chunk + 1);
+    slot = next;
+  });
+  wave.StoreFinalState();
+  Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
+}
+
+template <int kSlice>
+LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
+  using Ring = GdnRing<gdn::Variant::kFused, kSlice>;
+  using gdn::LdsRows;
+  constexpr int kK = 0;
+  constexpr int kQ = 1;
+  constexpr int kFactors = 2;
+  static_assert(gdn::kFactorBytes == kGdnWideTile.row_bytes);
+  IssueDuringWmma();
+  const Ring ring;
+  gdn::FusedWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
+  const int role = wave.place().wave;
+  const auto loader = role == 0 ? Ring::Loader::Whole(wave.K(0), kK)
+                      : role == 2
+                          ? Ring::Loader::Whole(wave.Q(0), kQ)
+                          : Ring::Loader::Half(wave.FactorRows(0, role == 3), kFactors, role / 2);
+  const auto fill = [&](LdsAddress slot, int chunk) {
+    loader.Fill(slot, chunk);
+    NarrowCopy<kGdnScaleTile>().Issue(wave.ScaleRows(chunk), slot + Ring::kGatesInSlot);
+    typename Ring::ValueCopy().Issue(wave.V(chunk), slot + Ring::kValuesInSlot);
+  };
+
+  ring.Start(fill);
+  wave.LoadInitialState();
+  Ring::template Wait<Ring::kSlots - 1>();
+  Barrier();
+  LdsAddress slot = ring.first;
+  auto k_rows = wave.ReadKeyRows(WideTile(slot, kK));
+  auto q_rows = wave.ReadKeyRows(WideTile(slot, kQ));
+  wave.PublishState();
+
+  // On entry the chunk's state is published, its slot has landed, and its rows are in registers.
+  //   chain  | k S, publish residuals | T and P, publish updates | S += k^T updates, publish S |
+  //   beside | read this slot, q S    | decay S, store o         | refill it, read next rows   |
+  gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
+    SignalStepBarrier();
+    WaitStepBarrier();
+    wave.CollectState();
+    const auto scales = wave.ReadScales(LdsRows<kGdnScaleTile>{slot + Ring::kGatesInSlot});
+    const auto v = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
+    const auto factors = wave.ReadFactors(WideTile(slot, kFactors));
+    SchedBarrier();
+    wave.MultiplyKS(k_rows);
+    wave.PublishResiduals(v, scales);
+    SchedBarrier();
+    wave.MultiplyQS(q_rows);
+    SignalStepBarrier();
+
+    WaitStepBarrier();
+    wave.CollectResiduals();
+    const auto k_columns = ReadKeyColumns(wave, WideTile(slot, kK));
+    SchedBarrier();
+    wave.ApplyScales(scales);
+    SchedBarrier();
+    wave.MultiplyResiduals(factors);
+    wave.PublishUpdates(scales);
+    SchedBarrier();
+    wave.FixUp(chunk, scales, [&] { return k_columns; }, StepBarrier);
+    wave.StoreOutput(chunk);
+    Ring::template Wait<Ring::kSlots - 2>();
+    SignalStepBarrier();  // This slot has been read, and the next has landed.
+
+    const LdsAddress next = ring.After(slot);
+    WaitStepBarrier();
+    wave.CollectUpdates();
+    SchedBarrier();
+    fill(slot, chunk + Ring::kSlots);
+    SchedBarrier();
+    k_rows = wave.ReadKeyRows(WideTile(next, kK));
+    q_rows = wave.ReadKeyRows(WideTile(next, kQ));
+    SchedBarrier();
+    wave.UpdateState(k_columns);
+    wave.PublishState();
+    slot = next;
+  });
+  wave.StoreFinalState();
+  Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
+}
+
+}  // namespace lockstep::gfx1250

@@ -1,0 +1,152 @@
+// gfx1250's GEMM kernels and their use of LDS. For host and device.
+#pragma once
+
+#include "common/data_type.h"
+#include "common/device/layout.h"
+#include "common/ops/gemm/config.h"
+#include "common/ops/gemm/table.h"
+#include "gfx1250/kernels/chip.h"
+
+namespace lockstep::gfx1250 {
+
+inline constexpr GemmCosts kGemmCosts = {.memory_bytes_per_cycle = 28,
+                                         .steps_around_loop = 2,
+                                         .second_launch_cycles = 12000,
+                                         .reduction_cycles_per_element = 3};
+
+// Tensor DMA takes any alignment, so there are no separate kernels for unaligned operands.
+constexpr GemmTiling ByTensorDma(GemmTiling tile) {
+  tile.loader = GemmLoader::kTensor;
+  return tile;
+}
+
+// The ring has three stages. A stage is two steps where LDS has room, because tensor DMA may have
+// only so many rows in flight, be they of 128 bytes or of 256.
+inline constexpr int kGemmStages = 3;
+inline constexpr GemmTiling kTile256x256 =
+    ByTensorDma({.m = 256, .n = 256, .slots = 3, .step_cycles = 1000});
+inline constexpr GemmTiling kTile128x256 =
+    ByTensorDma({.m = 128, .n = 256, .slots = 6, .step_cycles = 720});
+inline constexpr GemmTiling kTile128x192 =
+    ByTensorDma({.m = 128, .n = 192, .slots = 6, .step_cycles = 620});
+inline constexpr GemmTiling kTile128x128 =
+    ByTensorDma({.m = 128, .n = 128, .slots = 6, .step_cycles = 500});
+inline constexpr GemmTiling kTile64x128 =
+    ByTensorDma({.m = 64, .n = 128, .slots = 6, .step_cycles = 380});
+inline constexpr GemmTiling kTile32x128 =
+    ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 6, .step_cycles = 330});
+inline constexpr GemmTiling kGeneralTile = {
+    .m = 64, .n = 64, .loader = GemmLoader::kGeneral, .step_cycles = 5000};
+
+constexpr int StageSteps(const GemmConfig& config) {
+  return CeilDiv(config.tile.slots, kGemmStages);
+}
+
+inline constexpr int kShuffledRows = 16;
+
+// A stage of an operand lies in LDS as it does in memory, with padded rows. If k runs down its
+// rows, the reads transpose it.
+struct OperandPlan {
+  GemmOperand operand;
+  // The two halves of the wave alternate along k, this many bytes each. A and B must agree.
+  int run_bytes = 0;
+  int steps = 1;
+  FragmentLayout fragment = kWmmaLayout;
+
+  constexpr int ReadBytes() const { return run_bytes; }
+
+  // A phase of a read takes 16 bytes from each of 16 rows, or 32 from each of 8 when it transposes
+  // 16-bit elements. Padding by that much puts them side by side in the banks.
+  constexpr TileLayout Layout() const {
+    return {.rows = operand.Rows() * (operand.k_is_row ? steps : 1),
+            .row_bytes = operand.RowBytes() * (operand.k_is_row ? 1 : steps),
+            .pad_bytes = operand.k_is_row ? fragment.extent * operand.element_bytes : kChunkBytes};
+  }
+
+  // Two waves copy a stage, in each step so many rows each. A preshuffled tile is not divided, so
+  // a wave with only one copies it in both steps.
+  constexpr int RowsPerStep() const { return Max(Layout().rows / (2 * steps), kShuffledRows); }
+  constexpr int RequestsPerStep() const {
+    return TensorRequests(RowsPerStep(), Layout().row_bytes);
+  }
+  // The rows of each of a step's copies. The last takes what remains.
+  constexpr int RowsPerCopy(int copies) const {
+    const int fragment = RowsPerStep() >= copies * kShuffledRows ? kShuffledRows : 1;
+    return CeilDiv(RowsPerStep(), copies * fragment) * fragment;
+  }
+
+  // Where a lane's first read points, for a wave that starts at row or column `first`.
+  constexpr Coord LaneOrigin(int lane, int first) const {
+    const int k = fragment.Group(lane) * run_bytes / operand.element_bytes;
+    const int i = fragment.Index(lane);
+    if (!operand.k_is_row) return operand.At(first + i, k);
+    if (operand.element_bytes == 2) return operand.At(first + i / 8 * 8, k + i % 8);
+    return operand.At(first + i / 4 % 2 * 8, k + i % 4 + i / 8 * 4);
+  }
+
+  // From there to a read of the fragment at `index`.
+  constexpr Coord ReadOrigin(int index, int half, int read) const {
+    const int k_byte = half * kGemmHalfBytes + read * fragment.Groups() * run_bytes;
+    return operand.At(index, k_byte / operand.element_bytes);
+  }
+};
+
+// A transposing read gives a lane eight elements; a plain one could give it a whole chunk.
+constexpr int RunBytes(const GemmConfig& config) {
+  return config.A().k_is_row || config.B().k_is_row ? 8 * SizeOf(config.input) : kChunkBytes;
+}
+constexpr OperandPlan PlanA(const GemmConfig& config) {
+  return {config.A(), RunBytes(config), StageSteps(config)};
+}
+constexpr OperandPlan PlanB(const GemmConfig& config) {
+  return {config.B(), RunBytes(config), StageSteps(config)};
+}
+
+// Of each wave. A stage of one step always has four, so that some follow the one that is awaited.
+constexpr int CopiesPerStep(const GemmConfig& config) {
+  const int requests = Max(PlanA(config).RequestsPerStep(), PlanB(config).RequestsPerStep());
+  return StageSteps(config) == 1 ? 4 : CeilDiv(requests, kMostRequestsPerCopy);
+}
+
+constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
+constexpr int StageBytes(const GemmConfig& config) {
+  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes();
+}
+
+// The stages, and then a slot of scales for each of their steps.
+constexpr int LdsBytes(const GemmConfig& config) {
+  const int used = Max(config.tile.slots / StageSteps(config) * StageBytes(config) +
+                           config.tile.slots * config.ScaleBytes(Threads(config)),
+                       config.EpilogueBytes());
+  if (config.tile.loader == GemmLoader::kGeneral) return used;
+  return Max(used, LdsForTensorRequests(kTensorCopiesInFlight * kMostRequestsPerCopy));
+}
+
+}  // namespace lockstep::gfx1250
+
+// The kernel table, which drives instantiation, selection and tests; table.h has the notation.
+#define LOCKSTEP_GEMM_COLUMNS(X, name, kind, a, b, c, d, e, f)                    \
+  LOCKSTEP_GEMM_CELL_##a(X, name##_256x256, kind, kTile256x256)                   \
+      LOCKSTEP_GEMM_CELL_##b(X, name##_128x256, kind, kTile128x256)               \
+          LOCKSTEP_GEMM_CELL_##c(X, name##_128x128, kind, kTile128x128)           \
+              LOCKSTEP_GEMM_CELL_##d(X, name##_128x192, kind, kTile128x192)       \
+                  LOCKSTEP_GEMM_CELL_##e(X, name##_64x128, kind, kTile64x128)     \
+                      LOCKSTEP_GEMM_CELL_##f(X, name##_32x128, kind, kTile32x128) \
+                          LOCKSTEP_GEMM_GENERAL(X, name, kind)
+
+// clang-format off
+//                                    MMA     k_       m: 256  128  128  128  64   32
+//       name            input        mn  k   pack     n: 256  256  128  192  128  128
+#define LOCKSTEP_GEMM_16_BIT_ROWS(ROW, X)                                               \
+  ROW(X, f16,            kF16,        16, 32,  1, kNone,  ALL, NT,  ALL, NT,  NT,  NT ) \
+  ROW(X, bf16,           kBf16,       16, 32,  1, kNone,  ALL, NT,  ALL, NT,  NT,  NT )
+#define LOCKSTEP_GEMM_NARROW_ROWS(ROW, X)                                               \
+  ROW(X, i8,             kI8,         16, 64,  1, kNone,  ALL, NT,  ALL, NT,  NT,  NT ) \
+  ROW(X, e4m3,           kF8E4M3,     16, 64,  1, kNone,  NT,     , ALL, NT,  NT,  NT ) \
+  ROW(X, e4m3fnuz,       kF8E4M3Fnuz, 16, 32,  1, kNone,  NT,     , NT,     ,    , NT ) \
+  ROW(X, mxfp8,          kF8E4M3,     16, 128, 1, kMx,    NT,     ,    , NT,  NT,  NT ) \
+  ROW(X, mxfp4,          kF4E2M1x2,   16, 128, 1, kMx,    NT,     ,    , NT,  NT,  NT )
+#define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                         \
+  ROW(X, block_e4m3,     kF8E4M3,     16, 128, 1, kBlock, NT,  NT,     , NT,  NT,  NT ) \
+  ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32,  1, kBlock,    ,    , NT,     ,    , NT )
+// clang-format on

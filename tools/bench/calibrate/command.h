@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tools/base/command.h"
+
+namespace lockstep::bench {
+
+// `lockstep calibrate`: the timing model against times measured on hardware.
+cli::Command CalibrateCommand();
+
+}  // namespace lockstep::bench

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "tools/bench/bench_case.h"
-
-namespace lockstep::bench {
-
-BenchOperator GemmCases();
-
-}  // namespace lockstep::bench

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tools/base/command.h"
+
+namespace lockstep::bench {
+
+// `lockstep peers`: runs AITER's kernels in full on small problems and checks every output.
+cli::Command PeersCommand();
+
+}  // namespace lockstep::bench

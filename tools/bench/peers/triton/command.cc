@@ -1,0 +1,68 @@
+#include "tools/bench/peers/triton/command.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/support/devices.h"
+#include "tools/bench/peers/trial_report.h"
+#include "tools/bench/peers/triton/gdn.h"
+#include "tools/bench/peers/triton/set.h"
+#include "tools/bench/peers/triton/trials.h"
+#include "tools/bench/timing/flags.h"
+
+namespace lockstep::bench {
+namespace {
+
+// Whether all trials passed.
+absl::StatusOr<bool> Try(const TritonSet& set, const TritonKernel& kernel) {
+  LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(kernel.arch).status());
+  if (IsTritonGdnStage(kernel)) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const Contender chain, TritonGdnWith(set, kernel));
+    const GdnProblem problem = TritonGdnTrial(kernel);
+    absl::PrintF("%s%s\n", kernel.File(), WaiverNote(kernel.waivers));
+    return PrintTrial(Describe(problem), RunInFull(chain, problem));
+  }
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, set.ReadImage(kernel));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<TritonTrial> trials, TritonTrials(kernel, image));
+  absl::PrintF("%s%s\n", kernel.File(), WaiverNote(kernel.waivers));
+  bool passed = true;
+  for (const TritonTrial& trial : trials) passed &= PrintTrial(trial.label, trial.run());
+  return passed;
+}
+
+absl::Status Run(const cli::Arguments& arguments) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const TritonSet set, TritonSet::Open(arguments.operands[0]));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
+  std::vector<bool> results;
+  for (const Device* device : devices) {
+    for (TritonKernel kernel : set.kernels()) {
+      if (arguments.Has("--strict")) kernel.waivers = {};
+      if (kernel.arch == device->arch &&
+          absl::StrContains(kernel.File(), arguments.Text("--only"))) {
+        LOCKSTEP_ASSIGN_OR_RETURN(results.emplace_back(), Try(set, kernel));
+      }
+    }
+  }
+  if (results.empty()) return absl::InvalidArgumentError("no kernel of the directory matches");
+  return PrintVerdict(std::ranges::count(results, true), results.size(),
+                      conformance::EvidenceOf(*devices[0]));
+}
+
+}  // namespace
+
+cli::Command TritonCommand() {
+  return {
+      .name = "triton",
+      .summary = "Run what tools/triton/compile.sh wrote on small problems and check the outputs.",
+      .operands = {"DIRECTORY"},
+      .flags = {{"--arch", "A", "Only this chip."},
+                {"--only", "TEXT", "Only the kernels whose path has this text."},
+                {"--strict", "", "Stop where a kernel relies on more than the manuals promise."}},
+      .run = Run};
+}
+
+}  // namespace lockstep::bench

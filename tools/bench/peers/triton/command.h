@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tools/base/command.h"
+
+namespace lockstep::bench {
+
+// `lockstep triton`: runs Triton's kernels in full on small problems and checks every output.
+cli::Command TritonCommand();
+
+}  // namespace lockstep::bench

@@ -1,0 +1,150 @@
+#include "tools/bench/peers/triton/manifest.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <span>
+#include <stdexcept>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "common/runtime/status_macros.h"
+#include "tools/base/strict_json.h"
+
+namespace lockstep::bench {
+namespace {
+
+// Where LLVM keeps less distance than gfx1250's manual asks for.
+std::span<const sim::ShortSpacing> ShortSpacingsOf(const TritonKernel& kernel) {
+  static constexpr auto kAll = std::to_array<sim::ShortSpacing>({
+      // It lets transcendentals follow one another closely.
+      {"v_exp", "v_exp", 0},
+      {"v_exp", "v_log", 0},
+      {"v_exp", "v_rcp", 0},
+      {"v_log", "v_exp", 0},
+      {"v_log", "v_log", 0},
+      {"v_log", "v_rcp", 0},
+      {"v_rcp", "v_exp", 0},
+      {"v_rcp", "v_log", 0},
+      {"v_rcp", "v_rcp", 0},
+      // It counts copies to LDS among the instructions that must follow a WMMA. In the quick set,
+      // only the kernel with tensor DMA has one in that place.
+      {"v_wmma", "v_", 2},
+      // It overlooks a dual instruction that overwrites a transcendental's source.
+      {"v_exp_f32", "v_dual_", 0},
+  });
+  if (kernel.op.starts_with("gdn_") && kernel.op != "gdn_fwd_h") return kAll;
+  const bool has_copies = kernel.in_sweep || kernel.Constant("descriptors") != 0;
+  return std::span(kAll).first(kAll.size() - (has_copies ? 1 : 2));
+}
+
+using nlohmann::json;
+
+constexpr int kMostThreads = 1024;
+constexpr int kLargestValue = 1 << 20;
+
+int Integer(const json& value, const std::string& name, int lowest, int highest) {
+  if (!value.is_number_integer() || value < lowest || value > highest) {
+    throw std::invalid_argument(
+        absl::StrCat(name, " must be an integer from ", lowest, " to ", highest));
+  }
+  return value;
+}
+
+std::vector<int32_t> Integers(const json& entry, const std::string& name) {
+  std::vector<int32_t> values;
+  for (const json& value : entry.at(name))
+    values.push_back(Integer(value, "each of " + name, INT32_MIN, INT32_MAX));
+  return values;
+}
+
+Arch ArchOf(const std::string& name) {
+  if (const std::optional<Arch> arch = ArchNamed(name)) return *arch;
+  throw std::invalid_argument("arch names no chip of ours");
+}
+
+TritonKernel ParseKernel(const json& entry) {
+  TritonKernel kernel = {.op = entry.at("op"),
+                         .name = entry.at("name"),
+                         .arch = ArchOf(entry.at("arch")),
+                         .in_sweep = entry.at("in_sweep"),
+                         .symbol = entry.at("symbol"),
+                         .threads = Integer(entry.at("threads"), "threads", 1, kMostThreads),
+                         .lds_bytes = Integer(entry.at("lds_bytes"), "lds_bytes", 0, kLargestValue),
+                         .inputs = Integers(entry, "inputs"),
+                         .expected = Integers(entry, "expected")};
+  if (!std::ranges::all_of(kernel.name,
+                           [](char c) { return absl::ascii_isalnum(c) || c == '_'; })) {
+    throw std::invalid_argument("name may have only letters, digits and underscores");
+  }
+  for (const json& argument : entry.at("arguments")) {
+    kernel.arguments.push_back(
+        {argument.at("name"), argument.at("type"),
+         Integer(argument.at("multiple_of"), "multiple_of", 1, kLargestValue)});
+  }
+  for (const auto& [name, value] : entry.at("constants").items()) {
+    if (value.is_string()) {
+      kernel.labels[name] = value;
+    } else {
+      kernel.constants[name] = Integer(value, name, 0, kLargestValue);
+    }
+  }
+  if (kernel.arch == Arch::kGfx1250) kernel.waivers.spacings = ShortSpacingsOf(kernel);
+  return kernel;
+}
+
+}  // namespace
+
+std::string TritonKernel::File() const {
+  return absl::StrCat(std::string(ArchName(arch)), "/", name, ".hsaco");
+}
+
+int64_t TritonKernel::Constant(const std::string& key) const {
+  const auto found = constants.find(key);
+  return found == constants.end() ? 0 : found->second;
+}
+
+int64_t TritonKernel::Extent(const std::string& key) const {
+  return std::max<int64_t>(1, Constant(key));
+}
+
+const TritonArgument* TritonKernel::FindArgument(const std::string& key) const {
+  const auto found = std::ranges::find(arguments, key, &TritonArgument::name);
+  return found == arguments.end() ? nullptr : &*found;
+}
+
+absl::StatusOr<GemmProblem> TritonKernel::GemmTypes() const {
+  const std::map<std::string, DataType> outputs = {{"*bf16", DataType::kBf16},
+                                                   {"*fp16", DataType::kF16},
+                                                   {"*fp32", DataType::kF32},
+                                                   {"*i32", DataType::kI32}};
+  const TritonArgument* c = FindArgument("c");
+  if (c != nullptr && outputs.contains(c->type) && labels.contains("type")) {
+    for (int i = 0; i <= static_cast<int>(GemmType::kMxfp4); ++i) {
+      const auto type = static_cast<GemmType>(i);
+      if (GemmTypeName(type) != labels.at("type")) continue;
+      return GemmOf(type, arch, 0, 0, 0, outputs.at(c->type));
+    }
+  }
+  return absl::InvalidArgumentError("the manifest does not give the types of " + name);
+}
+
+absl::StatusOr<std::vector<TritonKernel>> ParseTritonManifest(std::string_view text) {
+  std::vector<TritonKernel> kernels;
+  std::string place;
+  constexpr int kMaxItems = 2'000'000;
+  LOCKSTEP_ASSIGN_OR_RETURN(const json manifest,
+                            cli::ParseJsonObject(text, "the manifest", kMaxItems));
+  try {
+    for (const json& entry : manifest.at("kernels")) {
+      place = absl::StrCat("kernel ", kernels.size() + 1, ": ");
+      kernels.push_back(ParseKernel(entry));
+    }
+  } catch (const std::exception& error) {
+    return absl::InvalidArgumentError(place + error.what());
+  }
+  return kernels;
+}
+
+}  // namespace lockstep::bench

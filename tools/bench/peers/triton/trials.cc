@@ -1,0 +1,89 @@
+#include "tools/bench/peers/triton/trials.h"
+
+#include "absl/strings/str_cat.h"
+#include "common/device/layout.h"
+#include "common/runtime/status_macros.h"
+#include "tools/bench/job/job.h"
+#include "tools/bench/peers/triton/launch.h"
+
+namespace lockstep::bench {
+namespace {
+
+absl::StatusOr<std::vector<Problem>> GemmTrials(const TritonKernel& kernel) {
+  LOCKSTEP_ASSIGN_OR_RETURN(GemmProblem p, kernel.GemmTypes());
+  const auto edge = [&](const std::string& name, int64_t ragged) {
+    const TritonArgument* argument = kernel.FindArgument(name);
+    const int64_t step = argument == nullptr ? 1 : argument->multiple_of;
+    return CeilDiv(ragged, step) * step;
+  };
+  p.m = kernel.Extent("block_m") + edge("m", 5);
+  p.n = kernel.Extent("block_n") + edge("n", 11);
+  p.k = 5 * kernel.Extent("block_k") + (kernel.Constant("even_k") != 0 ? 0 : edge("k", 7));
+  // Fewer steps than the pipeline has stages, and more tiles than there are XCDs.
+  GemmProblem shallow = p;
+  shallow.n += 4 * kernel.Extent("block_n");
+  shallow.k = kernel.Extent("block_k");
+  return std::vector<Problem>{p, shallow};
+}
+
+std::vector<Problem> AttentionTrials(const TritonKernel& kernel) {
+  const auto of = [&](int64_t batch, int64_t heads, conformance::Request request) {
+    return AttentionOf({.requests = std::vector(batch, request),
+                        .q_heads = heads,
+                        .kv_heads = 2,
+                        .dim = kernel.Constant("d_qk"),
+                        .v_dim = kernel.Constant("d_v"),
+                        .causal = kernel.Constant("causal") != 0,
+                        .page_size = kernel.Constant("page_size")},
+                       /*lse=*/true);
+  };
+  const int64_t tile = kernel.Extent("block_m");
+  const int64_t keys = tile + 2 * kernel.Extent("block_n") + 21;
+  // In each second problem, under a causal mask the first queries see no key.
+  if (const int64_t parts = kernel.Constant("parts"); parts > 0)
+    return {of(2, 4, {tile / 2 - 1, parts * keys}), of(1, 2, {11, 7})};
+  return {of(2, 4, {tile + 13, keys}), of(1, 16, {19, 7})};
+}
+
+std::vector<Problem> GdnScanTrials(const TritonKernel& kernel) {
+  GdnProblem p = {.lengths = {1, 70, 0, 197},
+                  .heads = kernel.Constant("HV"),
+                  .key_heads = kernel.Constant("H"),
+                  .d_k = kernel.Constant("K"),
+                  .d_v = kernel.Constant("V"),
+                  .is_scan = true};
+  if (kernel.Constant("IS_VARLEN") == 0) p.lengths = {133, 133};
+  return {GdnOf(p)};
+}
+
+absl::StatusOr<std::vector<Problem>> ProblemsFor(const TritonKernel& kernel) {
+  if (kernel.op == "gemm") return GemmTrials(kernel);
+  if (kernel.op == "attention") return AttentionTrials(kernel);
+  if (kernel.op == "gdn_fwd_h") return GdnScanTrials(kernel);
+  return absl::InvalidArgumentError(absl::StrCat("unknown op '", kernel.op, "'"));
+}
+
+absl::StatusOr<CheckReport> Run(const absl::StatusOr<Job>& job) {
+  if (!job.ok()) return job.status();
+  return RunInFull(*job);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<TritonTrial>> TritonTrials(const TritonKernel& kernel,
+                                                      const std::string& image) {
+  std::vector<TritonTrial> trials;
+  if (kernel.op == "probe") {
+    trials.push_back({absl::StrCat(kernel.expected.size(), " words"),
+                      [=] { return Run(PrepareTritonProbe(kernel, image)); }});
+    return trials;
+  }
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Problem> problems, ProblemsFor(kernel));
+  for (const Problem& problem : problems) {
+    trials.push_back(
+        {Describe(problem), [=] { return Run(PrepareTriton(kernel, image, problem)); }});
+  }
+  return trials;
+}
+
+}  // namespace lockstep::bench

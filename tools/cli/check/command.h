@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tools/base/command.h"
+
+namespace lockstep::cli {
+
+// lockstep check: compares outputs with the results that a call file expects.
+Command CheckCommand();
+
+}  // namespace lockstep::cli

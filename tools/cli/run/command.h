@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tools/base/command.h"
+
+namespace lockstep::cli {
+
+// lockstep run: takes a call file through a chip.
+Command RunCommand();
+
+}  // namespace lockstep::cli

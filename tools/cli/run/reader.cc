@@ -1,0 +1,117 @@
+#include "tools/cli/run/reader.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_join.h"
+
+namespace lockstep::cli {
+
+void Reader::Note(const std::string& name, std::vector<std::string>& names) {
+  if (std::ranges::count(names, name) == 0) names.push_back(name);
+}
+
+absl::Status Reader::Verdict() const {
+  LOCKSTEP_RETURN_IF_ERROR(call_.AcceptOnly(inputs_, params_));
+  return status_;
+}
+
+int64_t Reader::Integer(const std::string& name, int64_t fallback) {
+  const double value = Param<double>(name).value_or(fallback);
+  const bool whole = value == std::floor(value) && std::abs(value) <= 0x1p53;
+  Require(whole, "the parameter '", name, "' must be a whole number of at most 2^53");
+  return whole ? static_cast<int64_t>(value) : fallback;
+}
+
+std::optional<size_t> Reader::Choice(const std::string& name,
+                                     const std::vector<std::string>& names) {
+  const std::optional<std::string> value = Param<std::string>(name);
+  if (!value) return std::nullopt;
+  const size_t index = std::ranges::find(names, *value) - names.begin();
+  Require(index < names.size(), name, " is ", Quoted(*value), "; expected one of ",
+          absl::StrJoin(names, ", "));
+  return index % names.size();
+}
+
+std::optional<DataType> Reader::Type(const std::string& name, const std::vector<DataType>& types) {
+  std::vector<std::string> names(types.size());
+  std::ranges::transform(types, names.begin(), DataTypeName);
+  const std::optional<size_t> index = Choice(name, names);
+  return index ? std::optional(types[*index]) : std::nullopt;
+}
+
+Shape Reader::ShapeOf(const std::string& name, size_t rank) {
+  const HostTensor* tensor = Take(FindTensor(call_.file, name));
+  if (tensor == nullptr) return Shape(rank);
+  const size_t given = tensor->shape().size();
+  Require(given == rank, "tensor '", name, "' has ", given, " dimensions, not ", rank);
+  return given == rank ? tensor->shape() : Shape(rank);
+}
+
+bool Reader::Takes(const std::string& name) {
+  Note(name, inputs_);
+  return Has(name);
+}
+
+HostTensor Reader::Tensor(const std::string& name) {
+  Note(name, inputs_);
+  if (Take(FindTensor(call_.file, name)) == nullptr) return {};
+  return std::exchange(call_.file.tensors.at(name), {});
+}
+
+HostTensor Reader::Tensor(const std::string& name, const Shape& shape,
+                          std::optional<DataType> type) {
+  Shape wanted = ShapeOf(name, shape.size());
+  HostTensor tensor = Tensor(name);
+  if (tensor.shape() != wanted) return {DataType::kF32, wanted};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != kAny) wanted[axis] = shape[axis];
+  }
+  const DataType wanted_type = type.value_or(tensor.type());
+  Require(tensor.shape() == wanted && tensor.type() == wanted_type, "tensor '", name, "' is ",
+          DataTypeName(tensor.type()), ShapeText(tensor.shape()), ", expected ",
+          DataTypeName(wanted_type), ShapeText(wanted));
+  return tensor;
+}
+
+std::vector<int32_t> Reader::Indices(const std::string& name, int64_t count) {
+  Note(name, inputs_);
+  std::vector<int32_t> indices = Take(call_.Indices(name));
+  Require(count == kAny || std::ssize(indices) == count, "tensor '", name, "' has ", indices.size(),
+          " entries, not ", count);
+  return indices;
+}
+
+bool Reader::AddOutput(const std::string& name, DataType type, const Shape& shape) {
+  outputs_[name] = shape;
+  output_bytes_ += SizeOf(type) * static_cast<double>(conformance::ElementCount(shape));
+  return output_bytes_ <= kMaxOutputBytes;
+}
+
+void Reader::RequireOutput(const std::string& name, DataType type, const Shape& shape) {
+  Require(AddOutput(name, type, shape), name, " ", ShapeText(shape), " would pass the limit of ",
+          kMaxOutputBytes, " bytes");
+}
+
+absl::StatusOr<CallResult> Reader::Results(const Operands& operands, const KernelPlan& plan,
+                                           const std::string& operand) const {
+  CallResult result = {.plan = plan};
+  for (const auto& [name, shape] : outputs_) {
+    LOCKSTEP_ASSIGN_OR_RETURN(HostTensor tensor, operands.Read(operand.empty() ? name : operand));
+    result.outputs[name] = Resized(std::move(tensor), shape);
+  }
+  return result;
+}
+
+std::vector<int64_t> StepsOf(const std::vector<int32_t>& indptr, int64_t total) {
+  std::vector<int64_t> steps;
+  int64_t start = 0;
+  for (size_t i = 0; i < indptr.size(); ++i) {
+    const int64_t end = std::clamp<int64_t>(indptr[i], start, total);
+    if (i > 0) steps.push_back(end - start);
+    start = end;
+  }
+  return steps;
+}
+
+}  // namespace lockstep::cli
