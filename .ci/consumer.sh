@@ -1,50 +1,59 @@
 #!/usr/bin/env bash
-# Usage: .ci/consumer.sh [--whole]
+# Usage: .ci/consumer.sh [--whole | --full]
 #
 # Tries examples/consumer as its user would: away from this checkout, with Lockstep from a git URL,
-# plain Bazel and the system's compiler. It compiles all of gfx950's host code, but of its kernels
-# only the tile copy, unless --whole is given.
+# plain Bazel, and the machine's compiler if it has one. It compiles gfx950's host code, but of its
+# kernels only the tile copy. --whole compiles them all, and runs the programs on the simulator.
+# --full adds Bazel 8 and 9, whose C++ rules are stand-ins unless BAZEL_REGISTRY is a registry's URL.
 set -euo pipefail
 
-cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
+self=$(readlink -f "${BASH_SOURCE[0]}")
+cd "${self%/*}/.."
 # shellcheck source=tools/build/install.sh
 source tools/build/install.sh
-tools/bazel --version
-need_bazel_environment
-# Left to itself Bazel looks for GCC, which nothing else here needs.
-need_debian_packages g++:g++ git:git
+# shellcheck source=.ci/local_registry.sh
+source .ci/local_registry.sh
+# shellcheck source=.ci/snapshot.sh
+source .ci/snapshot.sh
 
-prefix=$LOCKSTEP_CACHE/bazel-$BAZEL_VERSION
+extent=$*
+[[ $extent =~ ^(--whole|--full)?$ ]] || { sed -n '2,7s/^# \?//p' "$self" && [[ $1 == --help ]] && exit || exit 2; }
+tools=$(need_part build)
+bazel7=$(need_part bazel)
+prefix=$bazel7
 scratch=$(mktemp -d)
+# That of `prefix`.
 bazel() {
-  JAVA_HOME=$prefix/lib/jvm "$prefix/bin/bazel-real" --output_user_root="$prefix/share/bazel" \
-    --output_base="$scratch/output" "$@"
+  JAVA_HOME=$bazel7/lib/jvm "$prefix/bin/bazel-real" --output_user_root="$prefix/share/bazel" \
+    --output_base="$scratch/output-${prefix##*/}" "$@"
 }
 trap 'cd "$scratch/consumer" && bazel shutdown; chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 
 mkdir "$scratch/consumer"
 find examples/consumer -maxdepth 1 -type f -exec cp -t "$scratch/consumer" {} +
-
-# The files as they are now, committed or not.
-snapshot() { git --git-dir="$scratch/lockstep.git" -c user.name=CI -c user.email=ci@invalid "$@"; }
-snapshot init --quiet --bare --initial-branch=main
-snapshot --work-tree=. add --all
-snapshot --work-tree=. commit --quiet --no-verify --no-gpg-sign --message=Snapshot
-from_git="remote = \"file://$scratch/lockstep.git\", commit = \"$(snapshot rev-parse HEAD)\""
-
+commit=$(snapshot "$scratch/lockstep.git")
 cd "$scratch/consumer"
 sed -i -e 's|^local_repository(|load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")\ngit_repository(|' \
-  -e 's|^local_path_override(|git_override(|' -e "s|path = \"../..\"|$from_git|" WORKSPACE MODULE.bazel
+  -e 's|^local_path_override(|git_override(|' \
+  -e "s|path = \"../..\"|remote = \"file://$scratch/lockstep.git\", commit = \"$commit\"|" WORKSPACE MODULE.bazel
+compiler=()
+[[ -n ${CC:-} ]] || have g++ || compiler=(--extra_toolchains=@lockstep//tools/build:host_toolchain)
+
+# check_dependencies BAZEL_OPTION...
+check_dependencies() {
+  local dependencies
+  dependencies=$(bazel cquery "$@" 'deps(//:gemm)')
+  [[ $dependencies == *//gfx950:gemm_*code* ]] || die "The example should depend on gfx950's kernels."
+  ! grep -E '//(gfx942|gfx1250|tools/sim|conformance)|lockstep_llvm' <<<"$dependencies" ||
+    die "The example must depend on none of these."
+}
 
 # check_real_runtime BAZEL_OPTION...
 check_real_runtime() {
-  local dependencies libraries output status=0
-  dependencies=$(bazel cquery "$@" 'deps(//:gemm)')
-  [[ $dependencies == *//gfx950:gemm_code* ]] || die "The example should depend on gfx950's kernels."
-  ! grep -E '//(gfx942|gfx1250|tools/sim|conformance)|lockstep_llvm' <<<"$dependencies" ||
-    die "The example must depend on none of these."
-  bazel build "$@" //:copy //:column_sums
-  libraries=$(readelf --dynamic bazel-bin/copy)
+  local libraries output status=0
+  check_dependencies "${compiler[@]}" "$@"
+  bazel build "${compiler[@]}" "$@" //:copy //:column_sums
+  libraries=$("$tools/bin/llvm-readelf" --dynamic bazel-bin/copy)
   [[ $libraries == *libamdhip64* && $libraries != *LLVM* ]] || die "The example links: $libraries"
   # Without a gfx950, the right result is a clean refusal.
   output=$(bazel-bin/copy 2>&1) || status=$?
@@ -52,37 +61,50 @@ check_real_runtime() {
   [[ $status == 0 || ($status == 1 && $output == *"needs a gfx950"*) ]] || die "Its status was $status."
 }
 
+# check_with_stand_ins BAZEL_OPTION...
+check_with_stand_ins() {
+  check_dependencies "$@"
+  bazel build "$@" //:column_sums_code_hsaco @lockstep//gfx950:tile_copy_code_hsaco
+  bazel build --nobuild --config=simulator "$@" //:gemm @lockstep//conformance:report @lockstep//tools/cli:lockstep
+  bazel query "$@" @lockstep//... >/dev/null
+}
+
+say "Bazel 7 with a WORKSPACE"
 check_real_runtime
-bazel build @lockstep//common:{attention,gdn,gemm}_dispatch
-# The simulator builds in a fraction of the time if it is not optimised.
-programs=(copy column_sums)
-[[ ${1:-} != --whole ]] || programs+=(gemm)
-for program in "${programs[@]}"; do
-  bazel run --config=simulator '--per_file_copt=tools/sim/@-O0' "//:$program"
+bazel build "${compiler[@]}" --output_groups=compilation_outputs \
+  @lockstep//common/ops/{attention,gdn,gemm}:dispatch @lockstep//gfx950:{attention,gdn,gemm}_entry_points
+for program in ${extent:+copy column_sums gemm}; do
+  # The simulator builds in a fraction of the time if it is not optimised.
+  bazel run "${compiler[@]}" --config=simulator '--per_file_copt=tools/sim/@-O0' "//:$program"
 done
+bazel query @nlohmann_json//:json >/dev/null
+repositories=$(bazel info output_base)/external
 
-# Bazel's registry may be out of reach, so a local one stands in. It has the repositories that the
-# WORKSPACE has just used, and empty modules for those that Bazel names but does not need here.
-registry=$scratch/registry external=$scratch/output/external
-install=$(bazel info install_base)
-while read -r name version; do
-  module=$registry/modules/$name/$version
-  mkdir -p "$module/source"
-  repository='' needs=''
-  case $name in
-    rules_cc) repository=$external/rules_cc ;;
-    abseil-cpp) repository=$external/com_google_absl needs="bazel_dep(name = 'rules_cc', version = '0.0.17')" ;;
-    platforms) repository=$install/platforms needs="use_repo(use_extension('//host:extension.bzl', 'host_platform'), 'host_platform')" ;;
-  esac
-  [[ -z $repository ]] || cp -rL "$repository/." "$module/source"
-  printf '%s\n' "module(name = '$name', version = '$version')" "$needs" |
-    tee "$module/MODULE.bazel" >"$module/source/MODULE.bazel"
-  echo "{\"type\": \"local_path\", \"path\": \"$module/source\"}" >"$module/source.json"
-done < <(sed -n 's/^bazel_dep(name = "\([^"]*\)", version = "\([^"]*\)".*/\1 \2/p' \
-  "$install/embedded_tools/MODULE.bazel" "$external/lockstep/MODULE.bazel" MODULE.bazel \
-  - <<<'bazel_dep(name = "platforms", version = "0.0.7")') # Bazel's own request, which no file shows.
-echo '{}' >"$registry/bazel_registry.json"
+say "Bazel 7 with modules"
+write_registry "$scratch/registry" "$(bazel info install_base)" "$repositories" "$repositories/rules_cc"
+modules=(--config=modules --lockfile_mode=off --check_direct_dependencies=off)
+check_real_runtime "${modules[@]}" --registry="${BAZEL_REGISTRY:-file://$scratch/registry}"
+bazel build --nobuild "${compiler[@]}" "${modules[@]}" --registry="${BAZEL_REGISTRY:-file://$scratch/registry}" --config=simulator //:gemm
+[[ $extent == --full ]] || exit 0
 
-modules=(--config=modules --registry="file://$registry")
-check_real_runtime "${modules[@]}"
-bazel build --nobuild "${modules[@]}" --config=simulator //:gemm
+write_stand_ins "$scratch/rules"
+for version in 8 9; do
+  bazel shutdown
+  prefix=$scratch/bazel$version
+  part=$(need_part "bazel$version")
+  cp -a "$part" "$prefix"
+  ln -s "$bazel7/lib" "$prefix/lib"
+
+  say "Bazel $version with modules"
+  if [[ -n ${BAZEL_REGISTRY:-} ]]; then
+    check_real_runtime "${modules[@]}" --registry="$BAZEL_REGISTRY"
+    continue
+  fi
+  write_registry "$prefix/registry" "$prefix"/share/bazel/install/*/ "$repositories" "$scratch/rules"
+  check_with_stand_ins "${modules[@]}" --registry="file://$prefix/registry" --incompatible_autoload_externally=
+  ((version == 8)) || continue
+
+  say "Bazel 8 with a WORKSPACE"
+  check_with_stand_ins --enable_workspace --incompatible_autoload_externally= \
+    --override_repository={bazel_features,bazel_skylib,com_google_protobuf,rules_{cc,java,license,python,shell}}="$scratch/rules"
+done

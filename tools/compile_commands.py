@@ -20,10 +20,19 @@ def bazel(*arguments: str) -> str:
     return result.stdout
 
 
+def implied_flags(compiler: str) -> list[str]:
+    """The pinned clang finds its libraries by a file beside it, which an editor does not read."""
+    return [
+        flag
+        for config in Path(compiler).parent.glob("*-conda-*.cfg")
+        for flag in [f"--target={config.stem}", f"--config={config}"]
+    ]
+
+
 def main() -> None:
     pattern = sys.argv[1] if len(sys.argv) > 1 else "//..."
-    # Generated headers must exist before an editor can include them.
-    bazel("build", "--output_groups=compilation_prerequisites_INTERNAL_", "--", pattern)
+    # Generated headers must exist before an editor can include them. None needs a kernel.
+    bazel("build", *bazel("query", 'filter("[.]h$", kind("generated file", //...:*))').split())
     # The execution root changes with every build, so external paths go to the output base.
     output_base = Path(bazel("info", "output_base").strip())
     query = f'mnemonic("CppCompile|DeviceCompile", {pattern})'
@@ -35,6 +44,7 @@ def main() -> None:
             str(output_base / word) if word.startswith("external/") else word
             for word in action["arguments"]
         ]
+        arguments[1:1] = implied_flags(arguments[0])
         source = arguments[arguments.index("-c") + 1]
         if not source.startswith("bazel-out/"):
             commands[source] = {"directory": str(ROOT), "file": source, "arguments": arguments}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rattler import Channel, ChannelConfig, Client, Config, PackageRecord, RepoDataRecord, install
+from rattler.package.build_string import BuildString
 from ruamel.yaml import YAML
 
 CHANNEL = "conda-forge"
@@ -44,7 +45,8 @@ def record(channel: str, line: str) -> RepoDataRecord:
     path, sha256, _ = line.split()
     subdir, file = path.split("/")
     name, version, build = file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
-    package = PackageRecord(name, version, build, 0, subdir, sha256=bytes.fromhex(sha256))
+    digest = bytes.fromhex(sha256)
+    package = PackageRecord(name, version, BuildString(build), 0, subdir, sha256=digest)
     return RepoDataRecord(package, file, f"{channel}/{path}", channel)
 
 

@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any
 
 LOCK = Path(__file__).with_name("environment.lock")
-HEADER = "# Written by update_lock.py. Each line has a part, a conda-forge package, its SHA-256 and MD5.\n"
+HEADER = (
+    "# Written by update_lock.py. Each line has a part, a conda-forge package, "
+    "its SHA-256 and MD5.\n"
+)
 BAZEL_VERSION = (LOCK.parents[2] / ".bazelversion").read_text().strip()
 
 # A part is installed when something first needs it, into a prefix of its own.
@@ -51,6 +54,9 @@ PARTS = {
     ],
     # What only CI needs.
     "ci": ["cmake=4", "make", "python=3.11", "pip"],
+    # The ends of the range of versions that the wheel supports.
+    "python_oldest": ["python=3.10", "pip"],
+    "python_newest": ["python=3.15", "pip"],
     "torch": [
         "python=3.11",
         "pytorch=2.13.0=cpu_generic*",
