@@ -104,7 +104,10 @@ class Execution {
       const Lanes* registers = wave_.Vector(operand);
       source = {registers[0].data(), registers[operand.count - 1].data()};
     } else {
-      const u64 bits = UniformBits(wave_, operand, type);
+      // An inline constant is an f32 to the bf16 instructions, of which they pick a half.
+      const bool picks_half = is_mixed_half ? MixesBf16()
+                                            : type == ValueType::kBf16 && Bit(modifiers_.op_sel, index);
+      const u64 bits = UniformBits(wave_, operand, picks_half ? ValueType::kInt32 : type);
       source = {Broadcast(bits, low), width == 64 ? Broadcast(bits >> 32, high) : nullptr};
     }
     if (index == 0 && modifiers_.dpp) source = Exchange(source, width);
@@ -124,8 +127,10 @@ class Execution {
     return source;
   }
 
+  [[nodiscard]] bool MixesBf16() const { return instruction_.mnemonic.ends_with("bf16"); }
+
   const u32* Widen(const u32* halves, Lanes& storage) const {
-    const bool is_bf16 = instruction_.mnemonic.ends_with("bf16");
+    const bool is_bf16 = MixesBf16();
     return Transform(halves, storage,
                      [=](u32 x) { return is_bf16 ? x << 16 : ToBits(HalfToFloat(x)); });
   }

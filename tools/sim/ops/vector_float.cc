@@ -114,6 +114,8 @@ float Flush(float value) { return std::abs(value) < FLT_MIN ? std::copysign(0.0F
 template <typename Function>
 float Approximate(Context context, float input, Function function) {
   const double exact = function(Flush(input));
+  // The sign of the host's NaN depends on its C library.
+  if (std::isnan(exact) && !std::isnan(input)) return std::bit_cast<float>(0xFFC00000U);
   const auto nearest = static_cast<float>(exact);
   if (nearest == exact || !std::isnormal(nearest)) return Flush(nearest);
   const u32 hash = static_cast<u32>(ToBits(input)) * 0x9E3779B1U >> 30;
