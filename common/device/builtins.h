@@ -95,8 +95,9 @@ LOCKSTEP_DEVICE void Precompute(const T& scalar) {
 LOCKSTEP_DEVICE void PrecomputePerLane(int value) { asm volatile("" ::"v"(value)); }
 
 // Hides how a lane's value was computed, so that the compiler builds on it and does not rearrange
-// the sum into a separate register for each use.
-LOCKSTEP_DEVICE int Opaque(int value) {
+// the sum into a separate register for each use, or fuse its rounding with the next.
+template <typename T>
+LOCKSTEP_DEVICE T Opaque(T value) {
   asm("" : "+v"(value));
   return value;
 }

@@ -21,7 +21,8 @@ void SetElement(Expectation& expected, int64_t index, double exact, double bound
   expected.exact[index] = exact;
   expected.bound[index] = bound;
   expected.model.Set(index, model);
-  expected.unmodelled_squares += noise * noise;
+  // The RMS leaves out the elements that are not finite.
+  if (std::isfinite(exact) && std::isfinite(noise)) expected.unmodelled_squares += noise * noise;
 }
 
 void GetVector(const HostTensor& tensor, int64_t token, int64_t head, std::span<double> channels) {

@@ -217,7 +217,8 @@ class CarefulPass {
   LOCKSTEP_DEVICE Chunk Prepared(Chunk (&halves)[2], int channel, int position) const {
     for (Chunk& half : halves) half = ScaledPairs<kType>(half, shrinks_ ? kOperandShrink : 1);
     if constexpr (kConfig.HasOptions()) {
-      if (params_.options.rope) Rotate<kType>(position, InHalf(0, channel), halves[0], halves[1]);
+      if (params_.options.rope)
+        Rotate<kType>(position, InHalf(0, channel), halves[0], halves[1], !shrinks_);
     }
     return channel == InHalf(0, channel) ? halves[0] : halves[1];
   }

@@ -135,7 +135,8 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   MergeChannels values;
   bool overflowed = false;
   Unroll<kMergeChannels>([&](int i) {
-    values[i] = params.saturation.Product(merged.acc[i], factor);
+    values[i] = Math::kAvoidsOverflow ? params.saturation.Product(merged.acc[i], factor)
+                                      : merged.acc[i] * factor;
     overflowed |= !__builtin_isfinite(merged.acc[i]);
   });
   if (Math::kAvoidsOverflow && overflowed) [[unlikely]] {

@@ -38,9 +38,11 @@ LOCKSTEP_DEVICE float RopeTurns(int position, int pair) {
 // A rotated f16 can overflow, and an infinite score could pass for a mask or vanish under a soft
 // cap. As a NaN it sends its rows to the careful path.
 template <DataType kType>
-LOCKSTEP_DEVICE uint32_t NarrowRotated(float low, float high) {
-  const uint32_t pair = NarrowPair<kType>(low, high);
-  if constexpr (kType != DataType::kF16) return pair;
+LOCKSTEP_DEVICE uint32_t NarrowRotated(float low, float high, bool may_overflow) {
+  if constexpr (kType != DataType::kF16) return NarrowPair<kType>(low, high);
+  // Every path rounds to f32 first, so that all get the same bits.
+  const uint32_t pair = NarrowPair<kType>(Opaque(low), Opaque(high));
+  if (!may_overflow) return pair;
   using Halves = Vector<_Float16, 2>;
   return BitCast<uint32_t>(
       __builtin_elementwise_fma(BitCast<Halves>(pair), Halves{}, BitCast<Halves>(pair)));
@@ -48,7 +50,8 @@ LOCKSTEP_DEVICE uint32_t NarrowRotated(float low, float high) {
 
 // Rotates the channels in `low`, the first of which is `channel`, with their partners in `high`.
 template <DataType kType, typename Channels>
-LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& high) {
+LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& high,
+                            bool may_overflow = true) {
   Unroll<sizeof(Channels) / 4>([&](int word) {
     const Vector<float, 2> x = WidenPair<kType>(low[word]);
     const Vector<float, 2> y = WidenPair<kType>(high[word]);
@@ -63,8 +66,8 @@ LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& 
       // the source of the one before it, which the CDNA 5 guide forbids.
       asm("" : "+v"(rotated[1][i]) : "v"(turns));
     });
-    low[word] = NarrowRotated<kType>(rotated[0][0], rotated[0][1]);
-    high[word] = NarrowRotated<kType>(rotated[1][0], rotated[1][1]);
+    low[word] = NarrowRotated<kType>(rotated[0][0], rotated[0][1], may_overflow);
+    high[word] = NarrowRotated<kType>(rotated[1][0], rotated[1][1], may_overflow);
   });
 }
 

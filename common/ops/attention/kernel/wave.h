@@ -197,7 +197,11 @@ class AttentionWave {
   LOCKSTEP_DEVICE void StoreRow(int row, float factor, char* vector) const {
     vector += Order::Channel(0, Group()) * kElementBytes;
     Unroll<kChannels / 2 / kRunChannels>([&](int run) {
-      const auto value = [&](int i) { return acc_o.Get(row, Order::Value(run, i)) * factor; };
+      const auto value = [&](int i) {
+        const float product = acc_o.Get(row, Order::Value(run, i)) * factor;
+        // It is rounded to f32 first, as on the careful path.
+        return kConfig.type == DataType::kF16 && kElementBytes == 2 ? Opaque(product) : product;
+      };
       Words<kRunChannels * kElementBytes> words;
       Unroll<sizeof(words) / 4>([&](int i) {
         words[i] = kElementBytes == 4 ? BitCast<uint32_t>(value(i))
