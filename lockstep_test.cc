@@ -166,7 +166,7 @@ size_t LoadedModules() { return sim::LockedRuntime()->modules.All().size(); }
 TEST(Lockstep, MakesNoHipCallAtLoad) {
   int count = 0;
   Must(hipGetDeviceCount(&count));
-  EXPECT_EQ(count, kDevices);
+  EXPECT_EQ(count, kDevices + 1) << "and the A0 stepping";
 }
 
 TEST(Lockstep, AnswersQueriesWithoutLoadingCode) {
