@@ -5,8 +5,8 @@ exports_files(
     [
         ".clang-tidy",
         "LICENSE",
-        "docs/errata.md",
-        "docs/instruction-coverage.md",
+        "docs/internals/errata.md",
+        "docs/internals/instruction-coverage.md",
     ],
     visibility = [":internal"],
 )

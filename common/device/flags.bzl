@@ -24,7 +24,7 @@ INLINE_WITHOUT_LIMIT = ["-mllvm", "-amdgpu-inline-max-bb=0"]
 # That is clang's default today. Reproducible mode depends on it.
 KEEP_DENORMALS = ["-fno-gpu-flush-denormals-to-zero"]
 
-# On gfx950 a packed FMA must not take its low half from a high one. See docs/errata.md.
+# On gfx950 a packed FMA must not take its low half from a high one. See docs/internals/errata.md.
 BROADCAST_LOW_HALVES_ONLY = ["-DLOCKSTEP_BROADCAST_LOW_HALVES_ONLY"]
 
 # A wave starts with its kernel's first two arguments in scalar registers, unless they are structs.

@@ -1,4 +1,4 @@
-// gfx1250 needs a fixed sequence at the start of every kernel. See docs/errata.md.
+// gfx1250 needs a fixed sequence at the start of every kernel. See docs/internals/errata.md.
 #pragma once
 
 #include <string_view>

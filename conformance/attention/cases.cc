@@ -1,4 +1,5 @@
-// The case lists of prefill and MHA. docs/conformance.md says what each family is there to catch.
+// The case lists of prefill and MHA. docs/internals/conformance.md explains the less obvious
+// families.
 #include "conformance/attention/cases.h"
 
 #include <algorithm>

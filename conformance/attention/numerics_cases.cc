@@ -1,5 +1,5 @@
-// Batch-invariant and reproducible attention. docs/reproducible.md says what each family is there
-// to catch.
+// Batch-invariant and reproducible attention. docs/internals/conformance.md says what each family
+// is there to catch.
 #include <string>
 #include <utility>
 

@@ -28,8 +28,8 @@ struct HeadsShape {
   int64_t channels = 0;
 };
 
-// The inputs must be as they are stored. Operands have the names of docs/run.md, and the index
-// arrays follow from the problem's requests.
+// The inputs must be as they are stored. Operands have the names of docs/call-files.md, and the
+// index arrays follow from the problem's requests.
 void Upload(const AttentionProblem& problem, const AttentionInputs& stored, Operands& operands);
 PrefillArgs PrefillArgsOf(const AttentionProblem& problem, const Views& at);
 MhaArgs MhaArgsOf(const AttentionProblem& problem, const Views& at);

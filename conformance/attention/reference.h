@@ -1,6 +1,6 @@
 // Attention in float64, one query at a time, so that a caller pays only for the rows it checks.
 // Batches, grouped heads and cache layouts are the caller's business: they only decide which keys
-// and values a query meets. docs/conformance.md derives the bounds.
+// and values a query meets. docs/internals/conformance.md derives the bounds.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Reproducible attention on the host, a row at a time, in the order of docs/reproducible.md.
+// Reproducible attention on the host, a row at a time, in the order of
+// docs/internals/reproducible.md.
 #pragma once
 
 #include "common/attention.h"

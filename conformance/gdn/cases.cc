@@ -1,4 +1,5 @@
-// The case lists of the gated delta net. docs/gdn.md says what each family is there to catch.
+// The case lists of the gated delta net. docs/internals/conformance.md explains the less obvious
+// families.
 #include "conformance/gdn/cases.h"
 
 #include <functional>
@@ -394,7 +395,7 @@ void AddReproducible(List& list) {
 template <gdn::Variant kVariant>
 std::vector<std::string> KernelsOf(const Package& package) {
   std::vector<std::string> names = {kVariant == gdn::Variant::kScan ? gdn::kOffsetsKernel
-                                                              : gdn::kFactorKernel};
+                                                                    : gdn::kFactorKernel};
   for (const gdn::Kernel& kernel : package.gdn_dispatcher().kernels()) {
     if (kernel.variant == kVariant) names.emplace_back(kernel.name);
   }

@@ -1,6 +1,6 @@
-// The whole gated delta rule with the rounding points of docs/gdn.md, and how far that may take a
-// kernel from the recurrence. It refines no chunk, so on repeated keys a kernel must do far better,
-// and only the recurrence judges that.
+// The whole gated delta rule with the rounding points of docs/internals/kernels.md, and how far
+// that may take a kernel from the recurrence. It refines no chunk, so on repeated keys a kernel
+// must do far better, and only the recurrence judges that.
 #pragma once
 
 #include "conformance/gdn/reference.h"

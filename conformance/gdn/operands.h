@@ -32,7 +32,7 @@ struct EitherGdnArgs {
   GdnScanArgs scan;
 };
 
-// Operands have the names of docs/run.md. A state that is updated in place is "final_state".
+// Operands have the names of docs/call-files.md. A state that is updated in place is "final_state".
 void Upload(const GdnInputs& inputs, Operands& operands);
 EitherGdnArgs ArgsOf(const GdnProblem& problem, const Views& at);
 

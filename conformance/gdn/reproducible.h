@@ -1,4 +1,4 @@
-// The reproducible gated delta net on the host, in the order of docs/reproducible.md.
+// The reproducible gated delta net on the host, in the order of docs/internals/reproducible.md.
 #pragma once
 
 #include <cstdint>

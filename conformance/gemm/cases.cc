@@ -1,4 +1,4 @@
-// The GEMM case list. docs/conformance.md says what each family is there to catch.
+// The GEMM case list. docs/internals/conformance.md explains the less obvious families.
 #include "conformance/gemm/cases.h"
 
 #include <array>
@@ -254,7 +254,8 @@ Problems WithAnyBits(const Kind& kind) {
   return problems;
 }
 
-// docs/reproducible.md says what these are there to catch. The others must be there already.
+// docs/internals/conformance.md says what these are there to catch. The others must be there
+// already.
 void AddNumericsCases(Cases& cases) {
   AddReproducibleTwins(
       {"accuracy", "empty", "misaligned", "far", "ties", "special", "graph", "scaled_tails",

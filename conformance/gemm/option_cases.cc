@@ -1,4 +1,4 @@
-// docs/conformance.md says what each family is there to catch.
+// docs/internals/conformance.md explains the less obvious families.
 #include <algorithm>
 #include <array>
 #include <iterator>

@@ -1,4 +1,4 @@
-// GEMM on the host. docs/conformance.md derives the bounds.
+// GEMM on the host. docs/internals/conformance.md derives the bounds.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The files that a report is written as. docs/report.md describes them.
+// The files that a report is written as. docs/conformance.md describes them.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The three tiers, as checks of one output tensor. docs/conformance.md states them.
+// The three tiers, as checks of one output tensor. docs/numerics.md states them.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,7 @@
 """Writes reference vectors: seeded inputs, float64 results, and a public library's error on them.
 
 Usage: python make_vectors.py CASES.json OUT_DIR   (needs a CUDA GPU, torch, safetensors, fla-core)
-docs/run.md describes the files.
+docs/call-files.md describes the files.
 """
 
 import json

@@ -10,7 +10,7 @@ inline constexpr int kLdsBytes = 320 * 1024;
 inline constexpr int kXcds = 8;
 
 // Tensor DMA is reported to deadlock when a pair of SIMDs has 256 requests of 256 bytes, so kernels
-// stay below that under the worst reading; see docs/errata.md.
+// stay below that under the worst reading; see docs/internals/errata.md.
 inline constexpr int kTensorCopiesInFlight = 3;  // Of one wave. TensorCopy::Issue() sees to it.
 
 constexpr int TensorRequests(int rows, int row_bytes) { return rows * CeilDiv(row_bytes, 256); }

@@ -1,76 +1,164 @@
 #!/usr/bin/env python3
-"""Rewrites the table and the chart of docs/performance.md from the JSON of `lockstep bench`."""
+"""Rewrites the speed tables of README.md and docs/performance.md, and that page's chart."""
 
 import argparse
 import html
-import itertools
 import json
 import math
-import re
 import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-Row = dict[str, Any]
-Cases = dict[tuple[str, str], dict[str, Row]]
-
 COLOURS = {"gfx942": "#0072b2", "gfx950": "#d55e00", "gfx1250": "#009e73"}
+OPERATORS = {
+    "gemm": "GEMM",
+    "prefill": "Prefill",
+    "mha": "MHA",
+    "gdn": "GDN",
+    "gdn_fwd_h": "GDN scan",
+    "async_copy": "Copy",
+}
 START, END = "<!-- performance_page.py: start -->", "<!-- performance_page.py: end -->"
+ABSENT = "-"
 
 
-def is_triton(row: Row) -> bool:
-    return "triton" in row["peer"].lower()
+@dataclass(frozen=True)
+class Result:
+    """One case on one chip."""
+
+    operator: str
+    case: str
+    chip: str
+    is_uncalibrated: bool
+    microseconds: float
+    share_of_limit: float
+    peer: str | None  # AITER or Triton.
+    ratio: float | None
+    caveat: str | None  # Why AITER's kernel is not like for like.
+    other_rounding_ratio: float | None
+
+    @property
+    def chip_label(self) -> str:
+        return self.chip + (" (uncalibrated)" if self.is_uncalibrated else "")
+
+    @property
+    def is_like_for_like(self) -> bool:
+        return self.peer == "AITER" and not self.caveat
 
 
-def cell(row: Row | None) -> str:
-    if row is None:
-        return ""
-    limit = 100 * row["limit_cycles"] / row["cycles"]
-    shares = f"{limit:.0f}, {100 * row['details']['steady_matrix_busy']:.0f}"
-    if row["peer"] is None:
-        return f"none; {shares}"
-    ratio = f"**{row['ratio']:.2f}** {'T' if is_triton(row) else 'A'}"
-    if row["peer_caveat"] and not is_triton(row):
-        ratio += "\\*"
-    if (other := row["other_rounding_cycles"]) and not is_triton(row):
-        ratio += f" ({row['cycles'] / other:.2f})"
-    return f"{ratio}; {shares}"
+def result_of(row: dict[str, Any]) -> Result:
+    if (row["evidence"], row["numerics"]) != ("modelled", "fast"):
+        raise ValueError("it must hold modelled times of fast numerics")
+    if row["arch"] not in COLOURS:
+        raise ValueError(f"{row['arch']} is no known chip")
+    peer = None
+    if row["peer"] is not None:
+        peer = "Triton" if "triton" in f"{row['peer']} {row['peer_caveat']}".lower() else "AITER"
+    other_rounding = row["other_rounding_cycles"]
+    return Result(
+        operator=OPERATORS.get(row["op"], row["op"]),
+        case=row["case"].replace(", d 128/128", "").removeprefix("whole "),
+        chip=row["arch"],
+        is_uncalibrated=row["uncalibrated"],
+        microseconds=row["details"]["microseconds"],
+        share_of_limit=row["limit_cycles"] / row["cycles"],
+        peer=peer,
+        ratio=row["ratio"],
+        caveat=row["peer_caveat"] if peer == "AITER" else None,
+        other_rounding_ratio=row["cycles"] / other_rounding if other_rounding else None,
+    )
 
 
-def short(name: str) -> str:
-    return name.replace(", d 128/128", "").replace("heads ", "").replace("whole ", "")
+def by_case(results: Iterable[Result]) -> dict[str, dict[str, Result]]:
+    cases: dict[str, dict[str, Result]] = {}
+    for result in results:
+        cases.setdefault(f"{result.operator}: {result.case}", {})[result.chip] = result
+    return cases
 
 
-def line(cells: list[str]) -> str:
-    return "| " + " | ".join(cells) + " |"
+def chip_labels(results: Iterable[Result]) -> dict[str, str]:
+    labels = {result.chip: result.chip_label for result in results}
+    return {chip: labels[chip] for chip in COLOURS if chip in labels}
 
 
-def tables(cases: Cases) -> str:
-    operators = list(dict.fromkeys(op for op, _ in cases))
-    lines = [line(["Geometric mean (worst case)", *COLOURS]), "|---" * 4 + "|"]
-    for op, only_aiter in itertools.product(operators, (False, True)):
-        cells = []
-        for arch in COLOURS:
-            rows = [chips[arch] for key, chips in cases.items() if key[0] == op and arch in chips]
-            ratios = [r["ratio"] for r in rows if r["ratio"] and not (only_aiter and is_triton(r))]
-            mean = statistics.geometric_mean(ratios) if ratios else None
-            cells.append(f"{mean:.2f} ({max(ratios):.2f})" if mean else "")
-        if any(cells):
-            lines.append(line([f"`{op}`" + ", where AITER is the fastest" * only_aiter, *cells]))
-    lines += ["", line(["Operator", "Case", *COLOURS]), "|---" * 5 + "|"]
-    for (op, name), chips in cases.items():
-        lines.append(line([op, short(name), *(cell(chips.get(arch)) for arch in COLOURS)]))
-    return "\n".join(lines)
+def table(labels: list[str], figures: list[str], rows: Iterable[list[str]]) -> str:
+    """The columns of figures follow those of labels, and are aligned right."""
+    heading, *body = ("| " + " | ".join(cells) + " |" for cells in [labels + figures, *rows])
+    return "\n".join([heading, "|---" * len(labels) + "|--:" * len(figures) + "|", *body])
 
 
-def chart(cases: Cases) -> str:
-    """A dot for each chip's ratio on each case that has a peer, on a logarithmic axis."""
-    shown = {key: chips for key, chips in cases.items() if any(r["ratio"] for r in chips.values())}
-    top, pitch = 62, 18
-    bottom = top + pitch * len(shown)
+def case_table(results: list[Result], figures: dict[str, Callable[[Result], str]]) -> str:
+    """A row for each case, and a column for each figure on each chip."""
+    chips = chip_labels(results)
+    columns = [(name, chip) for name in figures for chip in chips]
+    rows = (
+        [case, *(figures[name](on[chip]) if chip in on else ABSENT for name, chip in columns)]
+        for case, on in by_case(results).items()
+    )
+    return table(["Case"], [f"{name}, {chips[chip]}" for name, chip in columns], rows)
+
+
+def summary(results: list[Result]) -> str:
+    rows = []
+    for operator in dict.fromkeys(result.operator for result in results):
+        for chip, label in chip_labels(results).items():
+            own = [r for r in results if (r.operator, r.chip) == (operator, chip)]
+            if ratios := [r.ratio for r in own if r.ratio and r.is_like_for_like]:
+                mean = statistics.geometric_mean(ratios)
+                rows.append(
+                    [operator, label, str(len(ratios)), f"{mean:.2f}", f"{max(ratios):.2f}"]
+                )
+    return table(["Operator", "Chip"], ["Cases", "Mean ratio (geometric)", "Worst ratio"], rows)
+
+
+def against_aiter(results: list[Result]) -> list[str]:
+    caveats = dict.fromkeys(result.caveat for result in results if result.caveat)
+    letters = {caveat: chr(ord("a") + i) for i, caveat in enumerate(caveats)}
+
+    def ratio(result: Result) -> str:
+        return f"{result.ratio:.2f}" + (f" ({letters[result.caveat]})" if result.caveat else "")
+
+    parts = ["### Against AITER", case_table(results, {"Ratio": ratio})]
+    if letters:
+        parts.append("A letter marks a peer that is not like for like:")
+        parts.append("\n".join(f"- ({letter}) {why}." for why, letter in letters.items()))
+    return parts
+
+
+def page_tables(results: list[Result]) -> str:
+    parts = against_aiter([result for result in results if result.peer == "AITER"])
+    if rounded := [result for result in results if result.other_rounding_ratio]:
+        parts += [
+            "The attention peers above round to nearest-even, as we do. AITER's default on gfx942\n"
+            "rounds ties away from zero, which takes fewer instructions:",
+            case_table(rounded, {"Ratio to that": lambda r: f"{r.other_rounding_ratio:.2f}"}),
+        ]
+    if triton := [result for result in results if result.peer == "Triton"]:
+        parts += [
+            "### Against Triton",
+            "Here the fastest peer is the best of a small Triton sweep. That is a weak peer, as\n"
+            "the sweep was not tuned on hardware.",
+            case_table(triton, {"Ratio": lambda r: f"{r.ratio:.2f}"}),
+        ]
+    figures: dict[str, Callable[[Result], str]] = {
+        "Time in \N{MICRO SIGN}s": lambda r: f"{r.microseconds:,.1f}",
+        "Share of the limit": lambda r: f"{r.share_of_limit:.0%}",
+    }
+    return "\n\n".join([*parts, "### Time and share of the limit", case_table(results, figures)])
+
+
+def chart(results: list[Result]) -> str:
+    """A dot for each ratio, on a logarithmic axis."""
+    cases = by_case(result for result in results if result.ratio)
+    octaves = [math.log2(result.ratio) for result in results if result.ratio]
+    lowest, highest = min(-1, math.floor(min(octaves))), max(1, math.ceil(max(octaves)))
+    left, right, top, pitch = 410, 860, 82, 18
+    bottom = top + pitch * len(cases)
 
     def x_of(ratio: float) -> int:
-        return round(790 + 130 * math.log2(max(ratio, 0.125)))
+        return round(left + (right - left) * (math.log2(ratio) - lowest) / (highest - lowest))
 
     def text(x: int, y: int, words: str, anchor: str = "middle", colour: str = "#222") -> str:
         attributes = f'x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}"'
@@ -81,45 +169,59 @@ def chart(cases: Cases) -> str:
         'font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         text(440, 20, "Our modelled cycles over the fastest peer's. Left of 1 is faster."),
-        text(380, 42, "Filled: against AITER. Hollow: against Triton.", "end"),
+        text(440, 38, "Filled: AITER, like for like. Hollow: a weak peer, or another problem."),
     ]
-    for i, (arch, colour) in enumerate(COLOURS.items()):
-        label = arch + (" (uncalibrated)" if arch == "gfx1250" else "")
-        parts.append(text(440 + 90 * i, 42, "\N{BLACK CIRCLE} " + label, "start", colour))
-    for tick in (0.125, 0.25, 0.5, 0.75, 1, 1.25):
+    for i, (chip, label) in enumerate(chip_labels(results).items()):
+        parts.append(text(left + 90 * i, 60, "\N{BLACK CIRCLE} " + label, "start", COLOURS[chip]))
+    for tick in sorted({0.75, 1.5, *(2.0**octave for octave in range(lowest, highest + 1))}):
         stroke = "#222" if tick == 1 else "#ddd"
         parts.append(f'<path d="M{x_of(tick)} {top - 10}V{bottom}" stroke="{stroke}"/>')
         parts.append(text(x_of(tick), bottom + 16, f"{tick:g}"))
-    for i, ((op, name), chips) in enumerate(shown.items()):
+    for i, (case, chips) in enumerate(cases.items()):
         y = top + pitch * i
-        parts.append(text(380, y + 4, f"{op}: {short(name)}", "end"))
-        parts.append(f'<path d="M390 {y}H860" stroke="#f0f0f0"/>')
-        for arch, row in chips.items():
-            if row["ratio"]:
-                fill = "none" if is_triton(row) else COLOURS[arch]
-                parts.append(
-                    f'<circle cx="{x_of(row["ratio"])}" cy="{y}" r="4" fill="{fill}" '
-                    f'stroke="{COLOURS[arch]}" stroke-width="1.5"/>'
-                )
+        parts.append(text(left - 14, y + 4, case, "end"))
+        parts.append(f'<path d="M{left} {y}H{right}" stroke="#f0f0f0"/>')
+        parts += [
+            f'<circle cx="{x_of(result.ratio)}" cy="{y}" r="4" stroke="{COLOURS[chip]}" '
+            f'stroke-width="1.5" fill="{COLOURS[chip] if result.is_like_for_like else "none"}"/>'
+            for chip, result in chips.items()
+            if result.ratio
+        ]
     return "\n".join([*parts, "</svg>\n"])
+
+
+def with_tables(page: Path, tables: str) -> str:
+    before, _, rest = page.read_text("utf-8").partition(START)
+    _, end, after = rest.partition(END)
+    if not end:
+        raise SystemExit(f"{page} needs the lines {START} and {END}")
+    return f"{before}{START}\n\n{tables}\n\n{END}{after}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="+", help="written by lockstep bench --json")
-    page = Path(__file__).resolve().parents[2] / "docs/performance.md"
-    cases: Cases = {}
+    latest: dict[tuple[str, str, str], Result] = {}
     for path in parser.parse_args().results:
         try:
-            for row in json.loads(path.read_bytes())["rows"]:
-                if (row["evidence"], row["numerics"]) != ("modelled", "fast"):
-                    parser.error(f"{path} must hold modelled times of fast numerics")
-                cases.setdefault((row["op"], row["case"]), {})[row["arch"]] = row
+            for result in map(result_of, json.loads(path.read_bytes())["rows"]):
+                latest[result.operator, result.case, result.chip] = result
         except (OSError, ValueError, KeyError, TypeError) as error:
-            parser.error(f"{path} is not the JSON of lockstep bench: {error!r}")
-    table, picture = f"{START}\n{tables(cases)}\n{END}", chart(cases)
-    page.write_text(re.sub(f"{START}.*{END}", lambda _: table, page.read_text(), flags=re.DOTALL))
-    page.with_suffix(".svg").write_text(picture)
+            parser.error(f"cannot use {path} as the JSON of lockstep bench: {error!r}")
+    rank = {operator: i for i, operator in enumerate(OPERATORS.values())}
+    results = sorted(latest.values(), key=lambda result: rank.get(result.operator, len(rank)))
+    if not any(result.peer == "AITER" for result in results):
+        parser.error("no case has a peer of AITER's; run lockstep bench with --peers")
+
+    root = Path(__file__).resolve().parents[2]
+    readme, page = root / "README.md", root / "docs/performance.md"
+    files = {
+        readme: with_tables(readme, summary(results)),
+        page: with_tables(page, page_tables(results)),
+        page.with_suffix(".svg"): chart(results),
+    }
+    for path, contents in files.items():
+        path.write_text(contents, "utf-8")
 
 
 if __name__ == "__main__":

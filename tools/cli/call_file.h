@@ -1,4 +1,4 @@
-// A safetensors file that holds one call of an operator. docs/run.md describes the format.
+// A safetensors file that holds one call of an operator. docs/call-files.md describes the format.
 #pragma once
 
 #include <cstdint>

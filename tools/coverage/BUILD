@@ -57,7 +57,7 @@ lockstep_cc_test(
     srcs = ["coverage_test.cc"],
     data = [
         ":shipped",
-        "//:docs/instruction-coverage.md",
+        "//:docs/internals/instruction-coverage.md",
     ],
     deps = [
         ":instructions",
@@ -84,7 +84,7 @@ lockstep_cc_test(
     srcs = ["errata_test.cc"],
     data = [
         ":shipped",
-        "//:docs/errata.md",
+        "//:docs/internals/errata.md",
     ],
     tags = ["simulator"],
     deps = [

@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
 TEST(Coverage, ThePageListsEveryShippedInstruction) {
-  const auto page = cli::ReadFile("docs/instruction-coverage.md", 1 << 20);
+  const auto page = cli::ReadFile("docs/internals/instruction-coverage.md", 1 << 20);
   const auto shipped = ContainedBelow(".");
   ASSERT_TRUE(page.ok()) << page.status();
   ASSERT_TRUE(shipped.ok()) << shipped.status();
@@ -24,7 +24,8 @@ TEST(Coverage, ThePageListsEveryShippedInstruction) {
     const Names listed = ListedIn(*page, arch);
     for (const std::string& name : names) {
       EXPECT_TRUE(listed.contains(name))
-          << ArchName(arch) << " uses " << name << "; docs/instruction-coverage.md says what to do";
+          << ArchName(arch) << " uses " << name
+          << "; docs/internals/instruction-coverage.md says what to do";
     }
   }
 }

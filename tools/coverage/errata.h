@@ -1,4 +1,5 @@
-// The forms of machine code that no shipped kernel may contain. docs/errata.md gives their sources.
+// The forms of machine code that no shipped kernel may contain. docs/internals/errata.md gives
+// their sources.
 #pragma once
 
 #include <span>

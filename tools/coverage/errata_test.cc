@@ -66,7 +66,7 @@ TEST(Errata, EachFormIsFoundWherePlantedAndNotOnceMended) {
 }
 
 TEST(Errata, ThePageHasTheSameForms) {
-  const std::string page = cli::ReadFile("docs/errata.md", 1 << 20).value();
+  const std::string page = cli::ReadFile("docs/internals/errata.md", 1 << 20).value();
   const std::regex row(R"(\n\| `(\w+)` \|)");
   const std::vector<std::string> listed(
       std::sregex_token_iterator(page.begin(), page.end(), row, 1), {});

@@ -1,4 +1,4 @@
-// Rewrites the tables of docs/instruction-coverage.md.
+// Rewrites the tables of docs/internals/instruction-coverage.md.
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>

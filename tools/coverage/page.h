@@ -1,4 +1,4 @@
-// The tables of docs/instruction-coverage.md.
+// The tables of docs/internals/instruction-coverage.md.
 #pragma once
 
 #include <string>

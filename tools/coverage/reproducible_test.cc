@@ -1,5 +1,5 @@
 // Holds the kernels that reproducible mode can launch to instructions whose results the manuals
-// fix. docs/reproducible.md has the list.
+// fix. docs/internals/reproducible.md has the list.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

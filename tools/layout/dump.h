@@ -8,7 +8,7 @@
 
 namespace lockstep::layout {
 
-// Returns the elements at `places` as CSV. docs/tools.md describes the dump.
+// Returns the elements at `places` as CSV. docs/internals/development.md describes the dump.
 absl::StatusOr<std::string> RebuildMatrix(const Tiling& tiling, const Grid<Place>& places,
                                           const std::string& dump);
 

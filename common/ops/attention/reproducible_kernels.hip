@@ -1,4 +1,5 @@
-// Reproducible attention, with every option. docs/reproducible.md gives the order of operations.
+// Reproducible attention, with every option. docs/internals/reproducible.md gives the order of
+// operations.
 //
 // A workgroup has 128 rows and takes 128 keys at a time. Both products go through LDS in steps of
 // 16, of channels and then of keys. A thread has 8 rows, and of those the scores of one key of each

@@ -1,4 +1,4 @@
-// The reproducible gated delta net. docs/reproducible.md gives the order of operations.
+// The reproducible gated delta net. docs/internals/reproducible.md gives the order of operations.
 //
 // A workgroup takes one sequence token by token, with 32 value channels of one head's state in
 // registers. A row of threads has two of them, and each thread a sixteenth of the key channels.

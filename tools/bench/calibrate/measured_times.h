@@ -28,7 +28,8 @@ struct MeasuredTime {
   absl::StatusOr<Problem> problem = absl::UnimplementedError("the op is not supported");
 };
 
-// The columns are described in docs/peers.md. An error names the line and the column.
+// The columns are described in docs/internals/timing-model.md. An error names the line and the
+// column.
 absl::StatusOr<std::vector<MeasuredTime>> ParseMeasuredTimes(std::string_view csv);
 
 }  // namespace lockstep::bench

@@ -1,4 +1,4 @@
-// The error that an operator's own roundings explain. docs/run.md states the limits.
+// The error that an operator's own roundings explain. docs/call-files.md states the limits.
 #pragma once
 
 #include "absl/status/statusor.h"

@@ -1,4 +1,5 @@
-// The mask of a call file, in the packed form that prefill takes. docs/run.md lists the forms.
+// The mask of a call file, in the packed form that prefill takes. docs/call-files.md lists the
+// forms.
 #pragma once
 
 #include <cstdint>

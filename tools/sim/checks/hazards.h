@@ -12,7 +12,7 @@ namespace lockstep::sim {
 
 // The spacing that software must leave between dependent instructions, where the hardware has no
 // interlock. It follows the path that a wave really takes, so it sees across branches.
-// docs/simulator.md lists the rules.
+// docs/internals/simulator.md lists the main rules.
 class Hazards {
  public:
   Hazards(Arch arch, int vector_registers, std::span<const ShortSpacing> waived);

@@ -21,7 +21,8 @@ const MatrixInstruction& Named(Arch arch, std::string_view name);
 // The nearest value of the type.
 uint32_t BitsFor(MatrixType type, float value);
 
-// The folder of AMD's tables and captures, if LOCKSTEP_AMD_DATA names one (docs/matrix-units.md).
+// The folder of AMD's tables and captures, if LOCKSTEP_AMD_DATA names one
+// (docs/internals/simulator.md).
 std::optional<std::filesystem::path> AmdDataFolder();
 
 // The lines of a file, cut at its commas.

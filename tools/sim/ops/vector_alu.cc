@@ -105,8 +105,8 @@ class Execution {
       source = {registers[0].data(), registers[operand.count - 1].data()};
     } else {
       // An inline constant is an f32 to the bf16 instructions, of which they pick a half.
-      const bool picks_half = is_mixed_half ? MixesBf16()
-                                            : type == ValueType::kBf16 && Bit(modifiers_.op_sel, index);
+      const bool picks_half =
+          is_mixed_half ? MixesBf16() : type == ValueType::kBf16 && Bit(modifiers_.op_sel, index);
       const u64 bits = UniformBits(wave_, operand, picks_half ? ValueType::kInt32 : type);
       source = {Broadcast(bits, low), width == 64 ? Broadcast(bits >> 32, high) : nullptr};
     }

@@ -1,5 +1,5 @@
-// The timing model's numbers that vary with the device or are fitted. docs/timing-model.md gives
-// the source of these and of the others.
+// The timing model's numbers that vary with the device or are fitted.
+// docs/internals/timing-model.md gives the source of these and of the others.
 #pragma once
 
 #include <cstdint>

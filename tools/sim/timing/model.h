@@ -1,4 +1,4 @@
-// The timing model, as tools use it. docs/timing-model.md describes it.
+// The timing model, as tools use it. docs/internals/timing-model.md describes it.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,6 @@
 // What a wave computes for one chunk, as pieces that each chip's loop places among its copies and
-// barriers. docs/gdn.md derives the formulas. Tokens past a sequence's end arrive as zeros.
+// barriers. docs/internals/kernels.md derives the formulas. Tokens past a sequence's end arrive as
+// zeros.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
-// The bits of T and P beyond bf16, which only a refined chunk stores. docs/gdn.md says which chunks
-// those are. An entry's extension has 12 more bits of T and 4 of P: errors of T are summed over the
-// whole triangle and carried on in the state, and those of P only over a row.
+// The bits of T and P beyond bf16, which only a refined chunk stores. docs/internals/kernels.md
+// says which chunks those are. An entry's extension has 12 more bits of T and 4 of P: errors of T
+// are summed over the whole triangle and carried on in the state, and those of P only over a row.
 #pragma once
 
 #include <cstdint>

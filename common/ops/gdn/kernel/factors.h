@@ -84,9 +84,9 @@ LOCKSTEP_DEVICE void WriteChunkOffsets(const OffsetsParams& params) {
   }
 }
 
-// Computes one chunk's factors T and P for one head; docs/gdn.md defines them. Both are B (I +
-// A)^-1 for some lower triangle B. They are found by substitution, in f32 and tile by tile, so that
-// no power of A arises: on repeated keys those are huge and cancel.
+// Computes one chunk's factors T and P for one head; docs/internals/kernels.md defines them. Both
+// are B (I + A)^-1 for some lower triangle B. They are found by substitution, in f32 and tile by
+// tile, so that no power of A arises: on repeated keys those are huge and cancel.
 //
 // Results are computed transposed, which leaves them in the lanes that a first operand needs.
 template <typename Mma>

@@ -59,7 +59,7 @@ std::vector<std::pair<int, int>> Sizes(const std::vector<std::string>& words) {
   return sizes;
 }
 
-// What a family relies on beyond the manuals. docs/peers.md has the evidence for each entry.
+// What a family relies on beyond the manuals. docs/internals/peers.md lists these habits.
 sim::Waivers WaiversOf(const AiterFile& file) {
   using Spacing = sim::ShortSpacing;
   static constexpr std::array kScaling = {Spacing{"v_mfma", "v_pk_fma_f32", 2}};
