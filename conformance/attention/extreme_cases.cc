@@ -180,7 +180,7 @@ void AddExtremeValues(CaseList& list) {
                    .window_left = 3,
                    .rope = RopeProblem{},
                    .v_scale = 3,
-                   .any_bits = 30});
+                   .any_bits = 60});
   }
   list.AddAsGiven("finite/like_reproducible", any, FiniteLikeReproducible);
 }

@@ -82,7 +82,7 @@ TEST_F(Program, MergesAndComparesWithAnExitStatusForEachVerdict) {
 }
 
 TEST_F(Program, PrintsTheRelativeErrorBesideTheShare) {
-  Expect("report --op gemm --case accuracy/bf16_nt --arch gfx950 --out \"$(printf 'a\\nb')\"", 0,
+  Expect("report --op gemm --case accuracy/bf16_tn --arch gfx950 --out \"$(printf 'a\\nb')\"", 0,
          "a\\x0ab/report.html");
   // Rounding to bf16 alone leaves about 2^-9.
   EXPECT_NEAR(ReadReport("a\nb")->report.rows.at(0).findings.accuracy.relative_error.value(), 2e-3,

@@ -24,6 +24,7 @@ namespace lockstep::sim {
 namespace {
 
 constexpr const char* kTriple = "amdgcn-amd-amdhsa";
+constexpr size_t kSnippetBytes = 3072;
 
 template <typename T>
 auto Own(T* pointer, void (*dispose)(T*)) {
@@ -106,11 +107,14 @@ std::string AssembleKernel(Arch arch, const std::string& assembly,
   std::ranges::replace(source, ';', '\n');
   std::string object = ObjectFile(arch, source);
   const std::span<const char> code = Section(object, ".snippet");
-  if (code.size() > 3072) throw std::runtime_error("the snippet takes more than 3 KiB");
+  if (code.size() > kSnippetBytes) throw std::runtime_error("the snippet takes more than 3 KiB");
 
   // Patching a linked file spares running a linker for each snippet.
   std::string file(std::array{BlankGfx942, BlankGfx950, BlankGfx1250}.at(static_cast<int>(arch))());
-  std::ranges::copy(code, Section(file, ".text").begin());
+  const std::span<char> text = Section(file, ".text");
+  // What a short snippet left of the blank's first instructions would decode as nonsense.
+  constexpr std::array<char, 4> kNop = {0, 0, '\x80', '\xBF'};
+  for (size_t i = 0; i < kSnippetBytes; ++i) text[i] = i < code.size() ? code[i] : kNop.at(i % 4);
   SetResources(arch, resources, Section(file, ".rodata"));
   // In the metadata, this key is followed by a type byte and a big-endian 16-bit number.
   constexpr std::string_view kKey = ".max_flat_workgroup_size";
