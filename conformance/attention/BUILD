@@ -84,6 +84,7 @@ lockstep_cc_library(
         "extreme_cases.cc",
         "merge_cases.cc",
         "numerics_cases.cc",
+        "option_cases.cc",
         "procedures.cc",
         "random_cases.cc",
         "refusal_cases.cc",

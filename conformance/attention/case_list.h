@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <string>
 #include <utility>
 #include <vector>
@@ -91,6 +92,18 @@ inline Edit Constants(double q, double k, double v) {
   };
 }
 
+inline bool OneIn(int count, Random& random) { return random.Integer(1, count) == 1; }
+
+template <typename T>
+T Pick(std::initializer_list<T> choices, Random& random) {
+  return choices.begin()[random.Integer(0, std::ssize(choices) - 1)];
+}
+
+// The library computes in f32, and the reference must start from the same value.
+inline double Real(double low, double high, Random& random) {
+  return static_cast<float>(random.Uniform(low, high));
+}
+
 template <typename Args>
 struct Mistake {
   std::string naming;  // What the message must hold.
@@ -106,6 +119,10 @@ std::vector<Case> MergeCases();
 // numerics_cases.cc. The second takes all of the operator's other cases.
 std::vector<Case> InvarianceCases(bool is_mha);
 std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases);
+// option_cases.cc. A `plain` problem keeps to the options that every kernel has.
+void AddOptions(CaseList& list);
+void AddRandomOptions(AttentionProblem& p, bool plain, Random& random);
+std::vector<Mistake<PrefillArgs>> OptionMistakes();
 // refusal_cases.cc
 std::vector<Case> PrefillRefusals();
 std::vector<Case> MhaRefusals();

@@ -29,8 +29,6 @@ void GetVector(const HostTensor& tensor, int64_t token, int64_t head, std::span<
   tensor.Get((token * tensor.shape().rbegin()[1] + head) * std::ssize(channels), channels);
 }
 
-Rotation RotationOf(const AttentionProblem& p) { return {p.rope->theta, p.rope->scale, p.type}; }
-
 }  // namespace
 
 HeadGroup::HeadGroup(const AttentionProblem& problem, const AttentionInputs& inputs, size_t request,
@@ -52,30 +50,24 @@ HeadGroup::HeadGroup(const AttentionProblem& problem, const AttentionInputs& inp
     const std::span<double> key = std::span(kv_.keys).subspan(j * kv_.d_qk, kv_.d_qk);
     GetVector(in_.k, slot, kv_head, key);
     GetVector(in_.v, slot, kv_head, std::span(kv_.values).subspan(j * kv_.d_v, kv_.d_v));
-    if (p_.rope) Rotate(RotationOf(p_), offset + j, key, kv_.rounded_keys);
+    if (p_.rope) Rotate(*p_.rope, p_.type, offset + j, key, kv_.rounded_keys);
   }
   for (double& value : kv_.values) value *= p_.v_scale;
 }
 
 AttentionRow HeadGroup::Row(int64_t token, int64_t head, bool with_model) const {
-  AttentionOptions options = {.scale = p_.SmScale() * p_.q_scale * p_.k_scale,
-                              .causal = p_.causal,
-                              .window_left = p_.window_left,
-                              .soft_cap = p_.soft_cap};
-  if (p_.custom_mask) options.mask = in_.mask.bytes().subspan(in_.mask_starts[request_]);
-  if (p_.alibi) options.alibi_slope = AlibiSlope(head, p_.q_heads);
-  if (p_.sinks) options.sink = in_.sinks.Get(head);
-  if (with_model) options.model_type = p_.type;
-
   const auto [queries, keys] = p_.requests[request_];
   AttentionQuery query = {std::vector<double>(p_.dim), token - first_query_, queries};
   GetVector(in_.q, token, head, query.channels);
+  if (p_.custom_mask) query.mask = in_.mask.bytes().subspan(in_.mask_starts[request_]);
+  if (p_.alibi) query.alibi_slope = AlibiSlope(head, p_.q_heads);
+  if (p_.sinks) query.sink = in_.sinks.Get(head);
   if (p_.rope) {
-    Rotate(RotationOf(p_),
+    Rotate(*p_.rope, p_.type,
            in_.q_positions.empty() ? query.index + keys - queries : in_.q_positions[token],
            query.channels, query.rounded);
   }
-  return Attend(query, kv_, options);
+  return Attend(query, kv_, p_, with_model);
 }
 
 ExpectedAttention::ExpectedAttention(DataType output, const Shape& shape, LseBase base)

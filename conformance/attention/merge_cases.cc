@@ -45,8 +45,8 @@ Partial Draw(const MergeProblem& p, int empty_percent, Random& random) {
 // A merge is attention with one channel, in which each part is a key with its LSE as the logit.
 ExpectedAttention Expect(const MergeProblem& p, const Partial& parts) {
   ExpectedAttention expected(p.output, {p.tokens, p.heads, p.dim}, p.base);
-  const AttentionOptions options = {.scale = p.base == LseBase::kTwo ? std::numbers::ln2 : 1,
-                                    .model_type = kF32};
+  const AttentionProblem unscaled = {.type = kF32, .sm_scale = 1};
+  const AttentionQuery query = {{p.base == LseBase::kTwo ? std::numbers::ln2 : 1}};
   const int64_t rows = p.tokens * p.heads;
   for (int64_t row = 0; row < rows; ++row) {
     KvHead kv = {.d_qk = 1, .d_v = p.dim};
@@ -56,7 +56,8 @@ ExpectedAttention Expect(const MergeProblem& p, const Partial& parts) {
       kv.keys.push_back(parts.lse.Get(at));
       for (int64_t d = 0; d < p.dim; ++d) kv.values.push_back(parts.o.Get(at * p.dim + d));
     }
-    expected.Set(row / p.heads, row % p.heads, Attend({{1}}, kv, options), kF32, 0);
+    expected.Set(row / p.heads, row % p.heads, Attend(query, kv, unscaled, /*with_model=*/true),
+                 kF32, 0);
   }
   return expected;
 }

@@ -141,17 +141,12 @@ PrefillArgs PrefillArgsOf(const AttentionProblem& problem, const Views& at) {
   args.q_type = p.type;
   args.kv_type = p.kv_type;
   args.output_type = p.output;
-  args.q_scale = p.q_scale;
-  args.k_scale = p.k_scale;
-  args.v_scale = p.v_scale;
-  args.window_left = p.window_left;
+  ForEachScalarOption([&](const char*, auto field, auto in_args) { args.*in_args = p.*field; });
   if (at.Has("custom_mask")) {
     const View& mask = at["custom_mask"];
     args.custom_mask = {mask.As<uint8_t>() - p.hidden_keys / 8,
                         mask.size() + args.total_q * p.hidden_keys / 8, at["mask_indptr"].As()};
   }
-  args.logits_soft_cap = p.soft_cap;
-  args.alibi = p.alibi;
   if (p.rope)
     args.rope = {p.rope->theta, p.rope->scale, at["q_positions"].As(),
                  at["kv_position_offsets"].As()};

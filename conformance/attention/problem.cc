@@ -72,10 +72,10 @@ std::string AttentionProblem::Describe() const {
   add(page_size > 0, "pages of ", page_size);
   add(k.head_major, "HND");
   add(causal, "causal");
-  add(window_left >= 0, "window ", window_left);
+  ForEachScalarOption([&](const char* name, auto field, auto in_args) {
+    add(this->*field != PrefillArgs().*in_args, name, " ", this->*field);
+  });
   add(custom_mask, "mask");
-  add(soft_cap > 0, "cap ", soft_cap);
-  add(alibi, "ALiBi");
   add(rope.has_value(), "RoPE");
   add(sinks, "sinks");
   add(sm_scale.has_value(), "scale ", sm_scale.value_or(0));

@@ -11,6 +11,7 @@
 #include "common/attention.h"
 #include "common/data_type.h"
 #include "common/operator.h"
+#include "common/prefill.h"
 #include "conformance/support/random.h"
 #include "conformance/support/tensor.h"
 
@@ -139,6 +140,18 @@ struct AttentionProblem {
   // All but q, k and v.
   void DrawOptions(Random& random, AttentionInputs& inputs) const;
 };
+
+// Prefill's options that are one number or flag: the name in call files, and the field in each
+// struct. Descriptions, the call's arguments and `lockstep run` follow from this list.
+template <typename Visit>
+void ForEachScalarOption(Visit visit) {
+  visit("window_left", &AttentionProblem::window_left, &PrefillArgs::window_left);
+  visit("logits_soft_cap", &AttentionProblem::soft_cap, &PrefillArgs::logits_soft_cap);
+  visit("alibi", &AttentionProblem::alibi, &PrefillArgs::alibi);
+  visit("q_scale", &AttentionProblem::q_scale, &PrefillArgs::q_scale);
+  visit("k_scale", &AttentionProblem::k_scale, &PrefillArgs::k_scale);
+  visit("v_scale", &AttentionProblem::v_scale, &PrefillArgs::v_scale);
+}
 
 struct MergeProblem {
   int64_t parts = 3;

@@ -1,5 +1,4 @@
 // Small problems with any mix of the operator's options and layouts.
-#include <initializer_list>
 #include <string>
 #include <utility>
 
@@ -8,36 +7,10 @@
 namespace lockstep::conformance::attention {
 namespace {
 
-bool OneIn(int count, Random& random) { return random.Integer(1, count) == 1; }
-
-template <typename T>
-T Pick(std::initializer_list<T> choices, Random& random) {
-  return choices.begin()[random.Integer(0, std::ssize(choices) - 1)];
-}
-
-// The library computes in f32, and the reference must start from the same value.
-double Real(double low, double high, Random& random) {
-  return static_cast<float>(random.Uniform(low, high));
-}
-
 HeadsPlace RandomPlace(int64_t unit, Random& random) {
   return {.head_major = OneIn(2, random),
           .pad = unit * random.Integer(0, 2),
           .offset = unit * random.Integer(0, 3)};
-}
-
-// Only the general kernels have these.
-void AddRareOptions(AttentionProblem& p, Random& random) {
-  p.custom_mask = OneIn(2, random);
-  p.alibi = OneIn(3, random);
-  if (OneIn(3, random)) p.soft_cap = Real(1, 50, random);
-  if (OneIn(2, random)) {
-    p.rope = {Pick({1e4, 5e5}, random), Pick({1.0, 4.0}, random), Pick({0, 100000}, random)};
-  }
-  if (OneIn(2, random)) {
-    p.kv_type = Pick({DataType::kF8E4M3, DataType::kF8E4M3Fnuz}, random);
-    p.k_scale = Real(0.05, 2, random);
-  }
 }
 
 AttentionProblem RandomProblem(bool mha, Random& random) {
@@ -69,13 +42,7 @@ AttentionProblem RandomProblem(bool mha, Random& random) {
   p.dim = Pick({64, 128, 256}, random);
   p.type = Pick({DataType::kF16, DataType::kBf16}, random);
   if (!p.dense && OneIn(2, random)) p.page_size = random.Integer(1, 40);
-  if (OneIn(3, random)) p.window_left = random.Integer(0, 150);
-  p.sinks = OneIn(3, random);
-  if (OneIn(3, random)) {
-    p.q_scale = Real(0.5, 2, random);
-    p.v_scale = Real(0.05, 2, random);
-  }
-  if (!plain) AddRareOptions(p, random);
+  AddRandomOptions(p, plain, random);
   return p;
 }
 

@@ -67,28 +67,28 @@ struct Logit {
   double magnitude;
 };
 
-bool Sees(const AttentionQuery& query, int64_t key, const KvHead& head,
-          const AttentionOptions& options) {
+bool Sees(const AttentionQuery& query, int64_t key, const KvHead& head, const AttentionProblem& p) {
   const int64_t position = query.index + head.length - query.request_queries;
-  if (options.window_left >= 0 && position - key > options.window_left) return false;
-  if (options.mask.empty()) return !options.causal || key <= position;
+  if (p.window_left >= 0 && position - key > p.window_left) return false;
+  if (query.mask.empty()) return !p.causal || key <= position;
   const int64_t bit = query.index * head.length + key;
-  return (options.mask[bit / 8] >> bit % 8 & 1) != 0;
+  return (query.mask[bit / 8] >> bit % 8 & 1) != 0;
 }
 
 Logit LogitOf(const AttentionQuery& query, int64_t key, const KvHead& head,
-              const AttentionOptions& options) {
+              const AttentionProblem& p) {
+  const double scale = p.SmScale() * p.q_scale * p.k_scale;
   const auto dot = [&](const std::vector<double>& channels, const std::vector<double>& keys) {
     return Dot(channels.data(), &keys[key * head.d_qk], head.d_qk);
   };
-  const double bias = options.alibi_slope * static_cast<double>(key - query.index);
+  const double bias = query.alibi_slope * static_cast<double>(key - query.index);
   const auto finish = [&](double sum) {
-    const double logit = options.scale * sum + bias;
-    return options.soft_cap > 0 ? options.soft_cap * std::tanh(logit / options.soft_cap) : logit;
+    const double logit = scale * sum + bias;
+    return p.soft_cap > 0 ? p.soft_cap * std::tanh(logit / p.soft_cap) : logit;
   };
   const DotProduct exact = dot(query.channels, head.keys);
-  const double magnitude = std::max(1.0, std::abs(options.scale) * exact.magnitude);
-  const double added = std::abs(bias) + options.soft_cap;
+  const double magnitude = std::max(1.0, std::abs(scale) * exact.magnitude);
+  const double added = std::abs(bias) + p.soft_cap;
   const double value = finish(exact.sum);
   Logit logit = {key, value, value,
                  kF32Step * ((head.d_qk + kStepsAfterDot) * magnitude + kStepsAfterDot * added),
@@ -99,15 +99,14 @@ Logit LogitOf(const AttentionQuery& query, int64_t key, const KvHead& head,
   const RoundedChannels& k = head.rounded_keys;
   logit.model = finish(dot(q.values, k.values).sum);
   // The cap's slope is at most 1.
-  logit.error +=
-      std::abs(logit.model - value) +
-      std::abs(options.scale) * (dot(q.slack, k.values).magnitude +
-                                 dot(q.values, k.slack).magnitude + dot(q.slack, k.slack).sum);
+  logit.error += std::abs(logit.model - value) +
+                 std::abs(scale) * (dot(q.slack, k.values).magnitude +
+                                    dot(q.values, k.slack).magnitude + dot(q.slack, k.slack).sum);
   return logit;
 }
 
-void RunModel(std::span<const Logit> logits, const KvHead& head, const AttentionOptions& options,
-              DataType type, AttentionRow& row) {
+void RunModel(std::span<const Logit> logits, const KvHead& head, double sink, DataType type,
+              AttentionRow& row) {
   std::vector<float>& sums = row.model_output = std::vector<float>(head.d_v);
   double reference = -kInfinity;
   float total = 0;
@@ -130,9 +129,9 @@ void RunModel(std::span<const Logit> logits, const KvHead& head, const Attention
                sums);
     }
   }
-  if (options.sink && *options.sink > -kInfinity) {
-    raise(std::max(reference, *options.sink));
-    total += static_cast<float>(std::exp(*options.sink - reference));
+  if (sink > -kInfinity) {
+    raise(std::max(reference, sink));
+    total += static_cast<float>(std::exp(sink - reference));
   }
   row.model_lse = reference + std::log(total);
   if (logits.empty()) return;
@@ -146,7 +145,7 @@ double WeightError(const AttentionRow& row, const AttentionRoundoff& roundoff) {
 
 }  // namespace
 
-void Rotate(const Rotation& rotation, int64_t position, std::span<double> channels,
+void Rotate(const RopeProblem& rope, DataType type, int64_t position, std::span<double> channels,
             RoundedChannels& rounded) {
   const size_t half = channels.size() / 2;
   const size_t first = rounded.values.size();
@@ -154,11 +153,11 @@ void Rotate(const Rotation& rotation, int64_t position, std::span<double> channe
   rounded.slack.resize(first + channels.size());
   // A kernel halves the channels if they would overflow.
   const auto rounded_to_type = [&](double x) {
-    return std::abs(x) < 1 ? RoundTo(rotation.type, x) : 2 * RoundTo(rotation.type, x / 2);
+    return std::abs(x) < 1 ? RoundTo(type, x) : 2 * RoundTo(type, x / 2);
   };
   for (size_t d = 0; d < half; ++d) {
     const double angle =
-        position / rotation.scale * std::pow(rotation.theta, -static_cast<double>(d) / half);
+        position / rope.scale * std::pow(rope.theta, -static_cast<double>(d) / half);
     const double cosine = std::cos(angle);
     const double sine = std::sin(angle);
     const auto turn = [&](size_t channel, double along, double across) {
@@ -181,15 +180,15 @@ double AlibiSlope(int64_t head, int64_t heads) {
 }
 
 AttentionRow Attend(const AttentionQuery& query, const KvHead& head,
-                    const AttentionOptions& options) {
+                    const AttentionProblem& problem, bool with_model) {
   AttentionRow row = {.output = std::vector<double>(head.d_v),
                       .output_magnitude = std::vector<double>(head.d_v)};
-  const double sink = options.sink.value_or(-kInfinity);
+  const double sink = query.sink.value_or(-kInfinity);
   std::vector<Logit> logits;
   double largest = sink;
   for (int64_t key = 0; key < head.length; ++key) {
-    if (!Sees(query, key, head, options)) continue;
-    const Logit& logit = logits.emplace_back(LogitOf(query, key, head, options));
+    if (!Sees(query, key, head, problem)) continue;
+    const Logit& logit = logits.emplace_back(LogitOf(query, key, head, problem));
     largest = std::max(largest, logit.value);
     row.logit_error = std::max(row.logit_error, logit.error);
     row.logit_step = std::max(row.logit_step, kF32Step * logit.magnitude);
@@ -209,7 +208,7 @@ AttentionRow Attend(const AttentionQuery& query, const KvHead& head,
     AddWeighted(weight, &head.values[logit.key * head.d_v], row);
   }
   row.lse = largest + std::log(total);
-  if (options.model_type) RunModel(logits, head, options, *options.model_type, row);
+  if (with_model) RunModel(logits, head, sink, problem.type, row);
   if (logits.empty()) return row;
   row.weight_norm = std::sqrt(row.weight_norm) / total;
   for (double& sum : row.output) sum /= total;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/data_type.h"
+#include "conformance/attention/problem.h"
 
 namespace lockstep::conformance {
 
@@ -19,14 +20,8 @@ struct RoundedChannels {
   std::vector<double> slack;
 };
 
-struct Rotation {
-  double theta = 10000;
-  double scale = 1;
-  DataType type = DataType::kBf16;
-};
-
 // Applies Llama's rotary embedding to one vector in place, and appends it to `rounded`.
-void Rotate(const Rotation& rotation, int64_t position, std::span<double> channels,
+void Rotate(const RopeProblem& rope, DataType type, int64_t position, std::span<double> channels,
             RoundedChannels& rounded);
 
 double AlibiSlope(int64_t head, int64_t heads);
@@ -46,20 +41,10 @@ struct AttentionQuery {
   std::vector<double> channels;  // [d_qk]
   int64_t index = 0;             // Within its request.
   int64_t request_queries = 1;
-  RoundedChannels rounded;
-};
-
-// Which keys a query sees, and what logit each gets.
-struct AttentionOptions {
-  double scale = 1;
-  bool causal = false;  // The request's last query sees all keys, each earlier one a key fewer.
-  int64_t window_left = -1;
   std::span<const uint8_t> mask;  // The request's packed bits. They take the place of `causal`.
   double alibi_slope = 0;
-  double soft_cap = 0;
   std::optional<double> sink;
-  // If set, the host model runs too, and rounds probabilities to this type.
-  std::optional<DataType> model_type;
+  RoundedChannels rounded;
 };
 
 struct AttentionRow {
@@ -78,8 +63,10 @@ struct AttentionRow {
   double model_lse = 0;
 };
 
+// The problem's scalar options decide which keys the query sees, and what logit each gets. The host
+// model rounds probabilities to the problem's type.
 AttentionRow Attend(const AttentionQuery& query, const KvHead& head,
-                    const AttentionOptions& options);
+                    const AttentionProblem& problem, bool with_model = false);
 
 // The largest errors of the two roundings to a narrow type that flash attention makes. All else is
 // taken to be f32 that may truncate.

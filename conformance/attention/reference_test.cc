@@ -22,7 +22,7 @@ using ::testing::ElementsAre;
 KvHead ThreeKeys() { return {3, 1, 2, {0, std::log(3), std::log(4)}, {8, -8, 16, 0, 0, 2}}; }
 
 TEST(AttentionReference, WeighsValuesBySoftmax) {
-  const AttentionRow row = Attend({{2}}, ThreeKeys(), {.scale = 0.5});
+  const AttentionRow row = Attend({{2}}, ThreeKeys(), {.sm_scale = 0.5});
   EXPECT_NEAR(row.output[0], 7, 1e-14);
   EXPECT_NEAR(row.output[1], 0, 1e-14);
   EXPECT_NEAR(row.output_magnitude[1], 2, 1e-14);
@@ -30,7 +30,7 @@ TEST(AttentionReference, WeighsValuesBySoftmax) {
 }
 
 TEST(AttentionReference, AlignsTheCausalMaskAtTheEnd) {
-  const AttentionOptions causal = {.scale = 0.5, .causal = true};
+  const AttentionProblem causal = {.causal = true, .sm_scale = 0.5};
   EXPECT_THAT(Attend({{2}, 0, 2}, ThreeKeys(), causal).output,
               ElementsAre(DoubleEq(14), DoubleEq(-2)));
   EXPECT_EQ(Attend({{2}, 1, 2}, ThreeKeys(), causal).keys_seen, 3);
@@ -45,22 +45,22 @@ TEST(AttentionReference, GivesZeroAndMinusInfinityWithoutKeys) {
 }
 
 TEST(AttentionReference, CopesWithVeryNegativeLogits) {
-  const AttentionRow row = Attend({{100}}, {2, 1, 1, {-100, -100}, {0.25, 0.75}}, {});
+  const AttentionRow row = Attend({{100}}, {2, 1, 1, {-100, -100}, {0.25, 0.75}}, {.sm_scale = 1});
   EXPECT_DOUBLE_EQ(row.output[0], 0.5);
   EXPECT_DOUBLE_EQ(row.lse, -10000 + std::numbers::ln2);
 }
 
 TEST(AttentionReference, MasksByWindowAndBits) {
-  const auto weight = [](const AttentionQuery& query, AttentionOptions options) {
-    options.scale = 0.5;
-    return std::exp(Attend(query, ThreeKeys(), options).lse);
+  const auto weight = [](const AttentionQuery& query, AttentionProblem problem) {
+    problem.sm_scale = 0.5;
+    return std::exp(Attend(query, ThreeKeys(), problem).lse);
   };
   EXPECT_DOUBLE_EQ(weight({{2}, 0, 2}, {.window_left = 0}), 3 + 4);
   EXPECT_DOUBLE_EQ(weight({{2}, 0, 2}, {.causal = true, .window_left = 0}), 3);
   // The third query's bits are 6, 7 and 8.
   const std::vector<uint8_t> bits = {0b0100'0101, 1};
-  EXPECT_DOUBLE_EQ(weight({{2}, 0, 3}, {.causal = true, .mask = bits}), 1 + 4);
-  EXPECT_DOUBLE_EQ(weight({{2}, 2, 3}, {.window_left = 1, .mask = bits}), 4);
+  EXPECT_DOUBLE_EQ(weight({{2}, 0, 3, bits}, {.causal = true}), 1 + 4);
+  EXPECT_DOUBLE_EQ(weight({{2}, 2, 3, bits}, {.window_left = 1}), 4);
 }
 
 TEST(AttentionReference, AddsTheBiasAndThenCaps) {
@@ -68,21 +68,25 @@ TEST(AttentionReference, AddsTheBiasAndThenCaps) {
   EXPECT_EQ(AlibiSlope(3, 6), 0x1p-8);
   EXPECT_EQ(AlibiSlope(5, 6), 0x1p-3);
   const KvHead one_key = {1, 1, 1, {5}, {1}};
-  const AttentionRow row = Attend({{2}, 4, 9}, one_key, {.alibi_slope = 0.25, .soft_cap = 3});
+  const AttentionQuery query = {
+      .channels = {2}, .index = 4, .request_queries = 9, .alibi_slope = 0.25};
+  const AttentionRow row = Attend(query, one_key, {.sm_scale = 1, .soft_cap = 3});
   EXPECT_DOUBLE_EQ(row.lse, 3 * std::tanh(3));
 }
 
 TEST(AttentionReference, GivesASinkWeightButNoValue) {
-  const AttentionRow row = Attend({{2}}, ThreeKeys(), {.scale = 0.5, .sink = std::log(6)});
+  const AttentionRow row =
+      Attend({.channels = {2}, .sink = std::log(6)}, ThreeKeys(), {.sm_scale = 0.5});
   EXPECT_DOUBLE_EQ(row.output[0], 4);
   EXPECT_DOUBLE_EQ(row.lse, std::log(14));
-  EXPECT_EQ(Attend({{2}, 0, 7}, ThreeKeys(), {.causal = true, .sink = -3}).lse, -3);
+  const AttentionQuery sees_no_key = {.channels = {2}, .request_queries = 7, .sink = -3};
+  EXPECT_EQ(Attend(sees_no_key, ThreeKeys(), {.causal = true}).lse, -3);
 }
 
 TEST(AttentionReference, TurnsChannelsHalfAVectorApart) {
   std::vector<double> channels = {1, 0, 0, 2};
   RoundedChannels rounded;
-  Rotate({.theta = 100, .scale = 3}, 6, channels, rounded);
+  Rotate({.theta = 100, .scale = 3}, DataType::kBf16, 6, channels, rounded);
   EXPECT_THAT(channels, ElementsAre(DoubleEq(std::cos(2)), DoubleEq(-2 * std::sin(0.2)),
                                     DoubleEq(std::sin(2)), DoubleEq(2 * std::cos(0.2))));
   EXPECT_EQ(rounded.values[2], 233 / 256.0);
@@ -95,7 +99,8 @@ TEST(AttentionModel, RaisesItsMaximumOnlyForALargeGain) {
     KvHead head = {33, 1, 1, std::vector<double>(33), std::vector<double>(33)};
     head.keys[32] = gain;
     head.values[32] = 1;
-    const AttentionRow row = Attend({{1}}, head, {.model_type = DataType::kBf16});
+    const AttentionRow row =
+        Attend({{1}}, head, {.type = DataType::kBf16, .sm_scale = 1}, /*with_model=*/true);
     return row.model_output[0] / row.output[0];
   };
   EXPECT_NEAR(ratio(std::log(200.4)), 200 / 200.4, 1e-6);

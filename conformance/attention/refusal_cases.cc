@@ -1,6 +1,8 @@
 // Calls that must be refused with a status that names the cause, and must write nothing.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -86,9 +88,9 @@ Mistakes<Args> SharedMistakes() {
   };
 }
 
-Mistakes<PrefillArgs> OptionMistakes() {
+Mistakes<PrefillArgs> PrefillMistakes() {
   using Args = PrefillArgs;
-  return {
+  Mistakes<Args> mistakes = {
       {"head_dim = 104", [](Args& a) { a.head_dim = 104; }, kUnimplemented},
       {"head_dim = 192", [](Args& a) { a.head_dim = 192; }, kUnimplemented},
       {"head_dim = -64", [](Args& a) { a.head_dim = -64; }},
@@ -103,28 +105,9 @@ Mistakes<PrefillArgs> OptionMistakes() {
       {"q_type f32", [](Args& a) { a.q_type = DataType::kF32; }},
       {"kv_type f16", [](Args& a) { a.kv_type = DataType::kF16; }},
       {"kv_type i8", [](Args& a) { a.kv_type = DataType::kI8; }},
-      {"q_scale", [](Args& a) { a.q_scale = NAN; }},
-      {"k_scale", [](Args& a) { a.k_scale = INFINITY; }},
-      {"v_scale", [](Args& a) { a.v_scale = NAN; }},
-      {"q_scale = 1e-44", [](Args& a) { a.q_scale = 1e-44; }},
-      {"k_scale = 1e-60", [](Args& a) { a.k_scale = 1e-60; }},
-      {"q_scale * k_scale = 1e+60", [](Args& a) { a.q_scale = a.k_scale = 1e30; }},
-      {"v_scale = 1e-37", [](Args& a) { a.v_scale = 1e-37; }},
-      {"v_scale = 1e+60", [](Args& a) { a.v_scale = 1e60; }},
-      {"window_left = -2", [](Args& a) { a.window_left = -2; }},
-      {"logits_soft_cap = -1", [](Args& a) { a.logits_soft_cap = -1; }},
-      {"logits_soft_cap = 1e+38", [](Args& a) { a.logits_soft_cap = 1e38; }},
-      {"logits_soft_cap", [](Args& a) { a.logits_soft_cap = NAN; }},
-      {"logits_soft_cap = 1e-60", [](Args& a) { a.logits_soft_cap = 1e-60; }},
-      {"logits_soft_cap = 1e-39", [](Args& a) { a.logits_soft_cap = 1e-39; }},
-      {"rope.theta = 1e-60", [](Args& a) { a.rope = Rope{.theta = 1e-60}; }},
-      {"rope.scale = 1e-60", [](Args& a) { a.rope = Rope{.scale = 1e-60}; }},
-      {"rope.theta = 0", [](Args& a) { a.rope = Rope{.theta = 0}; }},
-      {"rope.scale = -1", [](Args& a) { a.rope = Rope{.scale = -1}; }},
-      {"custom_mask.bits is null", [](Args& a) { a.custom_mask->bits = nullptr; }},
-      {"custom_mask.indptr is null", [](Args& a) { a.custom_mask->indptr = nullptr; }},
-      {"custom_mask.bytes = -1", [](Args& a) { a.custom_mask->bytes = -1; }},
   };
+  std::ranges::copy(OptionMistakes(), std::back_inserter(mistakes));
+  return mistakes;
 }
 
 Mistakes<PrefillArgs> PageMistakes() {
@@ -261,7 +244,7 @@ std::vector<Case> PrefillRefusals() {
   std::vector<Case> cases = SharedRefusals<PrefillArgs>(ragged);
   cases.insert(
       cases.end(),
-      {MakeCase("bad_arguments/options", Refuse(OptionMistakes()), {ragged}),
+      {MakeCase("bad_arguments/options", Refuse(PrefillMistakes()), {ragged}),
        MakeCase("bad_arguments/pages", Refuse(PageMistakes()), {paged}),
        MakeCase("bad_arguments/single", Refuse(SingleRequestMistakes()), {single}),
        MakeCase("bad_indices/ragged",

@@ -57,6 +57,7 @@ lockstep_cc_test(
         ":reporting",
         "//tools/base:files",
         "//tools/base:printable",
+        "//tools/base:program_fixture",
         "@com_google_absl//absl/strings",
         "@nlohmann_json//:json",
     ],

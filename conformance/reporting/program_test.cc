@@ -1,17 +1,14 @@
 // Runs the report program as a user would.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "conformance/reporting/formats.h"
 #include "conformance/reporting/storage.h"
-#include "tools/base/files.h"
+#include "tools/base/program_fixture.h"
 
 namespace lockstep::conformance {
 namespace {
@@ -19,34 +16,14 @@ namespace {
 namespace fs = std::filesystem;
 using testing::HasSubstr;
 
-// Each test works in a directory of its own.
-class Program : public testing::Test {
+class Program : public cli::ProgramFixture {
  protected:
-  void SetUp() override {
-    const fs::path directory = fs::path(testing::TempDir()) /
-                               testing::UnitTest::GetInstance()->current_test_info()->name();
-    fs::remove_all(directory);
-    fs::create_directories(directory);
-    fs::current_path(directory);
-  }
-  void TearDown() override { fs::current_path(root_); }
-
-  static std::string Contents(const std::string& path) {
-    return cli::ReadFile(path, kMaxReportBytes).value();
-  }
-
-  // Returns the exit status, and keeps all that was printed. `report` is the program.
-  int Shell(const std::string& script) {
-    const std::string command =
-        absl::StrCat("report() { '", (root_ / "conformance/report").string(), "' \"$@\"; }; (",
-                     script, ") >../printed 2>&1");
-    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
-    printed_ = Contents("../printed");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
+  // In the script, `report` is the program.
   void Expect(const std::string& script, int status, const std::string& message) {
-    EXPECT_EQ(Shell(script), status) << script << '\n' << printed_;
+    const std::string program = (root_ / "conformance/report").string();
+    EXPECT_EQ(Shell(absl::StrCat("report() { '", program, "' \"$@\"; }; ", script)), status)
+        << script << '\n'
+        << printed_;
     EXPECT_THAT(printed_, HasSubstr(message)) << script;
   }
 
@@ -57,9 +34,6 @@ class Program : public testing::Test {
              0, "skipped, because");
     }
   }
-
-  const fs::path root_ = fs::current_path();
-  std::string printed_;
 };
 
 TEST_F(Program, MergesAndComparesWithAnExitStatusForEachVerdict) {

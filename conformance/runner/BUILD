@@ -1,4 +1,5 @@
 load("@lockstep_device_toolchain//:toolchain.bzl", "VERSION")
+load("//conformance:operators.bzl", "CASES")
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//conformance:__subpackages__"])
@@ -13,13 +14,9 @@ lockstep_cc_library(
     srcs = ["suite.cc"],
     hdrs = ["suite.h"],
     copts = ["-O0"],
-    deps = [
+    deps = CASES + [
         "//:hip_runtime",
         "//conformance/activations",
-        "//conformance/async_copy:cases",
-        "//conformance/attention:cases",
-        "//conformance/gdn:cases",
-        "//conformance/gemm:cases",
         "//conformance/sharing",
         "//conformance/support:case",
         "//conformance/support:devices",

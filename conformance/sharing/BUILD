@@ -1,3 +1,4 @@
+load("//conformance:operators.bzl", "PROBLEMS")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 
 lockstep_cc_library(
@@ -10,17 +11,13 @@ lockstep_cc_library(
     hdrs = ["cases.h"],
     copts = ["-O0"],
     visibility = ["//conformance:__subpackages__"],
-    deps = [
+    deps = PROBLEMS + [
         "//:hip_runtime",
         "//common:data_type",
         "//common:operator",
         "//common/device:layout",
         "//common/runtime:device",
         "//common/runtime:status_macros",
-        "//conformance/async_copy:problem",
-        "//conformance/attention:problem",
-        "//conformance/gdn:problem",
-        "//conformance/gemm:problem",
         "//conformance/support:case",
         "//conformance/support:device_buffer",
         "//conformance/support:graph",

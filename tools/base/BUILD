@@ -62,6 +62,16 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "program_fixture",
+    testonly = True,
+    hdrs = ["program_fixture.h"],
+    deps = [
+        ":files",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+lockstep_cc_library(
     name = "strict_json",
     srcs = ["strict_json.cc"],
     hdrs = ["strict_json.h"],

@@ -1,3 +1,4 @@
+load("//conformance:operators.bzl", "PROBLEMS")
 load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
 
 lockstep_cc_binary(
@@ -60,18 +61,16 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "run",
-    srcs = [
-        "run/async_copy.cc",
-        "run/attention.cc",
-        "run/command.cc",
-        "run/gdn.cc",
-        "run/gemm.cc",
-        "run/reader.cc",
+    srcs = glob(
+        ["run/*.cc"],
+        exclude = ["run/custom_mask.cc"],
+    ) + [
+        "run/operators.h",
         "run/reader.h",
     ],
     hdrs = ["run/command.h"],
     copts = ["-O0"],
-    deps = [
+    deps = PROBLEMS + [
         ":call_file",
         ":custom_mask",
         "//:lockstep",
@@ -79,10 +78,6 @@ lockstep_cc_library(
         "//common:operator",
         "//common/ops/gemm:dispatch",
         "//common/runtime:status_macros",
-        "//conformance/async_copy:problem",
-        "//conformance/attention:problem",
-        "//conformance/gdn:problem",
-        "//conformance/gemm:problem",
         "//conformance/support:devices",
         "//conformance/support:operands",
         "//conformance/support:safetensors",
@@ -138,5 +133,6 @@ lockstep_cc_test(
         "//conformance/support:tensor",
         "//tools/base:command",
         "//tools/base:files",
+        "//tools/base:program_fixture",
     ],
 )

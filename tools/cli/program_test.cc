@@ -1,11 +1,9 @@
 // Runs the lockstep program as a user would.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -19,6 +17,7 @@
 #include "conformance/support/safetensors.h"
 #include "conformance/support/tensor.h"
 #include "tools/base/files.h"
+#include "tools/base/program_fixture.h"
 
 namespace lockstep::cli {
 namespace {
@@ -45,25 +44,10 @@ Safetensors SmallCall() {
                       {"b", Tensor(DataType::kF16, {3, 1}, {7, 9, 11})}}};
 }
 
-// Each test works in a directory of its own.
-class Program : public testing::Test {
+class Program : public ProgramFixture {
  protected:
-  void SetUp() override {
-    const fs::path directory = fs::path(testing::TempDir()) /
-                               testing::UnitTest::GetInstance()->current_test_info()->name();
-    fs::remove_all(directory);
-    fs::create_directories(directory);
-    fs::current_path(directory);
-  }
-  void TearDown() override { fs::current_path(root_); }
-
-  // Returns the exit status, and keeps all that was printed.
   int Lockstep(const std::string& arguments, const std::string& prelude = "") {
-    const std::string command = prelude + " '" + (root_ / "tools/cli/lockstep").string() + "' " +
-                                arguments + " >../printed 2>&1";
-    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
-    printed_ = Contents("../printed");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    return Shell(prelude + " '" + (root_ / "tools/cli/lockstep").string() + "' " + arguments);
   }
 
   // The run must leave the file `out` as it was, and no other behind.
@@ -80,10 +64,6 @@ class Program : public testing::Test {
   static void Save(const std::string& path, const Safetensors& file) {
     ASSERT_TRUE(WriteFile(path, SerializeSafetensors(file)).ok());
   }
-  static std::string Contents(const std::string& path) { return ReadFile(path, 1 << 24).value(); }
-
-  const fs::path root_ = fs::current_path();
-  std::string printed_;
 };
 
 TEST_F(Program, PassesEveryVectorOnEveryChip) {
@@ -293,7 +273,7 @@ void ExpectResult(const std::string& path, const conformance::ExpectedAttention&
   }
 }
 
-// A call with every input and parameter, and its result.
+// A call with every input and every kind of parameter, and its result.
 std::pair<Safetensors, conformance::ExpectedAttention> PagedCall() {
   const conformance::AttentionProblem problem = {.requests = {{5, 8}, {3, 4}},
                                                  .q_heads = 3,

@@ -1,3 +1,4 @@
+load("//conformance:operators.bzl", "PROBLEMS")
 load("//tools/build:cc.bzl", "lockstep_cc_library")
 
 package(default_visibility = ["//tools/bench:users"])
@@ -7,13 +8,9 @@ lockstep_cc_library(
     srcs = ["problem.cc"],
     hdrs = ["problem.h"],
     copts = ["-O0"],
-    deps = [
+    deps = PROBLEMS + [
         "//common:data_type",
         "//common/runtime:arch",
-        "//conformance/async_copy:problem",
-        "//conformance/attention:problem",
-        "//conformance/gdn:problem",
-        "//conformance/gemm:problem",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
     ],

@@ -1,3 +1,4 @@
+load("//conformance:operators.bzl", "PROBLEMS", "REFERENCES")
 load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//tools/bench:users"])
@@ -6,14 +7,9 @@ lockstep_cc_library(
     name = "data",
     srcs = glob(["*/data.cc"]),
     hdrs = glob(["*/data.h"]),
-    deps = [
+    deps = PROBLEMS + REFERENCES + [
         "//common/device:layout",
         "//common/runtime:status_macros",
-        "//conformance/attention:problem",
-        "//conformance/attention:reference",
-        "//conformance/gdn:problem",
-        "//conformance/gdn:reference",
-        "//conformance/gemm:reference",
         "//conformance/support:operands",
         "//conformance/support:tensor",
         "//tools/bench/job",
@@ -30,7 +26,7 @@ lockstep_cc_library(
     ]),
     hdrs = ["operators.h"],
     copts = ["-O0"],
-    deps = [
+    deps = PROBLEMS + [
         ":data",
         "//:hip_runtime",
         "//common:operator",
@@ -41,9 +37,6 @@ lockstep_cc_library(
         "//common/runtime:device",
         "//common/runtime:status_macros",
         "//conformance:all_chips",
-        "//conformance/attention:problem",
-        "//conformance/gdn:problem",
-        "//conformance/gemm:problem",
         "//conformance/support:case",
         "//tools/bench/job",
         "//tools/bench/job:problem",

@@ -2,6 +2,7 @@
 
 #include "conformance/async_copy/problem.h"
 #include "lockstep.h"
+#include "tools/cli/run/operators.h"
 #include "tools/cli/run/reader.h"
 
 namespace lockstep::cli {

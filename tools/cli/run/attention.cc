@@ -9,6 +9,7 @@
 #include "conformance/attention/operands.h"
 #include "lockstep.h"
 #include "tools/cli/run/custom_mask.h"
+#include "tools/cli/run/operators.h"
 #include "tools/cli/run/reader.h"
 
 namespace lockstep::cli {
@@ -88,17 +89,13 @@ void ReadPages(Reader& in, bool paged, Call& call) {
 
 void ReadOptions(Reader& in, Call& call) {
   auto& [p, inputs, indices] = call;
-  p.window_left = in.Integer("window_left", -1);
-  p.soft_cap = in.Param<double>("logits_soft_cap").value_or(0);
-  p.alibi = in.Param<bool>("alibi").value_or(false);
+  conformance::ForEachScalarOption(
+      [&](const char* name, auto field, auto) { in.Override(name, call.problem.*field); });
   const std::optional<double> theta = in.Param<double>("rope_theta");
   const std::optional<double> scale = in.Param<double>("rope_scale");
   if (theta) p.rope = {*theta, scale.value_or(1)};
   in.Require(theta || (!scale && !in.Has("q_positions") && !in.Has("kv_position_offsets")),
              "rope_scale, q_positions and kv_position_offsets need rope_theta");
-  p.q_scale = in.Param<double>("q_scale").value_or(1);
-  p.k_scale = in.Param<double>("k_scale").value_or(1);
-  p.v_scale = in.Param<double>("v_scale").value_or(1);
 
   const int64_t requests = p.dense ? 1 : std::ssize(indices["qo_indptr"]) - 1;
   if (in.Takes("sinks")) inputs.sinks = in.Tensor("sinks", {p.q_heads}, DataType::kF32);

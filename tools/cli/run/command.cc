@@ -2,7 +2,6 @@
 
 #include <cstdio>
 #include <filesystem>
-#include <map>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -18,23 +17,11 @@
 #include "tools/base/numerics_flag.h"
 #include "tools/base/printable.h"
 #include "tools/cli/call_file.h"
+#include "tools/cli/run/operators.h"
 #include "tools/cli/run/reader.h"
 
 namespace lockstep::cli {
 namespace {
-
-using Runner = absl::StatusOr<CallResult> (*)(Reader&, Numerics);
-
-const std::map<std::string, Runner>& Runners() {
-  static const std::map<std::string, Runner> runners = {{"async_copy", RunAsyncCopy},
-                                                        {"gdn", RunGdn},
-                                                        {"gdn_fwd_h", RunGdnScan},
-                                                        {"gemm", RunGemm},
-                                                        {"merge_attention", RunMergeAttention},
-                                                        {"mha", RunMha},
-                                                        {"prefill", RunPrefill}};
-  return runners;
-}
 
 absl::StatusOr<CallFile> ReadCall(const std::string& path, Numerics numerics) {
   std::vector<std::string> ops;

@@ -5,6 +5,7 @@
 
 #include "conformance/gdn/operands.h"
 #include "lockstep.h"
+#include "tools/cli/run/operators.h"
 #include "tools/cli/run/reader.h"
 
 namespace lockstep::cli {

@@ -10,6 +10,7 @@
 #include "common/ops/gemm/call.h"
 #include "conformance/gemm/operands.h"
 #include "lockstep.h"
+#include "tools/cli/run/operators.h"
 #include "tools/cli/run/reader.h"
 
 namespace lockstep::cli {

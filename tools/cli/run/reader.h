@@ -61,6 +61,12 @@ class Reader {
     return Take(call_.Param<T>(name));
   }
   int64_t Integer(const std::string& name, int64_t fallback);
+  // These leave `value` as it is if the file lacks the parameter.
+  template <typename T>
+  void Override(const std::string& name, T& value) {
+    value = Param<T>(name).value_or(value);
+  }
+  void Override(const std::string& name, int64_t& value) { value = Integer(name, value); }
   // The position of the parameter's value among `names`.
   std::optional<size_t> Choice(const std::string& name, const std::vector<std::string>& names);
   std::optional<DataType> Type(const std::string& name, const std::vector<DataType>& types);
@@ -116,14 +122,5 @@ class Reader {
 // The steps of an index array that the library has yet to validate. Entries that fall, or that lie
 // outside 0 to `total`, are clamped.
 std::vector<int64_t> StepsOf(const std::vector<int32_t>& indptr, int64_t total);
-
-// One for each `op`. They make the call on the current device.
-absl::StatusOr<CallResult> RunAsyncCopy(Reader& in, Numerics numerics);
-absl::StatusOr<CallResult> RunPrefill(Reader& in, Numerics numerics);
-absl::StatusOr<CallResult> RunMha(Reader& in, Numerics numerics);
-absl::StatusOr<CallResult> RunMergeAttention(Reader& in, Numerics numerics);
-absl::StatusOr<CallResult> RunGemm(Reader& in, Numerics numerics);
-absl::StatusOr<CallResult> RunGdn(Reader& in, Numerics numerics);
-absl::StatusOr<CallResult> RunGdnScan(Reader& in, Numerics numerics);
 
 }  // namespace lockstep::cli
