@@ -88,11 +88,7 @@ lockstep_cc_library(
     deps = [
         ":header",
         "//:lockstep",
-        "//common:attention",
         "//common:data_type",
-        "//common:gdn",
-        "//common:gemm",
-        "//common:tile_copy",
         "//common/runtime:device",
         "//common/runtime:entry_points",
         "//common/runtime:status_macros",

@@ -47,7 +47,7 @@ KvSplit SplitOf(const lockstep_kv_split& split) {
 
 std::optional<PageTable> PageTableOf(Reader& read, const lockstep_page_table* given) {
   if (given == nullptr) return std::nullopt;
-  const lockstep_page_table table = read.Tagged("page_table", given);
+  const lockstep_page_table table = read.Tagged("page_table", given, /*first_size=*/48);
   return PageTable{.page_size = table.page_size,
                    .pages = table.pages,
                    .page_indices = table.page_indices,
@@ -57,13 +57,13 @@ std::optional<PageTable> PageTableOf(Reader& read, const lockstep_page_table* gi
 
 std::optional<CustomMask> MaskOf(Reader& read, const lockstep_custom_mask* given) {
   if (given == nullptr) return std::nullopt;
-  const lockstep_custom_mask mask = read.Tagged("custom_mask", given);
+  const lockstep_custom_mask mask = read.Tagged("custom_mask", given, /*first_size=*/32);
   return CustomMask{.bits = mask.bits, .bytes = mask.bytes, .indptr = mask.indptr};
 }
 
 std::optional<Rope> RopeOf(Reader& read, const lockstep_rope* given) {
   if (given == nullptr) return std::nullopt;
-  const lockstep_rope rope = read.Tagged("rope", given);
+  const lockstep_rope rope = read.Tagged("rope", given, /*first_size=*/56);
   return Rope{.theta = read.Optional("rope.theta", rope.theta).value_or(Rope().theta),
               .scale = read.Optional("rope.scale", rope.scale).value_or(1),
               .q_positions = rope.q_positions,
@@ -72,7 +72,7 @@ std::optional<Rope> RopeOf(Reader& read, const lockstep_rope* given) {
 
 std::optional<PackedSequences> PackingOf(Reader& read, const lockstep_packed_sequences* given) {
   if (given == nullptr) return std::nullopt;
-  const lockstep_packed_sequences packed = read.Tagged("packed", given);
+  const lockstep_packed_sequences packed = read.Tagged("packed", given, /*first_size=*/40);
   return PackedSequences{.cu_seqlens_q = packed.cu_seqlens_q,
                          .cu_seqlens_kv = packed.cu_seqlens_kv,
                          .total_q = packed.total_q,
@@ -102,7 +102,8 @@ GdnState StateOf(Reader& read, const lockstep_gdn_state& state) {
 
 }  // namespace
 
-TileCopyArgs Convert(Reader& read, const lockstep_tile_copy_args& args) {
+TileCopyArgs Convert(Reader& read, const lockstep_tile_copy_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/64);
   return {.rows = args.rows,
           .row_bytes = args.row_bytes,
           .source = args.source,
@@ -112,7 +113,8 @@ TileCopyArgs Convert(Reader& read, const lockstep_tile_copy_args& args) {
           .numerics = NumericsOf(read, args.numerics)};
 }
 
-GemmArgs Convert(Reader& read, const lockstep_gemm_args& args) {
+GemmArgs Convert(Reader& read, const lockstep_gemm_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/368);
   return {.m = args.m,
           .n = args.n,
           .k = args.k,
@@ -145,7 +147,8 @@ GemmArgs Convert(Reader& read, const lockstep_gemm_args& args) {
           .workspace_bytes = args.workspace_bytes};
 }
 
-PreshuffleArgs Convert(Reader& read, const lockstep_preshuffle_args& args) {
+PreshuffleArgs Convert(Reader& read, const lockstep_preshuffle_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/80);
   return {.type = read.Type("type", args.type).value_or(kBf16),
           .rows = args.rows,
           .columns = args.columns,
@@ -156,7 +159,8 @@ PreshuffleArgs Convert(Reader& read, const lockstep_preshuffle_args& args) {
           .destination = args.destination};
 }
 
-PrefillArgs Convert(Reader& read, const lockstep_prefill_args& args) {
+PrefillArgs Convert(Reader& read, const lockstep_prefill_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/472);
   return {.q_heads = args.q_heads,
           .kv_heads = args.kv_heads,
           .head_dim = args.head_dim,
@@ -192,7 +196,8 @@ PrefillArgs Convert(Reader& read, const lockstep_prefill_args& args) {
           .numerics = NumericsOf(read, args.numerics)};
 }
 
-MergeAttentionArgs Convert(Reader& read, const lockstep_merge_attention_args& args) {
+MergeAttentionArgs Convert(Reader& read, const lockstep_merge_attention_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/208);
   return {.parts = args.parts,
           .tokens = args.tokens,
           .heads = args.heads,
@@ -208,7 +213,8 @@ MergeAttentionArgs Convert(Reader& read, const lockstep_merge_attention_args& ar
           .numerics = NumericsOf(read, args.numerics)};
 }
 
-MhaArgs Convert(Reader& read, const lockstep_mha_args& args) {
+MhaArgs Convert(Reader& read, const lockstep_mha_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/320);
   return {.batch = read.Optional("batch", args.batch).value_or(1),
           .q_heads = args.q_heads,
           .kv_heads = args.kv_heads,
@@ -231,7 +237,8 @@ MhaArgs Convert(Reader& read, const lockstep_mha_args& args) {
           .numerics = NumericsOf(read, args.numerics)};
 }
 
-GdnArgs Convert(Reader& read, const lockstep_gdn_args& args) {
+GdnArgs Convert(Reader& read, const lockstep_gdn_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/392);
   return {.batch = BatchOf(read, args.batch),
           .q = kInput(args.q),
           .k = kInput(args.k),
@@ -248,7 +255,8 @@ GdnArgs Convert(Reader& read, const lockstep_gdn_args& args) {
           .numerics = NumericsOf(read, args.numerics)};
 }
 
-GdnScanArgs Convert(Reader& read, const lockstep_gdn_scan_args& args) {
+GdnScanArgs Convert(Reader& read, const lockstep_gdn_scan_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/400);
   return {.batch = BatchOf(read, args.batch),
           .k = kInput(args.k),
           .w = kInput(args.w),

@@ -8,9 +8,9 @@
 
 namespace lockstep::c {
 
-// Such as GemmArgs Convert(Reader&, const lockstep_gemm_args&).
+// Such as GemmArgs Convert(Reader&, const lockstep_gemm_args*).
 #define LOCKSTEP_DECLARE_CONVERT(Name, name) \
-  Name##Args Convert(Reader& read, const lockstep_##name##_args& args);
+  Name##Args Convert(Reader& read, const lockstep_##name##_args* given);
 LOCKSTEP_ALL_ENTRY_POINTS(LOCKSTEP_DECLARE_CONVERT, LOCKSTEP_SKIP_ENTRY_POINT,
                           LOCKSTEP_SKIP_ENTRY_POINT)
 

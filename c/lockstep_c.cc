@@ -76,7 +76,7 @@ lockstep_status Call(absl::Status (*function)(const Args&, hipStream_t), const G
                      void* stream) {
   return Report([&] {
     Reader read;
-    const Args args = Convert(read, read.Tagged("args", given));
+    const Args args = Convert(read, given);
     LOCKSTEP_RETURN_IF_ERROR(read.status());
     LOCKSTEP_RETURN_IF_ERROR(FindHipRuntime());
     return function(args, static_cast<hipStream_t>(stream));
@@ -88,8 +88,8 @@ lockstep_status Query(absl::StatusOr<KernelPlan> (*query)(const Args&), const Gi
                       lockstep_plan* destination) {
   return Report([&]() -> absl::Status {
     Reader read;
-    const Args args = Convert(read, read.Tagged("args", given));
-    const size_t size = read.SizeTag("plan", destination, kFirstSize<lockstep_plan>);
+    const Args args = Convert(read, given);
+    const size_t size = read.SizeTag("plan", destination, /*first_size=*/144);
     LOCKSTEP_RETURN_IF_ERROR(read.status());
     LOCKSTEP_RETURN_IF_ERROR(FindHipRuntime());
     LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, query(args));
@@ -102,7 +102,7 @@ lockstep_status Query(absl::StatusOr<KernelPlan> (*query)(const Args&), const Gi
 
 absl::Status QueryDevice(lockstep_device* destination) {
   Reader read;
-  const size_t size = read.SizeTag("device", destination, kFirstSize<lockstep_device>);
+  const size_t size = read.SizeTag("device", destination, /*first_size=*/48);
   LOCKSTEP_RETURN_IF_ERROR(read.status());
   LOCKSTEP_RETURN_IF_ERROR(FindHipRuntime());
   // An empty copy fails only for want of a device, and in the words of every other call.

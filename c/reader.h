@@ -11,50 +11,19 @@
 
 namespace lockstep::c {
 
-// The size with which each size-tagged struct was first released, and so the least that a caller
-// can have. These numbers stay when fields are appended.
-template <typename Struct>
-extern const size_t kFirstSize;
-template <>
-inline constexpr size_t kFirstSize<lockstep_plan> = 144;
-template <>
-inline constexpr size_t kFirstSize<lockstep_device> = 48;
-template <>
-inline constexpr size_t kFirstSize<lockstep_tile_copy_args> = 64;
-template <>
-inline constexpr size_t kFirstSize<lockstep_gemm_args> = 368;
-template <>
-inline constexpr size_t kFirstSize<lockstep_preshuffle_args> = 80;
-template <>
-inline constexpr size_t kFirstSize<lockstep_page_table> = 48;
-template <>
-inline constexpr size_t kFirstSize<lockstep_custom_mask> = 32;
-template <>
-inline constexpr size_t kFirstSize<lockstep_rope> = 56;
-template <>
-inline constexpr size_t kFirstSize<lockstep_prefill_args> = 472;
-template <>
-inline constexpr size_t kFirstSize<lockstep_merge_attention_args> = 208;
-template <>
-inline constexpr size_t kFirstSize<lockstep_packed_sequences> = 40;
-template <>
-inline constexpr size_t kFirstSize<lockstep_mha_args> = 320;
-template <>
-inline constexpr size_t kFirstSize<lockstep_gdn_args> = 392;
-template <>
-inline constexpr size_t kFirstSize<lockstep_gdn_scan_args> = 400;
-
 // Each method takes a field's name and value. After a bad one it returns a default, and the reader
 // keeps the first complaint.
 class Reader {
  public:
   const absl::Status& status() const { return status_; }
 
-  // A copy in this library's own version of the struct.
+  // A copy in this library's own version of the struct. `first_size` is the size with which the
+  // struct was first released, and so the least that a caller can have. It stays when fields are
+  // appended.
   template <typename Struct>
-  Struct Tagged(const char* name, const Struct* given) {
+  Struct Tagged(const char* name, const Struct* given, size_t first_size) {
     Struct copy = {};
-    CopyTagged(name, given, kFirstSize<Struct>, &copy, sizeof(copy));
+    CopyTagged(name, given, first_size, &copy, sizeof(copy));
     return copy;
   }
 

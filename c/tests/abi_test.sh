@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Holds the header to all that has been released, and the library to the header.
-# After adding to the header: c/tests/abi_test.sh --list > c/tests/released.txt
+# At a release, raise LOCKSTEP_VERSION, and then: c/tests/abi_test.sh --list > c/tests/released.txt
 set -euo pipefail
 
 header=c/lockstep_c.h library=c/liblockstep.so.1
@@ -18,14 +18,15 @@ declarations() {
       $0 != "" && !/^enum/'
 }
 
-[[ ${1:-} != --list ]] || { declarations && exit; }
+version=$(grep '^#define LOCKSTEP_VERSION ' "$header")
+[[ ${1:-} != --list ]] || { echo "$version" && declarations && exit; }
 
 failed=0
 # refuse WHAT LINES
 refuse() { [[ -z $2 ]] || { printf '%s:\n%s\n' "$1" "$2" && failed=1; }; }
 
-refuse "Released, but changed or gone" "$(grep -vxFf <(declarations) c/tests/released.txt)"
-refuse "Not yet in released.txt" "$(declarations | grep -vxFf c/tests/released.txt)"
+refuse "Released, but changed or gone" "$(grep -vxFf <(declarations) <(tail -n +2 c/tests/released.txt))"
+refuse "released.txt is not of this version" "$(head -n 1 c/tests/released.txt | grep -vxF "$version")"
 # With padding, a new field could lie within the size of an older struct.
 refuse "Fields that are not whole words" "$(declarations | grep -E '^\w+\[' |
   grep -vE '\] (u?int64_t|double|lockstep_\w+|.*\*) \w+;|char \w+\[(32|128)\]')"

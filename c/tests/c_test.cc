@@ -4,10 +4,12 @@
 #include <gtest/gtest.h>
 #include <hip/hip_runtime_api.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <functional>
 #include <random>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -320,6 +322,34 @@ TEST_F(CInterface, PrefillWithEveryOption) {
   c.max_q_len = LOCKSTEP_SET(2);
   ExpectRefusal(lockstep_validate_prefill_indices(&c, nullptr), LOCKSTEP_INVALID_ARGUMENT,
                 "max_q_len = 2");
+}
+
+// A field that the conversion forgets would let its bad value pass.
+TEST_F(CInterface, PrefillReadsEveryField) {
+  using Args = lockstep_prefill_args;
+  // A negative integer, a NaN and a misaligned pointer.
+  constexpr uint64_t kBad = 0xFFF9'0000'0000'0001;
+  const Args good = {.struct_size = sizeof(good),
+                     .q_heads = 1,
+                     .kv_heads = 1,
+                     .head_dim = 64,
+                     .total_q = 2,
+                     .total_kv = 2,
+                     .q = {Tensor(), 64, 64},
+                     .k = {Tensor(), 64, 64},
+                     .v = {Tensor(), 64, 64},
+                     .o = {Tensor(), 64, 64},
+                     .lse = {Tensor(), 1, 1}};
+  lockstep_plan plan = {.struct_size = sizeof(plan)};
+  ASSERT_EQ(lockstep_query_prefill(&good, &plan), LOCKSTEP_OK) << lockstep_last_error();
+  const std::set<size_t> host_pointers = {offsetof(Args, page_table), offsetof(Args, custom_mask),
+                                          offsetof(Args, rope)};
+  for (size_t offset = 0; offset < sizeof(Args); offset += sizeof(kBad)) {
+    if (host_pointers.contains(offset)) continue;
+    Args args = good;
+    std::memcpy(reinterpret_cast<char*>(&args) + offset, &kBad, sizeof(kBad));
+    EXPECT_EQ(lockstep_query_prefill(&args, &plan), LOCKSTEP_INVALID_ARGUMENT) << "byte " << offset;
+  }
 }
 
 TEST_F(CInterface, MergeAttention) {
