@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -23,6 +24,16 @@ LOCKSTEP_CHIPS(LOCKSTEP_DECLARE_CHIP, ALL)
 
 namespace {
 
+std::string SupportedChips() {
+  std::string text;
+  for (const Arch arch : kArchs) {
+    if (!text.empty()) text += arch == kArchs.back() ? " and " : ", ";
+    text += ArchName(arch);
+    if (arch == Arch::kGfx1250) text += " (B0 stepping)";
+  }
+  return text;
+}
+
 // Takes one function per chip, in the order of Arch.
 template <typename Function>
 absl::StatusOr<Function*> ForCurrentDevice(const std::array<Function*, kArchs.size()>& functions) {
@@ -35,9 +46,9 @@ absl::StatusOr<Function*> ForCurrentDevice(const std::array<Function*, kArchs.si
   LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipGetDevice(&ordinal), "finding the current device"));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, DescribeDevice(ordinal));
   if (!device->arch.has_value()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the current device ", ordinal, " is a ", device->target, " (", device->name,
-                     "); Lockstep runs on gfx942, gfx950 and gfx1250 (B0 stepping)"));
+    return absl::FailedPreconditionError(absl::StrCat("the current device ", ordinal, " is a ",
+                                                      device->target, " (", device->name,
+                                                      "); Lockstep runs on ", SupportedChips()));
   }
   return functions.at(static_cast<size_t>(*device->arch));
 }

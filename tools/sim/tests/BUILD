@@ -1,4 +1,5 @@
 load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:chips.bzl", "CHIPS")
 load("//tools/build:code_object.bzl", "code_object")
 
 package(
@@ -6,18 +7,12 @@ package(
     default_visibility = ["//:internal"],
 )
 
-_ARCHS = [
-    "gfx942",
-    "gfx950",
-    "gfx1250",
-]
-
 [code_object(
     name = "blank_" + arch,
     src = "blank.hip",
     arch = arch,
     symbol = "lockstep::sim::Blank" + arch.capitalize(),
-) for arch in _ARCHS]
+) for arch in CHIPS]
 
 lockstep_cc_library(
     name = "assembler",
@@ -26,7 +21,7 @@ lockstep_cc_library(
     deps = [
         "//common/runtime:arch",
         "@lockstep_llvm//:llvm",
-    ] + [":blank_" + arch for arch in _ARCHS],
+    ] + [":blank_" + arch for arch in CHIPS],
 )
 
 lockstep_cc_library(
