@@ -20,10 +20,7 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "cases",
-    srcs = glob([
-        "*/cases.cc",
-        "operators.cc",
-    ]),
+    srcs = glob(["*/cases.cc"]) + ["operators.cc"],
     hdrs = ["operators.h"],
     copts = ["-O0"],
     deps = PROBLEMS + [
