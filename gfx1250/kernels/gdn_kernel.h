@@ -143,21 +143,21 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
   Barrier();
   LdsAddress slot = ring.first;
   auto w = wave.ReadKeyRows(WideTile(slot, kW));
+  auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, 0);
   wave.PublishState();
   wave.StoreSnapshot(0);
 
-  // On entry the chunk's state is published, its slot has landed and its w is in registers.
-  //   chain  | w S, publish updates    | S += k^T updates, publish S       |
-  //   beside | read this slot, decay S | read the next w, refill this slot |
+  // On entry the chunk's state is published, its slot has landed, and w and g are in registers.
+  //   chain  | w S, publish updates    | S += k^T updates, publish S             |
+  //   beside | decay S, read this slot | read the next w and g, refill this slot |
   gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
     SignalStepBarrier();
-    const auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, chunk);
+    wave.ApplyGates(gates);
     WaitStepBarrier();
     wave.CollectState();
     const auto u = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
     const auto k = ReadKeyColumns(wave, WideTile(slot, kK));
     SchedBarrier();
-    wave.ApplyGates(gates);
     if (wave.HasKeyGates()) {
       wave.ApplyKeyGates(wave.ReadKeyGates(LdsRows<kGdnKeyGateTile>{slot + kKeyGatesInSlot}));
     }
@@ -179,6 +179,7 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
     SchedBarrier();
     wave.UpdateState(k);
     wave.PublishState();
+    gates = wave.ReadGates(LdsRows<kGdnGateTile>{next + Ring::kGatesInSlot}, chunk + 1);
     SchedBarrier();
     wave.StoreSnapshot(chunk + 1);
     slot = next;
