@@ -34,7 +34,9 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
   };
 
   LOCKSTEP_DEVICE ScanWave(const ScanParams& params, LdsAddress exchange)
-      : Base(params.batch, params.states, exchange), params_(params) {
+      : Base(params.batch, params.states, exchange),
+        params_(params),
+        low_updates_(exchange + Base::kLastExchange, place_) {
     const Sequence& sequence = work_.sequence;
     first_chunk_ = params.chunk_offsets == nullptr
                        ? sequence.number * sequence.Chunks()
@@ -122,19 +124,19 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
           [&](int row) { v_new_[tile][row] = this->ValueOf(u, row, tile) - v_new_[tile][row]; });
       const auto update = [&](int row) { return v_new_[tile][row] * token_decay_[row]; };
       this->updates_.Publish(tile, Truncated<kRun>(update));
-      this->low_updates_.Publish(
+      low_updates_.Publish(
           tile, Truncated<kRun>([&](int row) { return CutOffByTruncation(update(row)); }));
     });
   }
   LOCKSTEP_DEVICE void CollectUpdates() {
     this->updates_.Collect();
-    this->low_updates_.Collect();
+    low_updates_.Collect();
   }
 
   // The state must have decayed.
   LOCKSTEP_DEVICE void UpdateState(const Base::KeyColumns& k) {
     Unroll<kTiles>([&](int tile) { state_.Add(k.fragments, this->updates_, tile); });
-    Unroll<kTiles>([&](int tile) { state_.Add(k.fragments, this->low_updates_, tile); });
+    Unroll<kTiles>([&](int tile) { state_.Add(k.fragments, low_updates_, tile); });
   }
 
   LOCKSTEP_DEVICE void StoreNewValues(int chunk) const {
@@ -148,6 +150,8 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
   }
 
   ScanParams params_;
+  // What bf16 drops of the updates. On repeated keys those nearly cancel, and their errors do not.
+  Base::TokenExchange low_updates_;
   int first_chunk_;
   float token_decay_[kRun];
   Mma::Accumulator v_new_[kTiles];
@@ -165,12 +169,11 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
 
  public:
   // The barriers in FixUp() if the chunk is refined.
-  static constexpr int kBarriersToRefine = 2;
+  static constexpr int kBarriersToRefine = 3;
 
   struct Scales {
     Words<kScaleBytes> tokens[kRun];
-    Words<4> decay;
-    Words<4> first_refined;
+    MarkedDecay decay;
   };
   // For each tile of columns, the lane's part of T and then that of P.
   struct Factors {
@@ -181,7 +184,8 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
       : Base(params.batch, params.states, exchange),
         params_(params),
         residuals_(exchange + Base::kLastExchange, place_),
-        low_residuals_(exchange, place_) {}
+        low_residuals_(exchange + Base::kUpdateExchange, place_),
+        low_updates_(exchange, place_) {}
 
   LOCKSTEP_DEVICE GlobalView Q(int chunk) const { return KeyView(params_.q, chunk); }
   LOCKSTEP_DEVICE GlobalView K(int chunk) const { return KeyView(params_.k, chunk); }
@@ -201,14 +205,13 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     Unroll<kRun>([&](int row) {
       scales.tokens[row] = from.template Read<kScaleBytes>({place_.FirstToken(), 0}, {row, 0});
     });
-    scales.decay = from.template Read<4>({0, kDecayInScales});
-    scales.first_refined = from.template Read<4>(kFirstRefinedInScales);
+    scales.decay = ReadDecay(from);
     return scales;
   }
 
   template <typename Rows>
   static LOCKSTEP_DEVICE bool IsRefined(const Rows& scales) {
-    return Uniform(BitCast<int>(scales.template Read<4>(kFirstRefinedInScales))) != 0;
+    return IsRefined(ReadDecay(scales));
   }
 
   template <typename Rows>
@@ -244,9 +247,10 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
   }
   LOCKSTEP_DEVICE void CollectResiduals() { residuals_.Collect(); }
 
-  // Decays the state, and what MultiplyQS() read from it.
+  // Decays what MultiplyQS() read from the state, and the state unless FixUp() still needs it.
   LOCKSTEP_DEVICE void ApplyScales(const Scales& scales) {
-    state_.Decay([&](int) { return BitCast<float>(scales.decay); });
+    const float decay = scales.decay.RefinesChunk() ? 1 : BitCast<float>(scales.decay.bits);
+    state_.Decay([&](int) { return decay; });
     state_.Pin();
     Unroll<kTiles * kRun>([&](int i) {
       from_state_[i / kRun][i % kRun] *= BitCast<float>(scales.tokens[i % kRun][1]);
@@ -265,8 +269,6 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
   }
 
   LOCKSTEP_DEVICE void PublishUpdates(const Scales& scales) const {
-    // If a register of the read counted as free, its next writer would have to wait for the read.
-    Unroll<kRun>([&](int row) { PrecomputePerLane(scales.tokens[row][3]); });
     Unroll<kTiles>(
         [&](int tile) { this->updates_.Publish(tile, HighPart<Mma>(Updates(scales, tile))); });
   }
@@ -282,22 +284,34 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     if (__builtin_amdgcn_ballot_w64(__builtin_isfinite(probe) == 0) != 0) [[unlikely]] {
       ShieldEarlierTokens();
     }
-    const int first_refined = Uniform(BitCast<int>(scales.first_refined));
-    if (first_refined != 0) [[unlikely]] {
+    if (IsRefined(scales.decay)) [[unlikely]] {
+      const auto k_rows = this->ReadKeyRows(RarelyReadRows{{K(chunk)}});
+      const auto q_rows = this->ReadKeyRows(RarelyReadRows{{Q(chunk)}});
+      Unroll<kTiles>(
+          [&](int tile) { this->shared_state_.Publish(tile, state_.AsLowOperand(tile)); });
+      state_.Decay([&](int) { return BitCast<float>(scales.decay.Unmarked()); });
       const Extensions extensions = ReadExtensions(chunk);
-      PublishLowResiduals();
+      lds_barrier();
+      Unroll<kTiles>([&](int tile) {
+        SchedBarrier();  // Wide slices have no registers for all tiles at once.
+        this->shared_state_.Collect(tile);
+        ApplyLowState(k_rows, q_rows, scales, tile);
+      });
       lds_barrier();
       const Remainders parts = RemaindersOf(extensions);
       Unroll<kTiles>([&](int tile) {
-        SchedBarrier();  // Wide slices have no registers for all tiles at once.
+        SchedBarrier();
+        residuals_.Collect(tile);  // Keeping them would have taken too many registers.
+        residuals_.RemoveNonFinite(tile);
         low_residuals_.Collect(tile);
-        RefineOutput(parts, first_refined, tile);
+        RefineOutput(parts, scales, tile);
         RefineUpdates(parts, scales, tile);
       });
       lds_barrier();
-      this->low_updates_.Collect();
+      low_updates_.Collect();
+      PublishUpdates(scales);
       const typename Base::KeyColumns k = key_columns();
-      Unroll<kTiles>([&](int tile) { state_.Add(k.fragments, this->low_updates_, tile); });
+      Unroll<kTiles>([&](int tile) { state_.Add(k.fragments, low_updates_, tile); });
     }
   }
 
@@ -325,6 +339,14 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     Operand p_low[kTokenFragments];
   };
 
+  template <typename Rows>
+  static LOCKSTEP_DEVICE MarkedDecay ReadDecay(const Rows& scales) {
+    return {scales.template Read<4>({0, kDecayInScales})[0]};
+  }
+  static LOCKSTEP_DEVICE bool IsRefined(MarkedDecay decay) {
+    return MarkedDecay{BitCast<uint32_t>(Uniform(BitCast<int>(decay.bits)))}.RefinesChunk();
+  }
+
   LOCKSTEP_DEVICE Accumulator Updates(const Scales& scales, int tile) const {
     Accumulator updates;
     Unroll<kRun>([&](int row) {
@@ -346,7 +368,8 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     });
     Unroll<kTiles>([&](int tile) {
       SchedBarrier();
-      const Accumulator spoiled = residuals_.RemoveNonFinite(sees, tile);
+      const Accumulator spoiled = residuals_.MultiplyNonFinite(sees, tile);
+      residuals_.RemoveNonFinite(tile);
       o_[tile] = residuals_.Multiply(p_, tile, from_state_[tile]);
       Unroll<kRun>(
           [&](int row) { o_[tile][row] = spoiled[row] > 0 ? __builtin_nanf("") : o_[tile][row]; });
@@ -367,8 +390,19 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     return extensions;
   }
 
-  LOCKSTEP_DEVICE void PublishLowResiduals() const {
-    Unroll<kTiles>([&](int tile) { low_residuals_.Publish(tile, LowPart<Mma>(r_[tile])); });
+  // Adds the state's low part to the output, and publishes the residuals' low parts with it. Where
+  // beta is near 2 the state forgets nothing, so the errors of reading it in bf16 would pile up.
+  LOCKSTEP_DEVICE void ApplyLowState(const Base::KeyRows& k, const Base::KeyRows& q,
+                                     const Scales& scales, int tile) {
+    Accumulator recalled = this->shared_state_.Multiply(k.fragments, tile);
+    Accumulator refined = this->shared_state_.Multiply(q.fragments, tile);
+    Unroll<kRun>([&](int row) {
+      recalled[row] *= BitCast<float>(scales.tokens[row][0]);
+      refined[row] =
+          __builtin_fmaf(refined[row], BitCast<float>(scales.tokens[row][1]), o_[tile][row]);
+    });
+    low_residuals_.Publish(tile, LowPart<Mma>(r_[tile], recalled));
+    ReplaceOutput(refined, scales, tile);
   }
 
   // What the bf16 factors lack. T's 20 bits take three parts in all.
@@ -390,22 +424,26 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     return parts;
   }
 
-  // Replaces the published updates, and publishes their low parts.
+  // Publishes only their low parts.
   LOCKSTEP_DEVICE void RefineUpdates(const Remainders& parts, const Scales& scales, int tile) {
     Accumulator rest = residuals_.Multiply(parts.t_low, tile);
     rest = low_residuals_.Multiply(parts.t_middle, tile, rest);
     rest = low_residuals_.Multiply(t_, tile, rest);
     solved_[tile] += residuals_.Multiply(parts.t_middle, tile, rest);
-    this->updates_.Publish(tile, HighPart<Mma>(Updates(scales, tile)));
-    this->low_updates_.Publish(tile, LowPart<Mma>(Updates(scales, tile)));
+    low_updates_.Publish(tile, LowPart<Mma>(Updates(scales, tile)));
+  }
+
+  LOCKSTEP_DEVICE void RefineOutput(const Remainders& parts, const Scales& scales, int tile) {
+    const Accumulator with_low_p = residuals_.Multiply(parts.p_low, tile, o_[tile]);
+    ReplaceOutput(low_residuals_.Multiply(p_, tile, with_low_p), scales, tile);
   }
 
   // Earlier tokens keep their bits, which must not depend on the tokens that follow.
-  LOCKSTEP_DEVICE void RefineOutput(const Remainders& parts, int first_refined, int tile) {
-    const Accumulator refined =
-        low_residuals_.Multiply(p_, tile, residuals_.Multiply(parts.p_low, tile, o_[tile]));
-    const int first_row = first_refined - place_.FirstToken();
-    Unroll<kRun>([&](int row) { o_[tile][row] = row >= first_row ? refined[row] : o_[tile][row]; });
+  LOCKSTEP_DEVICE void ReplaceOutput(const Accumulator& refined, const Scales& scales, int tile) {
+    Unroll<kRun>([&](int row) {
+      const MarkedDecay decay = {scales.tokens[row][3]};
+      o_[tile][row] = decay.RefinesOutput() ? refined[row] : o_[tile][row];
+    });
   }
 
   LOCKSTEP_DEVICE GlobalView KeyView(const Tensor& tensor, int chunk) const {
@@ -417,10 +455,11 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
   }
 
   FusedParams params_;
-  // The low updates take the residuals' place once all waves have those, and the low residuals
-  // that of the state.
+  // The state's place passes to its low part, and then to the low updates. The low residuals borrow
+  // that of the updates, which a refined chunk publishes again.
   Base::TokenExchange residuals_;
   Base::TokenExchange low_residuals_;
+  Base::TokenExchange low_updates_;
   Operand t_[kTokenFragments];
   Operand p_[kTokenFragments];
   Accumulator r_[kTiles];           // k S, and then the residuals.

@@ -11,8 +11,26 @@
 
 namespace lockstep::gdn {
 
-// A chunk's first refined token, or 0 if it has none, takes the place of its second token's decay.
-inline constexpr Coord kFirstRefinedInScales = {1, kDecayInScales};
+// The chunk's decay, as each token's scales have it. A refined chunk's is negative, and gives up
+// its last bit to say whether that token's output is refined.
+struct MarkedDecay {
+  static constexpr uint32_t kRefinesChunk = 1U << 31;
+  static constexpr uint32_t kRefinesOutput = 1;
+
+  static constexpr MarkedDecay Of(uint32_t decay, bool refines_chunk, bool refines_output) {
+    // Branch-free, or the factors' kernel spills. A NaN may come with either sign.
+    const auto chunk = static_cast<uint32_t>(refines_chunk);
+    return {(decay & ~(kRefinesChunk | chunk * kRefinesOutput)) | chunk * kRefinesChunk |
+            static_cast<uint32_t>(refines_output) * kRefinesOutput};
+  }
+
+  constexpr bool RefinesChunk() const { return (bits & kRefinesChunk) != 0; }
+  // These two are for a refined chunk.
+  constexpr bool RefinesOutput() const { return (bits & kRefinesOutput) != 0; }
+  constexpr uint32_t Unmarked() const { return bits & ~(kRefinesChunk | kRefinesOutput); }
+
+  uint32_t bits;
+};
 
 inline constexpr int kExtensionTileBytes = 2 * kTile;  // Of each row.
 

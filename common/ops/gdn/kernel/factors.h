@@ -104,6 +104,10 @@ class Factoriser {
   // Added to a strength: the residuals of one key round alike, however weakly it is written.
   static constexpr float kLeastStrength = 0.125F;
   static constexpr float kLeastSquare = 1e-30F;
+  // So few tokens may end a run that began in an earlier chunk, and add little else to the state.
+  static constexpr int kFewWriters = kChunk / 2;
+  // As a first refined token, kChunk refines only the state, and this nothing.
+  static constexpr int kUnrefined = kChunk + 1;
 
   // Tiles on the diagonal lie in LDS by columns, padded against bank conflicts.
   static constexpr int kColumnBytes = 4 * kTile + 16;
@@ -130,7 +134,7 @@ class Factoriser {
     InvertDiagonal();
     Saturate();
     Unroll<kSide>([&](int row) { SolveAndStore(row); });
-    if (first_refined != 0) Unroll<kSide>([&](int row) { StoreExtensions(row); });
+    if (first_refined != kUnrefined) Unroll<kSide>([&](int row) { StoreExtensions(row); });
   }
 
  private:
@@ -250,7 +254,9 @@ class Factoriser {
     const GlobalRows rows = RowsOf(params_.scales, sequence_.head, kScaleBytes);
     Tokens::ForEach([&](int reg, int token) {
       Words<kScaleBytes> words = scales_[reg];
-      if (token == kFirstRefinedInScales.row) words[kFirstRefinedInScales.byte / 4] = first_refined;
+      constexpr int kDecay = kDecayInScales / 4;
+      words[kDecay] =
+          MarkedDecay::Of(words[kDecay], first_refined != kUnrefined, token >= first_refined).bits;
       rows.Write<kScaleBytes>({token, 0}, words);
     });
   }
@@ -280,10 +286,11 @@ class Factoriser {
     Unroll<kSide>([&](int i) { ShareDiagonal(i, crowding[i]); });
   }
 
-  // The first token that is too crowded or too strong for bf16, or 0 if there is none. A chunk's
-  // first token has no earlier one to cancel, so the second stands in for it.
+  // The first token that is too crowded or too strong for bf16. How many tokens write depends on
+  // the later ones, so it may decide for the state but for no output.
   LOCKSTEP_DEVICE int FirstRefined() const {
     uint64_t tokens = 0;
+    int writers = 0;
     Tokens::ForEach([&](int reg, int token) {
       float crowding = 0;
       Unroll<kTile>([&](int column) {
@@ -292,8 +299,10 @@ class Factoriser {
       const bool is_crowded = crowding > kMostCrowding * key_squares_.values[reg];
       const bool is_strong = strengths_.values[reg] > kMostStrength;
       tokens |= __builtin_amdgcn_ballot_w64(is_crowded || is_strong) << (reg * kWaveSize);
+      writers += __builtin_popcountll(__builtin_amdgcn_ballot_w64(strengths_.values[reg] > 0));
     });
-    return tokens == 0 ? 0 : Max(__builtin_ctzll(tokens), 1);
+    if (tokens != 0) return __builtin_ctzll(tokens);
+    return writers <= kFewWriters ? kChunk : kUnrefined;
   }
 
   // Replaces each tile of -A on the diagonal by that of (I + A)^-1. A lane solves for a column.

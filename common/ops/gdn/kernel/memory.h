@@ -77,6 +77,18 @@ struct GlobalRows {
   GlobalView view;
 };
 
+// For a rare path in a loop. Its offsets would be computed before the loop, and take registers in
+// it.
+struct RarelyReadRows {
+  template <int kBytes>
+  LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord by) const {
+    return rows.Read<kBytes>({place.row + zero, place.byte + zero}, by);
+  }
+
+  GlobalRows rows;
+  int zero = PinnedPerLane(0);
+};
+
 template <TileLayout kLayout>
 struct LdsRows {
   LOCKSTEP_DEVICE LdsAddress Address(Coord place, Coord by) const {

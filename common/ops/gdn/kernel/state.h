@@ -54,17 +54,19 @@ LOCKSTEP_DEVICE Registers<2 * kCount> Narrowed(const Value& value) {
   return words;
 }
 
-// An accumulator in bf16, and what that leaves of it. The low part of a NaN or an infinity is 0.
+// An accumulator in bf16, and what that leaves of it, less a correction. A low part that is not
+// finite is 0.
 template <typename Mma>
 LOCKSTEP_DEVICE auto HighPart(const typename Mma::Accumulator& acc) {
   return Narrowed<Mma, Mma::kLayout.run>([&](int row) { return acc[row]; });
 }
 
 template <typename Mma>
-LOCKSTEP_DEVICE auto LowPart(const typename Mma::Accumulator& acc) {
+LOCKSTEP_DEVICE auto LowPart(const typename Mma::Accumulator& acc,
+                             const typename Mma::Accumulator& correction = {}) {
   const auto high = HighPart<Mma>(acc);
   return Narrowed<Mma, Mma::kLayout.run>([&](int row) {
-    const float low = acc[row] - WidenBf16(high, row);
+    const float low = acc[row] - WidenBf16(high, row) - correction[row];
     return __builtin_isfinite(low) != 0 ? low : 0;
   });
 }
@@ -98,8 +100,9 @@ class Exchange {
   static constexpr int kBytes = kTiles * kWaves * kWaveStride;
   static constexpr int kFragments = kWaves * kWaveBytes / sizeof(typename Mma::Operand);
 
+  // Opaque, or some units get a register of their own, and reads pair across fragments.
   LOCKSTEP_DEVICE Exchange(LdsAddress area, const Place<Mma::kLayout>& place)
-      : read_(area + place.lane * kUnit), write_(read_ + place.wave * kWaveStride) {}
+      : read_(Opaque(area + place.lane * kUnit)), write_(read_ + place.wave * kWaveStride) {}
 
   LOCKSTEP_DEVICE void Publish(int tile, Words<kWaveBytes> words) const {
     Unroll<kWaveBytes / kUnit>([&](int unit) {
@@ -129,22 +132,32 @@ class Exchange {
     return acc;
   }
 
-  // Sets each collected NaN and infinity of a tile to 0. Returns rows * marks, where the marks are
-  // positive in those places and 0 in the others.
-  LOCKSTEP_DEVICE Mma::Accumulator RemoveNonFinite(const Mma::Operand (&rows)[kFragments],
-                                                   int tile) {
+  // rows * marks, which are positive for each collected NaN and infinity, and otherwise 0.
+  LOCKSTEP_DEVICE Mma::Accumulator MultiplyNonFinite(const Mma::Operand (&rows)[kFragments],
+                                                     int tile) const {
     typename Mma::Accumulator acc = {};
     Unroll<kFragments>([&](int fragment) {
-      auto& operand = operands_[tile * kFragments + fragment];
-      // Only an exponent of all ones carries into the sign's place.
-      const auto carries = ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
-      operand &= ~(carries | (carries - (carries >> 15)));
-      acc = Mma::Multiply(rows[fragment], carries >> 1, acc);
+      acc = Mma::Multiply(rows[fragment], NonFinite(operands_[tile * kFragments + fragment]) >> 1,
+                          acc);
     });
     return acc;
   }
 
+  // Sets those to 0.
+  LOCKSTEP_DEVICE void RemoveNonFinite(int tile) {
+    Unroll<kFragments>([&](int fragment) {
+      auto& operand = operands_[tile * kFragments + fragment];
+      const auto signs = NonFinite(operand);
+      operand &= ~(signs | (signs - (signs >> 15)));
+    });
+  }
+
  private:
+  // Only an exponent of all ones carries into the sign's place.
+  static LOCKSTEP_DEVICE Mma::Operand NonFinite(Mma::Operand operand) {
+    return ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
+  }
+
   // Restrict serves the same purpose as in ReadWithoutImplicitWait().
   static LOCKSTEP_DEVICE void WriteUnit(InLds<Words<kUnit>>* __restrict pointer,
                                         Words<kUnit> words) {
@@ -231,6 +244,13 @@ class WaveState {
 
   LOCKSTEP_DEVICE Mma::Operand AsOperand(int tile) const {
     return Narrowed<Mma, 2 * kRun>([&](int element) { return Get({element, tile}); });
+  }
+
+  // What AsOperand() drops.
+  LOCKSTEP_DEVICE Mma::Operand AsLowOperand(int tile) const {
+    const typename Mma::Operand high = AsOperand(tile);
+    return Truncated<2 * kRun>(
+        [&](int element) { return Get({element, tile}) - WidenBf16(high, element); });
   }
 
   // factor(element) is that of one of the lane's key channels.
@@ -330,8 +350,7 @@ class RecurrentWave {
       : work_(Work<kSlice>::template Find<kXcds>(batch)),
         state_(batch, states, work_, place_),
         shared_state_(exchange, place_),
-        updates_(exchange + decltype(shared_state_)::kBytes, place_),
-        low_updates_(exchange + kLastExchange, place_) {}
+        updates_(exchange + kUpdateExchange, place_) {}
 
   LOCKSTEP_DEVICE const Place<Mma::kLayout>& place() const { return place_; }
   LOCKSTEP_DEVICE int Chunks() const { return work_.sequence.Chunks(); }
@@ -375,6 +394,7 @@ class RecurrentWave {
  protected:
   using TokenExchange = Exchange<Mma, kTiles, 2 * kRun>;
   static constexpr int kLastExchange = ExchangeBytes(kSlice) - TokenExchange::kBytes;
+  static constexpr int kUpdateExchange = kLastExchange - TokenExchange::kBytes;
 
   LOCKSTEP_DEVICE Coord ValuePlace() const {
     return {place_.FirstToken(), 2 * kTiles * place_.index};
@@ -401,8 +421,6 @@ class RecurrentWave {
   State state_;
   Exchange<Mma, kTiles, sizeof(Operand)> shared_state_;
   TokenExchange updates_;
-  // What bf16 drops of them. On repeated keys the updates nearly cancel, and their errors do not.
-  TokenExchange low_updates_;
 };
 
 }  // namespace lockstep::gdn
