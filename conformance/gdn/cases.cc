@@ -189,7 +189,13 @@ GdnProblem Repeating(int64_t length, double beta, GdnRun run = {}, double log_de
 }
 
 void AddRepeatedKeys(List& list) {
-  list.Add("keys/repeated", CallEverySlice, {Repeating(200, 0.97)});
+  list.Add("keys/repeated", CallOnce,
+           {{.lengths = {200},
+             .keys = GdnKeys::kRepeated,
+             .log_decay = {-1e-4, -1e-4},
+             .beta = {0.97, 0.97},
+             .is_prepared = true}});
+  list.Add("keys/repeated_from_zero", CallEverySlice, {Repeating(200, 0.97)});
   // Only normalisation makes a key's length 1, and a longer one would make the state grow.
   const double strongest = list.is_scan ? 1.98 : 2;
   list.Add("keys/repeated_overshooting", CallOnce,
@@ -216,6 +222,25 @@ void AddRepeatedKeys(List& list) {
   tails.lengths = {1, 2, 15, 17, 33, 49, 65};
   tails.d_k = 64;
   list.Add("tails/repeated", CallOnce, {tails});
+  // One token, neither strong nor crowded, overwrites the large state that a run has left. Then the
+  // sequence ends, or is padded with zeros.
+  GdnProblem overwritten = Repeating(65, 2);
+  overwritten.late_beta = 1;
+  overwritten.first_late_token = 64;
+  GdnProblem padded = overwritten;
+  padded.lengths = {128};
+  padded.first_zero_key = 65;
+  list.Add("tails/overwriting_a_run", CallEverySlice, {overwritten, padded});
+  overwritten.has_initial_state = true;
+  list.Add("resume/in_a_run", With(Resume, 64), {overwritten});
+  // No chunk has a key twice, and the state keeps every error.
+  GdnProblem returning = Repeating(1280, 2, {.period = 64}, 0);
+  returning.d_k = 64;
+  list.Add("keys/repeated_across_chunks", CallOnce, {returning});
+  // The second sequence's only token has a refined output, and then one that is not.
+  Problems lone_tokens = {Repeating(0, 2), Repeating(0, 0.97)};
+  for (GdnProblem& problem : lone_tokens) problem.lengths = {3, 1, 30};
+  list.Add("batch_invariant/one_token", VaryNeighbours, lone_tokens);
 }
 
 void AddValues(List& list) {

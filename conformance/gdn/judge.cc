@@ -97,8 +97,9 @@ class HeadJudge {
     if (p_.has_v_new) LOCKSTEP_RETURN_IF_ERROR(Values("v_new", exact.v_new, model.v_new.values));
     LOCKSTEP_RETURN_IF_ERROR(FinalState(exact.final_state, model.final_state.values));
     if (!p_.is_prepared) return absl::OkStatus();
-    // On repeated keys, w and u in bf16 already lead away from the tokens' recurrence.
-    if (p_.keys == GdnKeys::kRepeated) {
+    // On repeated keys, w and u in bf16 already lead away from the tokens' recurrence. Only an
+    // initial state outweighs that.
+    if (p_.keys == GdnKeys::kRepeated && !p_.has_initial_state) {
       return StateNearRecurrence({.final_state = ScanGdn(input).final_state.values});
     }
     return StateNearRecurrence(RecurGdn(in_.Tokens(sequence_, head_)));

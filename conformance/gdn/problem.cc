@@ -26,10 +26,13 @@ HostTensor Keys(const GdnProblem& p, GdnKeys kind, Random& random) {
   std::vector<double> key(p.d_k);
   std::vector<std::vector<double>> repeated;
   for (int64_t row = 0; row < p.Tokens() * p.key_heads; ++row) {
-    for (double& x : key) x = kind == GdnKeys::kPositive ? random.Uniform(0, 1) : random.Normal();
     const int64_t token = row / p.key_heads;
-    if (kind == GdnKeys::kRepeated && token >= p.run.first && token < p.run.end) {
-      const int64_t turn = (token - p.run.first) % p.run.period;
+    const bool is_in_run = kind == GdnKeys::kRepeated && token >= p.run.first && token < p.run.end;
+    const int64_t turn = (token - p.run.first) % p.run.period;
+    if (!is_in_run || turn == std::ssize(repeated) || p.run.noise != 0) {
+      for (double& x : key) x = kind == GdnKeys::kPositive ? random.Uniform(0, 1) : random.Normal();
+    }
+    if (is_in_run) {
       if (turn == std::ssize(repeated)) repeated.push_back(key);
       for (int64_t c = 0; c < p.d_k; ++c) key[c] = repeated[turn][c] + p.run.noise * key[c];
     }
@@ -147,6 +150,12 @@ GdnInputs GdnInputs::Draw(const GdnProblem& problem, Random& random) {
   const int64_t width = p.key_heads * p.d_k;
   for (int64_t i = std::min(p.run.end, p.Tokens()) * width; i < in.q.size(); ++i) {
     in.q.Set(i, in.k.Get(p.run.first * width + i % width));
+  }
+  for (int64_t i = std::min(p.first_zero_key, p.Tokens()) * width; i < in.k.size(); ++i) {
+    in.k.Set(i, 0);
+  }
+  for (int64_t i = p.first_late_token * p.heads; p.late_beta && i < in.beta.size(); ++i) {
+    in.beta.Set(i, *p.late_beta);
   }
   if (p.is_scan) MakeScanInputs(in, random);
   for (HostTensor* tensor :

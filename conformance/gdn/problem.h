@@ -78,11 +78,14 @@ struct GdnProblem {
   GdnKeys keys = GdnKeys::kNormal;
   GdnRun run;
   double key_length = 1;
+  int64_t first_zero_key = std::numeric_limits<int64_t>::max();
   // Weak by default: a strong decay would hide a state that is carried wrongly.
   GdnRange log_decay = {-0.02, 0};
   double special_log_decay = 0;  // Takes the place of the others for this share of the tokens.
   double special_share = 0;
   GdnRange beta = {0, 1};
+  std::optional<double> late_beta;  // Takes the place of the others from this token on.
+  int64_t first_late_token = 0;
   GdnSpoiled spoiled = GdnSpoiled::kNothing;
   // If not 0, one input in so many has any bits, and so no bound applies.
   int any_bits = 0;
