@@ -12,6 +12,7 @@ std::atomic<bool> is_interrupted = false;
 
 // One workgroup can run for minutes, so every instruction looks.
 class Interrupter : public Observer {
+ public:
   void OnInstruction(const Wave& /*wave*/, const Instruction& /*instruction*/) override {
     if (is_interrupted.load(std::memory_order_relaxed)) throw Diagnosis{"interrupted"};
   }

@@ -9,6 +9,8 @@ set -euo pipefail
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # shellcheck source=tools/build/install.sh
 source "$root/tools/build/install.sh"
+# shellcheck source=.ci/snapshot.sh
+source "$root/.ci/snapshot.sh"
 full=false
 [[ ${1:-} != --full ]] || { full=true && shift; }
 
@@ -75,9 +77,6 @@ chmod +x python_on_old_glibc
 run_tests wheel ./python_on_old_glibc "$tests/test_simulator.py"
 
 say "From a git URL, with the files as they are now, committed or not:"
-snapshot() { git -C "$root" --git-dir="$scratch/lockstep.git" -c user.name=CI -c user.email=ci@invalid "$@"; }
-snapshot init --quiet --bare --initial-branch=main
-snapshot --work-tree=. add --all
-snapshot --work-tree=. commit --quiet --no-verify --no-gpg-sign --message=Snapshot
+(cd "$root" && snapshot "$scratch/lockstep.git") >/dev/null
 "$oldest" -m pip install --target from_git "git+file://$scratch/lockstep.git"
 run_tests from_git "$torch" "$tests/test_package.py"

@@ -28,6 +28,13 @@ _HOST_FLAGS = _FLAGS + ["-std=c++20", "-march=x86-64-v3"]
 # It also holds absolute paths, and these are the same in every sandbox.
 _ENVIRONMENT = {"PWD": "/proc/self/cwd"}
 
+# The linter is clang 22. That would wrap the standard headers in ones that need HIP's, and its
+# tensor load has an operand less.
+_LIKE_CLANG_23 = [
+    "-nohipwrapperinc",
+    "-D{0}(a,b,c,d,e,f)={0}(a,b,c,d,f)".format("__builtin_amdgcn_tensor_load_to_lds"),
+]
+
 _FURTHER_TABLES = [
     "-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(table)
     for table in ["ATTENTION_64", "ATTENTION_192", "ATTENTION_256", "GEMM_NARROW", "GEMM_BLOCK_SCALED"]
@@ -92,8 +99,7 @@ def _impl(target, ctx):
     if DeviceSourceInfo in target:
         info = target[DeviceSourceInfo]
 
-        # Unlike clang 23, clang 22 would wrap the standard headers in ones that need HIP's.
-        flags = _FLAGS + info.flags + ["-nohipwrapperinc"]
+        flags = _FLAGS + info.flags + _LIKE_CLANG_23
         sources, headers, inputs = [info.source], info.headers, [info.headers]
     elif CcInfo in target and hasattr(ctx.rule.attr, "copts"):
         context = _context_of([target] + getattr(ctx.rule.attr, "implementation_deps", []))

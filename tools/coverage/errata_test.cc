@@ -85,8 +85,8 @@ TEST(Errata, ARealGfx1250TakesOnlyKernelsWithTheEntryWorkaround) {
   const std::string mode = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 25, 1), 1;";
   const std::string prefetch = "global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE;";
   for (const std::string& entry :
-       {std::string("global_wb; v_nop"), zero + prefetch, mode + zero + prefetch,
-        zero + mode + prefetch,
+       {std::string("global_wb; v_nop"), zero + prefetch, absl::StrCat(mode, zero, prefetch),
+        absl::StrCat(zero, mode, prefetch),
         std::string("global_prefetch_b8 v0, s[0:1] scope:SCOPE_SE; v_nop")}) {
     EXPECT_EQ(CheckEntryOf(real, entry), absl::OkStatus()) << entry;
   }

@@ -4,7 +4,7 @@
 
 // A cell says which layouts have a kernel: ALL four ways to store A and B, or NT, that of inference
 // with activations [m, k] and weights [n, k]. An empty cell has none.
-#define LOCKSTEP_GEMM_CELL_(X, name, kind, tiling)
+#define LOCKSTEP_GEMM_CELL_(X, name, kind, tiling)  // NOLINT(readability-identifier-naming)
 #define LOCKSTEP_GEMM_CELL_NT(X, name, kind, tiling) \
   LOCKSTEP_GEMM_KERNEL(X, name##_nt, false, true, kind, tiling)
 #define LOCKSTEP_GEMM_CELL_ALL(X, name, kind, tiling)            \

@@ -89,7 +89,8 @@ absl::StatusOr<HeaderPlace> FindHeader(std::string_view text) {
 // One letter apart, or the same letters in another order.
 bool IsTypoOf(const std::string& a, const std::string& b) {
   const auto start = std::ranges::mismatch(a, b).in1 - a.begin();
-  const auto end = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin();
+  const auto end =
+      std::ranges::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).in1 - a.rbegin();
   return start + end + 1 >= std::max(std::ssize(a), std::ssize(b)) ||
          std::ranges::is_permutation(a, b);
 }

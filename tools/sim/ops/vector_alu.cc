@@ -104,10 +104,7 @@ class Execution {
       const Lanes* registers = wave_.Vector(operand);
       source = {registers[0].data(), registers[operand.count - 1].data()};
     } else {
-      // An inline constant is an f32 to the bf16 instructions, of which they pick a half.
-      const bool picks_half =
-          is_mixed_half ? MixesBf16() : type == ValueType::kBf16 && Bit(modifiers_.op_sel, index);
-      const u64 bits = UniformBits(wave_, operand, picks_half ? ValueType::kInt32 : type);
+      const u64 bits = UniformBits(wave_, operand, ConstantType(index, type));
       source = {Broadcast(bits, low), width == 64 ? Broadcast(bits >> 32, high) : nullptr};
     }
     if (index == 0 && modifiers_.dpp) source = Exchange(source, width);
@@ -128,6 +125,13 @@ class Execution {
   }
 
   [[nodiscard]] bool MixesBf16() const { return instruction_.mnemonic.ends_with("bf16"); }
+
+  // An inline constant is an f32 to the bf16 instructions, of which they pick a half.
+  [[nodiscard]] ValueType ConstantType(int index, ValueType type) const {
+    const bool picks_half =
+        form_.is_mixed ? MixesBf16() : type == ValueType::kBf16 && Bit(modifiers_.op_sel, index);
+    return picks_half ? ValueType::kInt32 : type;
+  }
 
   const u32* Widen(const u32* halves, Lanes& storage) const {
     const bool is_bf16 = MixesBf16();

@@ -99,6 +99,7 @@ class AttentionWave {
       const Vector<float, 2> squares = Chip::BothLanes(acc_o.SumOfSquares(row));
       if (RowOf(row) >= work_.end_row) return;
       const Normalisation by = Normalise(result, row, row_sum);
+      // NOLINTNEXTLINE(readability-inconsistent-ifelse-braces): the attribute hides the braces.
       if ((squares[0] + squares[1]) * by.factor * by.factor < kLimit) [[likely]] {
         StoreLse(result, row, by);
         char* const vector = OutputOf(result, row);
