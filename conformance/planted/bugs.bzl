@@ -102,8 +102,8 @@ _IN_THE_MAIN_LOOP = {
             ],
             "dropped_wait": [(
                 "gfx1250/kernels/attention_kernel.h",
-                "void Signal() {\n    Loader::template Wait<kLanding - 1>();",
-                "void Signal() {",
+                "void Signal() const {\n    loader_.template Wait<kLanding - 1>();",
+                "void Signal() const {",
             )],
         },
         "gdn": {

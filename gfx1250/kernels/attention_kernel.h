@@ -57,8 +57,8 @@ class KvRing {
   }
 
   // The wave's share of the next stage to be read has landed, and its LDS accesses are done.
-  static LOCKSTEP_DEVICE void Signal() {
-    Loader::template Wait<kLanding - 1>();
+  LOCKSTEP_DEVICE void Signal() const {
+    loader_.template Wait<kLanding - 1>();
     WaitLds();
     SignalBarrier();
   }
@@ -81,14 +81,14 @@ class KvRing {
 #pragma nounroll
     for (int slot = 0; slot < kSlots - 1; ++slot) {
       // Never more tensor DMA in flight than the loop has.
-      if (kConfig.loader == KvLoader::kDense) Loader::template Wait<kLanding - 1>();
+      if (kConfig.loader == KvLoader::kDense) loader_.template Wait<kLanding - 1>();
       FillStage();
     }
-    Loader::template Wait<kLanding>();
+    loader_.template Wait<kLanding>();
     LdsBarrier();
   }
 
-  static LOCKSTEP_DEVICE void Drain() { Loader::template Wait<0>(); }
+  LOCKSTEP_DEVICE void Drain() const { loader_.template Wait<0>(); }
 
  private:
   Loader loader_;
@@ -157,7 +157,7 @@ class AttentionLoop {
     Softmax& softmax = wave_.softmax;
     InterleaveExactly<kMmas>(
         [&](int i) { Multiply(kParity, i); },
-        Spread<0, 1, kStartsStage>([](int) { Ring::Signal(); }),
+        Spread<0, 1, kStartsStage>([&](int) { ring.Signal(); }),
         Spread<0, kQkMmas * 3 / 4, 2 * kValueFragments>([&](int i) { ReadValues(kParity, i); }),
         Spread<kBarrierDone, kBarrierDone + 1, kStartsStage>([](int) { WaitBarrier(); }),
         Spread<kBarrierDone, kMmas, kStartsStage ? Ring::kFills : 0>([&](int i) { ring.Fill(i); }),
@@ -246,11 +246,11 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
 #pragma nounroll
     for (int left = (work.Iterations() - wave.Iterations()) * 2 / kConfig.StageBlocks(); left > 0;
          --left) {
-      Ring::Signal();
+      ring.Signal();
       WaitBarrier();
       ring.FillStage();
     }
-    Ring::Drain();  // No copy may land after the workgroup has given up its LDS.
+    ring.Drain();  // No copy may land after the workgroup has given up its LDS.
   }
   StoreOrRedo<OutputOrder>(wave, work);
 }

@@ -93,6 +93,56 @@ class DenseLoader {
   int copy_bytes_ = 0;
 };
 
+// A stage whose keys take twice the requests of its values is six of the largest copies. Each wave
+// takes a quarter of K, and pairs of waves take turns at V, so two stages can be in flight. That
+// costs two branches, and only a narrow tile's stage is short enough to need it.
+template <AttentionConfig kConfig>
+class LongKeyLoader {
+  static constexpr int kKeys = kConfig.tile.stage_keys;
+  static constexpr TileLayout kK = KeyStage(kConfig);
+  static constexpr TileLayout kV = ValueStage(kConfig);
+  static constexpr TileLayout kQuarterK = {kKeys / 4, kK.row_bytes, kK.pad_bytes};
+  static constexpr TileLayout kHalfV = {kKeys / 2, kV.row_bytes, kV.pad_bytes};
+  static_assert(kConfig.tile.waves == 4);
+
+ public:
+  static constexpr int kFills = 4;
+
+  LOCKSTEP_DEVICE LongKeyLoader(const AttentionParams& params, const AttentionWork& work)
+      : keys_(DenseRows(HeadsOf(params, KvSide::kKeys), work, kConfig.qk_dim * 2)
+                  .From({work.wave * kQuarterK.rows, 0})),
+        values_(DenseRows(HeadsOf(params, KvSide::kValues), work, kConfig.v_dim * 2)
+                    .From({work.wave / 2 * kHalfV.rows, 0})),
+        wave_(work.wave),
+        has_turn_(work.wave % 2 == 1) {}
+
+  LOCKSTEP_DEVICE void Fill(int op, LdsAddress slot) {
+    if (op == 0) {
+      IssueSpaced(
+          [&] { TensorCopy::Of<kQuarterK>().Issue(keys_, slot + wave_ * kQuarterK.Bytes()); });
+    } else if (op == 1 && has_turn_) {
+      IssueSpaced([&] {
+        TensorCopy::Of<kHalfV>().Issue(values_, slot + kK.Bytes() + wave_ / 2 * kHalfV.Bytes());
+      });
+    } else if (op >= 2) {
+      AdvanceRows<kKeys>(op == 2 ? keys_ : values_);
+    }
+  }
+  LOCKSTEP_DEVICE void Advance() { has_turn_ = !has_turn_; }
+
+  template <int kPending>
+  LOCKSTEP_DEVICE void Wait() const {
+    TensorCopy::Wait<kPending + CeilDiv(kPending, 2)>();
+    if (kPending % 2 == 1 && has_turn_) TensorCopy::Wait<kPending + kPending / 2>();
+  }
+
+ private:
+  GlobalView keys_;
+  GlobalView values_;
+  int wave_;
+  bool has_turn_;  // In the next stage, and so not in the latest.
+};
+
 // Each wave's rows lie in one page, so it posts a descriptor for its keys and one for its values.
 template <AttentionConfig kConfig>
 class RunLoader {
@@ -251,7 +301,9 @@ class GeneralLoader {
 
 template <AttentionConfig kConfig>
 using LoaderOf = std::conditional_t<
-    kConfig.loader == KvLoader::kDense, DenseLoader<kConfig>,
+    kConfig.loader == KvLoader::kDense,
+    std::conditional_t<(kConfig.qk_dim > kConfig.v_dim && kConfig.tile.wave_rows < 64),
+                       LongKeyLoader<kConfig>, DenseLoader<kConfig>>,
     std::conditional_t<
         kConfig.loader == KvLoader::kRuns, RunLoader<kConfig>,
         std::conditional_t<kConfig.IsGeneral(), GeneralLoader<kConfig>, PagedLoader<kConfig>>>>;
