@@ -72,6 +72,9 @@ class TensorCopy {
   uint32_t row_bytes_ = 0;
 };
 
+// Not public. The source of a lane that has nothing to copy.
+alignas(kChunkBytes) inline constexpr char kZeroChunk[kChunkBytes] = {};
+
 // Not public. LaneCopy, for any plan that has the members of a CopyPlan.
 template <auto kPlan>
 class PlannedLaneCopy {
@@ -82,10 +85,9 @@ class PlannedLaneCopy {
   // The instruction has no range check, and a wave with no lane left would skip it and upset the
   // count that Wait() relies on. So lanes outside the view copy from a block of zeros.
   LOCKSTEP_DEVICE void Issue(int piece, const GlobalView& view, LdsAddress tile) const {
-    alignas(kChunkBytes) static constexpr char kZeros[kChunkBytes] = {};
     if (!kPlan.IsActive(ThreadId(), piece)) return;
     const Coord source = kPlan.Source(ThreadId(), piece);
-    AsyncLoadToLds<kPlan.lane_bytes>(view.Contains(source) ? view.From(source).origin : kZeros,
+    AsyncLoadToLds<kPlan.lane_bytes>(view.Contains(source) ? view.From(source).origin : kZeroChunk,
                                      tile + kPlan.Destination(ThreadId(), piece));
   }
   LOCKSTEP_DEVICE void Issue(const GlobalView& view, LdsAddress tile) const {

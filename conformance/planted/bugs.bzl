@@ -123,7 +123,7 @@ _IN_THE_MAIN_LOOP = {
                 ("gfx1250/kernels/gemm_kernel.h", "SignalBarrier();", ""),
                 ("gfx1250/kernels/gemm_kernel.h", "WaitBarrier();", ""),
             ],
-            "dropped_wait": [("gfx1250/kernels/gemm_kernel.h", "TensorCopy::Wait<kLaterCopies>();", "")],
+            "dropped_wait": [("gfx1250/kernels/gemm_kernel.h", "WaitAsync<kLaterCopies>();", "")],
         },
     },
     "gfx942": {

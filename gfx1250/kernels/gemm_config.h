@@ -14,80 +14,80 @@ inline constexpr GemmCosts kGemmCosts = {.memory_bytes_per_cycle = 28,
                                          .second_launch_cycles = 12000,
                                          .reduction_cycles_per_element = 3};
 
-// Tensor DMA takes any alignment, so there are no separate kernels for unaligned operands.
+// The copies take any alignment, so there are no separate kernels for unaligned operands.
 constexpr GemmTiling ByTensorDma(GemmTiling tile) {
   tile.loader = GemmLoader::kTensor;
   return tile;
 }
 
-// The ring has three stages. A stage is two steps where LDS has room, because tensor DMA may have
-// only so many rows in flight, be they of 128 bytes or of 256.
-inline constexpr int kGemmStages = 3;
 inline constexpr GemmTiling kTile256x256 =
-    ByTensorDma({.m = 256, .n = 256, .slots = 3, .step_cycles = 1000});
+    ByTensorDma({.m = 256, .n = 256, .slots = 4, .step_cycles = 1000});
 inline constexpr GemmTiling kTile128x256 =
-    ByTensorDma({.m = 128, .n = 256, .slots = 6, .step_cycles = 720});
+    ByTensorDma({.m = 128, .n = 256, .slots = 5, .step_cycles = 720});
 inline constexpr GemmTiling kTile128x192 =
     ByTensorDma({.m = 128, .n = 192, .slots = 6, .step_cycles = 620});
 inline constexpr GemmTiling kTile128x128 =
     ByTensorDma({.m = 128, .n = 128, .slots = 6, .step_cycles = 500});
 inline constexpr GemmTiling kTile64x128 =
-    ByTensorDma({.m = 64, .n = 128, .slots = 6, .step_cycles = 380});
+    ByTensorDma({.m = 64, .n = 128, .slots = 7, .step_cycles = 380});
 inline constexpr GemmTiling kTile32x128 =
-    ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 6, .step_cycles = 330});
+    ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 7, .step_cycles = 330});
 inline constexpr GemmTiling kGeneralTile = {
     .m = 64, .n = 64, .loader = GemmLoader::kGeneral, .step_cycles = 5000};
 
-constexpr int StageSteps(const GemmConfig& config) {
-  return CeilDiv(config.tile.slots, kGemmStages);
-}
-
-inline constexpr int kShuffledRows = 16;
-
-// A stage of an operand lies in LDS as it does in memory, with padded rows. If k runs down its
-// rows, the reads transpose it.
+// An operand lies in LDS as it does in memory, with padding. If k runs down its rows, the reads
+// transpose it.
 struct OperandPlan {
   GemmOperand operand;
   // The two halves of the wave alternate along k, this many bytes each. A and B must agree.
   int run_bytes = 0;
+  bool is_pipelined = false;
+  bool takes_tiles = false;
+  // A slot holds one step of all rows, or two steps of half of them, which tensor DMA moves in half
+  // as many requests. The halves then take turns, so that each step still frees one slot:
+  //   fill   0  1    2    3    4
+  //   half   0  1    0    1    0
+  //   steps  0  0-1  1-2  2-3  3-4
   int steps = 1;
   FragmentLayout fragment = kWmmaLayout;
 
   constexpr int ReadBytes() const { return run_bytes; }
+  constexpr int SlotRows() const { return operand.Rows() / steps; }
+  constexpr int SlotRowBytes() const { return operand.RowBytes() * steps; }
+  constexpr int SlotBytes() const { return Layout().Bytes() / steps; }
+  constexpr int BytesOf(int rows) const { return rows * SlotBytes() / SlotRows(); }
 
-  // A phase of a read takes 16 bytes from each of 16 rows, or 32 from each of 8 when it transposes
-  // 16-bit elements. Padding by that much puts them side by side in the banks.
+  // Of the first `steps` slots. A phase of a read takes 16 bytes from each of 16 rows, or 32 from
+  // each of 8 when it transposes 16-bit elements. Padding by that much puts them side by side in
+  // the banks. Once in 256 bytes is enough, and serves preshuffled tiles of every depth too.
   constexpr TileLayout Layout() const {
-    return {.rows = operand.Rows() * (operand.k_is_row ? steps : 1),
-            .row_bytes = operand.RowBytes() * (operand.k_is_row ? 1 : steps),
-            .pad_bytes = operand.k_is_row ? fragment.extent * operand.element_bytes : kChunkBytes};
+    if (operand.k_is_row) {
+      return {operand.Rows(), operand.RowBytes(), fragment.extent * operand.element_bytes};
+    }
+    const int row_bytes = is_pipelined ? 256 : kGemmStepBytes;
+    return {operand.Rows() * SlotRowBytes() / row_bytes, row_bytes, kChunkBytes};
   }
 
-  // Two waves copy a stage, in each step so many rows each. A preshuffled tile is not divided, so
-  // a wave with only one copies it in both steps.
-  constexpr int RowsPerStep() const { return Max(Layout().rows / (2 * steps), kShuffledRows); }
-  constexpr int RequestsPerStep() const {
-    return TensorRequests(RowsPerStep(), Layout().row_bytes);
-  }
-  // The rows of each of a step's copies. The last takes what remains.
-  constexpr int RowsPerCopy(int copies) const {
-    const int fragment = RowsPerStep() >= copies * kShuffledRows ? kShuffledRows : 1;
-    return CeilDiv(RowsPerStep(), copies * fragment) * fragment;
+  // Where element k of row or column `index` lies in that layout, unless it is preshuffled.
+  constexpr Coord At(int index, int k) const {
+    const Coord at = operand.At(index, k);
+    const int rows = Layout().row_bytes / SlotRowBytes();
+    return {at.row / rows, at.row % rows * SlotRowBytes() + at.byte};
   }
 
   // Where a lane's first read points, for a wave that starts at row or column `first`.
   constexpr Coord LaneOrigin(int lane, int first) const {
     const int k = fragment.Group(lane) * run_bytes / operand.element_bytes;
     const int i = fragment.Index(lane);
-    if (!operand.k_is_row) return operand.At(first + i, k);
-    if (operand.element_bytes == 2) return operand.At(first + i / 8 * 8, k + i % 8);
-    return operand.At(first + i / 4 % 2 * 8, k + i % 4 + i / 8 * 4);
+    if (!operand.k_is_row) return At(first + i, k);
+    if (operand.element_bytes == 2) return At(first + i / 8 * 8, k + i % 8);
+    return At(first + i / 4 % 2 * 8, k + i % 4 + i / 8 * 4);
   }
 
   // From there to a read of the fragment at `index`.
   constexpr Coord ReadOrigin(int index, int half, int read) const {
     const int k_byte = half * kGemmHalfBytes + read * fragment.Groups() * run_bytes;
-    return operand.At(index, k_byte / operand.element_bytes);
+    return At(index, k_byte / operand.element_bytes);
   }
 };
 
@@ -95,29 +95,42 @@ struct OperandPlan {
 constexpr int RunBytes(const GemmConfig& config) {
   return config.A().k_is_row || config.B().k_is_row ? 8 * SizeOf(config.input) : kChunkBytes;
 }
+constexpr OperandPlan PlanOf(const GemmConfig& config, GemmOperand operand) {
+  const bool is_pipelined = config.tile.loader == GemmLoader::kTensor;
+  return {.operand = operand,
+          .run_bytes = RunBytes(config),
+          .is_pipelined = is_pipelined,
+          .takes_tiles = is_pipelined && !config.trans_a && config.trans_b};
+}
 constexpr OperandPlan PlanA(const GemmConfig& config) {
-  return {config.A(), RunBytes(config), StageSteps(config)};
+  OperandPlan plan = PlanOf(config, config.A());
+  if (plan.is_pipelined && !config.trans_a && config.tile.m >= 128) plan.steps = 2;
+  return plan;
 }
-constexpr OperandPlan PlanB(const GemmConfig& config) {
-  return {config.B(), RunBytes(config), StageSteps(config)};
-}
-
-// Of each wave. A stage of one step always has four, so that some follow the one that is awaited.
-constexpr int CopiesPerStep(const GemmConfig& config) {
-  const int requests = Max(PlanA(config).RequestsPerStep(), PlanB(config).RequestsPerStep());
-  return StageSteps(config) == 1 ? 4 : CeilDiv(requests, kMostRequestsPerCopy);
-}
+constexpr OperandPlan PlanB(const GemmConfig& config) { return PlanOf(config, config.B()); }
 
 constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
-constexpr int StageBytes(const GemmConfig& config) {
-  return PlanA(config).Layout().Bytes() + PlanB(config).Layout().Bytes();
+
+// LDS holds a ring of slots for A, then one for B, then one for the scales, which does without a
+// slot if there is no room for it.
+constexpr int SlotsOfA(const GemmConfig& config) {
+  return config.tile.slots + PlanA(config).steps - 1;
+}
+constexpr int RingOfB(const GemmConfig& config) {
+  return SlotsOfA(config) * PlanA(config).SlotBytes();
+}
+constexpr int RingOfScales(const GemmConfig& config) {
+  return RingOfB(config) + config.tile.slots * PlanB(config).SlotBytes();
+}
+constexpr int SlotsOfScales(const GemmConfig& config) {
+  const int wanted = config.tile.slots * config.ScaleBytes(Threads(config));
+  return config.tile.slots - (RingOfScales(config) + wanted > kLdsBytes ? 1 : 0);
 }
 
-// The stages, and then a slot of scales for each of their steps.
 constexpr int LdsBytes(const GemmConfig& config) {
-  const int used = Max(config.tile.slots / StageSteps(config) * StageBytes(config) +
-                           config.tile.slots * config.ScaleBytes(Threads(config)),
-                       config.EpilogueBytes());
+  const int used =
+      Max(RingOfScales(config) + SlotsOfScales(config) * config.ScaleBytes(Threads(config)),
+          config.EpilogueBytes());
   if (config.tile.loader == GemmLoader::kGeneral) return used;
   return Max(used, LdsForTensorRequests(kTensorCopiesInFlight * kMostRequestsPerCopy));
 }

@@ -67,17 +67,18 @@ LOCKSTEP_DEVICE void TensorLoadToLds(Words<16> group0, Words<32> group1) {
                                       Vector<int, 4>{}, Vector<int, 8>{}, 0);
 }
 
-// Each lane copies kBytes to an LDS address of its own. There is no range check.
-template <int kBytes>
+// Each lane copies kBytes to an LDS address of its own. There is no range check. kOffset moves
+// both addresses.
+template <int kBytes, int kOffset = 0>
 LOCKSTEP_DEVICE void AsyncLoadToLds(const char* source, LdsAddress destination) {
   if constexpr (kBytes == 16) {
     using Chunk = Vector<int, 4>;
     __builtin_amdgcn_global_load_async_to_lds_b128(GlobalPointer<Chunk>(source),
-                                                   LdsPointer<Chunk>(destination), 0, 0);
+                                                   LdsPointer<Chunk>(destination), kOffset, 0);
   } else {
     static_assert(kBytes == 4);
     __builtin_amdgcn_global_load_async_to_lds_b32(GlobalPointer<int>(source),
-                                                  LdsPointer<int>(destination), 0, 0);
+                                                  LdsPointer<int>(destination), kOffset, 0);
   }
 }
 

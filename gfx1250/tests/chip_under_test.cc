@@ -29,9 +29,12 @@ std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
   const char* const transposing =
       SizeOf(config.input) == 1 ? "ds_load_tr8_b64" : "ds_load_tr16_b128";
   const char* const plain = "ds_load_b(64|128)";
-  return {MatrixInstruction(config), config.trans_a ? transposing : plain,
+  const bool is_pipelined = config.tile.loader == GemmLoader::kTensor;
+  return {MatrixInstruction(config),
+          config.trans_a ? transposing : plain,
           config.trans_b ? plain : transposing,
-          config.tile.loader == GemmLoader::kTensor ? "tensor_load_to_lds" : "global_load_b128",
+          is_pipelined ? "tensor_load_to_lds" : "global_load_b128",
+          is_pipelined ? "global_load_async_to_lds_b128 .*, s\\[" : "ds_store",
           "s_barrier_signal"};
 }
 
