@@ -165,6 +165,30 @@ void AddExtremeValues(CaseList& list) {
     Fill(inputs.q, [](int64_t, int64_t d) { return d < 16 ? 0x1p63 : 0; });
     Fill(inputs.k, [](int64_t, int64_t d) { return d == 0 ? -0x1.8p64 : d == 8 ? 0x1p65 : 0; });
   };
+  // There they would hide every key, or cap some at the wrong end.
+  const auto negative = [](bool every_key) -> Edit {
+    return [=](AttentionInputs& inputs) {
+      Fill(inputs.q, [](int64_t, int64_t d) { return d < 16 ? 0x1p63 : 0; });
+      Fill(inputs.k, [=](int64_t j, int64_t d) {
+        if (every_key) return d == 0 ? 0x1.8p64 : d == 8 ? -0x1p65 : 0;
+        return j % 2 == 0 ? 0 : d == 0 ? -0x1.8p64 : d == 8 ? 0x1p65 : d == 12 ? -0x1p64 : 0;
+      });
+      Fill(inputs.v, [=](int64_t j, int64_t) { return every_key || j % 2 == 0 ? 3 : -1; });
+    };
+  };
+  Problems scores = {{.requests = {{9, 40}},
+                      .dim = dim,
+                      .edit = negative(true),
+                      .answer = {3},
+                      .answer_tolerance = 0x1p-7}};
+  if (!list.IsMha()) {
+    scores.push_back({.requests = {{9, 40}},
+                      .dim = dim,
+                      .soft_cap = 30,
+                      .edit = negative(false),
+                      .answer = {3},
+                      .answer_tolerance = 0x1p-7});
+  }
   Problems any = {
       {.requests = {{9, 40}}, .dim = dim, .sm_scale = 1e-30, .edit = cancelling},
       {.requests = {{70, 90}, {9, 9}}, .dim = dim, .causal = true, .any_bits = 3000},
@@ -183,6 +207,7 @@ void AddExtremeValues(CaseList& list) {
                    .any_bits = 60});
   }
   list.AddAsGiven("finite/like_reproducible", any, FiniteLikeReproducible);
+  list.AddAsGiven("finite/negative_scores", scores);
 }
 
 }  // namespace lockstep::conformance::attention

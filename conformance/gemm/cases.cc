@@ -128,6 +128,8 @@ void AddPlacements(Cases& cases) {
   add_far("stride_under_8mib", (8 << 20) - 16, 520);
   add_far("stride_16mib", 16 << 20, 300);
   add_far("stride_over_4gib", (int64_t{1} << 32) + 64, 3);
+  cases.push_back(Make("far/whole_steps", kExact, CallEveryKernel,
+                       {{.m = 8, .n = 300, .k = 200, .trans_b = true, .b = {.min_ld = 8 << 20}}}));
 }
 
 void AddRounding(Cases& cases) {

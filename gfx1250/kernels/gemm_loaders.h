@@ -154,8 +154,7 @@ class LaneLoader {
     constexpr int kRows = kMostRequestsPerCopy / TensorRequests(1, kPlan.SlotRowBytes());
     static_assert(kPlan.SlotRows() % kRows == 0);
     WaitAsync<0>();
-    // clang 23 drops WaitLds() at the head of a loop if only a later pass has reads pending.
-    asm volatile("s_wait_dscnt 0" ::: "memory");
+    WaitLds();
     Barrier();
 #pragma nounroll
     for (int i = wave; i < kPlan.SlotRows() / kRows; i += 4)

@@ -25,8 +25,15 @@ LOCKSTEP_DEVICE void WaitAsync() {
   CompilerFence();
 }
 
-// Waits for all of this wave's LDS reads and writes.
-LOCKSTEP_DEVICE void WaitLds() { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local"); }
+// clang has no builtin for it.
+__attribute__((device)) void WaitDsCount(int16_t pending) __asm("llvm.amdgcn.s.wait.dscnt");
+
+// Waits for all of this wave's LDS reads and writes. The fence's own wait is not enough: clang 23
+// drops it at the head of a loop if only a later pass has reads pending.
+LOCKSTEP_DEVICE void WaitLds() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
+  WaitDsCount(0);
+}
 
 // The two halves of a barrier, which waits for no memory access. Work may sit between them.
 LOCKSTEP_DEVICE void SignalBarrier() {

@@ -1,9 +1,9 @@
 """The targets that every chip's package has. The package's name is the chip's."""
 
 load("//common/device:flags.bzl", "KEEP_DENORMALS", "PLAIN_UNIFORM_BRANCHES")
-load("//tools/coverage:shipped.bzl", "code_objects_of")
 load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load(":code_object.bzl", "code_object")
+load(":shipped.bzl", "code_objects_of")
 
 visibility("//...")
 

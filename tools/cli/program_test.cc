@@ -531,6 +531,30 @@ TEST_F(Program, CheckAllowsForRopeUnderSharpLogits) {
   EXPECT_EQ(Lockstep("check out in"), 1) << printed_;
 }
 
+TEST_F(Program, CheckAllowsForSubnormalWeightsBesideASinkKey) {
+  const conformance::AttentionProblem problem = {
+      .requests = {{16, 256}}, .dim = 64, .type = DataType::kF16, .output = DataType::kF32};
+  conformance::Random random(1);
+  conformance::AttentionInputs in = problem.Draw(random);
+  // The first key has a logit of 14 and a value of 0.
+  for (int64_t i = 0; i < in.q.size(); i += 64) in.q.Set(i, 1);
+  for (int64_t d = 0; d < 64; ++d) {
+    in.k.Set(d, d == 0 ? 112 : 0);
+    in.v.Set(d, 0);
+  }
+  Safetensors call = {.metadata = {{"op", "prefill"}, {"params", R"({"out_dtype": "f32"})"}},
+                      .tensors = {{"q", in.q}, {"k", in.k}, {"v", in.v}}};
+  Put(call, "expected.o",
+      Other<double>("F64", {16, 1, 64}, conformance::ExpectAttention(problem, in).o.exact));
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in -o out --arch gfx950"), 0) << printed_;
+  EXPECT_EQ(Lockstep("check out in"), 0) << printed_;
+  // The weights' relative rounding alone does not explain this result.
+  call.tensors.erase("v");
+  Save("in", call);
+  EXPECT_EQ(Lockstep("check out in"), 1) << printed_;
+}
+
 TEST_F(Program, RunsADenseBatchOfMha) {
   const conformance::AttentionProblem problem = {
       .requests = {{3, 9}, {3, 9}}, .dim = 192, .causal = true};

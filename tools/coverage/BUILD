@@ -1,6 +1,6 @@
 load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
 load("//tools/build:chips.bzl", "CHIPS")
-load(":shipped.bzl", "code_objects_of")
+load("//tools/build:shipped.bzl", "code_objects_of")
 
 code_objects_of(
     name = "shipped",

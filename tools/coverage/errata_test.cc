@@ -55,7 +55,7 @@ std::string FindInExample(const ForbiddenForm& form, Arch arch, const char* side
   return form.find({object, object.kernels.at(0)});
 }
 
-TEST(Errata, EachFormIsFoundWherePlantedAndNotOnceMended) {
+TEST(Errata, EachFormIsFoundWherePlantedAndNotInItsRemedy) {
   for (const ForbiddenForm& form : ForbiddenForms()) {
     for (const Arch arch : form.archs) {
       SCOPED_TRACE(std::string(form.name) + " on " + std::string(ArchName(arch)));

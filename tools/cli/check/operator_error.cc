@@ -11,6 +11,7 @@
 #include "common/runtime/status_macros.h"
 #include "conformance/support/tensor.h"
 #include "tools/cli/call_file.h"
+#include "tools/cli/numbers.h"
 
 namespace lockstep::cli {
 namespace {
@@ -21,6 +22,7 @@ using conformance::HostTensor;
 constexpr double kGdnError = 0.004;
 // Junk in keys that no query sees must not open the limit wide.
 constexpr double kLargestLogitVariance = 256;
+constexpr double kLargestUnderflowError = 0.05;
 
 double Number(const Params& params, const std::string& name, double fallback) {
   const double* value = params.contains(name) ? std::get_if<double>(&params.at(name)) : nullptr;
@@ -52,6 +54,35 @@ double LogitVariance(const HostTensor& q, const HostTensor& k, const Params& par
   return std::min(kLargestLogitVariance, 2 * scale * scale * sum);
 }
 
+// The RMS of normal values with the same median size. Junk and outliers do not move it.
+double TypicalSize(const Numbers& numbers) {
+  constexpr int64_t kMostSamples = 100'003;
+  const int64_t count = conformance::ElementCount(numbers.shape);
+  std::vector<double> sizes;
+  for (int64_t i = 0; i < count; i += count / kMostSamples | 1) {
+    const double size = std::abs(numbers.at(i));
+    if (size > 0 && std::isfinite(size)) sizes.push_back(size);
+  }
+  if (sizes.empty()) return 0;
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2);
+  return sizes[sizes.size() / 2] / 0.6745;
+}
+
+// An f16 weight far below its row's largest is subnormal, so its error is absolute. That shows
+// where the output is much smaller than the values, as beside a sink key whose value is 0.
+absl::StatusOr<double> UnderflowError(const Safetensors& call, const Params& params) {
+  if (!call.Has("v") || !call.Has("expected.o")) return 0;
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numbers v, Numbers::Of(call, "v"));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numbers o, Numbers::Of(call, "expected.o"));
+  const double output = TypicalSize(o);
+  if (output == 0 || v.shape.size() < 3) return 0;
+  // In every layout, one of the two axes before the channels is that of the heads.
+  const int64_t key_size = v.shape.back() * std::min(v.shape.rbegin()[1], v.shape.rbegin()[2]);
+  const int64_t keys = conformance::ElementCount(v.shape) / std::max<int64_t>(1, key_size);
+  const double values = TypicalSize(v) * std::abs(Number(params, "v_scale", 1));
+  return std::min(kLargestUnderflowError, 0x1p-24 * std::sqrt(keys / 12.0) * values / output);
+}
+
 // The weights are rounded to the type of q. That counts at its worst, since a row may rest on one
 // key. RoPE rounds q and k too, which moves each logit in proportion to the logits' spread.
 absl::StatusOr<double> AttentionError(const Safetensors& call) {
@@ -61,15 +92,20 @@ absl::StatusOr<double> AttentionError(const Safetensors& call) {
   }
   const double roundoff = conformance::UnitInLastPlace(q->type(), 1) / 2;
   LOCKSTEP_ASSIGN_OR_RETURN(const Params params, ParseParams(call, "params"));
-  if (!params.contains("rope_theta")) return roundoff;
+  double weights = roundoff;
+  if (q->type() == DataType::kF16) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const double underflow, UnderflowError(call, params));
+    weights = std::hypot(roundoff, underflow);
+  }
+  if (!params.contains("rope_theta")) return weights;
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* k, FindTensor(call, "k"));
-  if (q->size() == 0 || k->size() == 0) return roundoff;
+  if (q->size() == 0 || k->size() == 0) return weights;
   if (q->shape().empty() || k->shape().empty() || q->shape().back() != k->shape().back() ||
       q->shape().back() % 2 != 0) {
     return Invalid("RoPE needs q and k with the same even number of channels");
   }
   // Each of the two roundings has a mean square of at most a third of the roundoff's square.
-  return roundoff * std::sqrt(1 + 2 * LogitVariance(*q, *k, params) / 3);
+  return std::hypot(weights, roundoff * std::sqrt(2 * LogitVariance(*q, *k, params) / 3));
 }
 
 }  // namespace

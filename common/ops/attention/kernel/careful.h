@@ -125,7 +125,7 @@ class CarefulPass {
     for (int first_key = work_.FirstBlockKey(); first_key < end; first_key += kBlockKeys) {
       Score(first_key);
       if constexpr (!kConfig.IsGeneral()) wave_.UpdateRowMaxes(0);
-      wave_.MaskAndRescale(0);
+      wave_.MaskAndRescale(0, !shrinks_);
       const uint32_t seen = SeenKeys();
       if (!Chip::Any(wanted && seen != 0)) continue;
       Unroll<Wave::Softmax::kExpOps>([&](int i) { wave_.softmax.Exp(wave_.scores[0], i); });
@@ -142,7 +142,9 @@ class CarefulPass {
   // better, and gives the others. So a small value beside a huge one keeps its accuracy.
   [[nodiscard]] LOCKSTEP_DEVICE uint32_t Store(uint32_t wanted) {
     const AttentionResult& result = params_.result;
-    const auto by = wave_.Normalise(result, 0, wave_.softmax.RowSum(0));
+    const float row_sum = wave_.softmax.RowSum(0);
+    if (!shrinks_ && wave_.LostItsKeys(0, row_sum)) return wanted;
+    const auto by = wave_.Normalise(result, 0, row_sum);
     // If any output fitted before, so did the LSE.
     if (wanted == kAllOutputs && first_channel_ == 0) wave_.StoreLse(result, 0, by);
     const float factor = shrinks_ ? by.factor / kProbShrink : by.factor;

@@ -71,11 +71,16 @@ LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& 
   });
 }
 
-LOCKSTEP_DEVICE float Tanh(float x) {
+// An infinity may come from a partial sum of either sign. If that `may_overflow`, it gives a NaN,
+// which sends the row to the careful path.
+LOCKSTEP_DEVICE float Tanh(float x, bool may_overflow) {
+  constexpr float kToLog2 = 2 * kLog2OfE;
+  static_assert(kToLog2 + 1 - 1 == kToLog2, "Both forms give the same bits for a finite x.");
+  const float exponent = may_overflow ? __builtin_fmaf(x, kToLog2 + 1, -x) : x * kToLog2;
   // The quotient cancels near zero, which a large cap would magnify.
   const float square = x * x;
   const float series = __builtin_fmaf(x * square, __builtin_fmaf(square, 2.0F / 15, -1.0F / 3), x);
-  const float quotient = __builtin_fmaf(-2, Reciprocal(Exp2(x * (2 * kLog2OfE)) + 1), 1);
+  const float quotient = __builtin_fmaf(-2, Reciprocal(Exp2(exponent) + 1), 1);
   return square < 0x1p-8F ? series : quotient;
 }
 
@@ -100,7 +105,8 @@ class RowOptions {
 
   // For logits in log2 units. Logit i is that of key `first_key` + key_of(i).
   template <typename Scores, typename KeyOf>
-  LOCKSTEP_DEVICE void Apply(Scores& logits, int row, int first_key, const KeyOf& key_of) const {
+  LOCKSTEP_DEVICE void Apply(Scores& logits, int row, int first_key, const KeyOf& key_of,
+                             bool may_overflow) const {
     if (options_.alibi_heads != 0) {
       const float slope = Slope();
       const auto distance = static_cast<float>(first_key - AlibiOrigin());
@@ -110,8 +116,9 @@ class RowOptions {
     }
     if (options_.soft_cap != 0) {
       const float inverse = Reciprocal(options_.soft_cap);
-      logits.Update(row,
-                    [&](float logit, int) { return options_.soft_cap * Tanh(logit * inverse); });
+      logits.Update(row, [&](float logit, int) {
+        return options_.soft_cap * Tanh(logit * inverse, may_overflow);
+      });
     }
     if (options_.mask != nullptr) {
       const uint32_t bits = MaskBits(first_key);

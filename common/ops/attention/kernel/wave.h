@@ -73,9 +73,10 @@ class AttentionWave {
 
   // Makes the next block's scores ready for Exp(). Their row maxes must have been updated,
   // unless the kernel is a general one. Only a block on the edge of the mask pays for it.
-  LOCKSTEP_DEVICE void MaskAndRescale(int parity) {
+  LOCKSTEP_DEVICE void MaskAndRescale(int parity, bool may_overflow = true) {
     Scores& block = scores[parity];
-    if constexpr (kConfig.IsGeneral()) Unroll<kRows>([&](int row) { MakeLogits(block, row); });
+    if constexpr (kConfig.IsGeneral())
+      Unroll<kRows>([&](int row) { MakeLogits(block, row, may_overflow); });
     if (static_cast<unsigned>(key_ - first_clear_key_) >= clear_keys_) [[unlikely]] {
       Unroll<kRows>([&](int row) { Mask(block, row); });
       if constexpr (!kConfig.IsGeneral()) UpdateRowMaxes(parity);
@@ -99,8 +100,9 @@ class AttentionWave {
       const Vector<float, 2> squares = Chip::BothLanes(acc_o.SumOfSquares(row));
       if (RowOf(row) >= work_.end_row) return;
       const Normalisation by = Normalise(result, row, row_sum);
+      const bool fits = (squares[0] + squares[1]) * by.factor * by.factor < kLimit;
       // NOLINTNEXTLINE(readability-inconsistent-ifelse-braces): the attribute hides the braces.
-      if ((squares[0] + squares[1]) * by.factor * by.factor < kLimit) [[likely]] {
+      if (fits && !LostItsKeys(row, row_sum)) [[likely]] {
         StoreLse(result, row, by);
         char* const vector = OutputOf(result, row);
         result.type == DataType::kF32 ? StoreRow<Order, 4>(row, by.factor, vector)
@@ -110,6 +112,14 @@ class AttentionWave {
       }
     });
     return left;
+  }
+
+  // Scores that overflow to minus infinity look like a mask. Those of f16 cannot.
+  LOCKSTEP_DEVICE bool LostItsKeys(int row, float row_sum) const {
+    if (kConfig.type == DataType::kF16 || row_sum != 0) [[likely]]
+      return false;
+    const KeyRange seen = work_.SeenBy(KernelParams(), ValidRowOf(row));
+    return Max(seen.begin, work_.keys.begin) < Min(seen.end, work_.keys.end);
   }
 
   struct Normalisation {
@@ -177,12 +187,11 @@ class AttentionWave {
     });
   }
 
-  LOCKSTEP_DEVICE void MakeLogits(Scores& block, int row) const {
+  LOCKSTEP_DEVICE void MakeLogits(Scores& block, int row, bool may_overflow) const {
     block.Update(row, [&](float score, int) { return score * params_.logit_scale; });
     if constexpr (kConfig.HasOptions()) {
-      RowOptions(params_, work_, QueryOf(row)).Apply(block, row, LaneKey(), [](int i) {
-        return KeyOf(i);
-      });
+      RowOptions(params_, work_, QueryOf(row))
+          .Apply(block, row, LaneKey(), [](int i) { return KeyOf(i); }, may_overflow);
     }
   }
 

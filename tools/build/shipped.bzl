@@ -1,6 +1,6 @@
 """Finds the code objects that a library embeds, and checks what the library is made of."""
 
-load("//tools/build:code_object.bzl", "DeviceSourceInfo")
+load(":code_object.bzl", "DeviceSourceInfo")
 
 visibility("//...")
 
