@@ -26,7 +26,7 @@ chmod 755 "$root"
 say "Making a chroot in $root"
 debootstrap --variant=minbase --components="${DEBOOTSTRAP_COMPONENTS:-main}" --include=ca-certificates,git,python3-pip \
   "${DEBOOTSTRAP_SUITE:-bookworm}" "$root" ${DEBOOTSTRAP_MIRROR:+"$DEBOOTSTRAP_MIRROR"} >"$root/debootstrap.log" ||
-  die "debootstrap failed: $(tail -n 1 "$root/debootstrap.log")"
+  die "debootstrap failed: $(tail "$root/debootstrap.log")"
 
 # It reaches the package servers as this machine does.
 for file in /etc/{hosts,resolv.conf,pip.conf,ssl/certs/ca-certificates.crt}; do
@@ -49,7 +49,10 @@ start=$SECONDS
 # shellcheck disable=SC2016
 unshare --mount --pid --fork --kill-child sh -ec 'mount -t proc proc "$0/proc"; mount -t tmpfs tmpfs "$0/dev/shm"; "$@"' "$root" \
   chroot --userspec=user:user "$root" env -i "${environment[@]}" \
-  bash -ec 'cd; git clone --quiet /lockstep.git lockstep; cd lockstep; "$@"' bash "$@" || die "It failed in the chroot: $*"
+  bash -ec 'cd; git clone --quiet /lockstep.git lockstep; cd lockstep; "$@"' bash "$@" || {
+  tail "$root"/home/user/.cache/lockstep/*.log >&2 || true
+  die "It failed in the chroot: $*"
+}
 seconds=$((SECONDS - start))
 
 strays=$(cd "$root" && find . \( -path ./lockstep.git -o -path ./home/user/lockstep -o -path ./home/user/.cache/lockstep \

@@ -72,22 +72,22 @@ struct SeenKey {
 struct Softmax {
   // The keys of one block that the row sees.
   void Add(std::span<const SeenKey> keys) {
-    float peak = reference;
-    for (const SeenKey& key : keys) peak = std::fmax(peak, key.logit);
-    const float shrink = Exp2(reference - peak);
-    reference = peak;
-    for (float& total : totals) total *= shrink;
-    for (float& sum : sums) sum *= shrink;
+    float new_max = row_max;
+    for (const SeenKey& key : keys) new_max = std::fmax(new_max, key.logit);
+    const float rescale = Exp2(row_max - new_max);
+    row_max = new_max;
+    for (float& row_sum : row_sums) row_sum *= rescale;
+    for (float& acc : acc_o) acc *= rescale;
     for (const SeenKey& key : keys) {
-      const float weight = Exp2(key.logit - peak);
-      totals.at(key.number % std::ssize(totals)) += weight;
-      AddWeighted(weight, *key.values, sums);
+      const float weight = Exp2(key.logit - new_max);
+      row_sums.at(key.number % std::ssize(row_sums)) += weight;
+      AddWeighted(weight, *key.values, acc_o);
     }
   }
 
-  Floats sums;
-  float reference = -FLT_MAX;
-  TreeLeaves totals = {};
+  Floats acc_o;
+  float row_max = -FLT_MAX;
+  TreeLeaves row_sums = {};
 };
 
 // One request. Keys are numbered as on the device, where the hidden ones come first.
@@ -117,12 +117,12 @@ class RequestReference {
     const float offset = p_.alibi ? Slope(head) * static_cast<float>(AlibiOrigin(i) - i) : 0;
     const float sink =
         p_.sinks ? static_cast<float>(in_.sinks.Get(head)) * kLog2E - offset : -INFINITY;
-    const float top = std::fmax(softmax.reference, sink);
-    const float shrink = Exp2(softmax.reference - top);
-    const float total = std::fma(SumAsTree(softmax.totals), shrink, Exp2(sink - top));
-    const float factor = static_cast<float>(p_.v_scale) * shrink / total;
-    for (const float sum : softmax.sums) o.push_back(total == 0 ? 0 : sum * factor);
-    lse.push_back((top + Log2(total) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
+    const float new_max = std::fmax(softmax.row_max, sink);
+    const float rescale = Exp2(softmax.row_max - new_max);
+    const float row_sum = std::fma(SumAsTree(softmax.row_sums), rescale, Exp2(sink - new_max));
+    const float factor = static_cast<float>(p_.v_scale) * rescale / row_sum;
+    for (const float acc : softmax.acc_o) o.push_back(row_sum == 0 ? 0 : acc * factor);
+    lse.push_back((new_max + Log2(row_sum) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
   }
 
  private:

@@ -38,7 +38,7 @@ std::vector<Budget> ReadBudgets() {
 TEST(Budget, HoldsForEveryHeadlineKernel) {
   std::vector<sim::CodeObject> objects;
   for (const auto path : absl::StrSplit(std::getenv("LOCKSTEP_SHIPPED_CODE"), ' ')) {
-    const std::string file = cli::ReadFile(std::string(path), sim::kMaxCodeObjectBytes).value();
+    const std::string file = base::ReadFile(std::string(path), sim::kMaxCodeObjectBytes).value();
     objects.push_back(sim::ParseCodeObject(file).value());
   }
   const std::vector<Budget> budgets = ReadBudgets();

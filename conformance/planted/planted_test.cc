@@ -59,7 +59,7 @@ constexpr std::array<Bug, 7> kBugs = {{
 class Impostor {
  public:
   explicit Impostor(const std::string& path)
-      : file_(cli::ReadFile(path, sim::kMaxCodeObjectBytes).value()),
+      : file_(base::ReadFile(path, sim::kMaxCodeObjectBytes).value()),
         object_(sim::ParseCodeObject(file_).value()),
         program_(object_, object_.kernels.at(0)),
         launcher_([this](const sim::Dispatch& dispatch) { return Launch(dispatch); }) {

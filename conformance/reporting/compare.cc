@@ -161,7 +161,8 @@ absl::StatusOr<Comparison> CompareReports(const ReportFile& first, const ReportF
     shared += CompareChips(a, b, result);
     paired.insert({&a.chip(), &b.chip()});
   }
-  if (shared == 0) return cli::Invalid(first.path, " and ", second.path, " have no case in common");
+  if (shared == 0)
+    return base::Invalid(first.path, " and ", second.path, " have no case in common");
   for (const ReportFile* file : {&first, &second}) {
     for (Side side = {file, 0}; side.index < file->report.chips.size(); ++side.index) {
       if (!paired.contains(&side.chip()))

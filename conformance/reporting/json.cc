@@ -178,7 +178,7 @@ class Field {
       absl::StrAppend(&names, names.empty() ? "" : ", ", std::string(name_of(choice)));
     }
     throw std::invalid_argument(
-        absl::StrCat(path_, " is ", cli::Quoted(text), "; expected one of ", names));
+        absl::StrCat(path_, " is ", base::Quoted(text), "; expected one of ", names));
   }
 
  private:
@@ -325,14 +325,14 @@ std::string ToJson(const Report& report) {
 
 absl::StatusOr<Report> FromJson(std::string_view text) {
   if (std::ssize(text) > kMaxReportBytes)
-    return cli::Invalid("it has ", text.size(), " bytes; the limit is ", kMaxReportBytes);
+    return base::Invalid("it has ", text.size(), " bytes; the limit is ", kMaxReportBytes);
   constexpr int kMaxItems = 2'000'000;
   LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json json,
-                            cli::ParseJsonObject(text, "the file", kMaxItems));
+                            base::ParseJsonObject(text, "the file", kMaxItems));
   try {
     return reading::ReportOf({&json, ""});
   } catch (const std::invalid_argument& error) {
-    return cli::Invalid(error.what());
+    return base::Invalid(error.what());
   }
 }
 

@@ -29,13 +29,13 @@ absl::StatusOr<std::vector<Report::Chip>> MergeChips(std::span<const ReportFile>
     for (const Report::Chip& chip : file.report.chips) {
       const FirstSeen& first = seen.try_emplace(KeyOf(chip), &chip, &file).first->second;
       if (first.chip->build == chip.build) continue;
-      return cli::Invalid(first.file->path, " and ", file.path, " both hold ", chip.device,
-                          ", from different commits or compilers; use 'compare' for that");
+      return base::Invalid(first.file->path, " and ", file.path, " both hold ", chip.device,
+                           ", from different commits or compilers; use 'compare' for that");
     }
   }
   if (seen.size() > kMaxReportChips) {
-    return cli::Invalid("the reports hold ", seen.size(), " devices; the limit is ",
-                        kMaxReportChips);
+    return base::Invalid("the reports hold ", seen.size(), " devices; the limit is ",
+                         kMaxReportChips);
   }
   std::vector<Report::Chip> chips;
   chips.reserve(seen.size());
@@ -60,13 +60,13 @@ void AddSelection(const ReportFile& file, Report& merged) {
 
 absl::Status RequireSameSeed(const ReportFile& first, const ReportFile& second) {
   if (first.report.selection.seed == second.report.selection.seed) return absl::OkStatus();
-  return cli::Invalid(first.path, " has seed ", first.report.selection.seed, " and ", second.path,
-                      " has seed ", second.report.selection.seed,
-                      ", so their cases had different data; run both with one --seed");
+  return base::Invalid(first.path, " has seed ", first.report.selection.seed, " and ", second.path,
+                       " has seed ", second.report.selection.seed,
+                       ", so their cases had different data; run both with one --seed");
 }
 
 absl::StatusOr<Report> Merge(std::span<const ReportFile> files) {
-  if (files.empty()) return cli::Invalid("there is no report to merge");
+  if (files.empty()) return base::Invalid("there is no report to merge");
   Report merged = {.selection = files[0].report.selection};
   LOCKSTEP_ASSIGN_OR_RETURN(merged.chips, MergeChips(files));
   std::map<std::tuple<size_t, std::string, std::string>, const ReportFile*> owners;
@@ -82,9 +82,9 @@ absl::StatusOr<Report> Merge(std::span<const ReportFile> files) {
       row.chip = places.at(row.chip);
       const auto [owner, is_new] = owners.try_emplace({row.chip, row.op, row.name}, &file);
       if (!is_new) {
-        return cli::Invalid(owner->second->path, " and ", file.path, " both hold ", row.op, " ",
-                            row.name, " on ", merged.chips[row.chip].device,
-                            "; give each run once, or use 'compare'");
+        return base::Invalid(owner->second->path, " and ", file.path, " both hold ", row.op, " ",
+                             row.name, " on ", merged.chips[row.chip].device,
+                             "; give each run once, or use 'compare'");
       }
       merged.rows.push_back(std::move(row));
     }
@@ -94,7 +94,7 @@ absl::StatusOr<Report> Merge(std::span<const ReportFile> files) {
     }
   }
   if (merged.OperatorNames().size() > kMaxReportOperators)
-    return cli::Invalid("the reports hold more than ", kMaxReportOperators, " operators");
+    return base::Invalid("the reports hold more than ", kMaxReportOperators, " operators");
   LOCKSTEP_RETURN_IF_ERROR(Within("the merged report could not be read again, so merge fewer",
                                   FromJson(ToJson(merged)).status()));
   return merged;

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::HasSubstr;
 
-class Program : public cli::ProgramFixture {
+class Program : public base::ProgramFixture {
  protected:
   // In the script, `report` is the program.
   void Expect(const std::string& script, int status, const std::string& message) {

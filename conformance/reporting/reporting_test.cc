@@ -60,7 +60,7 @@ std::string ErrorOf(const absl::StatusOr<T>& result) {
 TEST(Reading, KeepsAllOfTheFirstReleasesReport) {
   const std::string path = "conformance/reporting/testdata/first_release.json";
   const ReportFile file = ReadReport(path).value();
-  const Json before = Json::parse(cli::ReadFile(path, kMaxReportBytes).value());
+  const Json before = Json::parse(base::ReadFile(path, kMaxReportBytes).value());
   for (const Json& change : Json::diff(before, Json::parse(ToJson(file.report)))) {
     EXPECT_EQ(change["op"], "add") << change;
   }
@@ -278,9 +278,9 @@ TEST(Merging, DoesNotCallTwoSelectionsEverything) {
 }
 
 TEST(Text, KeepsUtf8AndSpellsOutTheRest) {
-  EXPECT_EQ(cli::Printable(std::string{'\xE2', '\x80', '\xAE'}), R"(\xe2\x80\xae)");
-  EXPECT_EQ(cli::Printable("é€😀\n\t"), "é€😀\n\t");
-  EXPECT_EQ(cli::Printable("\x1B\xC2\x9B\xC0\x80\xED\xA0\x80\xEF\xBF\xBF\xE2\x82"),
+  EXPECT_EQ(base::Printable(std::string{'\xE2', '\x80', '\xAE'}), R"(\xe2\x80\xae)");
+  EXPECT_EQ(base::Printable("é€😀\n\t"), "é€😀\n\t");
+  EXPECT_EQ(base::Printable("\x1B\xC2\x9B\xC0\x80\xED\xA0\x80\xEF\xBF\xBF\xE2\x82"),
             R"(\x1b\xc2\x9b\xc0\x80\xed\xa0\x80\xef\xbf\xbf\xe2\x82)");
 }
 

@@ -10,7 +10,7 @@
 namespace lockstep::conformance {
 
 std::string Escape(std::string_view text) {
-  return absl::StrReplaceAll(cli::Printable(text),
+  return absl::StrReplaceAll(base::Printable(text),
                              {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 

@@ -39,7 +39,7 @@ std::set<std::string> ShippedKernels() {
   if (paths == nullptr) return {};
   std::set<std::string> shipped;
   for (const std::string& path : std::vector<std::string>(absl::StrSplit(paths, ' '))) {
-    const std::string file = cli::ReadFile(path, sim::kMaxCodeObjectBytes).value();
+    const std::string file = base::ReadFile(path, sim::kMaxCodeObjectBytes).value();
     const sim::CodeObject object = sim::ParseCodeObject(file).value();
     for (const sim::Kernel& kernel : object.kernels) shipped.insert(kernel.name);
   }

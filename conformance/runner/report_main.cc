@@ -27,7 +27,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<Selection> SelectionOf(const cli::Arguments& arguments) {
+absl::StatusOr<Selection> SelectionOf(const base::Arguments& arguments) {
   std::vector<std::string> names;
   for (const Operator& op : Operators()) names.push_back(op.name);
   LOCKSTEP_RETURN_IF_ERROR(arguments.Choice("--op", names).status());
@@ -51,7 +51,7 @@ absl::Status List(const Selection& selection) {
 }
 
 void PrintLines(const char* prefix, const std::vector<std::string>& lines) {
-  for (const std::string& line : lines) absl::PrintF("%s%s\n", prefix, cli::PrintableLine(line));
+  for (const std::string& line : lines) absl::PrintF("%s%s\n", prefix, base::PrintableLine(line));
 }
 
 // A line for each case.
@@ -77,11 +77,11 @@ void PrintProgress(const Report& report, int64_t cases) {
   std::fflush(stdout);
 }
 
-// cli::Main() knows only success, failure and bad input.
+// base::Main() knows only success, failure and bad input.
 constexpr int kIncompleteExitStatus = 3;
 Verdict verdict = Verdict::kPassed;
 
-absl::StatusOr<fs::path> OutputDirectory(const cli::Arguments& arguments, const char* fallback) {
+absl::StatusOr<fs::path> OutputDirectory(const base::Arguments& arguments, const char* fallback) {
   std::error_code error;
   fs::path directory = fs::absolute(arguments.Text("--out", fallback), error);
   LOCKSTEP_RETURN_IF_ERROR(CheckReportDirectory(directory));
@@ -90,19 +90,19 @@ absl::StatusOr<fs::path> OutputDirectory(const cli::Arguments& arguments, const 
 
 absl::Status Conclude(const Report& report, const fs::path& directory) {
   const std::vector<std::string> failures = report.Failures();
-  for (const std::string& failure : failures) absl::PrintF("FAIL %s\n\n", cli::Printable(failure));
+  for (const std::string& failure : failures) absl::PrintF("FAIL %s\n\n", base::Printable(failure));
   PrintLines("", report.Summary());
   PrintLines("Incomplete: ", report.Gaps());
   PrintLines("", {report.Headline()});
   LOCKSTEP_RETURN_IF_ERROR(WriteReport(report, directory));
   absl::PrintF("Wrote %s, report.json and report.xml\n",
-               cli::PrintableLine((directory / "report.html").string()));
+               base::PrintableLine((directory / "report.html").string()));
   verdict = report.Judge();
   if (failures.empty()) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("failed checks: ", failures.size()));
 }
 
-absl::Status RunCases(const cli::Arguments& arguments) {
+absl::Status RunCases(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Selection selection, SelectionOf(arguments));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
   if (arguments.Has("--list")) return List(selection);
@@ -116,7 +116,7 @@ absl::Status RunCases(const cli::Arguments& arguments) {
   return Conclude(report, directory);
 }
 
-absl::Status MergeFiles(const cli::Arguments& arguments) {
+absl::Status MergeFiles(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const fs::path directory,
                             OutputDirectory(arguments, "conformance-report/merged"));
   std::vector<ReportFile> files;
@@ -124,14 +124,14 @@ absl::Status MergeFiles(const cli::Arguments& arguments) {
     LOCKSTEP_ASSIGN_OR_RETURN(ReportFile file, ReadReport(path));
     std::error_code error;
     if (fs::equivalent(file.path, directory / kReportJson, error))
-      return cli::Invalid("the result would replace ", file.path, "; give another --out");
+      return base::Invalid("the result would replace ", file.path, "; give another --out");
     files.push_back(std::move(file));
   }
   LOCKSTEP_ASSIGN_OR_RETURN(const Report report, Merge(files));
   return Conclude(report, directory);
 }
 
-absl::Status CompareFiles(const cli::Arguments& arguments) {
+absl::Status CompareFiles(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const ReportFile first, ReadReport(arguments.operands[0]));
   LOCKSTEP_ASSIGN_OR_RETURN(const ReportFile second, ReadReport(arguments.operands[1]));
   LOCKSTEP_ASSIGN_OR_RETURN(const Comparison result, CompareReports(first, second));
@@ -147,7 +147,7 @@ absl::Status CompareFiles(const cli::Arguments& arguments) {
 
 int Main(std::span<const std::string> words) {
   if (!words.empty() && words[0] == "merge") {
-    return cli::Main(
+    return base::Main(
         {.name = "report merge",
          .summary =
              "Joins reports, as JSON files or their directories, into one verdict for all chips.",
@@ -157,19 +157,19 @@ int Main(std::span<const std::string> words) {
         words.subspan(1));
   }
   if (!words.empty() && words[0] == "compare") {
-    return cli::Main({.name = "report compare",
-                      .summary = "Lists what differs between two reports, case by case.",
-                      .operands = {"FIRST", "SECOND"},
-                      .run = CompareFiles},
-                     words.subspan(1));
+    return base::Main({.name = "report compare",
+                       .summary = "Lists what differs between two reports, case by case.",
+                       .operands = {"FIRST", "SECOND"},
+                       .run = CompareFiles},
+                      words.subspan(1));
   }
-  return cli::Main(
+  return base::Main(
       {.name = "report",
        .summary =
            "Runs the conformance cases on each chip, and writes report.html, .json and .xml.\n"
            "'report merge' and 'report compare' work on such reports.",
        .flags = {{"--out", "DIR", "Where to write; conformance-report by default."},
-                 {"--arch", "ARCH", "Only " + cli::ArchList() + "."},
+                 {"--arch", "ARCH", "Only " + base::ArchList() + "."},
                  {"--op", "OP", "Only this operator."},
                  {"--case", "NAME", "Only this case, or this family of cases."},
                  {"--seed", "N", "Other random data; 1 by default."},

@@ -19,8 +19,8 @@
 namespace lockstep::conformance {
 namespace {
 
-using cli::Invalid;
-using cli::Quoted;
+using base::Invalid;
+using base::Quoted;
 using Json = nlohmann::json;
 
 constexpr size_t kLengthBytes = 8;
@@ -153,7 +153,7 @@ struct Header {
 // `start` is the beginning of a file of `file_bytes`, and need not reach its data.
 absl::StatusOr<Header> ParseHeader(std::string_view start, int64_t file_bytes) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string_view text, HeaderText(start));
-  LOCKSTEP_ASSIGN_OR_RETURN(const Json json, cli::ParseJsonObject(text, "the header"));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Json json, base::ParseJsonObject(text, "the header"));
   Header header = {.data_offset = static_cast<int64_t>(kLengthBytes + text.size())};
   for (const auto& [name, fields] : json.items()) {
     if (name != kMetadataKey) {
@@ -209,7 +209,7 @@ absl::StatusOr<Safetensors> ParseSafetensors(std::string_view bytes) {
 
 absl::StatusOr<Safetensors> ReadSafetensors(const std::string& path, const MetadataCheck& check) {
   LOCKSTEP_RETURN_IF_ERROR(Within(path, CheckHeaderOf(path, check)));
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string bytes, cli::ReadFile(path, kMaxSafetensorsBytes));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string bytes, base::ReadFile(path, kMaxSafetensorsBytes));
   absl::StatusOr<Safetensors> file = ParseSafetensors(bytes);
   LOCKSTEP_RETURN_IF_ERROR(Within(path, file.status()));
   return file;

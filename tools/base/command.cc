@@ -20,7 +20,7 @@
 #include "tools/base/errors.h"
 #include "tools/base/printable.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 namespace {
 
 bool IsHelp(const std::string& word) { return word == "--help" || word == "-h"; }
@@ -214,4 +214,4 @@ int Main(const std::string& program, std::span<const Command> commands,
   return 2;
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

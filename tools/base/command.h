@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "common/runtime/arch.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 struct Flag {
   std::string name;   // With its dashes: "--output".
@@ -60,4 +60,4 @@ int Main(const Command& command, std::span<const std::string> words);
 int Main(const std::string& program, std::span<const Command> commands,
          std::span<const std::string> words);
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

@@ -7,7 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 template <typename... Parts>
 absl::Status Invalid(const Parts&... parts) {
@@ -21,4 +21,4 @@ inline std::string Quoted(const std::string& text) {
                       text.size() > kMaxLength ? "...'" : "'");
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

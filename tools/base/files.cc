@@ -17,7 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/runtime/status_macros.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -138,4 +138,4 @@ absl::Status WriteFiles(std::span<const OutputFile> files) {
   return absl::OkStatus();
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

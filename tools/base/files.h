@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 // Refuses anything but a regular file of at most `max_bytes`, before reading it.
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes);
@@ -29,4 +29,4 @@ struct OutputFile {
 // Likewise, and no file is replaced until all have been written.
 absl::Status WriteFiles(std::span<const OutputFile> files);
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 // Only the letters and digits, in lower case: "splitK", "split_k" and "Split K" are one name.
 inline std::string BareName(std::string_view name) {
@@ -17,4 +17,4 @@ inline std::string BareName(std::string_view name) {
   return bare;
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

@@ -10,7 +10,7 @@
 #include "common/runtime/status_macros.h"
 #include "tools/base/command.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 // In the order of Numerics.
 inline constexpr std::array kNumericsNames = {"fast", "reproducible", "batch-invariant"};
@@ -30,4 +30,4 @@ inline absl::StatusOr<Numerics> NumericsFrom(const Arguments& arguments) {
   return static_cast<Numerics>(mode.value_or(0));
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 namespace {
 
 // The bytes of the first character, or 0 if it is not fit to show.
@@ -46,4 +46,4 @@ std::string PrintableLine(std::string_view text) {
   return absl::StrReplaceAll(Printable(text), {{"\n", "\\x0a"}, {"\t", "\\x09"}});
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

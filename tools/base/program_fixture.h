@@ -10,7 +10,7 @@
 
 #include "tools/base/files.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 // Each test works in a directory of its own.
 class ProgramFixture : public testing::Test {
@@ -39,4 +39,4 @@ class ProgramFixture : public testing::Test {
   std::string printed_;
 };
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "tools/base/errors.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::string& what,
                                                int max_items) {
@@ -49,4 +49,4 @@ absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std:
   }
 }
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace lockstep::cli {
+namespace lockstep::base {
 
 inline constexpr int kMaxJsonDepth = 8;
 inline constexpr int kMaxJsonItems = 16384;
@@ -16,4 +16,4 @@ inline constexpr int kMaxJsonItems = 16384;
 absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::string& what,
                                                int max_items = kMaxJsonItems);
 
-}  // namespace lockstep::cli
+}  // namespace lockstep::base

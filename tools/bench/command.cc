@@ -65,21 +65,26 @@ struct PeerSources {
   }
 };
 
-absl::StatusOr<std::vector<Task>> ChooseTasks(const cli::Arguments& arguments,
+bool IsChosen(const std::string& name, const base::Arguments& arguments) {
+  const std::string text = arguments.Text("--case");
+  return arguments.Has("--exact") ? name == text : absl::StrContains(name, text);
+}
+
+absl::StatusOr<std::vector<Task>> ChooseTasks(const base::Arguments& arguments,
                                               const std::vector<BenchOperator>& operators) {
   std::vector<std::string> names;
   names.reserve(operators.size());
   for (const BenchOperator& op : operators) names.push_back(op.name);
   LOCKSTEP_ASSIGN_OR_RETURN(const std::optional<size_t> only_op, arguments.Choice("--op", names));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
-  LOCKSTEP_ASSIGN_OR_RETURN(const Numerics numerics, cli::NumericsFrom(arguments));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numerics numerics, base::NumericsFrom(arguments));
   std::vector<Task> tasks;
   for (const Device* device : devices) {
     for (const BenchOperator& op : operators) {
       if (only_op && op.name != names[*only_op]) continue;
       for (const BenchCase& bench_case : op.cases(*device->arch)) {
         if ((bench_case.is_default || arguments.Has("--all")) &&
-            absl::StrContains(bench_case.name, arguments.Text("--case"))) {
+            IsChosen(bench_case.name, arguments)) {
           tasks.push_back({device, &op, bench_case, numerics});
         }
       }
@@ -103,7 +108,7 @@ absl::Status KeepFastestPeer(const Task& task, const Problem& problem,
     absl::StatusOr<TimedRun> run = TimeAndCheck(peer, problem, *task.device, options, kCheckBudget);
     if (absl::IsUnimplemented(run.status())) {
       absl::FPrintF(stderr, "      left out: %s\n",
-                    cli::Printable(std::string(run.status().message())));
+                    base::Printable(std::string(run.status().message())));
       continue;
     }
     if (!run.ok()) return Within(peer.name, run.status());
@@ -134,7 +139,7 @@ absl::StatusOr<BenchRow> RunTask(const Task& task, const PeerSources& sources,
                   .device = device.name,
                   .op = task.op->name,
                   .name = task.bench_case.name,
-                  .numerics = cli::NumericsName(task.numerics),
+                  .numerics = base::NumericsName(task.numerics),
                   .evidence = TimeEvidence(),
                   .multiplications = work.multiplications};
   LOCKSTEP_ASSIGN_OR_RETURN(row.ours, TimeAndCheck(task.op->Library(row.arch, task.numerics),
@@ -145,7 +150,7 @@ absl::StatusOr<BenchRow> RunTask(const Task& task, const PeerSources& sources,
   return row;
 }
 
-absl::Status CheckRequest(const cli::Arguments& arguments, size_t task_count) {
+absl::Status CheckRequest(const base::Arguments& arguments, size_t task_count) {
   const bool inspects = arguments.Has("--profile") || arguments.Has("--trace");
   if (inspects && task_count > 1) {
     return absl::InvalidArgumentError(
@@ -158,28 +163,28 @@ absl::Status CheckRequest(const cli::Arguments& arguments, size_t task_count) {
         "--of-peer needs --peers or --triton, and --profile or --trace");
   }
   for (const char* flag : {"--json", "--trace"}) {
-    if (arguments.Has(flag)) LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(arguments.Text(flag)));
+    if (arguments.Has(flag)) LOCKSTEP_RETURN_IF_ERROR(base::CheckWritable(arguments.Text(flag)));
   }
   return absl::OkStatus();
 }
 
-absl::Status Report(const cli::Arguments& arguments, const std::vector<BenchRow>& rows) {
+absl::Status Report(const base::Arguments& arguments, const std::vector<BenchRow>& rows) {
   if (arguments.Has("--of-peer") && !rows[0].peer) {
     return absl::NotFoundError("this case has no peer to profile");
   }
   const Timing& shown = (arguments.Has("--of-peer") ? *rows[0].peer : rows[0].ours).timing;
   const std::string json = BenchJson(rows);
-  std::vector<cli::OutputFile> files;
+  std::vector<base::OutputFile> files;
   if (arguments.Has("--json")) files.push_back({arguments.Text("--json"), json});
   if (arguments.Has("--trace")) files.push_back({arguments.Text("--trace"), shown.longest->trace});
   // Files come first, since a closed pipe ends the program.
-  absl::Status written = cli::WriteFiles(files);
+  absl::Status written = base::WriteFiles(files);
   absl::PrintF("%s", BenchText(rows));
   if (arguments.Has("--profile")) absl::PrintF("\n%s", shown.longest->profile);
   return written;
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   PeerSources sources;
   if (arguments.Has("--peers")) {
     LOCKSTEP_ASSIGN_OR_RETURN(sources.aiter, AiterCheckout::Open(arguments.Text("--peers")));
@@ -208,7 +213,7 @@ absl::Status Run(const cli::Arguments& arguments) {
       rows.push_back(*std::move(row));
     } else {
       absl::FPrintF(stderr, "    FAILED: %s\n",
-                    cli::Printable(std::string(row.status().message())));
+                    base::Printable(std::string(row.status().message())));
       first_failure.Update(Within(tasks[i].Label(), row.status()));
     }
   }
@@ -218,14 +223,15 @@ absl::Status Run(const cli::Arguments& arguments) {
 
 }  // namespace
 
-cli::Command BenchCommand() {
+base::Command BenchCommand() {
   return {.name = "bench",
           .summary = "Time the library's kernels beside the fastest peer and the limit.",
           .flags = {{"--arch", "A", "Only this chip."},
                     {"--op", "OP", "Only this operator."},
                     {"--all", "", "Add the shapes of real models to the default cases."},
                     {"--case", "TEXT", "Only the cases whose name has this text."},
-                    cli::NumericsFlag(),
+                    {"--exact", "", "Take that text as a whole name."},
+                    base::NumericsFlag(),
                     {"--list", "", "Print the chosen cases instead of running them."},
                     {"--peers", "AITER_CHECKOUT", "Where AITER's prebuilt kernels are."},
                     {"--triton", "DIRECTORY", "What tools/triton/compile.sh --sweep wrote."},

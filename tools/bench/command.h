@@ -5,6 +5,6 @@
 namespace lockstep::bench {
 
 // `lockstep bench`: the library's kernels beside the fastest peer and the limit.
-cli::Command BenchCommand();
+base::Command BenchCommand();
 
 }  // namespace lockstep::bench

@@ -45,8 +45,8 @@ std::string Checkout() {
 }
 
 // The command's error; empty if there is none.
-std::string Invoke(const cli::Command& command, const std::vector<std::string>& words) {
-  const absl::StatusOr<cli::Arguments> arguments = cli::Parse(command, words);
+std::string Invoke(const base::Command& command, const std::vector<std::string>& words) {
+  const absl::StatusOr<base::Arguments> arguments = base::Parse(command, words);
   return std::string((arguments.ok() ? command.run(*arguments) : arguments.status()).message());
 }
 
@@ -157,6 +157,7 @@ TEST(Bench, ReproducibleKernelsKeepTheVectorUnitOnUsefulFmas) {
 TEST(Bench, RefusesBadRequestsAtOnce) {
   EXPECT_THAT(Invoke(BenchCommand(), {"--op", "conv"}), HasSubstr("gemm"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--case", "7x7"}), HasSubstr("no case has '7x7'"));
+  EXPECT_THAT(Invoke(BenchCommand(), {"--case", "bf16", "--exact"}), HasSubstr("no case has"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--profile"}), HasSubstr("one launch"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--peers", Scratch("none")}), HasSubstr("no folder hsa"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--json", Scratch("none/b.json")}),

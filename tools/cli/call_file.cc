@@ -23,8 +23,8 @@ absl::Status RefuseOthers(const Map& given, const std::vector<std::string>& know
   for (const auto& [name, value] : given) {
     if (std::ranges::count(known, name) > 0) continue;
     if (allow_expected && name.starts_with(kExpectedPrefix)) continue;
-    return Invalid("the ", kind, " ", Quoted(name), " is not supported; this operator takes ",
-                   absl::StrJoin(known, ", "));
+    return base::Invalid("the ", kind, " ", base::Quoted(name),
+                         " is not supported; this operator takes ", absl::StrJoin(known, ", "));
   }
   return absl::OkStatus();
 }
@@ -78,27 +78,27 @@ absl::Status RefuseStrayOptions(const Safetensors& file,
                                 const std::vector<std::string>& param_names) {
   for (const auto& [key, value] : file.metadata) {
     if (key == "params") continue;
-    const auto is_key = [bare = BareName(key)](std::string_view name) {
-      return BareName(name) == bare;
+    const auto is_key = [bare = base::BareName(key)](std::string_view name) {
+      return base::BareName(name) == bare;
     };
     if (std::ranges::any_of(param_names, is_key) || std::ranges::any_of(kOptionWords, is_key)) {
-      return Invalid("the metadata key ", Quoted(key),
-                     " would be ignored; options belong in the JSON object 'params'");
+      return base::Invalid("the metadata key ", base::Quoted(key),
+                           " would be ignored; options belong in the JSON object 'params'");
     }
     const auto input = std::ranges::find_if(input_names, is_key);
     if (input != input_names.end() && !file.Has(*input)) {
-      return Invalid("the metadata key ", Quoted(key), " would be ignored; save '", *input,
-                     "' as a tensor");
+      return base::Invalid("the metadata key ", base::Quoted(key), " would be ignored; save '",
+                           *input, "' as a tensor");
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckCall(const Metadata& metadata, const std::vector<std::string>& ops) {
-  if (!metadata.contains("op")) return Invalid("__metadata__ has no 'op'");
+  if (!metadata.contains("op")) return base::Invalid("__metadata__ has no 'op'");
   if (std::ranges::count(ops, OpOf(metadata)) == 0) {
-    return Invalid("op ", Quoted(OpOf(metadata)), " is not supported; expected ",
-                   absl::StrJoin(ops, ", "));
+    return base::Invalid("op ", base::Quoted(OpOf(metadata)), " is not supported; expected ",
+                         absl::StrJoin(ops, ", "));
   }
   return ParseParams({.metadata = metadata}, "params").status();
 }
@@ -108,7 +108,8 @@ absl::Status CheckCall(const Metadata& metadata, const std::vector<std::string>&
 absl::StatusOr<Params> ParseParams(const Safetensors& file, const std::string& key) {
   Params params;
   if (!file.metadata.contains(key)) return params;
-  LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json json, ParseJsonObject(file.metadata.at(key), key));
+  LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json json,
+                            base::ParseJsonObject(file.metadata.at(key), key));
   for (const auto& [name, value] : json.items()) {
     if (value.is_boolean()) {
       params[name] = value.get<bool>();
@@ -117,7 +118,8 @@ absl::StatusOr<Params> ParseParams(const Safetensors& file, const std::string& k
     } else if (value.is_string()) {
       params[name] = value.get<std::string>();
     } else {
-      return Invalid(Quoted(name), " in ", key, " is not a boolean, a number or a string");
+      return base::Invalid(base::Quoted(name), " in ", key,
+                           " is not a boolean, a number or a string");
     }
   }
   return params;
@@ -147,14 +149,14 @@ absl::Status CallFile::AcceptOnly(const std::vector<std::string>& input_names,
 absl::StatusOr<std::vector<int32_t>> CallFile::Indices(const std::string& name) const {
   LOCKSTEP_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(file, name));
   if (numbers.is_float || numbers.shape.size() != 1) {
-    return Invalid("tensor '", name, "' is ", numbers.type_name,
-                   conformance::ShapeText(numbers.shape), ", expected a list of integers");
+    return base::Invalid("tensor '", name, "' is ", numbers.type_name,
+                         conformance::ShapeText(numbers.shape), ", expected a list of integers");
   }
   std::vector<int32_t> indices(numbers.shape[0]);
   for (int64_t i = 0; i < std::ssize(indices); ++i) {
     const double value = numbers.at(i);
     if (value < INT32_MIN || value > INT32_MAX) {
-      return Invalid(absl::StrFormat("%s[%d] = %.16g does not fit in int32", name, i, value));
+      return base::Invalid(absl::StrFormat("%s[%d] = %.16g does not fit in int32", name, i, value));
     }
     indices[i] = static_cast<int32_t>(value);
   }

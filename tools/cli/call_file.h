@@ -48,12 +48,12 @@ struct CallFile {
   // T is bool, double or std::string.
   template <typename T>
   absl::StatusOr<T> Param(const std::string& name) const {
-    if (!params.contains(name)) return Invalid("params has no '", name, "'");
+    if (!params.contains(name)) return base::Invalid("params has no '", name, "'");
     if (const T* value = std::get_if<T>(&params.at(name))) return *value;
     constexpr const char* kKind = std::is_same_v<T, bool>     ? "true or false"
                                   : std::is_same_v<T, double> ? "a number"
                                                               : "a string";
-    return Invalid("the parameter '", name, "' must be ", kKind);
+    return base::Invalid("the parameter '", name, "' must be ", kKind);
   }
 };
 

@@ -12,14 +12,15 @@
 #include "tools/layout/command.h"
 
 int main(int argc, char** argv) {
-  // One row per subcommand. Each is a function that returns its lockstep::cli::Command.
+  // One row per subcommand. Each is a function that returns its lockstep::base::Command.
   // clang-format off
-  const std::vector<lockstep::cli::Command> commands = {
+  const std::vector<lockstep::base::Command> commands = {
       lockstep::cli::RunCommand(),       lockstep::cli::CheckCommand(),
       lockstep::bench::BenchCommand(),   lockstep::bench::CalibrateCommand(),
       lockstep::bench::PeersCommand(),   lockstep::bench::TritonCommand(),
       lockstep::layout::LayoutCommand(), lockstep::inspect::InspectCommand(),
   };
   // clang-format on
-  return lockstep::cli::Main("lockstep", commands, std::vector<std::string>(argv + 1, argv + argc));
+  return lockstep::base::Main("lockstep", commands,
+                              std::vector<std::string>(argv + 1, argv + argc));
 }

@@ -26,7 +26,7 @@ std::string Complaint(const absl::Status& status) {
   return absl::IsInvalidArgument(status) ? std::string(status.message()) : "not refused as invalid";
 }
 
-Command Copy() {
+base::Command Copy() {
   return {.operands = {"FROM", "[TO]"},
           .flags = {{.name = "--size", .value = "N", .alias = "-s", .required = true},
                     {.name = "--force"}}};
@@ -35,13 +35,13 @@ Command Copy() {
 TEST(Command, TakesFlagsInEverySpelling) {
   for (const Words& words :
        {Words{"a", "--size", "-3"}, Words{"--size=-3", "a"}, Words{"-s", "-3", "a"}}) {
-    const absl::StatusOr<Arguments> arguments = Parse(Copy(), words);
+    const absl::StatusOr<base::Arguments> arguments = base::Parse(Copy(), words);
     ASSERT_TRUE(arguments.ok()) << arguments.status();
     EXPECT_THAT(arguments->operands, ElementsAre("a"));
     EXPECT_EQ(arguments->Integer("--size", 0, -5, 5).value(), -3);
     EXPECT_FALSE(arguments->Has("--force"));
   }
-  EXPECT_THAT(Parse(Copy(), Words{"-s", "1", "--", "--force", "-"})->operands,
+  EXPECT_THAT(base::Parse(Copy(), Words{"-s", "1", "--", "--force", "-"})->operands,
               ElementsAre("--force", "-"));
 }
 
@@ -58,10 +58,10 @@ TEST(Command, NamesEachMistake) {
       {{"a", "-s", "1", "--force=no"}, "--force takes no value"},
   };
   for (const auto& [words, message] : mistakes) {
-    EXPECT_THAT(Complaint(Parse(Copy(), words).status()), HasSubstr(message));
+    EXPECT_THAT(Complaint(base::Parse(Copy(), words).status()), HasSubstr(message));
   }
   for (const char* value : {"6", "1x", "1.5", "99999999999999999999"}) {
-    const Arguments arguments = {.flags = {{"--size", value}}};
+    const base::Arguments arguments = {.flags = {{"--size", value}}};
     EXPECT_THAT(Complaint(arguments.Integer("--size", 0, -5, 5).status()), HasSubstr("-5 to 5"));
   }
 }

@@ -44,7 +44,7 @@ Safetensors SmallCall() {
                       {"b", Tensor(DataType::kF16, {3, 1}, {7, 9, 11})}}};
 }
 
-class Program : public ProgramFixture {
+class Program : public base::ProgramFixture {
  protected:
   int Lockstep(const std::string& arguments, const std::string& prelude = "") {
     return Shell(prelude + " '" + (root_ / "tools/cli/lockstep").string() + "' " + arguments);
@@ -53,7 +53,7 @@ class Program : public ProgramFixture {
   // The run must leave the file `out` as it was, and no other behind.
   void ExpectRefusal(const std::string& arguments, int status, const std::string& message,
                      const std::string& prelude = "") {
-    ASSERT_TRUE(WriteFile("out", "old").ok());
+    ASSERT_TRUE(base::WriteFile("out", "old").ok());
     EXPECT_EQ(Lockstep(arguments, prelude), status) << arguments << '\n' << printed_;
     EXPECT_THAT(printed_, HasSubstr(message));
     EXPECT_EQ(Contents("out"), "old");
@@ -62,7 +62,7 @@ class Program : public ProgramFixture {
   }
 
   static void Save(const std::string& path, const Safetensors& file) {
-    ASSERT_TRUE(WriteFile(path, SerializeSafetensors(file)).ok());
+    ASSERT_TRUE(base::WriteFile(path, SerializeSafetensors(file)).ok());
   }
 };
 
@@ -654,7 +654,7 @@ TEST_F(Program, RefusesAGdnCallWhoseTensorsDisagree) {
 
 TEST_F(Program, RefusesAHugeWrongFileFromItsHeader) {
   const auto expect_refusal = [&](const std::string& start, const std::string& message) {
-    ASSERT_TRUE(WriteFile("in", start).ok());
+    ASSERT_TRUE(base::WriteFile("in", start).ok());
     fs::resize_file("in", start.size() + 4'000'000'000);
     // Too little memory to hold the file.
     ExpectRefusal("run in -o out --arch gfx950", 2, message, "ulimit -d 1000000;");
@@ -682,7 +682,7 @@ TEST_F(Program, KeepsTheOldOutputIfWritingFails) {
 
 TEST_F(Program, WritesThroughALinkAndKeepsPermissions) {
   Save("in", SmallCall());
-  ASSERT_TRUE(WriteFile("target", "old").ok());
+  ASSERT_TRUE(base::WriteFile("target", "old").ok());
   fs::permissions("target", fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink("target", "link");
   ASSERT_EQ(Lockstep("run in --arch gfx950 -o link"), 0) << printed_;

@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
 TEST(Coverage, ThePageListsEveryShippedInstruction) {
-  const auto page = cli::ReadFile("docs/internals/instruction-coverage.md", 1 << 20);
+  const auto page = base::ReadFile("docs/internals/instruction-coverage.md", 1 << 20);
   const auto shipped = ContainedBelow(".");
   ASSERT_TRUE(page.ok()) << page.status();
   ASSERT_TRUE(shipped.ok()) << shipped.status();

@@ -30,7 +30,7 @@ TEST(Errata, NoShippedKernelHasAForbiddenForm) {
   std::set<Arch> archs;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(".")) {
     if (entry.path().extension() != ".hsaco") continue;
-    const std::string file = cli::ReadFile(entry.path(), sim::kMaxCodeObjectBytes).value();
+    const std::string file = base::ReadFile(entry.path(), sim::kMaxCodeObjectBytes).value();
     const sim::CodeObject object = sim::ParseCodeObject(file).value();
     for (const sim::Kernel& kernel : object.kernels) {
       SCOPED_TRACE(entry.path().string() + ", " + kernel.name);
@@ -66,7 +66,7 @@ TEST(Errata, EachFormIsFoundWherePlantedAndNotInItsRemedy) {
 }
 
 TEST(Errata, ThePageHasTheSameForms) {
-  const std::string page = cli::ReadFile("docs/internals/errata.md", 1 << 20).value();
+  const std::string page = base::ReadFile("docs/internals/errata.md", 1 << 20).value();
   const std::regex row(R"(\n\| `(\w+)` \|)");
   const std::vector<std::string> listed(
       std::sregex_token_iterator(page.begin(), page.end(), row, 1), {});

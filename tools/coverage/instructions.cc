@@ -65,7 +65,7 @@ absl::StatusOr<NamesByArch> ContainedBelow(const std::string& directory) {
        !error && entry != end; entry.increment(error)) {
     if (entry->path().extension() != ".hsaco") continue;
     LOCKSTEP_ASSIGN_OR_RETURN(const std::string file,
-                              cli::ReadFile(entry->path(), sim::kMaxCodeObjectBytes));
+                              base::ReadFile(entry->path(), sim::kMaxCodeObjectBytes));
     LOCKSTEP_ASSIGN_OR_RETURN(NamesByArch contained, ContainedIn(file));
     for (auto& [arch, names] : contained) all[arch].merge(names);
   }

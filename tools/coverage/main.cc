@@ -84,10 +84,10 @@ absl::StatusOr<Names> SurveyTriton(const bench::TritonSet& set, Arch arch, const
   return survey.executed();
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   const std::string& path = arguments.operands[0];
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string page, cli::ReadFile(path, kMaxPageBytes));
-  LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(path));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string page, base::ReadFile(path, kMaxPageBytes));
+  LOCKSTEP_RETURN_IF_ERROR(base::CheckWritable(path));
   LOCKSTEP_ASSIGN_OR_RETURN(const auto aiter,
                             bench::AiterCheckout::Open(arguments.Text("--peers")));
   LOCKSTEP_ASSIGN_OR_RETURN(const auto triton, bench::TritonSet::Open(arguments.Text("--triton")));
@@ -103,14 +103,14 @@ absl::Status Run(const cli::Arguments& arguments) {
     LOCKSTEP_ASSIGN_OR_RETURN(coverage.by_aiter[arch], SurveyAiter(aiter, arch, shipped));
     LOCKSTEP_ASSIGN_OR_RETURN(coverage.by_triton[arch], SurveyTriton(triton, arch, shipped));
   }
-  return cli::WriteFile(path, WithTables(page, std::move(coverage)));
+  return base::WriteFile(path, WithTables(page, std::move(coverage)));
 }
 
 }  // namespace
 }  // namespace lockstep::coverage
 
 int main(int argc, char** argv) {
-  return lockstep::cli::Main(
+  return lockstep::base::Main(
       {.name = "coverage",
        .summary = "List which of the shipped instructions outside kernels have executed.",
        .operands = {"PAGE"},

@@ -111,7 +111,8 @@ int ForKernels(const std::string& prefix,
   for (const auto& entry : std::filesystem::recursive_directory_iterator(".")) {
     if (entry.path().extension() != ".hsaco") continue;
     const sim::CodeObject object =
-        sim::ParseCodeObject(cli::ReadFile(entry.path(), sim::kMaxCodeObjectBytes).value()).value();
+        sim::ParseCodeObject(base::ReadFile(entry.path(), sim::kMaxCodeObjectBytes).value())
+            .value();
     for (const sim::Kernel& kernel : object.kernels) {
       if (!kernel.name.starts_with(prefix)) continue;
       SCOPED_TRACE(entry.path().string() + ", " + kernel.name);

@@ -42,7 +42,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   std::filesystem::create_directories(corpus, error);  // A failure shows below.
   for (size_t i = 0; i < parser->seeds.size(); ++i) {
     const absl::Status status =
-        lockstep::cli::WriteFile(corpus / ("seed-" + std::to_string(i)), parser->seeds[i]);
+        lockstep::base::WriteFile(corpus / ("seed-" + std::to_string(i)), parser->seeds[i]);
     if (!status.ok()) Refuse(std::string(status.message()));
   }
   return 0;

@@ -127,7 +127,7 @@ absl::StatusOr<std::string> DescribeKernel(const sim::CodeObject& object, const 
 
 absl::Status DescribeFile(const std::string& path, const Options& options,
                           std::vector<std::string>& descriptions) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string file, cli::ReadFile(path, sim::kMaxCodeObjectBytes));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string file, base::ReadFile(path, sim::kMaxCodeObjectBytes));
   const absl::StatusOr<sim::CodeObject> object = sim::ParseCodeObject(file);
   if (!object.ok()) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": ", object.status().message()));
@@ -141,7 +141,7 @@ absl::Status DescribeFile(const std::string& path, const Options& options,
   return absl::OkStatus();
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   Options options = {.kernel = arguments.Text("--kernel"), .listing = arguments.Has("--listing")};
   LOCKSTEP_ASSIGN_OR_RETURN(options.threads,
                             arguments.Integer("--threads", 0, 1, sim::kMaxWorkgroupThreads));
@@ -159,7 +159,7 @@ absl::Status Run(const cli::Arguments& arguments) {
 
 }  // namespace
 
-cli::Command InspectCommand() {
+base::Command InspectCommand() {
   return {
       .name = "inspect",
       .summary = "Show the resources, occupancy and main loop of each kernel in a code object",

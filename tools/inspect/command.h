@@ -4,6 +4,6 @@
 
 namespace lockstep::inspect {
 
-cli::Command InspectCommand();
+base::Command InspectCommand();
 
 }  // namespace lockstep::inspect

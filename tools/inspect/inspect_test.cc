@@ -53,10 +53,10 @@ TEST(MainLoopTest, CopesWithoutMatrixWork) {
 // What the command prints, or "error: " and its message.
 std::string Inspect(const std::string& file, std::vector<std::string> words = {}) {
   words.push_back(testing::TempDir() + "kernel.hsaco");
-  EXPECT_TRUE(cli::WriteFile(words.back(), file).ok());
-  const cli::Command command = InspectCommand();
+  EXPECT_TRUE(base::WriteFile(words.back(), file).ok());
+  const base::Command command = InspectCommand();
   testing::internal::CaptureStdout();
-  const absl::Status status = command.run(cli::Parse(command, words).value());
+  const absl::Status status = command.run(base::Parse(command, words).value());
   const std::string output = testing::internal::GetCapturedStdout();
   return status.ok() ? output : absl::StrCat(output, "error: ", status.message());
 }

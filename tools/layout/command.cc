@@ -52,7 +52,7 @@ absl::StatusOr<const sim::MatrixInstruction*> FindInstruction(const std::vector<
                    "; `lockstep layout` lists them"));
 }
 
-absl::StatusOr<Extent> ReadExtent(const cli::Arguments& arguments, const std::string& flag,
+absl::StatusOr<Extent> ReadExtent(const base::Arguments& arguments, const std::string& flag,
                                   Extent extent = {}) {
   if (!arguments.Has(flag)) return extent;
   const std::vector<std::string> sides = absl::StrSplit(arguments.Text(flag), 'x');
@@ -66,13 +66,13 @@ absl::StatusOr<Extent> ReadExtent(const cli::Arguments& arguments, const std::st
                                                  kMaxSide, ", not '", arguments.Text(flag), "'"));
 }
 
-absl::Status RefuseUnless(bool applies, const cli::Arguments& arguments, const std::string& flag,
+absl::Status RefuseUnless(bool applies, const base::Arguments& arguments, const std::string& flag,
                           const std::string& where) {
   if (applies || !arguments.Has(flag)) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(flag, " applies only to ", where));
 }
 
-absl::Status ReadOperand(const cli::Arguments& arguments, Tiling& tiling) {
+absl::Status ReadOperand(const base::Arguments& arguments, Tiling& tiling) {
   using enum sim::MatrixOperand;
   const sim::MatrixInstruction& instruction = *tiling.instruction;
   LOCKSTEP_ASSIGN_OR_RETURN(
@@ -102,7 +102,8 @@ absl::Status ReadOperand(const cli::Arguments& arguments, Tiling& tiling) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Tiling> ReadTiling(const cli::Arguments& arguments, const std::vector<Arch>& archs) {
+absl::StatusOr<Tiling> ReadTiling(const base::Arguments& arguments,
+                                  const std::vector<Arch>& archs) {
   Tiling tiling;
   LOCKSTEP_ASSIGN_OR_RETURN(tiling.instruction, FindInstruction(archs, arguments.operands.front()));
   LOCKSTEP_RETURN_IF_ERROR(ReadOperand(arguments, tiling));
@@ -122,7 +123,7 @@ absl::StatusOr<Tiling> ReadTiling(const cli::Arguments& arguments, const std::ve
   return tiling;
 }
 
-absl::StatusOr<std::string> Render(const cli::Arguments& arguments) {
+absl::StatusOr<std::string> Render(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
   if (arguments.operands.empty()) {
     for (const auto& [flag, value] : arguments.flags) {
@@ -138,7 +139,7 @@ absl::StatusOr<std::string> Render(const cli::Arguments& arguments) {
   if (arguments.Has("--dump")) {
     LOCKSTEP_RETURN_IF_ERROR(RefuseUnless(false, arguments, "--view", "maps, not to --dump"));
     const std::string path = arguments.Text("--dump");
-    LOCKSTEP_ASSIGN_OR_RETURN(const std::string dump, cli::ReadFile(path, kMaxDumpBytes));
+    LOCKSTEP_ASSIGN_OR_RETURN(const std::string dump, base::ReadFile(path, kMaxDumpBytes));
     auto matrix = RebuildMatrix(tiling, places, dump);
     if (matrix.ok()) return matrix;
     return absl::InvalidArgumentError(absl::StrCat(path, ": ", matrix.status().message()));
@@ -149,16 +150,16 @@ absl::StatusOr<std::string> Render(const cli::Arguments& arguments) {
   return std::vector{TextByElement, TextByLane, Svg}[view.value_or(fallback)](tiling, places);
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string text, Render(arguments));
-  if (arguments.Has("--output")) return cli::WriteFile(arguments.Text("--output"), text);
+  if (arguments.Has("--output")) return base::WriteFile(arguments.Text("--output"), text);
   std::cout << text;
   return absl::OkStatus();
 }
 
 }  // namespace
 
-cli::Command LayoutCommand() {
+base::Command LayoutCommand() {
   return {
       .name = "layout",
       .summary = "Show which lane and register hold each element of a matrix instruction",

@@ -4,6 +4,6 @@
 
 namespace lockstep::layout {
 
-cli::Command LayoutCommand();
+base::Command LayoutCommand();
 
 }  // namespace lockstep::layout

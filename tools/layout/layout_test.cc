@@ -23,11 +23,11 @@ std::string Layout(const std::string& line, const std::string& dump = "") {
   std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());
   if (!dump.empty()) {
     words.insert(words.end(), {"--dump", testing::TempDir() + "dump.txt"});
-    EXPECT_TRUE(cli::WriteFile(words.back(), dump).ok());
+    EXPECT_TRUE(base::WriteFile(words.back(), dump).ok());
   }
-  const cli::Command command = LayoutCommand();
+  const base::Command command = LayoutCommand();
   testing::internal::CaptureStdout();
-  const absl::Status status = command.run(cli::Parse(command, words).value());
+  const absl::Status status = command.run(base::Parse(command, words).value());
   std::string output = testing::internal::GetCapturedStdout();
   if (status.ok()) return output;
   EXPECT_EQ(output, "");

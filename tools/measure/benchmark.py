@@ -32,7 +32,8 @@ class Benchmark:
         self.try_part(self.selection)
         for case in self.cases:
             if case not in self.rows:
-                outcome = self.try_part(["--arch", case[0], "--op", case[1], "--case", case[2]])
+                arch, op, name = case
+                outcome = self.try_part(["--arch", arch, "--op", op, "--case", name, "--exact"])
                 if case not in self.rows:
                     self.lost[case] = outcome.explain()
 

@@ -37,9 +37,9 @@ std::string Label(const MeasuredTime& row) {
                       row.splits > 1 ? absl::StrCat(" split ", row.splits) : "");
 }
 
-absl::StatusOr<std::vector<MeasuredTime>> ReadRows(const cli::Arguments& arguments) {
+absl::StatusOr<std::vector<MeasuredTime>> ReadRows(const base::Arguments& arguments) {
   const std::string& path = arguments.operands[0];
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string text, cli::ReadFile(path, kMaxMeasuredTimesBytes));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string text, base::ReadFile(path, kMaxMeasuredTimesBytes));
   absl::StatusOr<std::vector<MeasuredTime>> rows = ParseMeasuredTimes(text);
   if (!rows.ok())
     return absl::InvalidArgumentError(absl::StrCat(path, ": ", rows.status().message()));
@@ -84,7 +84,7 @@ absl::StatusOr<Contender> KernelOf(CalibrationRow& row, const AiterCheckout& che
 }
 
 absl::StatusOr<TimedRun> Model(CalibrationRow& row, const AiterCheckout& checkout,
-                               const cli::Arguments& arguments, const TimerOptions& options) {
+                               const base::Arguments& arguments, const TimerOptions& options) {
   LOCKSTEP_ASSIGN_OR_RETURN(const sim::Device* product, DeviceOf(row.measured));
   row.device = product->name;
   LOCKSTEP_RETURN_IF_ERROR(row.measured.problem.status());
@@ -102,9 +102,9 @@ void ShowProgress(const CalibrationRow& row) {
     absl::PrintF("%s", row.run->timing.longest->profile);
   } else {
     absl::FPrintF(stderr, "    not run: %s\n",
-                  cli::Printable(std::string(row.run.status().message())));
+                  base::Printable(std::string(row.run.status().message())));
   }
-  if (!row.note.empty()) absl::FPrintF(stderr, "    %s\n", cli::PrintableLine(row.note));
+  if (!row.note.empty()) absl::FPrintF(stderr, "    %s\n", base::PrintableLine(row.note));
 }
 
 // A row that cannot be posed only counts as not run. A kernel that goes wrong is our failure.
@@ -119,7 +119,7 @@ absl::Status Verdict(const std::vector<CalibrationRow>& rows) {
   return absl::FailedPreconditionError("no row could run");
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   if (TimeEvidence() != "modelled") {
     return absl::FailedPreconditionError(
         "calibrate needs the simulator; build without --config=gpu");
@@ -130,7 +130,7 @@ absl::Status Run(const cli::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const TimerOptions options, TimerOptionsFrom(arguments));
   for (const char* flag : {"--json", "--plot"}) {
     if (!arguments.Has(flag)) continue;
-    LOCKSTEP_RETURN_IF_ERROR(cli::CheckWritable(arguments.Text(flag)));
+    LOCKSTEP_RETURN_IF_ERROR(base::CheckWritable(arguments.Text(flag)));
     if (std::error_code error;
         std::filesystem::equivalent(arguments.Text(flag), arguments.operands[0], error)) {
       return absl::InvalidArgumentError(absl::StrCat(flag, " would overwrite the measured times"));
@@ -150,10 +150,10 @@ absl::Status Run(const cli::Arguments& arguments) {
 
   const std::string json = CalibrationJson(rows);
   const std::string plot = CalibrationPlot(rows);
-  std::vector<cli::OutputFile> files;
+  std::vector<base::OutputFile> files;
   if (arguments.Has("--json")) files.push_back({arguments.Text("--json"), json});
   if (arguments.Has("--plot")) files.push_back({arguments.Text("--plot"), plot});
-  const absl::Status written = cli::WriteFiles(files);
+  const absl::Status written = base::WriteFiles(files);
   absl::PrintF("%s", CalibrationText(rows));
   LOCKSTEP_RETURN_IF_ERROR(written);
   return Verdict(rows);
@@ -161,7 +161,7 @@ absl::Status Run(const cli::Arguments& arguments) {
 
 }  // namespace
 
-cli::Command CalibrateCommand() {
+base::Command CalibrateCommand() {
   return {.name = "calibrate",
           .summary = "Compare the timing model with times measured on hardware.",
           .operands = {"TIMES.csv"},

@@ -5,6 +5,6 @@
 namespace lockstep::bench {
 
 // `lockstep calibrate`: the timing model against times measured on hardware.
-cli::Command CalibrateCommand();
+base::Command CalibrateCommand();
 
 }  // namespace lockstep::bench

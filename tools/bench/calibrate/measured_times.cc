@@ -49,7 +49,7 @@ using Columns = std::map<std::string, size_t>;
 
 // Empty for a column that is not read.
 std::string ColumnNamed(std::string_view heading) {
-  const auto* found = std::ranges::find(kColumns, cli::BareName(heading), cli::BareName);
+  const auto* found = std::ranges::find(kColumns, base::BareName(heading), base::BareName);
   return found == kColumns.end() ? "" : std::string(*found);
 }
 
@@ -62,7 +62,7 @@ struct HeaderPlace {
 // The header is the first line that names several columns. What stands above it is a title.
 absl::StatusOr<HeaderPlace> FindHeader(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
-    return cli::Invalid(
+    return base::Invalid(
         "it has NUL bytes, as UTF-16 and workbooks do; save the table as CSV in UTF-8");
   }
   for (int line = 1; line <= kMostTitleLines && !text.empty(); ++line) {
@@ -81,9 +81,9 @@ absl::StatusOr<HeaderPlace> FindHeader(std::string_view text) {
     text.remove_prefix(first.size());
     if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
   }
-  return cli::Invalid("none of the first ", kMostTitleLines,
-                      " lines is a header with arch, device, cu_num, op, "
-                      "kernel and measured_us, parted by commas, semicolons, tabs or bars");
+  return base::Invalid("none of the first ", kMostTitleLines,
+                       " lines is a header with arch, device, cu_num, op, "
+                       "kernel and measured_us, parted by commas, semicolons, tabs or bars");
 }
 
 // One letter apart, or the same letters in another order.
@@ -100,16 +100,16 @@ absl::StatusOr<Columns> ColumnsOf(const std::vector<std::string>& headings) {
   for (size_t i = 0; i < headings.size(); ++i) {
     const std::string name = ColumnNamed(headings[i]);
     if (!name.empty() && !columns.emplace(name, i).second)
-      return cli::Invalid("the header has ", name, " twice");
+      return base::Invalid("the header has ", name, " twice");
   }
   // Under another name, such a column would count as absent.
   for (const auto& [name, word] : kOptionalColumns) {
     if (columns.contains(name)) continue;
     for (const std::string& heading : headings) {
-      const std::string bare = cli::BareName(heading);
-      if (!absl::StrContains(bare, word) && !IsTypoOf(bare, cli::BareName(name))) continue;
-      return cli::Invalid("the column ", cli::Quoted(heading), " would be ignored; name it ", name,
-                          ", or add that column if it means something else");
+      const std::string bare = base::BareName(heading);
+      if (!absl::StrContains(bare, word) && !IsTypoOf(bare, base::BareName(name))) continue;
+      return base::Invalid("the column ", base::Quoted(heading), " would be ignored; name it ",
+                           name, ", or add that column if it means something else");
     }
   }
   return columns;
@@ -172,8 +172,8 @@ class Cells {
   void Refuse(const std::string& column, const std::string& expected) {
     status_.Update(
         columns_.contains(column)
-            ? cli::Invalid(column, " is ", cli::Quoted(Optional(column)), "; expected ", expected)
-            : cli::Invalid("there is no column ", column));
+            ? base::Invalid(column, " is ", base::Quoted(Optional(column)), "; expected ", expected)
+            : base::Invalid("there is no column ", column));
   }
 
  private:
@@ -265,8 +265,8 @@ absl::StatusOr<std::vector<MeasuredTime>> ParseMeasuredTimes(std::string_view cs
             row->problem.ok() ? std::get_if<AttentionProblem>(&*row->problem) : nullptr)
       requests += std::ssize(attention->requests);
     if (requests > kMaxExtent)
-      return cli::Invalid("line ", record.line, ": the rows' batches add up to more than ",
-                          kMaxExtent);
+      return base::Invalid("line ", record.line, ": the rows' batches add up to more than ",
+                           kMaxExtent);
     rows.push_back(*std::move(row));
   }
   return rows;

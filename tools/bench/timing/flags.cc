@@ -8,7 +8,7 @@
 
 namespace lockstep::bench {
 
-absl::StatusOr<std::vector<const Device*>> ChosenDevices(const cli::Arguments& arguments) {
+absl::StatusOr<std::vector<const Device*>> ChosenDevices(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
   std::vector<const Device*> devices;
   absl::Status missing;
@@ -21,11 +21,11 @@ absl::StatusOr<std::vector<const Device*>> ChosenDevices(const cli::Arguments& a
   return devices;
 }
 
-cli::Flag FlipFlag() {
+base::Flag FlipFlag() {
   return {"--flip", "SWITCH,...", "Take the other side of these disputed timings of the model."};
 }
 
-absl::StatusOr<TimerOptions> TimerOptionsFrom(const cli::Arguments& arguments) {
+absl::StatusOr<TimerOptions> TimerOptionsFrom(const base::Arguments& arguments) {
   for (const std::string flag : {"--flip", "--profile", "--trace"}) {
     if (arguments.Has(flag) && TimeEvidence() != "modelled") {
       return absl::InvalidArgumentError(flag + " needs the simulator's timing model");

@@ -11,11 +11,11 @@
 namespace lockstep::bench {
 
 // A device of the chip that --arch names, or else one of each chip that is present. Never empty.
-absl::StatusOr<std::vector<const Device*>> ChosenDevices(const cli::Arguments& arguments);
+absl::StatusOr<std::vector<const Device*>> ChosenDevices(const base::Arguments& arguments);
 
-cli::Flag FlipFlag();
+base::Flag FlipFlag();
 
 // From --flip, --profile and --trace.
-absl::StatusOr<TimerOptions> TimerOptionsFrom(const cli::Arguments& arguments);
+absl::StatusOr<TimerOptions> TimerOptionsFrom(const base::Arguments& arguments);
 
 }  // namespace lockstep::bench

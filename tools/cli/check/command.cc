@@ -113,7 +113,7 @@ absl::StatusOr<Params> PeerErrors(const Safetensors& call) {
   LOCKSTEP_ASSIGN_OR_RETURN(Params errors, ParseParams(call, "peer_error"));
   for (const auto& [name, value] : errors) {
     if (!std::holds_alternative<double>(value) || std::get<double>(value) < 0) {
-      return Invalid(Quoted(name), " in peer_error is not a number of 0 or more");
+      return base::Invalid(base::Quoted(name), " in peer_error is not a number of 0 or more");
     }
   }
   return errors;
@@ -132,11 +132,12 @@ absl::StatusOr<std::vector<std::string>> ExpectedOutputs(const Safetensors& call
   std::ranges::sort(names);
   for (const std::string& name : names)
     LOCKSTEP_RETURN_IF_ERROR(Numbers::Of(call, prefix + name).status());
-  if (names.empty()) return Invalid("no tensor is named ", prefix, "*; the call file goes second");
+  if (names.empty())
+    return base::Invalid("no tensor is named ", prefix, "*; the call file goes second");
   return names;
 }
 
-absl::Status Check(const Arguments& arguments) {
+absl::Status Check(const base::Arguments& arguments) {
   const std::string& call_path = arguments.operands[1];
   LOCKSTEP_ASSIGN_OR_RETURN(const Safetensors outputs, ReadSafetensors(arguments.operands[0]));
   LOCKSTEP_ASSIGN_OR_RETURN(const Safetensors call, ReadSafetensors(call_path));
@@ -162,7 +163,7 @@ absl::Status Check(const Arguments& arguments) {
 
 }  // namespace
 
-Command CheckCommand() {
+base::Command CheckCommand() {
   return {.name = "check",
           .summary = "Compares the outputs of a run with the expected tensors of its input file.",
           .operands = {"OUT.safetensors", "IN.safetensors"},

@@ -5,6 +5,6 @@
 namespace lockstep::cli {
 
 // lockstep check: compares outputs with the results that a call file expects.
-Command CheckCommand();
+base::Command CheckCommand();
 
 }  // namespace lockstep::cli

@@ -88,7 +88,7 @@ absl::StatusOr<double> UnderflowError(const Safetensors& call, const Params& par
 absl::StatusOr<double> AttentionError(const Safetensors& call) {
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* q, FindTensor(call, "q"));
   if (q->type() != DataType::kF16 && q->type() != DataType::kBf16) {
-    return Invalid("q is ", DataTypeName(q->type()), ", not f16 or bf16");
+    return base::Invalid("q is ", DataTypeName(q->type()), ", not f16 or bf16");
   }
   const double roundoff = conformance::UnitInLastPlace(q->type(), 1) / 2;
   LOCKSTEP_ASSIGN_OR_RETURN(const Params params, ParseParams(call, "params"));
@@ -102,7 +102,7 @@ absl::StatusOr<double> AttentionError(const Safetensors& call) {
   if (q->size() == 0 || k->size() == 0) return weights;
   if (q->shape().empty() || k->shape().empty() || q->shape().back() != k->shape().back() ||
       q->shape().back() % 2 != 0) {
-    return Invalid("RoPE needs q and k with the same even number of channels");
+    return base::Invalid("RoPE needs q and k with the same even number of channels");
   }
   // Each of the two roundings has a mean square of at most a third of the roundoff's square.
   return std::hypot(weights, roundoff * std::sqrt(2 * LogitVariance(*q, *k, params) / 3));

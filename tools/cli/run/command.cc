@@ -28,23 +28,25 @@ absl::StatusOr<CallFile> ReadCall(const std::string& path, Numerics numerics) {
   for (const auto& [op, runner] : Runners()) ops.push_back(op);
   LOCKSTEP_ASSIGN_OR_RETURN(CallFile call, CallFile::Read(path, ops));
   for (const auto& [key, value] : call.file.metadata) {
-    if (BareName(key) != "numerics" || BareName(value) == BareName(NumericsName(numerics)))
+    if (base::BareName(key) != "numerics" ||
+        base::BareName(value) == base::BareName(base::NumericsName(numerics)))
       continue;
-    return Invalid(path, ": the metadata key ", Quoted(key), " is ", Quoted(value),
-                   ", but --numerics chooses the mode, and is ", NumericsName(numerics));
+    return base::Invalid(path, ": the metadata key ", base::Quoted(key), " is ",
+                         base::Quoted(value), ", but --numerics chooses the mode, and is ",
+                         base::NumericsName(numerics));
   }
   return call;
 }
 
-absl::Status Run(const Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   const std::string& input = arguments.operands[0];
   const std::string output = arguments.Text("--output");
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
-  LOCKSTEP_ASSIGN_OR_RETURN(const Numerics numerics, NumericsFrom(arguments));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Numerics numerics, base::NumericsFrom(arguments));
   if (std::error_code error; std::filesystem::equivalent(input, output, error)) {
-    return Invalid("the output would replace the input, ", input);
+    return base::Invalid("the output would replace the input, ", input);
   }
-  LOCKSTEP_RETURN_IF_ERROR(CheckWritable(output));
+  LOCKSTEP_RETURN_IF_ERROR(base::CheckWritable(output));
   LOCKSTEP_ASSIGN_OR_RETURN(CallFile call, ReadCall(input, numerics));
 
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, conformance::UseDevice(archs[0]));
@@ -54,11 +56,12 @@ absl::Status Run(const Arguments& arguments) {
 
   // The file does not name the chip, so chips that agree write the same bytes.
   const std::string evidence = conformance::EvidenceOf(*device);
-  const Safetensors file = {
-      .metadata = {{"op", call.op}, {"numerics", NumericsName(numerics)}, {"evidence", evidence}},
-      .tensors = std::move(result->outputs)};
-  LOCKSTEP_RETURN_IF_ERROR(WriteFile(output, SerializeSafetensors(file)));
-  absl::FPrintF(stderr, "Wrote %s: %s on %s, %s\n", PrintableLine(output),
+  const Safetensors file = {.metadata = {{"op", call.op},
+                                         {"numerics", base::NumericsName(numerics)},
+                                         {"evidence", evidence}},
+                            .tensors = std::move(result->outputs)};
+  LOCKSTEP_RETURN_IF_ERROR(base::WriteFile(output, SerializeSafetensors(file)));
+  absl::FPrintF(stderr, "Wrote %s: %s on %s, %s\n", base::PrintableLine(output),
                 result->plan.kernel.empty() ? "no work" : result->plan.kernel, device->target,
                 evidence);
   return absl::OkStatus();
@@ -66,17 +69,20 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-Command RunCommand() {
+base::Command RunCommand() {
   return {.name = "run",
           .summary = "Runs the call in a safetensors file on a chip, and writes its outputs.",
           .operands = {"IN.safetensors"},
-          .flags = {{.name = "--arch", .value = "ARCH", .help = ArchList() + ".", .required = true},
+          .flags = {{.name = "--arch",
+                     .value = "ARCH",
+                     .help = base::ArchList() + ".",
+                     .required = true},
                     {.name = "--output",
                      .value = "OUT.safetensors",
                      .help = "Written whole or not at all.",
                      .alias = "-o",
                      .required = true},
-                    NumericsFlag()},
+                    base::NumericsFlag()},
           .run = Run};
 }
 

@@ -5,6 +5,6 @@
 namespace lockstep::cli {
 
 // lockstep run: takes a call file through a chip.
-Command RunCommand();
+base::Command RunCommand();
 
 }  // namespace lockstep::cli

@@ -36,7 +36,7 @@ absl::StatusOr<Offsets> OffsetsOf(std::span<const Request> requests) {
     offsets.keys.push_back(offsets.keys.back() + keys);
     offsets.pairs.push_back(offsets.pairs.back() + queries * keys);
     offsets.bytes.push_back(offsets.bytes.back() + CeilDiv(queries * keys, 8));
-    if (offsets.bytes.back() > INT32_MAX) return Invalid("a packed mask must be below 2 GiB");
+    if (offsets.bytes.back() > INT32_MAX) return base::Invalid("a packed mask must be below 2 GiB");
   }
   return offsets;
 }
@@ -45,12 +45,12 @@ absl::Status CheckIndptr(const CallFile& call, const Offsets& offsets) {
   if (!call.file.Has(kIndptr)) return absl::OkStatus();
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<int32_t> indptr, call.Indices(kIndptr));
   if (indptr.size() != offsets.bytes.size()) {
-    return Invalid(kIndptr, " has ", indptr.size(), " entries, not ", offsets.bytes.size());
+    return base::Invalid(kIndptr, " has ", indptr.size(), " entries, not ", offsets.bytes.size());
   }
   for (size_t i = 0; i < indptr.size(); ++i) {
     if (indptr[i] == offsets.bytes[i]) continue;
-    return Invalid(kIndptr, "[", i, "] = ", indptr[i], ", expected ", offsets.bytes[i],
-                   ": it counts packed bytes, ceil(queries x keys / 8) for each request");
+    return base::Invalid(kIndptr, "[", i, "] = ", indptr[i], ", expected ", offsets.bytes[i],
+                         ": it counts packed bytes, ceil(queries x keys / 8) for each request");
   }
   return absl::OkStatus();
 }
@@ -59,14 +59,14 @@ absl::StatusOr<HostTensor> AsPacked(const HostTensor& mask, const Offsets& offse
   const Shape shape = {offsets.bytes.back()};
   if (mask.size() == 0 && shape[0] == 0) return HostTensor(DataType::kU8, shape);
   if (mask.type() != DataType::kU8 || mask.shape() != shape) {
-    return Invalid(kMask, " is ", DataTypeName(mask.type()), ShapeText(mask.shape()),
-                   ", but packed, the ", offsets.pairs.back(),
-                   " pairs of a query and a key take u8", ShapeText(shape), "; ", kUseBool);
+    return base::Invalid(kMask, " is ", DataTypeName(mask.type()), ShapeText(mask.shape()),
+                         ", but packed, the ", offsets.pairs.back(),
+                         " pairs of a query and a key take u8", ShapeText(shape), "; ", kUseBool);
   }
   // With eight queries, a byte for each key is also the size of the packed mask.
   if (mask.size() == offsets.keys.back() && offsets.pairs.back() > offsets.keys.back() &&
       std::ranges::max(mask.bytes()) == 1) {
-    return Invalid(kMask, " has a 0 or 1 for each key, so it may not be packed; ", kUseBool);
+    return base::Invalid(kMask, " has a 0 or 1 for each key, so it may not be packed; ", kUseBool);
   }
   return mask;
 }
@@ -85,14 +85,14 @@ absl::StatusOr<bool> IsBlockDiagonal(Shape shape, std::span<const Request> reque
       std::ranges::all_of(requests, [&](Request each) { return each.keys == shape[1]; })) {
     return false;
   }
-  return Invalid(kMask, " is BOOL", given, ", expected [queries, keys] = ", ShapeText(whole),
-                 ", or the requests' masks end to end in [", offsets.pairs.back(), "]");
+  return base::Invalid(kMask, " is BOOL", given, ", expected [queries, keys] = ", ShapeText(whole),
+                       ", or the requests' masks end to end in [", offsets.pairs.back(), "]");
 }
 
 absl::StatusOr<HostTensor> Pack(const OtherTensor& mask, std::span<const Request> requests,
                                 const Offsets& offsets) {
   if (mask.bytes.empty() && offsets.pairs.back() == 0) return HostTensor(DataType::kU8, {0});
-  if (mask.dtype != "BOOL") return Invalid(kMask, " is ", mask.dtype, "; ", kUseBool);
+  if (mask.dtype != "BOOL") return base::Invalid(kMask, " is ", mask.dtype, "; ", kUseBool);
   LOCKSTEP_ASSIGN_OR_RETURN(const bool is_diagonal, IsBlockDiagonal(mask.shape, requests, offsets));
   HostTensor bits(DataType::kU8, {offsets.bytes.back()});
   for (size_t r = 0; r < requests.size(); ++r) {
@@ -104,8 +104,8 @@ absl::StatusOr<HostTensor> Pack(const OtherTensor& mask, std::span<const Request
       const int64_t query = element / columns;
       const int64_t key = element % columns - (is_diagonal ? offsets.keys[r] : 0);
       if (key < 0 || key >= keys) {
-        return Invalid(kMask, ShapeText({offsets.queries[r] + query, element % columns}),
-                       " is true, but that key belongs to another request");
+        return base::Invalid(kMask, ShapeText({offsets.queries[r] + query, element % columns}),
+                             " is true, but that key belongs to another request");
       }
       const int64_t pair = query * keys + key;
       bits.bytes()[offsets.bytes[r] + pair / 8] |= 1 << pair % 8;

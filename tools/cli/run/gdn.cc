@@ -89,8 +89,8 @@ absl::StatusOr<CallResult> RunEither(Reader& in, bool is_scan, Numerics numerics
   LOCKSTEP_RETURN_IF_ERROR(args().ValidateIndices());
   // A token that no sequence owns would have no output.
   if (starts.front() != 0 || starts.back() != tokens) {
-    return Invalid("cu_seqlens runs from ", starts.front(), " to ", starts.back(),
-                   ", not from 0 to the ", tokens, " tokens");
+    return base::Invalid("cu_seqlens runs from ", starts.front(), " to ", starts.back(),
+                         ", not from 0 to the ", tokens, " tokens");
   }
   if (is_scan) return in.Run(operands, [&] { return args().scan; }, QueryGdnScan, GdnScan);
   return in.Run(operands, [&] { return args().whole; }, QueryGdn, Gdn);

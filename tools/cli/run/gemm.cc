@@ -82,7 +82,7 @@ std::vector<int> Sizes(Reader& in, const std::string& param, const std::string& 
   bool parsed = std::ranges::count(*text, 'x') == std::ranges::count(example, 'x');
   for (const auto word : absl::StrSplit(*text, 'x'))
     parsed &= absl::SimpleAtoi(word, &sizes.emplace_back());
-  in.Require(parsed, param, " is ", Quoted(*text), "; expected sizes such as ", example);
+  in.Require(parsed, param, " is ", base::Quoted(*text), "; expected sizes such as ", example);
   return parsed ? sizes : std::vector<int>();
 }
 
@@ -187,7 +187,7 @@ absl::Status CheckBlockScales(const Input& input, const GemmSide& side) {
   const bool is_tiled = side.scale.order > ScaleOrder::kTransposed;
   if (shape == least || (is_tiled && shape[0] >= least[0] && shape[1] >= least[1]))
     return absl::OkStatus();
-  return Invalid(input.Text(), " should be ", ShapeText(least));
+  return base::Invalid(input.Text(), " should be ", ShapeText(least));
 }
 
 // Puts a row-major operand into its tiles. A batch is one tall matrix.
@@ -232,8 +232,8 @@ absl::StatusOr<CallResult> RunGemm(Reader& in, Numerics numerics) {
     LOCKSTEP_RETURN_IF_ERROR(CheckBlockScales(inputs.b_scale, GemmSide::B(args)));
     LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, QueryGemm(args));
     if (plan.workspace_bytes <= conformance::kMaxSafetensorsBytes) return plan;
-    return Invalid("split_k needs a workspace above the limit of ",
-                   conformance::kMaxSafetensorsBytes, " bytes");
+    return base::Invalid("split_k needs a workspace above the limit of ",
+                         conformance::kMaxSafetensorsBytes, " bytes");
   };
   const auto enqueue = [&](GemmArgs args, hipStream_t stream) -> absl::Status {
     if (preshuffle) {

@@ -28,7 +28,7 @@ std::optional<size_t> Reader::Choice(const std::string& name,
   const std::optional<std::string> value = Param<std::string>(name);
   if (!value) return std::nullopt;
   const size_t index = std::ranges::find(names, *value) - names.begin();
-  Require(index < names.size(), name, " is ", Quoted(*value), "; expected one of ",
+  Require(index < names.size(), name, " is ", base::Quoted(*value), "; expected one of ",
           absl::StrJoin(names, ", "));
   return index % names.size();
 }

@@ -46,7 +46,7 @@ class Reader {
   absl::Status Verdict() const;
   template <typename... Parts>
   void Require(bool holds, const Parts&... parts) {
-    if (!holds) status_.Update(Invalid(parts...));
+    if (!holds) status_.Update(base::Invalid(parts...));
   }
 
   template <typename T>

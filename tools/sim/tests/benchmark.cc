@@ -88,7 +88,7 @@ absl::StatusOr<bool> Measure(Arch arch, int64_t size, int64_t depth) {
   return gflop / elapsed.count() >= kLeastGflops && extra_mib <= kMostExtraMib;
 }
 
-absl::Status Run(const cli::Arguments& arguments) try {
+absl::Status Run(const base::Arguments& arguments) try {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Arch> archs, arguments.Archs());
   LOCKSTEP_ASSIGN_OR_RETURN(const int64_t size, arguments.Integer("--size", 4096, 1, 1 << 15));
   LOCKSTEP_ASSIGN_OR_RETURN(const int64_t depth, arguments.Integer("--depth", 512, 1, 1 << 15));
@@ -111,11 +111,11 @@ absl::Status Run(const cli::Arguments& arguments) try {
 }  // namespace lockstep::sim
 
 int main(int argc, char** argv) {
-  return lockstep::cli::Main({.name = "benchmark",
-                              .summary = "Measure the simulator's speed and memory on bf16 GEMM",
-                              .flags = {{"--arch", "CHIP", "Only this chip"},
-                                        {"--size", "N", "M and N; by default 4096"},
-                                        {"--depth", "K", "By default 512"}},
-                              .run = lockstep::sim::Run},
-                             std::vector<std::string>(argv + 1, argv + argc));
+  return lockstep::base::Main({.name = "benchmark",
+                               .summary = "Measure the simulator's speed and memory on bf16 GEMM",
+                               .flags = {{"--arch", "CHIP", "Only this chip"},
+                                         {"--size", "N", "M and N; by default 4096"},
+                                         {"--depth", "K", "By default 512"}},
+                               .run = lockstep::sim::Run},
+                              std::vector<std::string>(argv + 1, argv + argc));
 }

@@ -23,6 +23,12 @@ LOCKSTEP_DEVICE Vector<float, 2> WidenPair(uint32_t word) {
   }
 }
 
+// Has a transcendental's source outlive it. The compiler would let the next transcendental
+// overwrite that register at once, which the CDNA 5 guide forbids.
+LOCKSTEP_DEVICE void KeepSourceUntil(float& later, float source) {
+  asm("" : "+v"(later) : "v"(source));
+}
+
 LOCKSTEP_DEVICE int KeyPosition(const AttentionWork& work, int key) {
   const int32_t* const offsets = KernelParams().options.kv_position_offsets;
   return offsets == nullptr ? key : key + ReadConstant(offsets, work.request);
@@ -62,9 +68,7 @@ LOCKSTEP_DEVICE void Rotate(int position, int channel, Channels& low, Channels& 
       const float cosine = __builtin_amdgcn_cosf(turns);
       rotated[0][i] = __builtin_fmaf(x[i], cosine, -y[i] * sine);
       rotated[1][i] = __builtin_fmaf(y[i], cosine, x[i] * sine);
-      // The angle outlives its sine and cosine, or the compiler lets one transcendental overwrite
-      // the source of the one before it, which the CDNA 5 guide forbids.
-      asm("" : "+v"(rotated[1][i]) : "v"(turns));
+      KeepSourceUntil(rotated[1][i], turns);
     });
     low[word] = NarrowRotated<kType>(rotated[0][0], rotated[0][1], may_overflow);
     high[word] = NarrowRotated<kType>(rotated[1][0], rotated[1][1], may_overflow);

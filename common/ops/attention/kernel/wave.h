@@ -141,6 +141,8 @@ class AttentionWave {
       const float rescale = Exp2(row_max - new_max);
       factor *= rescale;
       row_sum = __builtin_fmaf(row_sum, rescale, Exp2(sink - new_max));
+      KeepSourceUntil(row_sum, row_max - new_max);
+      KeepSourceUntil(row_sum, sink - new_max);
       row_max = new_max;
     }
     // Chip::Narrow() keeps only a NaN whose payload is plain.

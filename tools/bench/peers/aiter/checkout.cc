@@ -121,7 +121,7 @@ std::vector<AiterFile> AiterCheckout::List(Arch arch) const {
 }
 
 absl::StatusOr<std::string> AiterCheckout::ReadImage(const AiterFile& file) const {
-  return cli::ReadFile(fs::path(directory_) / file.path, sim::kMaxCodeObjectBytes);
+  return base::ReadFile(fs::path(directory_) / file.path, sim::kMaxCodeObjectBytes);
 }
 
 absl::StatusOr<Contender> AiterCheckout::Load(AiterFile file, int splits) const {

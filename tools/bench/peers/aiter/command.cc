@@ -17,7 +17,7 @@ namespace lockstep::bench {
 namespace {
 
 absl::StatusOr<std::vector<AiterFile>> ChooseFiles(const AiterCheckout& checkout, Arch arch,
-                                                   const cli::Arguments& arguments) {
+                                                   const base::Arguments& arguments) {
   const bool picks_only = !arguments.Has("--all") && !arguments.Has("--only");
   std::vector<AiterFile> files = checkout.List(arch);
   std::erase_if(files, [&](const AiterFile& file) {
@@ -48,7 +48,7 @@ absl::StatusOr<bool> Try(const AiterCheckout& checkout, const AiterFile& file) {
   return passed;
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const AiterCheckout checkout,
                             AiterCheckout::Open(arguments.operands[0]));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
@@ -71,7 +71,7 @@ absl::Status Run(const cli::Arguments& arguments) {
 
 }  // namespace
 
-cli::Command PeersCommand() {
+base::Command PeersCommand() {
   return {
       .name = "peers",
       .summary = "Run AITER's prebuilt kernels on small problems and check their outputs.",

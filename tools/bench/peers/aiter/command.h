@@ -5,6 +5,6 @@
 namespace lockstep::bench {
 
 // `lockstep peers`: runs AITER's kernels in full on small problems and checks every output.
-cli::Command PeersCommand();
+base::Command PeersCommand();
 
 }  // namespace lockstep::bench

@@ -34,7 +34,7 @@ absl::StatusOr<bool> Try(const TritonSet& set, const TritonKernel& kernel) {
   return passed;
 }
 
-absl::Status Run(const cli::Arguments& arguments) {
+absl::Status Run(const base::Arguments& arguments) {
   LOCKSTEP_ASSIGN_OR_RETURN(const TritonSet set, TritonSet::Open(arguments.operands[0]));
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<const Device*> devices, ChosenDevices(arguments));
   std::vector<bool> results;
@@ -54,7 +54,7 @@ absl::Status Run(const cli::Arguments& arguments) {
 
 }  // namespace
 
-cli::Command TritonCommand() {
+base::Command TritonCommand() {
   return {
       .name = "triton",
       .summary = "Run what tools/triton/compile.sh wrote on small problems and check the outputs.",

@@ -5,6 +5,6 @@
 namespace lockstep::bench {
 
 // `lockstep triton`: runs Triton's kernels in full on small problems and checks every output.
-cli::Command TritonCommand();
+base::Command TritonCommand();
 
 }  // namespace lockstep::bench

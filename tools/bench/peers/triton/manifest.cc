@@ -135,7 +135,7 @@ absl::StatusOr<std::vector<TritonKernel>> ParseTritonManifest(std::string_view t
   std::string place;
   constexpr int kMaxItems = 2'000'000;
   LOCKSTEP_ASSIGN_OR_RETURN(const json manifest,
-                            cli::ParseJsonObject(text, "the manifest", kMaxItems));
+                            base::ParseJsonObject(text, "the manifest", kMaxItems));
   try {
     for (const json& entry : manifest.at("kernels")) {
       place = absl::StrCat("kernel ", kernels.size() + 1, ": ");

@@ -29,7 +29,7 @@ bool IsHopeless(const TritonKernel& kernel, const Problem& problem) {
 
 absl::StatusOr<TritonSet> TritonSet::Open(const std::string& directory) {
   const std::string path = std::filesystem::path(directory) / kTritonManifest;
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string text, cli::ReadFile(path, kMaxTritonManifestBytes));
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string text, base::ReadFile(path, kMaxTritonManifestBytes));
   absl::StatusOr<std::vector<TritonKernel>> kernels = ParseTritonManifest(text);
   if (!kernels.ok()) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": ", kernels.status().message()));
@@ -47,7 +47,8 @@ absl::StatusOr<TritonSet> TritonSet::OpenSweep(const std::string& directory) {
 }
 
 absl::StatusOr<std::string> TritonSet::ReadImage(const TritonKernel& kernel) const {
-  return cli::ReadFile(std::filesystem::path(directory_) / kernel.File(), sim::kMaxCodeObjectBytes);
+  return base::ReadFile(std::filesystem::path(directory_) / kernel.File(),
+                        sim::kMaxCodeObjectBytes);
 }
 
 absl::StatusOr<std::vector<Contender>> TritonSet::Shortlist(const Problem& problem,
