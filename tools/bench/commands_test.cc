@@ -131,6 +131,25 @@ TEST(Bench, ChecksPagedRaggedAndSplitAttention) {
   }
 }
 
+// Earlier cases move the addresses, and so what a survey finds in the registers that it skips.
+TEST(Bench, TimesACaseAlikeAfterOthers) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "Measured times vary.";
+  const auto decode_cycles = [&](const std::string& cases) {
+    EXPECT_EQ(Invoke(BenchCommand(), {"--arch=gfx1250", "--op=prefill", "--case", cases, "--json",
+                                      Scratch("d.json")}),
+              "");
+    const Json file = Json::parse(std::ifstream(Scratch("d.json")));
+    for (const Json& row : file["rows"]) {
+      if (row["case"].get<std::string>().starts_with("causal 16 x 4 "))
+        return row["cycles"].get<double>();
+    }
+    return 0.0;
+  };
+  const double after_others = decode_cycles("heads 32/8");
+  ASSERT_GT(after_others, 0);
+  EXPECT_NEAR(decode_cycles("16 x 4 on 32768"), after_others, 1e-3 * after_others);
+}
+
 TEST(Bench, CopiesNearTheLimit) {
   if (TimeEvidence() != "modelled") GTEST_SKIP() << "The target is set for the model.";
   ASSERT_EQ(Invoke(BenchCommand(), {"--op=async_copy", "--json", Scratch("c.json")}), "");

@@ -48,6 +48,9 @@ struct Dispatch {
   }
 };
 
+// A skipped comparison still gives an answer, the same in all active lanes.
+enum class Skip : uint8_t { kNo, kYes, kAsFalse, kAsTrue };
+
 struct RunOptions {
   // The wave of a workgroup that gets to run first is the last one.
   bool reverse_waves = false;
@@ -62,8 +65,8 @@ struct RunOptions {
   // ends quietly at the instruction limit.
   bool addresses_only = false;
   bool first_wave_only = false;
-  // If not empty, nonzero for each instruction of the program that is to be counted but not run.
-  std::span<const uint8_t> skipped;
+  // If not empty, says for each instruction of the program whether it is counted but not run.
+  std::span<const Skip> skipped;
 };
 
 }  // namespace lockstep::sim

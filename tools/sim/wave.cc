@@ -44,9 +44,16 @@ bool Wave::Run() {
       break;
     }
     current_ = next_++;
-    if (options_.skipped.empty() || options_.skipped[index] == 0) Step(*current_);
+    const Skip skip = options_.skipped.empty() ? Skip::kNo : options_.skipped[index];
+    if (skip == Skip::kNo) Step(*current_);
+    if (skip >= Skip::kAsFalse) Answer(*current_, skip == Skip::kAsTrue ? Exec() : 0);
   }
   return true;
+}
+
+void Wave::Answer(const Instruction& comparison, uint64_t lanes) {
+  if (comparison.operands[0].is_written) WriteScalar(comparison.operands[0], lanes);
+  if (comparison.mnemonic.starts_with("v_cmpx")) SetExec(lanes);
 }
 
 void Wave::CheckOperands(const Instruction& instruction) const {

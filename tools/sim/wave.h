@@ -92,6 +92,7 @@ class Wave {
 
  private:
   void Step(const Instruction& instruction);
+  void Answer(const Instruction& comparison, uint64_t lanes);
   void CheckOperands(const Instruction& instruction) const;
   void Execute(const Instruction& instruction);
   void ExecutePair(const Instruction& first, const Instruction& second);

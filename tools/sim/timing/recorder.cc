@@ -71,8 +71,21 @@ bool Recorder::Follow(const Wave& wave, const Instruction& instruction) {
   return is_payload;
 }
 
+// Of the wave's last instruction, if that compared payload.
+void Recorder::NoteAnswer(const Wave& wave) {
+  const auto& steps = trace_.waves[wave.Index()];
+  if (steps.empty()) return;
+  const Instruction& last = dispatch_.program->Instructions()[steps.back().instruction];
+  Role& role = roles_[steps.back().instruction];
+  if (role == Role::kControl || !last.mnemonic.starts_with("v_cmp")) return;
+  const uint64_t lanes =
+      last.mnemonic.starts_with("v_cmpx") ? wave.Exec() : wave.ReadScalar(last.operands[0]);
+  role = lanes != 0 ? Role::kTrueComparison : Role::kFalseComparison;
+}
+
 void Recorder::OnInstruction(const Wave& wave, const Instruction& instruction) {
   FinishStep();
+  NoteAnswer(wave);
   step_ = &trace_.waves[wave.Index()].emplace_back();
   step_->instruction = &instruction - dispatch_.program->Instructions().data();
   step_->issues_under_wmma =

@@ -11,8 +11,9 @@
 namespace lockstep::sim {
 
 // Whether an instruction has only ever handled values that come from matrix or wide LDS results.
-// Those cannot steer a kernel or form its addresses, so a survey skips them.
-enum class Role : uint8_t { kNotSeen, kPayload, kControl };
+// Those cannot steer a kernel or form its addresses, so a survey skips them. A comparison of
+// such values keeps its last answer, or a branch on it would follow whatever lay in its register.
+enum class Role : uint8_t { kNotSeen, kPayload, kFalseComparison, kTrueComparison, kControl };
 
 // Follows one workgroup and writes its trace.
 class Recorder : public Observer {
@@ -38,6 +39,7 @@ class Recorder : public Observer {
 
   // Returns whether the instruction handles payload.
   bool Follow(const Wave& wave, const Instruction& instruction);
+  void NoteAnswer(const Wave& wave);
   void FinishStep();
 
   const Dispatch& dispatch_;

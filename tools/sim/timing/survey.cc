@@ -26,14 +26,18 @@ bool OnlyMovesData(const Instruction& instruction) {
          instruction.operands[0].count > 3;
 }
 
-std::vector<uint8_t> Skipped(const Dispatch& dispatch, std::span<const Role> roles,
-                             bool wants_reads) {
-  std::vector<uint8_t> skipped;
-  for (const Instruction& instruction : dispatch.program->Instructions()) {
-    const bool is_payload = roles[skipped.size()] == Role::kPayload;
-    skipped.push_back(instruction.opcode != nullptr &&
-                      (is_payload || (!wants_reads && OnlyMovesData(instruction))));
-  }
+Skip SkipOf(const Instruction& instruction, Role role, bool wants_reads) {
+  if (instruction.opcode == nullptr) return Skip::kNo;
+  if (role == Role::kFalseComparison) return Skip::kAsFalse;
+  if (role == Role::kTrueComparison) return Skip::kAsTrue;
+  return role == Role::kPayload || (!wants_reads && OnlyMovesData(instruction)) ? Skip::kYes
+                                                                                : Skip::kNo;
+}
+
+std::vector<Skip> Skipped(const Dispatch& dispatch, std::span<const Role> roles, bool wants_reads) {
+  std::vector<Skip> skipped;
+  for (const Instruction& instruction : dispatch.program->Instructions())
+    skipped.push_back(SkipOf(instruction, roles[skipped.size()], wants_reads));
   return skipped;
 }
 
@@ -113,15 +117,15 @@ std::vector<SurveyedWork> SurveyWork(const Dispatch& dispatch, std::span<const R
     const uint64_t length = ((i + 1) * total / count) - first;
     numbers.push_back(first + ((i * 0x9E3779B97F4A7C15 >> 40) % length));
   }
-  const std::vector<uint8_t> skipped = Skipped(dispatch, roles, /*wants_reads=*/false);
+  const std::vector<Skip> skipped = Skipped(dispatch, roles, /*wants_reads=*/false);
   const RunOptions options = {.instruction_limit = 1 << 22,
                               .addresses_only = true,
                               .first_wave_only = true,
                               .skipped = skipped};
   std::deque<WorkCounter> counters(count);
   if (!Survey(dispatch, options, numbers, counters)) return {};
-  // A branch on a skipped result, such as a softmax's rare rescaling, goes whichever way junk sends
-  // it. So lengths are scaled until the traced workgroup has its true one.
+  // A branch on a skipped result, such as a softmax's rare rescaling, always goes the same
+  // way. So lengths are scaled until the traced workgroup has its true one.
   std::deque<WorkCounter> traced(1);
   if (!Survey(dispatch, options, {longest.workgroup}, traced)) return {};
   std::vector<SurveyedWork> surveyed;
@@ -151,7 +155,7 @@ Reuse SurveyReuse(const Dispatch& dispatch, std::span<const Role> roles, const T
     numbers.push_back(number);
     collectors.emplace_back(dispatch, (i / resident) << 32);
   }
-  const std::vector<uint8_t> skipped = Skipped(dispatch, roles, /*wants_reads=*/true);
+  const std::vector<Skip> skipped = Skipped(dispatch, roles, /*wants_reads=*/true);
   const RunOptions options = {
       .instruction_limit = static_cast<uint64_t>(longest.Work() * affordable) + 1,
       .addresses_only = true,
