@@ -8,6 +8,7 @@ import contextlib
 import io
 import json
 import os
+import signal
 import sys
 import tarfile
 import tempfile
@@ -185,6 +186,9 @@ class MeasureTest(unittest.TestCase):
         self.assertIn("stride 1024: the process hung", self.archive()["summary.txt"])
 
     def test_an_interrupt_keeps_what_has_run(self):
+        # A shell starts a background job with this signal ignored.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGINT, previous)
         self.assertEqual(self.measure(TROUBLE="interrupt", BAD_CASE="stride 1024")[0], 1)
         self.assertEqual(self.failures(), {})
         self.assertIn("interrupted", self.archive()["summary.txt"])
