@@ -49,7 +49,7 @@ struct Dispatch {
 };
 
 // A skipped comparison still gives an answer, the same in all active lanes.
-enum class Skip : uint8_t { kNo, kYes, kAsFalse, kAsTrue };
+enum class Skip : uint8_t { kNone, kPlain, kAsFalse, kAsTrue };
 
 struct RunOptions {
   // The wave of a workgroup that gets to run first is the last one.

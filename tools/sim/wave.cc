@@ -44,8 +44,8 @@ bool Wave::Run() {
       break;
     }
     current_ = next_++;
-    const Skip skip = options_.skipped.empty() ? Skip::kNo : options_.skipped[index];
-    if (skip == Skip::kNo) Step(*current_);
+    const Skip skip = options_.skipped.empty() ? Skip::kNone : options_.skipped[index];
+    if (skip == Skip::kNone) Step(*current_);
     if (skip >= Skip::kAsFalse) Answer(*current_, skip == Skip::kAsTrue ? Exec() : 0);
   }
   return true;

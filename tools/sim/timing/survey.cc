@@ -27,11 +27,11 @@ bool OnlyMovesData(const Instruction& instruction) {
 }
 
 Skip SkipOf(const Instruction& instruction, Role role, bool wants_reads) {
-  if (instruction.opcode == nullptr) return Skip::kNo;
+  if (instruction.opcode == nullptr) return Skip::kNone;
   if (role == Role::kFalseComparison) return Skip::kAsFalse;
   if (role == Role::kTrueComparison) return Skip::kAsTrue;
-  return role == Role::kPayload || (!wants_reads && OnlyMovesData(instruction)) ? Skip::kYes
-                                                                                : Skip::kNo;
+  return role == Role::kPayload || (!wants_reads && OnlyMovesData(instruction)) ? Skip::kPlain
+                                                                                : Skip::kNone;
 }
 
 std::vector<Skip> Skipped(const Dispatch& dispatch, std::span<const Role> roles, bool wants_reads) {
