@@ -48,6 +48,38 @@ void Scale(HostTensor& tensor, double factor, int64_t step = 1) {
   for (int64_t i = 0; i < tensor.size(); i += step) tensor.Set(i, tensor.Get(i) * factor);
 }
 
+// In some orders the partial sums of q.k overflow. Only each `period`th key has these channels, and
+// the value `value`. The others are 0, with a value of 3.
+Edit OverflowingKeys(std::array<double, 16> channels, int64_t period, double value) {
+  return [=](AttentionInputs& inputs) {
+    Fill(inputs.q, [](int64_t, int64_t d) { return d < 16 ? 0x1p63 : 0; });
+    Fill(inputs.k, [&](int64_t j, int64_t d) {
+      return (j + 1) % period == 0 && d < 16 ? channels.at(d) : 0;
+    });
+    Fill(inputs.v, [&](int64_t j, int64_t) { return (j + 1) % period == 0 ? value : 3; });
+  };
+}
+
+// An overflow would hide every key, or cap some at the wrong end.
+void AddNegativeScores(CaseList& list, int64_t dim) {
+  std::array<double, 16> channels = {0x1.8p64};
+  channels[8] = -0x1p65;
+  Problems problems = {{.requests = {{9, 40}},
+                        .dim = dim,
+                        .edit = OverflowingKeys(channels, 1, 3),
+                        .answer = {3},
+                        .answer_tolerance = 0x1p-7}};
+  if (!list.IsMha()) {
+    channels = {-0x1.8p64};
+    channels[8] = 0x1p65;
+    channels[12] = -0x1p64;
+    problems.push_back(problems.back());
+    problems.back().soft_cap = 30;
+    problems.back().edit = OverflowingKeys(channels, 2, -1);
+  }
+  list.AddAsGiven("finite/negative_scores", problems);
+}
+
 void AddRotatedKeys(CaseList& list) {
   const auto rotated = [](int64_t dim, double q_sign, double soft_cap) {
     return AttentionProblem{.requests = {{40, 90}},
@@ -165,30 +197,6 @@ void AddExtremeValues(CaseList& list) {
     Fill(inputs.q, [](int64_t, int64_t d) { return d < 16 ? 0x1p63 : 0; });
     Fill(inputs.k, [](int64_t, int64_t d) { return d == 0 ? -0x1.8p64 : d == 8 ? 0x1p65 : 0; });
   };
-  // There they would hide every key, or cap some at the wrong end.
-  const auto negative = [](bool every_key) -> Edit {
-    return [=](AttentionInputs& inputs) {
-      Fill(inputs.q, [](int64_t, int64_t d) { return d < 16 ? 0x1p63 : 0; });
-      Fill(inputs.k, [=](int64_t j, int64_t d) {
-        if (every_key) return d == 0 ? 0x1.8p64 : d == 8 ? -0x1p65 : 0;
-        return j % 2 == 0 ? 0 : d == 0 ? -0x1.8p64 : d == 8 ? 0x1p65 : d == 12 ? -0x1p64 : 0;
-      });
-      Fill(inputs.v, [=](int64_t j, int64_t) { return every_key || j % 2 == 0 ? 3 : -1; });
-    };
-  };
-  Problems scores = {{.requests = {{9, 40}},
-                      .dim = dim,
-                      .edit = negative(true),
-                      .answer = {3},
-                      .answer_tolerance = 0x1p-7}};
-  if (!list.IsMha()) {
-    scores.push_back({.requests = {{9, 40}},
-                      .dim = dim,
-                      .soft_cap = 30,
-                      .edit = negative(false),
-                      .answer = {3},
-                      .answer_tolerance = 0x1p-7});
-  }
   Problems any = {
       {.requests = {{9, 40}}, .dim = dim, .sm_scale = 1e-30, .edit = cancelling},
       {.requests = {{70, 90}, {9, 9}}, .dim = dim, .causal = true, .any_bits = 3000},
@@ -207,7 +215,7 @@ void AddExtremeValues(CaseList& list) {
                    .any_bits = 60});
   }
   list.AddAsGiven("finite/like_reproducible", any, FiniteLikeReproducible);
-  list.AddAsGiven("finite/negative_scores", scores);
+  AddNegativeScores(list, dim);
 }
 
 }  // namespace lockstep::conformance::attention

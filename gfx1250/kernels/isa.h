@@ -70,8 +70,9 @@ LOCKSTEP_DEVICE void SpaceCopyFromWmma() { asm volatile("v_nop"); }
 
 // The first two groups of a tensor DMA descriptor, which describe up to two dimensions.
 LOCKSTEP_DEVICE void TensorLoadToLds(Words<16> group0, Words<32> group1) {
-  __builtin_amdgcn_tensor_load_to_lds(group0, BitCast<Vector<int, 8>>(group1), Vector<int, 4>{},
-                                      Vector<int, 4>{}, Vector<int, 8>{}, 0);
+  using Four = Vector<int, 4>;
+  using Eight = Vector<int, 8>;
+  __builtin_amdgcn_tensor_load_to_lds(group0, BitCast<Eight>(group1), Four{}, Four{}, Eight{}, 0);
 }
 
 // Each lane copies kBytes to an LDS address of its own. There is no range check. kOffset moves
