@@ -67,6 +67,26 @@ LOCKSTEP_DEVICE int LaneId() {
 // Moves a value that all lanes share into a scalar register.
 LOCKSTEP_DEVICE int Uniform(int value) { return __builtin_amdgcn_readfirstlane(value); }
 
+LOCKSTEP_DEVICE bool AnyLane(bool condition) { return __builtin_amdgcn_ballot_w64(condition) != 0; }
+
+LOCKSTEP_DEVICE bool IsFinite(float value) { return __builtin_isfinite(value) != 0; }
+
+// Finds NaN and infinities at one instruction for four values. It may also take values above 1e19
+// for such.
+struct FiniteProbe {
+  template <int kCount>
+  LOCKSTEP_DEVICE void Add(const Vector<float, kCount>& values) {
+    static_assert(kCount % 4 == 0);
+    const auto pair = [&](int i) { return BitCast<Vector<float, 2>>(Part<8>(values, i)); };
+    Unroll<kCount / 4>(
+        [&](int i) { sums = __builtin_elementwise_fma(pair(2 * i), pair(2 * i + 1), sums); });
+  }
+  LOCKSTEP_DEVICE void Add(float value) { sums[0] += value; }
+  LOCKSTEP_DEVICE bool FiredInAnyLane() const { return AnyLane(!IsFinite(sums[0] + sums[1])); }
+
+  Vector<float, 2> sums = 0;
+};
+
 // Keeps the compiler from moving memory accesses across this point. It emits nothing.
 LOCKSTEP_DEVICE void CompilerFence() { asm volatile("" ::: "memory"); }
 
@@ -123,6 +143,19 @@ LOCKSTEP_DEVICE LdsAddress AllocateLds() {
   // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): LDS is never initialised.
   __attribute__((shared, aligned(1024))) static char lds[kBytes];
   return static_cast<LdsAddress>(reinterpret_cast<uintptr_t>((InLds<char>*)lds));
+}
+
+// The kernel's argument where it lies. What is read through the named argument is loaded at the
+// kernel's start and kept in scalar registers, or in scratch if it is indexed.
+template <typename Params>
+LOCKSTEP_DEVICE const Params& KernelArgument() {
+  return *(const Params*)__builtin_amdgcn_kernarg_segment_ptr();
+}
+
+// The same, to be read anew. The compiler would keep what it has read before in registers.
+template <typename Params>
+LOCKSTEP_DEVICE const Params& FreshKernelArgument() {
+  return *(const Params*)Pinned(__builtin_amdgcn_kernarg_segment_ptr());
 }
 
 // NOLINTEND(modernize-avoid-c-style-cast)

@@ -2,6 +2,7 @@
 // families.
 #include "conformance/gdn/cases.h"
 
+#include <cmath>
 #include <functional>
 #include <limits>
 #include <numbers>
@@ -298,6 +299,39 @@ void AddValues(List& list) {
             Small({.lengths = {70}, .key_length = 0.5, .scale = 2})});
 }
 
+// Products or partial sums of the chunked form overflow, and the recurrence does not.
+void AddOverflows(List& list) {
+  if (list.is_scan) {
+    // The two halves of each sum in w S cancel, and each alone overflows.
+    const auto cancelling = [](GdnInputs& in) {
+      for (int64_t i = 0; i < in.state.size(); ++i) in.state.Set(i, 0x1p124);
+      for (int64_t i = 0; i < in.w.size(); ++i) in.w.Set(i, i % 128 < 64 ? 1 : -1);
+      for (int64_t i = 0; i < in.k.size(); ++i) in.k.Set(i, 0x1p-8);
+      for (int64_t i = 0; i < in.u.size(); ++i) in.u.Set(i, std::ldexp(i % 7 - 3, 120));
+    };
+    list.Add("finite/cancelling", CallEverySlice,
+             {Small({.lengths = {70}, .log_decay = {0, 0}, .edit = cancelling})});
+    return;
+  }
+  list.Add("finite/long_keys_large_state", CallEverySlice,
+           {Small({.lengths = {70}, .key_length = 1e4, .value_size = 1e35, .l2norm_qk = true})});
+  list.Add("finite/overlong_keys", CallOnce,
+           {Pooled(Small({.lengths = {9, 66}, .key_length = 1e20, .l2norm_qk = true}), {2, 0}, 3),
+            {.lengths = {5},
+             .d_k = 64,
+             .key_length = 1e38,
+             .state_type = kBf16,
+             .state_layout = kValueByKey,
+             .l2norm_qk = true}});
+  // Only that token's output overflows. The state never shows it.
+  const auto one_long_query = [](GdnInputs& in) {
+    const int64_t d_k = in.problem.d_k;
+    for (int64_t i = 20 * d_k; i < 21 * d_k; ++i) in.q.Set(i, in.q.Get(i) * 0x1p80);
+  };
+  list.Add("finite/one_overlong_query", CallEverySlice,
+           {Small({.lengths = {70}, .edit = one_long_query, .l2norm_qk = true})});
+}
+
 void AddMemoryAndCalls(List& list) {
   for (const auto& [name, memory] : {std::pair{"head_major", kHeadMajor}, {"views", kViews}}) {
     list.Add(absl::StrCat("layouts/", name), CallOnce,
@@ -406,7 +440,7 @@ void AddFlaShapes(List& list) {
 void AddReproducible(List& list) {
   AddReproducibleTwins(
       {"slices/dims", "dense", "tails", "empty/no_work", "state", "pool", "resume",
-       "batch_invariant", "keys", "decay/strong", "nan", "conventions", "layouts/views", "far",
+       "batch_invariant", "keys", "decay/strong", "nan", "finite", "conventions", "layouts/views", "far",
        "graph/replay", list.is_scan ? "gates" : "decay/resets"},
       {"slices", "heads", "empty/uneven", "many/130", "decay", "layouts", "random",
        list.is_scan ? "aiter/dense_2500" : "fla/uneven"},
@@ -432,7 +466,7 @@ std::vector<std::string> KernelsOf(const Package& package) {
 template <gdn::Variant kVariant>
 Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
   List list = {.is_scan = kVariant == gdn::Variant::kScan};
-  for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddMemoryAndCalls,
+  for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddOverflows, AddMemoryAndCalls,
                          add_upstream_shapes, AddReproducible})
     add(list);
   return {std::move(name), std::move(list.cases), KernelsOf<kVariant>};

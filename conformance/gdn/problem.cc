@@ -157,7 +157,12 @@ GdnInputs GdnInputs::Draw(const GdnProblem& problem, Random& random) {
   for (int64_t i = p.first_late_token * p.heads; p.late_beta && i < in.beta.size(); ++i) {
     in.beta.Set(i, *p.late_beta);
   }
+  for (HostTensor* tensor : {&in.v, &in.state}) {
+    for (int64_t i = 0; i < tensor->size() && p.value_size != 1; ++i)
+      tensor->Set(i, tensor->Get(i) * p.value_size);
+  }
   if (p.is_scan) MakeScanInputs(in, random);
+  if (p.edit) p.edit(in);
   for (HostTensor* tensor :
        {&in.q, &in.k, &in.v, &in.log_decay, &in.beta, &in.w, &in.u, &in.g, &in.gk}) {
     if (p.any_bits > 0) random.ScatterAnyBits(*tensor, p.any_bits);

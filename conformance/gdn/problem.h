@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -45,6 +46,8 @@ struct GdnRange {
   double high = 0;
 };
 
+struct GdnInputs;
+
 // A field that GdnArgs or GdnScanArgs has too means the same.
 struct GdnProblem {
   std::string Describe() const;
@@ -78,6 +81,7 @@ struct GdnProblem {
   GdnKeys keys = GdnKeys::kNormal;
   GdnRun run;
   double key_length = 1;
+  double value_size = 1;  // Multiplies v and the initial state.
   int64_t first_zero_key = std::numeric_limits<int64_t>::max();
   // Weak by default: a strong decay would hide a state that is carried wrongly.
   GdnRange log_decay = {-0.02, 0};
@@ -87,6 +91,7 @@ struct GdnProblem {
   std::optional<double> late_beta;  // Takes the place of the others from this token on.
   int64_t first_late_token = 0;
   GdnSpoiled spoiled = GdnSpoiled::kNothing;
+  std::function<void(GdnInputs& inputs)> edit;
   // If not 0, one input in so many has any bits, and so no bound applies.
   int any_bits = 0;
 

@@ -49,8 +49,15 @@ class TokenRows {
 
   void Normalise() {
     for (int64_t token = 0; token * width_ < std::ssize(values_); ++token) {
-      const float factor = 1 / std::sqrt(Dot((*this)[token], (*this)[token]) + 1e-6F);
-      for (int64_t c = 0; c < width_; ++c) values_[token * width_ + c] *= factor;
+      const auto scale_by = [&](float factor) {
+        for (int64_t c = 0; c < width_; ++c) values_[token * width_ + c] *= factor;
+      };
+      float square = Dot((*this)[token], (*this)[token]) + 1e-6F;
+      if (std::isinf(square)) {
+        scale_by(0x1p-70F);
+        square = Dot((*this)[token], (*this)[token]);
+      }
+      scale_by(1 / std::sqrt(square));
     }
   }
 

@@ -200,6 +200,55 @@ void AddSpecialValues(Cases& cases) {
                                   kF16)}));
 }
 
+// Sums overflow in some orders, but not in that of k.
+void AddOverflows(Cases& cases) {
+  // Each row of A has -x, x and x, at places that move with the row.
+  const auto three_terms = [](int64_t k, int64_t gap) {
+    return RowSums([=](int64_t i) {
+      const int64_t place = i % k - i / k % 8;
+      return place == 0 ? -0x1.8p127 : place == gap || place == gap + 1 ? 0x1.8p127 : 0;
+    });
+  };
+  const auto problem = [&](int64_t gap, DataType output, int split_k) {
+    return GemmProblem{.m = 40,
+                       .n = 19,
+                       .k = 192,
+                       .output = output,
+                       .trans_b = true,
+                       .split_k = split_k,
+                       .edit = three_terms(192, gap),
+                       .answer = {0x1.8p127}};
+  };
+  cases.push_back(Make("finite/partial_sums", kBounded, CallEveryKernel,
+                       {problem(4, kBf16, 1), problem(32, kF32, 1)}));
+  cases.push_back(Make("finite/parts", kBounded, CallOnce,
+                       InEveryLayout({problem(130, kBf16, 2), problem(70, kF32, 3)})));
+  // Both operands have a huge scale in the first block, in which A is zero.
+  for (const Kind& kind : {kBlockOcp, kBlockFnuz, kMxfp8, kMxfp4}) {
+    const auto zero_block = RowSums([](int64_t i) { return i % 256 < 128 ? 0 : 1; });
+    const auto huge_first_block = [kind](GemmInputs& inputs) {
+      const bool is_mx = kind.scaling == Scaling::kMx;
+      for (HostTensor* scales : {&inputs.a_scale.values, &inputs.b_scale.values}) {
+        const int64_t blocks = scales->shape()[1];
+        Fill(*scales, [&](int64_t i) {
+          const int exponent = i % blocks < blocks / 2 ? 100 : 0;
+          return is_mx ? 127 + exponent : std::ldexp(1, exponent);
+        });
+      }
+    };
+    GemmProblem scaled = kind.Of({.m = 5,
+                                  .n = 9,
+                                  .k = 256,
+                                  .edit = zero_block,
+                                  .answer = {128},
+                                  .edit_scales = huge_first_block});
+    Problems problems = {scaled, scaled};
+    problems[1].split_k = 2;
+    cases.push_back(
+        Make(std::string("finite/scales_") + kind.name, kBounded, CallEveryKernel, problems));
+  }
+}
+
 void AddCalls(Cases& cases) {
   const GemmProblem small = {.m = 32, .n = 48, .k = 80};
   AddPerType(cases, "options", TryOptions, {small});
@@ -260,7 +309,7 @@ Problems WithAnyBits(const Kind& kind) {
 // already.
 void AddNumericsCases(Cases& cases) {
   AddReproducibleTwins(
-      {"accuracy", "empty", "misaligned", "far", "ties", "special", "graph", "scaled_tails",
+      {"accuracy", "empty", "misaligned", "far", "ties", "special", "finite", "graph", "scaled_tails",
        "preshuffled/bf16", "batches/mxfp4", "scales", "all_scale_codes", "all_codes/e4m3",
        "all_codes/e4m3fnuz", "random/bounded"},
       {"tiles", "tails", "edges", "depths", "tile_grid", "views", "sums", "scaled_tiles",
@@ -296,7 +345,7 @@ void AddNumericsCases(Cases& cases) {
 }
 
 std::vector<std::string> KernelNames(const Package& package) {
-  std::vector<std::string> names = {kGemmReduceKernel, kGemmPreshuffleKernel,
+  std::vector<std::string> names = {GemmReduceKernel(kBf16), GemmReduceKernel(kI8), kGemmPreshuffleKernel,
                                     reproducible::kOneNanKernel};
   for (const reproducible::GemmTile& tile : reproducible::kGemmTiles)
     names.emplace_back(tile.kernel);
@@ -313,6 +362,7 @@ Cases AllCases() {
   AddPlacements(cases);
   AddRounding(cases);
   AddSpecialValues(cases);
+  AddOverflows(cases);
   AddCalls(cases);
   AddOptionCases(cases);
   for (const Tier tier : {kIdentical, kExact, kBounded}) {

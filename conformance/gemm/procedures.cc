@@ -28,7 +28,7 @@ namespace {
 absl::StatusOr<std::string> NoteKernel(const GemmArgs& args, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, trial.package.query_gemm(args));
   if (!plan.kernel.empty()) trial.findings.kernels.emplace(plan.kernel);
-  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(kGemmReduceKernel);
+  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(GemmReduceKernel(args.input_type));
   if (!plan.kernel.empty() && NeedsOneNanPass(args))
     trial.findings.kernels.emplace(reproducible::kOneNanKernel);
   return std::string(plan.kernel);

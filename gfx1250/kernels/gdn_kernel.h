@@ -184,7 +184,7 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
     wave.StoreSnapshot(chunk + 1);
     slot = next;
   });
-  wave.StoreFinalState();
+  wave.Finish(StepBarrier);
   Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
 }
 
@@ -263,7 +263,7 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     wave.PublishState();
     slot = next;
   });
-  wave.StoreFinalState();
+  wave.Finish(StepBarrier);
   Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
 }
 

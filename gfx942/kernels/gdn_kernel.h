@@ -105,7 +105,7 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
     wave.StoreSnapshot(chunk + 1);
     next.k.Fetch(wave.K(chunk + 1 + kDepth));
   });
-  wave.StoreFinalState();
+  wave.Finish(StepBarrier);
 }
 
 template <int kSlice>
@@ -194,7 +194,7 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
     SchedBarrier();
     fetch_factors(now, chunk + kDepth);
   });
-  wave.StoreFinalState();
+  wave.Finish(StepBarrier);
 }
 
 }  // namespace lockstep::gfx942

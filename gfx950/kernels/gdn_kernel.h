@@ -132,7 +132,7 @@ class GdnScanLoop {
       SchedBarrier();
       wave_.StoreSnapshot(chunk + 1);
     });
-    wave_.StoreFinalState();
+    wave_.Finish(StepBarrier);
   }
 
  private:
@@ -236,7 +236,7 @@ class GdnFusedLoop {
       SchedBarrier();
       wave_.PublishState();
     });
-    wave_.StoreFinalState();
+    wave_.Finish(StepBarrier);
   }
 
  private:

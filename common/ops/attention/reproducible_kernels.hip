@@ -359,7 +359,7 @@ class AttentionThread {
 template <int kValueDim>
 LOCKSTEP_DEVICE void AttentionWorkgroup() {
   using Thread = AttentionThread<kValueDim>;
-  const auto& params = static_cast<const AttentionParams&>(KernelParams());
+  const auto& params = static_cast<const AttentionParams&>(KernelArgument<AttentionParams>());
   const AttentionWork work = FindAttentionWork<kAttentionBlock, kThreads, kXcds>(params);
   if (!work.IsSpare()) Thread(params, work, AllocateLds<Thread::kLdsBytes>()).Run();
 }

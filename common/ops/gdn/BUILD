@@ -56,6 +56,7 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "kernel",
     hdrs = [
+        "kernel/careful.h",
         "kernel/chunk.h",
         "kernel/extension.h",
         "kernel/factors.h",

@@ -29,6 +29,9 @@ inline constexpr int kScaleBytes = 16;
 inline constexpr int kDecayInScales = 12;  // After the scales of k S, q S and the update.
 
 inline constexpr float kLog2E = std::numbers::log2e_v<float>;
+// Normalisation adds this to a squared length. If that overflows, the vector shrinks first.
+inline constexpr float kNormEpsilon = 1e-6F;
+inline constexpr float kOverlongShrink = 0x1p-70F;
 
 // Strides count bytes. An absent tensor is all zeros.
 struct Tensor {
@@ -75,17 +78,13 @@ struct ScanParams {
   float gk_to_log2 = 0;
 };
 
-struct FactorParams {
-  Batch batch;
-  Tensor q, k, g, beta, factors, scales;
-  float scale = 0;
-  int normalises = 0;
-};
-
+// For every kernel of the whole operator.
 struct FusedParams {
   Batch batch;
   States states;
-  Tensor q, k, v, factors, scales, o;
+  Tensor q, k, v, factors, scales, o, g, beta;
+  float scale = 0;
+  int normalises = 0;
 };
 
 // The kernels that run the recurrence over chunks: the scan, and the scan fused with the output.

@@ -173,32 +173,24 @@ absl::Status GdnDispatcher::Run(const GdnArgs& args, hipStream_t stream) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Choice choice, Choose(arch_, kernels_, args));
   LOCKSTEP_RETURN_IF_ERROR(ValidateGdnPointers(args));
   const GdnBatch& batch = args.batch;
-  const gdn::FusedParams recurrence = {.batch = ForKernel(batch),
-                                       .states = ForKernel(args.state, batch),
-                                       .q = ForKernel(args.q, batch, batch.key_dim),
-                                       .k = ForKernel(args.k, batch, batch.key_dim),
-                                       .v = ForKernel(args.v, batch, batch.value_dim),
-                                       .factors = Records(args, 0, gdn::kFactorBytes),
-                                       .scales = Records(args, gdn::kFactorBytes, gdn::kScaleBytes),
-                                       .o = ForKernel(args.o, batch, batch.value_dim)};
-  const gdn::FactorParams helper = {
-      .batch = recurrence.batch,
-      .q = recurrence.q,
-      .k = recurrence.k,
+  const gdn::FusedParams params = {
+      .batch = ForKernel(batch),
+      .states = ForKernel(args.state, batch),
+      .q = ForKernel(args.q, batch, batch.key_dim),
+      .k = ForKernel(args.k, batch, batch.key_dim),
+      .v = ForKernel(args.v, batch, batch.value_dim),
+      .factors = Records(args, 0, gdn::kFactorBytes),
+      .scales = Records(args, gdn::kFactorBytes, gdn::kScaleBytes),
+      .o = ForKernel(args.o, batch, batch.value_dim),
       .g = ForKernel(args.g, batch, 1),
       .beta = ForKernel(args.beta, batch, 1),
-      .factors = recurrence.factors,
-      .scales = recurrence.scales,
       .scale = static_cast<float>(args.scale.value_or(1 / std::sqrt(batch.key_dim))),
       .normalises = args.l2norm_qk ? 1 : 0};
   if (args.numerics == Numerics::kReproducible) {
-    const reproducible::GdnParams params = {
-        recurrence.batch, recurrence.states, recurrence.q, recurrence.k, recurrence.v,
-        helper.g,         helper.beta,       recurrence.o, helper.scale, helper.normalises};
     return reproducible_.Run(*choice.device, choice.recurrence, params, stream);
   }
-  LOCKSTEP_RETURN_IF_ERROR(module_.Run(*choice.device, choice.helper, helper, stream));
-  return module_.Run(*choice.device, choice.recurrence, recurrence, stream);
+  LOCKSTEP_RETURN_IF_ERROR(module_.Run(*choice.device, choice.helper, params, stream));
+  return module_.Run(*choice.device, choice.recurrence, params, stream);
 }
 
 absl::Status GdnDispatcher::Run(const GdnScanArgs& args, hipStream_t stream) {

@@ -11,7 +11,7 @@ namespace lockstep::LOCKSTEP_CHIP {
 LOCKSTEP_KERNEL(kWaveSize) gdn_chunk_offsets(const gdn::OffsetsParams params) {
   gdn::WriteChunkOffsets<kWaveSize>(params);
 }
-LOCKSTEP_KERNEL(kWaveSize) gdn_factors(const gdn::FactorParams params) {
+LOCKSTEP_KERNEL(kWaveSize) gdn_factors(const gdn::FusedParams params) {
   gdn::FactorChunk<GdnMma, kXcds>(params);
 }
 // NOLINTEND(readability-identifier-naming)

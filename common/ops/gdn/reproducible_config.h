@@ -15,12 +15,4 @@ inline constexpr gdn::Kernel kGdnKernels[2][2] = {
     {{"reproducible_gdn_64", gdn::Variant::kFused, kGdnSlice, kThreads},
      {"reproducible_gdn_128", gdn::Variant::kFused, kGdnSlice, kThreads}}};
 
-struct GdnParams {
-  gdn::Batch batch;
-  gdn::States states;
-  gdn::Tensor q, k, v, g, beta, o;
-  float scale = 0;
-  int normalises = 0;
-};
-
 }  // namespace lockstep::reproducible

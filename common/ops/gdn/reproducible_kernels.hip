@@ -209,13 +209,22 @@ struct WholeOperator {
     return state.Times(token.probe) * params.scale;
   }
 
-  static LOCKSTEP_DEVICE Floats<kKeys> Normalised(Floats<kKeys> x) {
+  static LOCKSTEP_DEVICE float SquaredLength(Floats<kKeys> x) {
     float squares = 0;
     Unroll<kKeys>([&](int i) { squares = __builtin_fmaf(x[i], x[i], squares); });
-    return x * Divide(1, SquareRoot(SumAcrossRow(squares) + 1e-6F));
+    return SumAcrossRow(squares);
   }
 
-  const GdnParams& params;
+  static LOCKSTEP_DEVICE Floats<kKeys> Normalised(Floats<kKeys> x) {
+    float square = SquaredLength(x) + gdn::kNormEpsilon;
+    if (square == __builtin_inff()) [[unlikely]] {
+      x *= gdn::kOverlongShrink;
+      square = SquaredLength(x);
+    }
+    return x * Divide(1, SquareRoot(square));
+  }
+
+  const gdn::FusedParams& params;
   const Work& work;
   State<kKeys> state;
 };
@@ -268,7 +277,7 @@ struct ScanOperator {
 };
 
 template <int kKeyDim>
-LOCKSTEP_DEVICE void WholeWorkgroup(const GdnParams& params) {
+LOCKSTEP_DEVICE void WholeWorkgroup(const gdn::FusedParams& params) {
   constexpr int kKeys = kKeyDim / kSide;
   const Work work = Work::Find<kXcds>(params.batch);
   const StateMemory<kKeys> memory(params.batch, params.states, work);
@@ -290,8 +299,8 @@ LOCKSTEP_DEVICE void ScanWorkgroup(const gdn::ScanParams& params) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_64(GdnParams params) { WholeWorkgroup<64>(params); }
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_128(GdnParams params) { WholeWorkgroup<128>(params); }
+LOCKSTEP_KERNEL(kThreads) reproducible_gdn_64(gdn::FusedParams params) { WholeWorkgroup<64>(params); }
+LOCKSTEP_KERNEL(kThreads) reproducible_gdn_128(gdn::FusedParams params) { WholeWorkgroup<128>(params); }
 LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_64(gdn::ScanParams params) {
   ScanWorkgroup<64>(params);
 }

@@ -53,9 +53,11 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "kernel",
     hdrs = [
+        "kernel/careful.h",
         "kernel/epilogue.h",
         "kernel/general.h",
         "kernel/mma.h",
+        "kernel/operand.h",
         "kernel/output.h",
         "kernel/scales.h",
         "kernel/tile.h",
@@ -69,5 +71,6 @@ lockstep_cc_library(
         "//common/device:layout",
         "//common/device:number_formats",
         "//common/device:tile_order",
+        "//common/device/reproducible:kernel",
     ],
 )

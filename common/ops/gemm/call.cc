@@ -451,13 +451,14 @@ GemmParams MakeGemmParams(const GemmArgs& args, int parts) {
           .c = parts > 1 ? partial_sums : OutputOf(args)};
 }
 
+AnyGemmParams MakeAnyGemmParams(const GemmArgs& args) {
+  return {MakeGemmParams(args, 1), {args.input_type, StepScalingOf(args)}};
+}
+
 GemmReduceParams MakeReduceParams(const GemmArgs& args, int parts) {
-  return {.partial_sums = static_cast<const char*>(args.workspace),
-          .m = static_cast<int>(args.m),
-          .n = static_cast<int>(args.n),
-          .parts = parts,
-          .sums_are_integers = args.input_type == kI8,
-          .c = OutputOf(args)};
+  GemmReduceParams params = {MakeAnyGemmParams(args), static_cast<const char*>(args.workspace)};
+  params.parts = parts;
+  return params;
 }
 
 PreshuffleParams MakePreshuffleParams(const PreshuffleArgs& args) {

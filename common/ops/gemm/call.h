@@ -64,6 +64,7 @@ absl::Status ValidatePreshuffle(const PreshuffleArgs& args);
 
 // With several parts, the product goes to the workspace and the reduction finishes it.
 GemmParams MakeGemmParams(const GemmArgs& args, int parts);
+AnyGemmParams MakeAnyGemmParams(const GemmArgs& args);
 GemmReduceParams MakeReduceParams(const GemmArgs& args, int parts);
 PreshuffleParams MakePreshuffleParams(const PreshuffleArgs& args);
 

@@ -29,6 +29,16 @@ enum class GemmLoader : uint8_t {
 // Scales that change along k, and so belong to the main loop.
 enum class StepScaling : uint8_t { kNone, kBlock, kMx };
 
+struct GemmKind {
+  // Whether a sum can pass f32's range. Other inputs are too small for that.
+  constexpr bool MayOverflow() const {
+    return input == DataType::kBf16 || scaling != StepScaling::kNone;
+  }
+
+  DataType input;
+  StepScaling scaling;
+};
+
 // How a workgroup divides its work.
 struct GemmTiling {
   int m = 0;
@@ -70,6 +80,7 @@ struct GemmConfig {
   StepScaling scaling = StepScaling::kNone;
   GemmTiling tile;
 
+  constexpr GemmKind Kind() const { return {input, scaling}; }
   // In elements of storage, which for e2m1 are pairs.
   constexpr int StepK() const { return kGemmStepBytes / SizeOf(input); }
   // The bytes of k that a lane of an MFMA reads at once: a chunk, unless k_pack asks for less.

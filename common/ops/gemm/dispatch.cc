@@ -180,7 +180,7 @@ absl::StatusOr<Plan> MakePlan(Arch arch, std::span<const GemmKernel> kernels, co
   const Launch launch = LaunchOf(choice, args);
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
   if (choice.parts > 1 || NeedsOneNanPass(args)) {
-    LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, PassOf(kGemmReduceKernel, args)));
+    LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, PassOf(GemmReduceKernel(args.input_type), args)));
   }
   return Plan{device, choice, launch};
 }
@@ -244,9 +244,7 @@ absl::Status GemmDispatcher::RunFmaTile(const reproducible::GemmTile& tile, cons
   const Launch launch = LaunchOf(tile, args);
   if (launch.workgroups == 0) return absl::OkStatus();
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, 1));
-  const reproducible::GemmParams params = {MakeGemmParams(args, 1), args.input_type,
-                                           StepScalingOf(args)};
-  return reproducible_.Run(*device, launch, params, stream);
+  return reproducible_.Run(*device, launch, MakeAnyGemmParams(args), stream);
 }
 
 absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs& args,
@@ -263,7 +261,7 @@ absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, c
   const int parts = plan.choice.parts;
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, parts));
   const Device& device = *plan.device;
-  const Launch reduce = PassOf(kGemmReduceKernel, args);
+  const Launch reduce = PassOf(GemmReduceKernel(args.input_type), args);
   const Launch one_nan = PassOf(reproducible::kOneNanKernel, args);
   if (parts > 1) LOCKSTEP_RETURN_IF_ERROR(passes_.Load(device, reduce.kernel));
   if (NeedsOneNanPass(args)) LOCKSTEP_RETURN_IF_ERROR(reproducible_.Load(device, one_nan.kernel));
@@ -274,7 +272,7 @@ absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, c
     LOCKSTEP_RETURN_IF_ERROR(passes_.Run(device, reduce, MakeReduceParams(args, parts), stream));
   }
   if (!NeedsOneNanPass(args)) return absl::OkStatus();
-  return reproducible_.Run(device, one_nan, MakeReduceParams(args, parts), stream);
+  return reproducible_.Run(device, one_nan, MakeAnyGemmParams(args), stream);
 }
 
 absl::Status GemmDispatcher::Run(const PreshuffleArgs& args, hipStream_t stream) {

@@ -19,7 +19,9 @@
 
 namespace lockstep {
 
-inline constexpr const char* kGemmReduceKernel = "gemm_reduce";
+constexpr const char* GemmReduceKernel(DataType input) {
+  return input == DataType::kI8 ? "gemm_i8_reduce" : "gemm_reduce";
+}
 inline constexpr const char* kGemmPreshuffleKernel = "gemm_preshuffle";
 
 // Whether `kernel` computes these valid arguments correctly.

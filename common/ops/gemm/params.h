@@ -92,16 +92,16 @@ struct GemmParams {
   GemmOutput c;
 };
 
+// For kernels that serve every kind of input.
+struct AnyGemmParams : GemmParams {
+  GemmKind kind;
+};
+
 // The workgroups of the small passes.
 inline constexpr int kGemmPassThreads = 256;
 
-struct GemmReduceParams {
+struct GemmReduceParams : AnyGemmParams {
   const char* partial_sums;  // [batch, parts, m, n]
-  int m;
-  int n;
-  int parts;
-  bool sums_are_integers;
-  GemmOutput c;
 };
 
 struct PreshuffleParams {

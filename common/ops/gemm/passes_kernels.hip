@@ -1,8 +1,10 @@
 // The small passes around GEMM, which are the same on every chip.
 #include <cstdint>
+#include <type_traits>
 
 #include "common/device/builtins.h"
 #include "common/device/layout.h"
+#include "common/ops/gemm/kernel/careful.h"
 #include "common/ops/gemm/kernel/output.h"
 #include "common/ops/gemm/params.h"
 
@@ -10,6 +12,7 @@ namespace lockstep {
 namespace {
 
 // Adds the parts of k in rising order, an element to a thread.
+template <typename Sum>
 LOCKSTEP_DEVICE void ReduceParts(const GemmReduceParams& params) {
   constexpr int kLoadsInFlight = 8;
   const GemmOutput& c = params.c;
@@ -26,30 +29,29 @@ LOCKSTEP_DEVICE void ReduceParts(const GemmReduceParams& params) {
   const int64_t part_stride = int64_t{4} * params.m * params.n;
   const char* const first = params.partial_sums + batch * part_stride * params.parts +
                             4 * (int64_t{row} * params.n + column);
-  float real = 0;
-  uint32_t integer = 0;
+  Sum total = 0;
 #pragma nounroll
   for (int part = 0; part < params.parts; part += kLoadsInFlight) {
     uint32_t sums[kLoadsInFlight];
     Unroll<kLoadsInFlight>([&](int i) {
       sums[i] = ReadGlobal<uint32_t>(first + Min(part + i, params.parts - 1) * part_stride);
     });
-    Unroll<kLoadsInFlight>([&](int i) {
-      const uint32_t sum = sums[i] & (part + i < params.parts ? ~0U : 0U);
-      real += BitCast<float>(sum);
-      integer += sum;
-    });
+    Unroll<kLoadsInFlight>(
+        [&](int i) { total += BitCast<Sum>(sums[i] & (part + i < params.parts ? ~0U : 0U)); });
   }
-  uint32_t result = params.sums_are_integers ? integer : BitCast<uint32_t>(real);
+  constexpr bool kIsFloat = std::is_same_v<Sum, float>;
+  auto result = BitCast<uint32_t>(total);
   if (c.is_affine) {
-    if (params.sums_are_integers) real = static_cast<float>(static_cast<int>(integer));
+    const float real = kIsFloat ? total : static_cast<float>(BitCast<int>(total));
     result = BitCast<uint32_t>(ScaleAndBias(real, VectorValue(c.row_scale, row_scale, kNoScale),
                                             VectorValue(c.column_scale, column_scale, kNoScale),
                                             VectorValue(c.bias, bias, kNoBias)));
   }
-  StoreElement(c.data + batch * c.batch_stride + row * c.stride +
-                   int64_t{column} * (IsNarrow(c.type) ? 2 : 4),
-               c.type, result);
+  StoreElement(ElementOf(c, batch, row, column), c.type, result);
+  if (kIsFloat && !IsFinite(BitCast<float>(result))) [[unlikely]] {
+    const auto& fresh = FreshKernelArgument<GemmReduceParams>();
+    if (fresh.kind.MayOverflow()) RedoNonFinite(fresh, fresh.kind, batch, row, column, 1);
+  }
 }
 
 // A chunk to a thread.
@@ -67,7 +69,10 @@ LOCKSTEP_DEVICE void PreshuffleChunks(const PreshuffleParams& params) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_KERNEL(kGemmPassThreads) gemm_reduce(GemmReduceParams params) { ReduceParts(params); }
+LOCKSTEP_KERNEL(kGemmPassThreads) gemm_reduce(GemmReduceParams params) { ReduceParts<float>(params); }
+LOCKSTEP_KERNEL(kGemmPassThreads) gemm_i8_reduce(GemmReduceParams params) {
+  ReduceParts<uint32_t>(params);
+}
 LOCKSTEP_KERNEL(kGemmPassThreads) gemm_preshuffle(PreshuffleParams params) {
   PreshuffleChunks(params);
 }

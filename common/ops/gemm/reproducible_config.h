@@ -1,10 +1,7 @@
 // What the host and this operator's reproducible kernels agree on. They are the same on every chip.
 #pragma once
 
-#include "common/data_type.h"
 #include "common/device/reproducible/config.h"
-#include "common/ops/gemm/config.h"
-#include "common/ops/gemm/params.h"
 
 namespace lockstep::reproducible {
 
@@ -18,12 +15,7 @@ struct GemmTile {
 inline constexpr GemmTile kGemmTiles[] = {{"reproducible_gemm_256x128", 256, 128, 16, 80},
                                           {"reproducible_gemm_64x64", 64, 64, 32, 40}};
 
-struct GemmParams : lockstep::GemmParams {
-  DataType input;
-  StepScaling scaling;
-};
-
-// Gives every NaN of an integer GEMM's float output the same bits. It takes GemmReduceParams.
+// Gives every NaN of an integer GEMM's float output the same bits. It takes AnyGemmParams.
 inline constexpr const char* kOneNanKernel = "reproducible_gemm_one_nan";
 
 }  // namespace lockstep::reproducible

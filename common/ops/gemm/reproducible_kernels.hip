@@ -9,6 +9,7 @@
 #include "common/device/reproducible/square.h"
 #include "common/device/tile_order.h"
 #include "common/ops/gemm/config.h"
+#include "common/ops/gemm/kernel/operand.h"
 #include "common/ops/gemm/kernel/output.h"
 #include "common/ops/gemm/params.h"
 #include "common/ops/gemm/reproducible_config.h"
@@ -21,59 +22,22 @@ namespace {
 
 using LOCKSTEP_CHIP::kXcds;
 
-// One operand of one product of the batch.
-struct Operand {
-  // As they are stored: an f32, or an e8m0 code.
-  LOCKSTEP_DEVICE uint32_t ScaleBits(int index, int k) const {
-    const char* const first = scales.data + batch * scales.batch_stride;
-    if (scaling == StepScaling::kBlock) {
-      return ReadGlobal<uint32_t>(first + scales.RowOffset(index) +
-                                  k / kScaleBlock * scales.word_stride);
-    }
-    const int block = k / kMxBlock;
-    const int row = scales.interleaved ? index % kScaleGroupRows : 0;
-    const int word = scales.interleaved ? block / 8 * 2 : block / 4;
-    const int byte = scales.interleaved ? InterleavedScaleOffset(row, block % 8) : block % 4;
-    return ReadGlobal<uint8_t>(first + scales.RowOffset(index - row) + word * scales.word_stride +
-                               byte);
-  }
-
-  LOCKSTEP_DEVICE float Scale(uint32_t bits) const {
-    if (scaling == StepScaling::kBlock) return BitCast<float>(bits);
-    return bits == 0 ? 0x1p-127F : bits == 255 ? __builtin_nanf("") : BitCast<float>(bits << 23);
-  }
-
-  // In bytes. Offsets add up where the sums of the coordinates have no carry.
-  LOCKSTEP_DEVICE int64_t Offset(int index, int k) const {
-    const int bits = BitsOf(type);
-    const int column = k_is_row ? index : k;
-    return input.order.Offset({k_is_row ? k : index, bits == 4 ? column / 2 : column * (bits / 8)},
-                              input.stride);
-  }
-  LOCKSTEP_DEVICE const char* Data() const { return input.data + batch * input.batch_stride; }
-
+// One operand of a tile.
+struct Operand : StoredOperand {
   // A run of which only `count` values exist. It never leaves a tile.
   LOCKSTEP_DEVICE StoredRun ReadPartly(int index, int k, int count) const {
     const char* const address = Data() + Offset(index, k);
-    if (count >= kRun) return ReadRun(address, BitsOf(type));
+    if (count >= kRun) return ReadRun(address, Bits());
     StoredRun run = {};
 #pragma nounroll
-    for (int i = 0; i < count * BitsOf(type) / 8; ++i) {
+    for (int i = 0; i < count * Bits() / 8; ++i) {
       const uint32_t byte = uint32_t{ReadGlobal<uint8_t>(address + i)} << i % 4 * 8;
       Unroll<4>([&](int word) { run[word] |= word == i / 4 ? byte : 0; });
     }
     return run;
   }
 
-  const GemmInput& input;
-  const GemmScales& scales;
-  DataType type;
-  StepScaling scaling;
-  bool k_is_row;
-  int batch;
-  int first;   // The tile's place in m or n.
-  int extent;  // m or n.
-  int depth;   // k, in values.
+  int first;  // The tile's place in m or n.
 };
 
 // A thread's runs of one step. What lies outside the operand is never summed or never stored.
@@ -90,14 +54,14 @@ class StagedStep {
 
   // Whether no run of the step crosses the operand's edge.
   static LOCKSTEP_DEVICE bool IsWhole(const Operand& from, int first_k) {
-    return first_k + kDepth <= from.depth &&
+    return first_k + kDepth <= from.Depth() &&
            (!from.k_is_row || from.extent % kRun == 0 || from.first + kExtent <= from.extent);
   }
 
   // No lane branches here, or the compiler would wait for each load before the next.
   LOCKSTEP_DEVICE void FetchWhole(const Operand& from, int first_k) {
     const char* const step = from.Data() + from.Offset(0, first_k);
-    Unroll<kRuns>([&](int run) { runs_[run] = ReadRun(step + offsets_[run], BitsOf(from.type)); });
+    Unroll<kRuns>([&](int run) { runs_[run] = ReadRun(step + offsets_[run], from.Bits()); });
     if (from.scaling == StepScaling::kNone) return;
     Unroll<kRuns>([&](int run) {
       scales_[run] = from.ScaleBits(IndexWithin(from, run), first_k + PlaceOf(from, run).k);
@@ -109,8 +73,8 @@ class StagedStep {
       const Place at = PlaceOf(from, run);
       const int index = from.first + at.index;
       const int k = first_k + at.k;
-      if (index >= from.extent || k >= from.depth) return;
-      runs_[run] = from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.depth - k);
+      if (index >= from.extent || k >= from.Depth()) return;
+      runs_[run] = from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.Depth() - k);
       if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(index, k);
     });
   }
@@ -127,7 +91,7 @@ class StagedStep {
 #pragma nounroll
       for (int i = 0; i < kRun && from.scaling != StepScaling::kNone; ++i) {
         const uint32_t bits = from.ScaleBits(Min(from.first + at.index + i, from.extent - 1),
-                                             Min(first_k + at.k, from.depth - 1));
+                                             Min(first_k + at.k, from.Depth() - 1));
         SetElement(values, i, ElementAt(values, i) * from.Scale(bits));
       }
       to.WriteAtK(at.k, at.index, values);
@@ -159,14 +123,6 @@ class StagedStep {
   StoredRun runs_[kRuns] = {};
   uint32_t scales_[kRuns] = {};
 };
-
-LOCKSTEP_DEVICE float ValueOf(const GemmVector& vector, int batch, int index, float if_absent) {
-  return VectorValue(vector, FetchVectorBits(vector, batch, index), if_absent);
-}
-
-LOCKSTEP_DEVICE char* ElementOf(const GemmOutput& c, int batch, int row, int column) {
-  return c.data + batch * c.batch_stride + row * c.stride + int64_t{column} * SizeOf(c.type);
-}
 
 template <int kRows, int kColumns>
 LOCKSTEP_DEVICE void StoreTile(const GemmParams& params, const FmaTile<kRows, kColumns>& acc,
@@ -203,7 +159,7 @@ LOCKSTEP_DEVICE void StoreTile(const GemmParams& params, const FmaTile<kRows, kC
 }
 
 template <int kTile>
-LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
+LOCKSTEP_DEVICE void GemmWorkgroup(const AnyGemmParams& params) {
   constexpr int kM = kGemmTiles[kTile].m;
   constexpr int kN = kGemmTiles[kTile].n;
   constexpr int kDepth = kGemmTiles[kTile].depth;
@@ -218,13 +174,9 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
       TileOfWorkgroup<kXcds>(WorkgroupId(), params.batch * rows, CeilDiv(params.n, kN));
   const int batch = Uniform(tile.row / rows);
   const TileIndex origin = {Uniform(tile.row % rows * kM), Uniform(tile.column * kN)};
-  const int depth = params.input == DataType::kF4E2M1x2 ? 2 * params.k : params.k;
-  const Operand a = {
-      params.a, params.a_scales, params.input, params.scaling, params.a_is_transposed,
-      batch,    origin.row,      params.m,     depth};
-  const Operand b = {
-      params.b, params.b_scales, params.input, params.scaling, !params.b_is_transposed,
-      batch,    origin.column,   params.n,     depth};
+  const Operand a = {StoredOperand::A(params, params.kind, batch), origin.row};
+  const Operand b = {StoredOperand::B(params, params.kind, batch), origin.column};
+  const int depth = a.Depth();
 
   FmaTile<kM / kSide, kN / kSide> acc;
   StagedStep<kM, kDepth> a_step(a);
@@ -265,12 +217,12 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const GemmParams& params) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(GemmParams params) { GemmWorkgroup<0>(params); }
+LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(AnyGemmParams params) { GemmWorkgroup<0>(params); }
 
-LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(GemmParams params) { GemmWorkgroup<1>(params); }
+LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(AnyGemmParams params) { GemmWorkgroup<1>(params); }
 
 // An element to a thread.
-LOCKSTEP_KERNEL(kGemmPassThreads) reproducible_gemm_one_nan(GemmReduceParams params) {
+LOCKSTEP_KERNEL(kGemmPassThreads) reproducible_gemm_one_nan(AnyGemmParams params) {
   const unsigned blocks = CeilDiv(params.n, kGemmPassThreads);
   const unsigned line = WorkgroupId() / blocks;
   const int column = WorkgroupId() % blocks * kGemmPassThreads + ThreadId();

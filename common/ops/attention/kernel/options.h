@@ -30,13 +30,13 @@ LOCKSTEP_DEVICE void KeepSourceUntil(float& later, float source) {
 }
 
 LOCKSTEP_DEVICE int KeyPosition(const AttentionWork& work, int key) {
-  const int32_t* const offsets = KernelParams().options.kv_position_offsets;
+  const int32_t* const offsets = KernelArgument<AttentionParams>().options.kv_position_offsets;
   return offsets == nullptr ? key : key + ReadConstant(offsets, work.request);
 }
 
 // RoPE's angle for a pair of channels.
 LOCKSTEP_DEVICE float RopeTurns(int position, int pair) {
-  const RopeStep step = KernelParams().options.rope_steps[pair];
+  const RopeStep step = KernelArgument<AttentionParams>().options.rope_steps[pair];
   const auto coarse = static_cast<float>(static_cast<int>(position * step.coarse));
   return __builtin_fmaf(coarse, 0x1p-32F, static_cast<float>(position) * step.fine);
 }

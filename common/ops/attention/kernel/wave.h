@@ -93,7 +93,7 @@ class AttentionWave {
   [[nodiscard]] LOCKSTEP_DEVICE unsigned StoreFiniteRows() const {
     // The squared length of a row is the cheapest bound on its elements that also shows a NaN.
     constexpr float kLimit = kConfig.type == DataType::kF16 ? kLargestF16 * kLargestF16 : kInfinity;
-    const AttentionResult result = KernelParams().result;
+    const AttentionResult result = KernelArgument<AttentionParams>().result;
     unsigned left = 0;
     Unroll<kRows>([&](int row) {
       const float row_sum = softmax.RowSum(row);
@@ -118,7 +118,7 @@ class AttentionWave {
   LOCKSTEP_DEVICE bool LostItsKeys(int row, float row_sum) const {
     if (kConfig.type == DataType::kF16 || row_sum != 0) [[likely]]
       return false;
-    const KeyRange seen = work_.SeenBy(KernelParams(), ValidRowOf(row));
+    const KeyRange seen = work_.SeenBy(KernelArgument<AttentionParams>(), ValidRowOf(row));
     return Max(seen.begin, work_.keys.begin) < Min(seen.end, work_.keys.end);
   }
 
@@ -157,7 +157,7 @@ class AttentionWave {
     WriteGlobal(first + work_.part * result.lse.page_or_part,
                 (apart ? by.lse : by.lse + by.offset) * result.lse_scale);
     if (apart && work_.part == 0)
-      WriteGlobal(first + KernelParams().parts.value * result.lse.page_or_part, by.offset);
+      WriteGlobal(first + KernelArgument<AttentionParams>().parts.value * result.lse.page_or_part, by.offset);
   }
 
   LOCKSTEP_DEVICE char* OutputOf(const AttentionResult& result, int row) const {

@@ -15,19 +15,6 @@ LOCKSTEP_DEVICE T ReadEntry(const T* array, int index) {
   return GlobalPointer<const T>(array)[index];
 }
 
-// The kernel's argument where it lies. What is read through the named argument is loaded at the
-// kernel's start and kept in scalar registers, or in scratch if it is indexed.
-LOCKSTEP_DEVICE const AttentionParams& KernelParams() {
-  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): no other cast changes a pointer's address space.
-  return *(const AttentionParams*)__builtin_amdgcn_kernarg_segment_ptr();
-}
-
-// The same, to be read anew. The compiler would keep what it has read before in registers.
-LOCKSTEP_DEVICE const AttentionParams& FreshKernelParams() {
-  // NOLINTNEXTLINE(modernize-avoid-c-style-cast): as above.
-  return *(const AttentionParams*)Pinned(__builtin_amdgcn_kernarg_segment_ptr());
-}
-
 // The lane's number, computed here. The compiler would keep it, and all that follows from it, in
 // registers throughout the main loop.
 template <int kWaveSize>

@@ -9,6 +9,7 @@
 #include "common/device/global_view.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
+#include "common/ops/gdn/kernel/careful.h"
 #include "common/ops/gdn/kernel/extension.h"
 #include "common/ops/gdn/kernel/memory.h"
 #include "common/ops/gdn/kernel/state.h"
@@ -36,12 +37,8 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
   LOCKSTEP_DEVICE ScanWave(const ScanParams& params, LdsAddress exchange)
       : Base(params.batch, params.states, exchange),
         params_(params),
-        low_updates_(exchange + Base::kLastExchange, place_) {
-    const Sequence& sequence = work_.sequence;
-    first_chunk_ = params.chunk_offsets == nullptr
-                       ? sequence.number * sequence.Chunks()
-                       : ReadConstant(params.chunk_offsets, sequence.number);
-  }
+        low_updates_(exchange + Base::kLastExchange, place_),
+        snapshots_(params, work_.sequence) {}
 
   LOCKSTEP_DEVICE bool HasKeyGates() const { return params_.gk.data != nullptr; }
 
@@ -83,15 +80,8 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
     return gates;
   }
 
-  // Right after PublishState(), so that the state is rounded once. Past the end it stores nothing.
-  LOCKSTEP_DEVICE void StoreSnapshot(int chunk) const {
-    const int bytes = 2 * state_.elements();
-    const char* const first =
-        params_.h + (first_chunk_ * params_.h_chunk_stride + int64_t{work_.sequence.head} * bytes);
-    state_.StoreBf16(
-        Buffer(first + chunk * params_.h_chunk_stride,
-               chunk < Min(this->Chunks(), params_.h_chunks - first_chunk_) ? bytes : 0));
-  }
+  // Right after PublishState(), so that the state is rounded once.
+  LOCKSTEP_DEVICE void StoreSnapshot(int chunk) const { state_.StoreBf16(snapshots_.Of(chunk)); }
 
   // Decays the state, and notes how far each token's update will.
   LOCKSTEP_DEVICE void ApplyGates(const Gates& gates) {
@@ -143,6 +133,21 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
     this->StoreValues(AtChunk(work_.Values(params_.v_new), chunk), v_new_);
   }
 
+  // After the last chunk. Whatever was not finite has reached the state by then.
+  template <typename LdsBarrier>
+  LOCKSTEP_DEVICE void Finish(const LdsBarrier& lds_barrier) {
+    FiniteProbe probe;
+    state_.AddTo(probe);
+    if (this->shared_state_.AnyWave(probe.FiredInAnyLane(), lds_barrier)) [[unlikely]] {
+      CarefulWave<Mma, kSlice, kXcds, LdsBarrier> careful(FreshKernelArgument<ScanParams>(),
+                                                   this->exchange_, lds_barrier);
+      careful.RunScan();
+      careful.StoreFinalState(state_);
+      return;
+    }
+    state_.StoreFinal();
+  }
+
  private:
   LOCKSTEP_DEVICE int KeyBytes() const { return 2 * params_.batch.key_dim; }
   LOCKSTEP_DEVICE GlobalView HeadView(const Tensor& tensor, int row_bytes) const {
@@ -152,7 +157,7 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
   ScanParams params_;
   // What bf16 drops of the updates. On repeated keys those nearly cancel, and their errors do not.
   Base::TokenExchange low_updates_;
-  int first_chunk_;
+  Snapshots snapshots_;
   float token_decay_[kRun];
   Mma::Accumulator v_new_[kTiles];
 };
@@ -281,7 +286,7 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     // A residual that is not finite shows in every row of its column.
     float probe = solved_[0][0];
     UnrollRange<1, kTiles>([&](int tile) { probe += solved_[tile][0]; });
-    if (__builtin_amdgcn_ballot_w64(__builtin_isfinite(probe) == 0) != 0) [[unlikely]] {
+    if (AnyLane(!IsFinite(probe))) [[unlikely]] {
       ShieldEarlierTokens();
     }
     if (IsRefined(scales.decay)) [[unlikely]] {
@@ -321,8 +326,27 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     Unroll<kTiles>([&](int tile) { state_.Add(k.fragments, this->updates_, tile); });
   }
 
-  LOCKSTEP_DEVICE void StoreOutput(int chunk) const {
+  LOCKSTEP_DEVICE void StoreOutput(int chunk) {
     this->StoreValues(AtChunk(work_.Values(params_.o), chunk), o_);
+    FiniteProbe probe;
+    Unroll<kTiles>([&](int tile) { probe.Add(o_[tile]); });
+    doubts_output_ |= probe.FiredInAnyLane();
+  }
+
+  // After the last chunk.
+  template <typename LdsBarrier>
+  LOCKSTEP_DEVICE void Finish(const LdsBarrier& lds_barrier) {
+    FiniteProbe probe;
+    state_.AddTo(probe);
+    if (this->shared_state_.AnyWave(probe.FiredInAnyLane() || doubts_output_, lds_barrier))
+        [[unlikely]] {
+      CarefulWave<Mma, kSlice, kXcds, LdsBarrier> careful(FreshKernelArgument<FusedParams>(),
+                                                   this->exchange_, lds_barrier);
+      careful.RunFused();
+      careful.StoreFinalState(state_);
+      return;
+    }
+    state_.StoreFinal();
   }
 
  private:
@@ -466,6 +490,7 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
   Accumulator from_state_[kTiles];  // q S
   Accumulator solved_[kTiles];      // T residuals
   Accumulator o_[kTiles];
+  bool doubts_output_ = false;
 };
 
 }  // namespace lockstep::gdn

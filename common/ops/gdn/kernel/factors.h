@@ -119,7 +119,7 @@ class Factoriser {
   static constexpr int kLdsBytes =
       kSide * kDiagonalBytes + 4 * kChunk * kTables + Tokens::kScanBytes;
 
-  LOCKSTEP_DEVICE Factoriser(const FactorParams& params, const Sequence& sequence, int chunk,
+  LOCKSTEP_DEVICE Factoriser(const FusedParams& params, const Sequence& sequence, int chunk,
                              LdsAddress lds)
       : params_(params), sequence_(sequence), chunk_(chunk), lds_(lds) {}
 
@@ -213,9 +213,10 @@ class Factoriser {
     });
   }
 
+  // NaN if the square has overflowed, which leaves the token to the careful path.
   LOCKSTEP_DEVICE float Norm(float square) const {
-    constexpr float kEpsilon = 1e-6F;
-    return params_.normalises != 0 ? Mma::InverseRoot(square + kEpsilon) : 1.0F;
+    const float norm = params_.normalises != 0 ? Mma::InverseRoot(square + kNormEpsilon) : 1.0F;
+    return IsFinite(square) ? norm : __builtin_nanf("");
   }
 
   // Also finds each token's scales.
@@ -395,7 +396,7 @@ class Factoriser {
     });
   }
 
-  FactorParams params_;
+  FusedParams params_;
   Sequence sequence_;
   int chunk_;
   LdsAddress lds_;
@@ -417,7 +418,7 @@ LOCKSTEP_DEVICE int FirstPlace(const Batch& batch, int sequence) {
 }
 
 template <typename Mma, int kXcds>
-LOCKSTEP_DEVICE void FactorChunk(const FactorParams& params) {
+LOCKSTEP_DEVICE void FactorChunk(const FusedParams& params) {
   const Batch& batch = params.batch;
   const int head = static_cast<int>(GroupByXcd<kXcds>(WorkgroupId() % batch.heads, batch.heads));
   const unsigned place = WorkgroupId() / batch.heads;

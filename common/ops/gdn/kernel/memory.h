@@ -167,6 +167,30 @@ struct Sequence {
   int length = 0;
 };
 
+// Where the scan stores the states at which a sequence's chunks start.
+class Snapshots {
+ public:
+  LOCKSTEP_DEVICE Snapshots(const ScanParams& params, const Sequence& sequence)
+      : bytes_(2 * params.batch.key_dim * params.batch.value_dim), stride_(params.h_chunk_stride) {
+    const int first_chunk = params.chunk_offsets == nullptr
+                                ? sequence.number * sequence.Chunks()
+                                : ReadConstant(params.chunk_offsets, sequence.number);
+    first_ = params.h + (first_chunk * stride_ + int64_t{sequence.head} * bytes_);
+    chunks_ = Uniform(Min(sequence.Chunks(), params.h_chunks - first_chunk));
+  }
+
+  // Empty past the end.
+  LOCKSTEP_DEVICE Buffer Of(int chunk) const {
+    return {first_ + chunk * stride_, chunk < chunks_ ? bytes_ : 0};
+  }
+
+ private:
+  int bytes_;
+  int64_t stride_;
+  const char* first_;
+  int chunks_;
+};
+
 // The view from that chunk on. Past the sequence's end it is empty.
 LOCKSTEP_DEVICE GlobalView AtChunk(GlobalView view, int chunk) {
   const unsigned chunk_bytes = kChunk * static_cast<unsigned>(view.stride);

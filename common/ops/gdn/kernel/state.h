@@ -67,7 +67,7 @@ LOCKSTEP_DEVICE auto LowPart(const typename Mma::Accumulator& acc,
   const auto high = HighPart<Mma>(acc);
   return Narrowed<Mma, Mma::kLayout.run>([&](int row) {
     const float low = acc[row] - WidenBf16(high, row) - correction[row];
-    return __builtin_isfinite(low) != 0 ? low : 0;
+    return IsFinite(low) ? low : 0;
   });
 }
 
@@ -121,6 +121,17 @@ class Exchange {
       SetPart(operands_[unit / kUnitsPerFragment], unit % kUnitsPerFragment,
               ReadLds<kUnit>(read_ + unit * kUnitStride));
     });
+  }
+
+  // Whether any wave gives true. It takes the first tile's place.
+  template <typename LdsBarrier>
+  LOCKSTEP_DEVICE bool AnyWave(bool condition, const LdsBarrier& lds_barrier) const {
+    CompilerFence();
+    WriteLds(write_, static_cast<uint32_t>(condition));
+    lds_barrier();
+    uint32_t any = 0;
+    Unroll<kWaves>([&](int wave) { any |= ReadLds<4>(Opaque(read_ + wave * kWaveStride))[0]; });
+    return AnyLane(any != 0);
   }
 
   // acc + rows * what was collected.
@@ -179,6 +190,9 @@ class WaveState {
   // Where the two runs are adjacent, they are one.
   static constexpr int kKeyRun = kOrder.per_run == kRun ? 2 * kRun : kRun;
 
+  // A number for each of the lane's key channels.
+  using Keys = Vector<float, 2 * kRun>;
+
   // The channel of a lane's `element`th value, from its first.
   static constexpr int KeyOffset(int element) {
     return element / kRun * kOrder.per_run + element % kRun;
@@ -188,7 +202,6 @@ class WaveState {
                             const Place<Mma::kLayout>& place)
       : states_(states),
         first_key_(place.wave * kOrder.per_fragment + place.group * kOrder.per_group),
-        elements_(batch.key_dim * batch.value_dim),
         pitch_(states.is_value_major != 0 ? batch.key_dim : batch.value_dim),
         is_padding_(first_key_ >= batch.key_dim) {
     const int column = work.first_column + kTiles * place.index;
@@ -196,30 +209,30 @@ class WaveState {
         states.is_value_major != 0 ? column * pitch_ + first_key_ : first_key_ * pitch_ + column;
     const int number = work.sequence.number;
     const int slot = states.indices == nullptr ? number : ReadConstant(states.indices, number);
-    const int bytes = elements_ * (states.is_bf16 != 0 ? 2 : 4);
+    const int bytes = batch.key_dim * batch.value_dim * (states.is_bf16 != 0 ? 2 : 4);
     slot_bytes_ = slot >= 0 && slot < states.slots ? bytes : 0;
     in_pool_ = slot * states.slot_stride + int64_t{work.sequence.head} * bytes;
   }
 
   LOCKSTEP_DEVICE int first_key() const { return first_key_; }
-  LOCKSTEP_DEVICE int elements() const { return elements_; }
 
   LOCKSTEP_DEVICE void LoadInitial() {
     const Buffer buffer(states_.input + in_pool_, states_.input == nullptr ? 0 : slot_bytes_);
     if (states_.is_bf16 != 0) {
-      ForRuns<2>([&]<int kCount>(int offset, const auto& at) {
-        const auto words = buffer.Load<2 * kCount>(offset);
-        Unroll<kCount>([&](int i) { Set(at(i), WidenBf16(words, i)); });
-      });
+      LoadBf16(buffer);
     } else {
       ForRuns<4>([&]<int kCount>(int offset, const auto& at) {
         const auto words = buffer.Load<4 * kCount>(offset);
         Unroll<kCount>([&](int i) { Set(at(i), BitCast<float>(words[i])); });
       });
     }
-    Unroll<kTiles * 2 * kRun>([&](int i) {
-      const Entry entry = {i / kTiles, i % kTiles};
-      Set(entry, Canonical(Get(entry)));
+    ForEach([&](Entry at) { Set(at, Canonical(Get(at))); });
+  }
+
+  LOCKSTEP_DEVICE void LoadBf16(const Buffer& buffer) {
+    ForRuns<2>([&]<int kCount>(int offset, const auto& at) {
+      const auto words = buffer.Load<2 * kCount>(offset);
+      Unroll<kCount>([&](int i) { Set(at(i), WidenBf16(words, i)); });
     });
   }
 
@@ -276,6 +289,29 @@ class WaveState {
     });
   }
 
+  LOCKSTEP_DEVICE void AddTo(FiniteProbe& probe) const {
+    Unroll<2 * kTiles>([&](int i) { probe.Add(acc_[i / 2][i % 2]); });
+  }
+
+  // These three are for the careful path. Their vectors have an entry for each tile.
+  LOCKSTEP_DEVICE Vector<float, 4> Times(Keys keys) const {
+    Vector<float, 4> sums = 0;
+    ForEach([&](Entry at) { sums[at.tile] = __builtin_fmaf(Get(at), keys[at.element], sums[at.tile]); });
+    return sums;
+  }
+  LOCKSTEP_DEVICE void AddOuterProduct(Keys keys, Vector<float, 4> values) {
+    // Opaque, or gfx950 gets packed FMAs of a forbidden form.
+    ForEach([&](Entry at) {
+      Set(at, Opaque(__builtin_fmaf(keys[at.element], values[at.tile], Get(at))));
+    });
+  }
+  // Takes the other's entries, except where only this one's are finite.
+  LOCKSTEP_DEVICE void PreferFinite(const WaveState& other) {
+    ForEach([&](Entry at) {
+      Set(at, IsFinite(Get(at)) && !IsFinite(other.Get(at)) ? Get(at) : other.Get(at));
+    });
+  }
+
  private:
   struct Entry {
     int element;
@@ -287,6 +323,11 @@ class WaveState {
 
   LOCKSTEP_DEVICE float Get(Entry at) const { return acc_[at.tile][at.Half()][at.Row()]; }
   LOCKSTEP_DEVICE void Set(Entry at, float value) { acc_[at.tile][at.Half()][at.Row()] = value; }
+
+  template <typename Visit>
+  static LOCKSTEP_DEVICE void ForEach(const Visit& visit) {
+    Unroll<kTiles * 2 * kRun>([&](int i) { visit(Entry{i / kTiles, i % kTiles}); });
+  }
 
   // Calls visit<count>(offset, at) for each run of the lane's values that is adjacent in memory;
   // at(i) is its ith entry.
@@ -313,7 +354,6 @@ class WaveState {
 
   States states_;
   int first_key_;
-  int elements_;
   int pitch_;
   bool is_padding_;
   int first_element_;
@@ -350,7 +390,8 @@ class RecurrentWave {
       : work_(Work<kSlice>::template Find<kXcds>(batch)),
         state_(batch, states, work_, place_),
         shared_state_(exchange, place_),
-        updates_(exchange + kUpdateExchange, place_) {}
+        updates_(exchange + kUpdateExchange, place_),
+        exchange_(exchange) {}
 
   LOCKSTEP_DEVICE const Place<Mma::kLayout>& place() const { return place_; }
   LOCKSTEP_DEVICE int Chunks() const { return work_.sequence.Chunks(); }
@@ -383,7 +424,6 @@ class RecurrentWave {
   }
 
   LOCKSTEP_DEVICE void LoadInitialState() { state_.LoadInitial(); }
-  LOCKSTEP_DEVICE void StoreFinalState() const { state_.StoreFinal(); }
 
   // A barrier lies between each publication and its collection.
   LOCKSTEP_DEVICE void PublishState() const {
@@ -421,6 +461,7 @@ class RecurrentWave {
   State state_;
   Exchange<Mma, kTiles, sizeof(Operand)> shared_state_;
   TokenExchange updates_;
+  LdsAddress exchange_;
 };
 
 }  // namespace lockstep::gdn

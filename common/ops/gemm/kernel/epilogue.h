@@ -12,6 +12,7 @@
 #include "common/device/layout.h"
 #include "common/device/number_formats.h"
 #include "common/ops/gemm/config.h"
+#include "common/ops/gemm/kernel/careful.h"
 #include "common/ops/gemm/kernel/output.h"
 #include "common/ops/gemm/kernel/work.h"
 #include "common/ops/gemm/params.h"
@@ -69,18 +70,24 @@ class Epilogue {
                  .row_scales = vectors + 4 * work_.in_tile.row,
                  .column_scales = vectors + 4 * (kTile.m + work_.in_tile.column)};
     if (band.columns <= 0) return;
+    FiniteProbe probe;
 #pragma nounroll
     for (int index = 0; index < Tile::kRows && band.rows > 0; ++index) {
       WriteBand(tile, index, band.acc, lane);
       // A wave's LDS accesses run in order, so its lanes need no barrier to exchange data.
       __builtin_amdgcn_wave_barrier();
-      IsNarrow(c.type) ? StoreChunks<2>(band, lane) : StoreChunks<4>(band, lane);
-      if (band.columns < kColumns) StoreRaggedColumns(band, lane);
+      IsNarrow(c.type) ? StoreChunks<2>(band, lane, probe) : StoreChunks<4>(band, lane, probe);
+      if (band.columns < kColumns) StoreRaggedColumns(band, lane, probe);
       __builtin_amdgcn_wave_barrier();
       CompilerFence();
       band.origin += kBand.rows * c.stride;
       band.rows -= kBand.rows;
       band.row_scales += 4 * kBand.rows;
+    }
+    if constexpr (kConfig.Kind().MayOverflow()) {
+      if (probe.FiredInAnyLane()) [[unlikely]] {
+        TakeCarefulPath(m, n, band.columns);
+      }
     }
   }
 
@@ -100,6 +107,18 @@ class Epilogue {
     LdsAddress row_scales;
     LdsAddress column_scales;
   };
+
+  LOCKSTEP_DEVICE void TakeCarefulPath(int first_row, int first_column, int columns) const {
+    const auto& params = FreshKernelArgument<GemmParams>();
+    if (params.parts > 1) return;  // The reduction does it.
+    // Lanes read what others have stored.
+    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup", "global");
+    const int end = Min(params.m, first_row + kConfig.A().wave_extent);
+#pragma nounroll
+    for (int row = first_row + LaneId<kWaveSize>(); row < end; row += kWaveSize) {
+      RedoNonFinite(params, kConfig.Kind(), work_.batch, row, first_column, columns);
+    }
+  }
 
   LOCKSTEP_DEVICE void WriteScalesAndBias(LdsAddress vectors, int thread) const {
     const GemmOutput& c = params_.c;
@@ -167,7 +186,7 @@ class Epilogue {
 
   // The whole chunks of the band, for elements of kSize bytes.
   template <int kSize>
-  LOCKSTEP_DEVICE void StoreChunks(const Band& band, int lane) const {
+  LOCKSTEP_DEVICE void StoreChunks(const Band& band, int lane, FiniteProbe& probe) const {
     constexpr int kRun = kChunkBytes / kSize;
     constexpr int kLanesPerRow = 2 << (31 - __builtin_clz(kColumns / kRun - 1));  // A power of two.
     constexpr int kRowsPerStore = kWaveSize / kLanesPerRow;
@@ -182,6 +201,7 @@ class Epilogue {
       const int row = top + lane / kLanesPerRow;
       Vector<float, kRun> runs[kStores];
       ReadResults<kRun, kStores, kRowsPerStore>(band, row, Min(column, kColumns - kRun), runs);
+      Unroll<kStores>([&](int i) { probe.Add(runs[i]); });
       Words<kChunkBytes> chunks[kStores];
       if constexpr (kSize == 4) {
         Unroll<kStores>([&](int i) { chunks[i] = BitCast<Words<kChunkBytes>>(runs[i]); });
@@ -198,13 +218,14 @@ class Epilogue {
   }
 
   // Columns that do not fill a chunk: a lane for each row.
-  LOCKSTEP_DEVICE void StoreRaggedColumns(const Band& band, int lane) const {
+  LOCKSTEP_DEVICE void StoreRaggedColumns(const Band& band, int lane, FiniteProbe& probe) const {
     if (lane >= Min(band.rows, kBand.rows)) return;
     const int size = IsNarrow(params_.c.type) ? 2 : 4;
 #pragma nounroll
     for (int column = band.columns & (size == 2 ? -8 : -4); column < band.columns; ++column) {
       Vector<float, 1> result[1];
       ReadResults<1, 1, 0>(band, lane, column, result);
+      probe.Add(result[0][0]);
       StoreElement(band.origin + lane * params_.c.stride + column * size, params_.c.type,
                    BitCast<uint32_t>(result[0]));
     }

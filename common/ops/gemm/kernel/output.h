@@ -37,8 +37,17 @@ LOCKSTEP_DEVICE float VectorValue(const GemmVector& vector, uint32_t bits, float
   return vector.data == nullptr ? if_absent : value;
 }
 
+LOCKSTEP_DEVICE float ValueOf(const GemmVector& vector, int batch, int index, float if_absent) {
+  return VectorValue(vector, FetchVectorBits(vector, batch, index), if_absent);
+}
+
 LOCKSTEP_DEVICE bool IsNarrow(DataType type) {
   return type == DataType::kF16 || type == DataType::kBf16;
+}
+
+LOCKSTEP_DEVICE char* ElementOf(const GemmOutput& c, int batch, int row, int column) {
+  return c.data + batch * c.batch_stride + row * c.stride +
+         int64_t{column} * (IsNarrow(c.type) ? 2 : 4);
 }
 
 // `bits` are an f32, or an i32 that is stored as it is.
