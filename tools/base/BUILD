@@ -52,6 +52,22 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "params",
+    srcs = ["params.cc"],
+    hdrs = ["params.h"],
+    copts = ["-O0"],
+    deps = [
+        ":errors",
+        ":strict_json",
+        "//common:data_type",
+        "//common/runtime:status_macros",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+lockstep_cc_library(
     name = "printable",
     srcs = ["printable.cc"],
     hdrs = ["printable.h"],

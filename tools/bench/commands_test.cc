@@ -53,7 +53,7 @@ std::string Invoke(const base::Command& command, const std::vector<std::string>&
 std::vector<std::string> Shortlist(const Problem& problem) {
   std::vector<std::string> names;
   const auto peers = AiterCheckout::Open(Checkout())->Shortlist(problem, Arch::kGfx942, 304);
-  for (const Contender& peer : *peers) names.push_back(peer.name + (peer.is_aside ? " aside" : ""));
+  for (const Contender& peer : *peers) names.push_back(peer.name);
   return names;
 }
 
@@ -77,7 +77,7 @@ TEST(AiterCheckout, ShortlistsWhatSuitsTheProblem) {
               ElementsAre(HasSubstr("16x128 split"), HasSubstr("112x256")));
   EXPECT_THAT(Shortlist(GemmOf(GemmType::kScaledI8, Arch::kGfx942, 16, 1000, 8192)), ElementsAre());
   EXPECT_THAT(Shortlist(AttentionOf({.requests = {{4096, 4096}}, .causal = true})),
-              ElementsAre("fwd_hd128_bf16_causal_rtna aside", "fwd_hd128_bf16_causal_rtne"));
+              ElementsAre("fwd_hd128_bf16_causal_rtna", "fwd_hd128_bf16_causal_rtne"));
 }
 
 TEST(Limit, MatchesThePublishedPeaks) {

@@ -1,11 +1,13 @@
 #include "tools/bench/report.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tools/base/printable.h"
 #include "tools/bench/timing/json_values.h"
 
 namespace lockstep::bench {
@@ -57,6 +59,62 @@ std::string Heading(const BenchRow& row, const std::string& indent) {
                               "kernel"));
 }
 
+const char* StandingName(Standing standing) {
+  constexpr std::array kNames = {"strong", "neighbouring", "weak"};
+  return kNames.at(static_cast<size_t>(standing));
+}
+
+struct GeometricMean {
+  void Add(double value) {
+    log_sum += std::log(value);
+    ++count;
+  }
+  std::optional<double> Value() const {
+    return count == 0 ? std::nullopt : std::optional(std::exp(log_sum / count));
+  }
+
+  double log_sum = 0;
+  int count = 0;
+};
+
+struct Means {
+  Arch arch;
+  std::string op;  // Or "all".
+  int refused = 0;
+  GeometricMean share;
+  GeometricMean ratio;  // To strong peers.
+};
+
+std::vector<Means> MeansOf(std::span<const BenchRow> rows) {
+  std::vector<Means> all;
+  for (const BenchRow& row : rows) {
+    for (const std::string& op : {std::string("all"), row.op}) {
+      auto means = std::ranges::find_if(
+          all, [&](const Means& each) { return each.arch == row.arch && each.op == op; });
+      if (means == all.end()) means = all.insert(all.end(), {row.arch, op});
+      if (!row.refusal.empty()) {
+        ++means->refused;
+        continue;
+      }
+      means->share.Add(row.limit_cycles / row.ours.timing.cycles);
+      if (row.peer && row.peer->standing == Standing::kStrong) means->ratio.Add(*Ratio(row));
+    }
+  }
+  return all;
+}
+
+std::string MeansText(const std::vector<Means>& all) {
+  std::string text = absl::StrFormat("\n%-20s%10s%10s%10s%16s%10s\n", "Geometric means", "refused",
+                                     "served", "% limit", "strong peers", "vs those");
+  for (const Means& means : all) {
+    absl::StrAppendFormat(&text, "%-9s%-11s%10d%10d%10s%16d%10s\n", std::string(ArchName(means.arch)),
+                          means.op, means.refused, means.share.count,
+                          Cell(means.share.Value(), 0, 100), means.ratio.count,
+                          Cell(means.ratio.Value(), 2));
+  }
+  return text;
+}
+
 Json RunJson(const TimedRun& run) {
   Json json = {{"kernel", run.kernel},
                {"microseconds", run.timing.microseconds},
@@ -74,34 +132,35 @@ Json RunJson(const TimedRun& run) {
 
 std::string BenchText(std::span<const BenchRow> rows) {
   std::string text;
-  std::vector<std::string> caveats;
+  std::vector<std::string> remarks;
   size_t width = 24;
-  for (const BenchRow& row : rows) width = std::max(width, row.name.size());
-  const auto label = [width](std::string words) { return words.append(width - words.size(), ' '); };
+  for (const BenchRow& row : rows) width = std::max(width, base::PrintableLine(row.name).size());
+  const auto label = [width](const std::string& words) {
+    return absl::StrFormat("%-*s", width, base::PrintableLine(words));
+  };
   for (size_t i = 0; i < rows.size(); ++i) {
     const BenchRow& row = rows[i];
     if (i == 0 || row.device != rows[i - 1].device)
       text += (i > 0 ? "\n" : "") + Heading(row, label(""));
+    if (!row.refusal.empty()) {
+      absl::StrAppend(&text, label(row.name), "  refused: ", base::PrintableLine(row.refusal), "\n");
+      continue;
+    }
     text += label(row.name) + RunColumns(row, row.ours, Ratio(row), row.ours.kernel);
     if (!row.peer) continue;
-    std::string name = row.peer->contender;
-    if (const std::string& caveat = row.peer->caveat; !caveat.empty()) {
-      const size_t index = std::ranges::find(caveats, caveat) - caveats.begin();
-      if (index == caveats.size()) caveats.push_back(caveat);
+    std::string name = base::PrintableLine(row.peer->contender);
+    if (const std::string& remark = row.peer->remark; !remark.empty()) {
+      const size_t index = std::ranges::find(remarks, remark) - remarks.begin();
+      if (index == remarks.size()) remarks.push_back(remark);
       absl::StrAppend(&name, " [", index + 1, "]");
     }
-    text += label("  fastest peer") + RunColumns(row, *row.peer, std::nullopt, name);
-    if (!row.aside) continue;
-    text +=
-        label("  other rounding") + RunColumns(row, *row.aside, std::nullopt, row.aside->contender);
+    text += label(absl::StrCat("  ", StandingName(row.peer->standing), " peer")) +
+            RunColumns(row, *row.peer, std::nullopt, name);
   }
-  for (size_t i = 0; i < caveats.size(); ++i) {
-    absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1, "] Not like for like: ", caveats[i],
-                    ".\n");
+  for (size_t i = 0; i < remarks.size(); ++i) {
+    absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1, "] About that peer: ", base::PrintableLine(remarks[i]), ".\n");
   }
-  if (std::ranges::any_of(rows, [](const BenchRow& row) { return !row.peer; })) {
-    text += "\nA case has no peer if nothing in --peers (AITER) or --triton serves it.\n";
-  }
+  if (rows.size() > 1) text += MeansText(MeansOf(rows));
   return text;
 }
 
@@ -109,6 +168,7 @@ std::string BenchJson(std::span<const BenchRow> rows) {
   Json list = Json::array();
   for (const BenchRow& row : rows) {
     const std::optional<TimedRun>& peer = row.peer;
+    const bool is_served = row.refusal.empty();
     list.push_back({{"arch", ArchName(row.arch)},
                     {"op", row.op},
                     {"case", row.name},
@@ -116,18 +176,28 @@ std::string BenchJson(std::span<const BenchRow> rows) {
                     {"evidence", row.evidence},
                     {"uncalibrated", IsUncalibrated(row)},
                     {"device", row.device},
-                    {"cycles", std::llround(row.ours.timing.cycles)},
-                    {"limit_cycles", std::llround(row.limit_cycles)},
+                    {"reason", is_served ? Json() : Json(row.refusal)},
+                    {"cycles", is_served ? Json(std::llround(row.ours.timing.cycles)) : Json()},
+                    {"limit_cycles", is_served ? Json(std::llround(row.limit_cycles)) : Json()},
                     {"peer", peer ? Json(peer->contender) : Json()},
                     {"peer_cycles", peer ? Json(std::llround(peer->timing.cycles)) : Json()},
                     {"ratio", OrNull(Ratio(row))},
-                    {"peer_caveat", peer && !peer->caveat.empty() ? Json(peer->caveat) : Json()},
-                    {"other_rounding_cycles",
-                     row.aside ? Json(std::llround(row.aside->timing.cycles)) : Json()},
-                    {"details", RunJson(row.ours)},
+                    {"peer_standing", peer ? Json(StandingName(peer->standing)) : Json()},
+                    {"peer_caveat", peer && !peer->remark.empty() ? Json(peer->remark) : Json()},
+                    {"details", is_served ? RunJson(row.ours) : Json()},
                     {"peer_details", peer ? RunJson(*peer) : Json()}});
   }
-  return JsonText({{"rows", list}});
+  Json means = Json::array();
+  for (const Means& each : MeansOf(rows)) {
+    means.push_back({{"arch", ArchName(each.arch)},
+                     {"op", each.op},
+                     {"refused", each.refused},
+                     {"served", each.share.count},
+                     {"share_of_limit", OrNull(each.share.Value())},
+                     {"with_strong_peer", each.ratio.count},
+                     {"ratio", OrNull(each.ratio.Value())}});
+  }
+  return JsonText({{"rows", list}, {"means", means}});
 }
 
 }  // namespace lockstep::bench

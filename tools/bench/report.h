@@ -17,11 +17,11 @@ struct BenchRow {
   std::string name;
   std::string numerics;
   std::string evidence;
+  std::string refusal;  // Why the library does not serve it. All that follows is then empty.
   double multiplications = 0;
   double limit_cycles = 0;
   TimedRun ours;
-  std::optional<TimedRun> peer;   // The fastest.
-  std::optional<TimedRun> aside;  // See Contender::is_aside.
+  std::optional<TimedRun> peer;  // The fastest of those with the best standing.
 };
 
 // Rows of one device must be adjacent.

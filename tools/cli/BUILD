@@ -36,7 +36,7 @@ lockstep_cc_library(
         "//conformance/support:safetensors",
         "//conformance/support:tensor",
         "//tools/base:errors",
-        "//tools/base:strict_json",
+        "//tools/base:params",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
@@ -73,6 +73,8 @@ lockstep_cc_library(
     deps = PROBLEMS + [
         ":call_file",
         ":custom_mask",
+        "//tools/base:params",
+        "//tools/bench/calls:attention_params",
         "//:lockstep",
         "//common:data_type",
         "//common:operator",

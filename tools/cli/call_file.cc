@@ -10,20 +10,19 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/runtime/status_macros.h"
+#include "tools/base/errors.h"
 #include "tools/base/names.h"
-#include "tools/base/strict_json.h"
 #include "tools/cli/numbers.h"
 
 namespace lockstep::cli {
 namespace {
 
 template <typename Map>
-absl::Status RefuseOthers(const Map& given, const std::vector<std::string>& known,
-                          const std::string& kind, bool allow_expected) {
+absl::Status RefuseOthers(const Map& given, const std::vector<std::string>& known) {
   for (const auto& [name, value] : given) {
     if (std::ranges::count(known, name) > 0) continue;
-    if (allow_expected && name.starts_with(kExpectedPrefix)) continue;
-    return base::Invalid("the ", kind, " ", base::Quoted(name),
+    if (name.starts_with(kExpectedPrefix)) continue;
+    return base::Invalid("the input ", base::Quoted(name),
                          " is not supported; this operator takes ", absl::StrJoin(known, ", "));
   }
   return absl::OkStatus();
@@ -106,23 +105,8 @@ absl::Status CheckCall(const Metadata& metadata, const std::vector<std::string>&
 }  // namespace
 
 absl::StatusOr<Params> ParseParams(const Safetensors& file, const std::string& key) {
-  Params params;
-  if (!file.metadata.contains(key)) return params;
-  LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json json,
-                            base::ParseJsonObject(file.metadata.at(key), key));
-  for (const auto& [name, value] : json.items()) {
-    if (value.is_boolean()) {
-      params[name] = value.get<bool>();
-    } else if (value.is_number()) {
-      params[name] = value.get<double>();
-    } else if (value.is_string()) {
-      params[name] = value.get<std::string>();
-    } else {
-      return base::Invalid(base::Quoted(name), " in ", key,
-                           " is not a boolean, a number or a string");
-    }
-  }
-  return params;
+  if (!file.metadata.contains(key)) return Params();
+  return base::ParseParams(file.metadata.at(key), key);
 }
 
 std::string OpOf(const Metadata& metadata) {
@@ -140,10 +124,9 @@ absl::StatusOr<CallFile> CallFile::Read(const std::string& path,
 
 absl::Status CallFile::AcceptOnly(const std::vector<std::string>& input_names,
                                   const std::vector<std::string>& param_names) const {
-  LOCKSTEP_RETURN_IF_ERROR(RefuseOthers(file.tensors, input_names, "input", true));
-  LOCKSTEP_RETURN_IF_ERROR(RefuseOthers(file.other_tensors, input_names, "input", true));
-  LOCKSTEP_RETURN_IF_ERROR(RefuseStrayOptions(file, input_names, param_names));
-  return RefuseOthers(params, param_names, "parameter", false);
+  LOCKSTEP_RETURN_IF_ERROR(RefuseOthers(file.tensors, input_names));
+  LOCKSTEP_RETURN_IF_ERROR(RefuseOthers(file.other_tensors, input_names));
+  return RefuseStrayOptions(file, input_names, param_names);
 }
 
 absl::StatusOr<std::vector<int32_t>> CallFile::Indices(const std::string& name) const {

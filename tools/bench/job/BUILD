@@ -32,6 +32,7 @@ lockstep_cc_library(
         ":problem",
         "//:hip_runtime",
         "//common:data_type",
+        "//common:operator",
         "//common/device:layout",
         "//common/runtime:device",
         "//common/runtime:status_macros",

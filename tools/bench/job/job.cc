@@ -11,6 +11,11 @@ void* Job::Zeros(const std::string& name, int64_t bytes) {
   return operands.Input(name, conformance::RepeatedByte(0, DataType::kU8, {bytes}));
 }
 
+absl::StatusOr<KernelPlan> PlanOrRefusal(absl::StatusOr<KernelPlan> plan) {
+  if (plan.ok()) return plan;
+  return absl::UnimplementedError(plan.status().message());
+}
+
 absl::StatusOr<CheckReport> RunInFull(const Job& job) {
   LOCKSTEP_RETURN_IF_ERROR(job.launch());
   LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running " + job.kernel));

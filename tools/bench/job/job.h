@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/operator.h"
 #include "conformance/support/operands.h"
 #include "tools/bench/job/output_check.h"
 #include "tools/bench/job/problem.h"
@@ -25,21 +26,33 @@ struct Job {
   conformance::Operands operands;
   // Enqueues the work on the null stream. May be called again.
   std::function<absl::Status()> launch;
+  // So many of the first launches write data that steers the later ones, so a model must run all
+  // their workgroups.
+  int steering_launches = 0;
   std::function<absl::StatusOr<CheckReport>(const CheckOptions&)> check;
   // Set if several workgroups contribute to each output element, so that a sample of them leaves
   // nothing to check. This small problem is then run in full and checked instead.
   std::optional<Problem> stand_in;
 };
 
+// What a comparison with a peer is worth, the most first. Only strong ones enter a headline.
+enum class Standing : uint8_t {
+  kStrong,     // Its authors tuned it on this chip, and ship it to users.
+  kNeighbour,  // Likewise, but it solves a neighbouring problem.
+  kWeak,
+};
+
 // One implementation, with its settings.
 struct Contender {
   std::string name;
-  std::string caveat;  // Why it is a weak peer, if it is.
-  // It rounds more cheaply than Lockstep may, so it is shown beside the peer and sets no target.
-  bool is_aside = false;
+  Standing standing = Standing::kStrong;
+  std::string remark;  // How it differs from our call, or why it is weak. It starts with "it".
   // Gives kUnimplemented, with the reason, for a problem that it does not serve.
   std::function<absl::StatusOr<Job>(const Problem&)> prepare;
 };
+
+// The library's query, with any refusal as kUnimplemented.
+absl::StatusOr<KernelPlan> PlanOrRefusal(absl::StatusOr<KernelPlan> plan);
 
 // Runs every workgroup, and checks that the whole output is written and right.
 absl::StatusOr<CheckReport> RunInFull(const Job& job);

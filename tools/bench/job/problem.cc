@@ -44,6 +44,17 @@ bool AllEqual(const Values& values) {
   return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
 }
 
+// The first two, and the first of up to two further kinds, once `shortened` has made them so.
+template <typename Values, typename Shortened>
+Values FewOfEachKind(const Values& values, const Shortened& shortened) {
+  Values few;
+  for (const auto& value : values) {
+    if (few.size() < 2 || (few.size() < 4 && std::ranges::count(few, shortened(value)) == 0))
+      few.push_back(shortened(value));
+  }
+  return few;
+}
+
 struct Extent {
   const char* name;
   int64_t value;
@@ -72,13 +83,22 @@ absl::Status ValidateOne(const GemmProblem& p) {
 }
 
 absl::Status ValidateOne(const AttentionProblem& p) {
-  const auto [queries, keys] = p.Longest();
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t slots = 0;
+  for (const conformance::Request& request : p.requests) {
+    queries += request.queries;
+    keys += request.keys;
+    slots += request.keys + p.page_size;
+  }
   const int64_t batch = std::ssize(p.requests);
   absl::Status extents = CheckExtents({{"the batch", batch, kMaxExtent},
                                        {"the number of heads", p.q_heads, kMaxHeads},
                                        {"the number of KV heads", p.kv_heads, kMaxHeads},
                                        {"the number of queries", queries, kMaxExtent},
-                                       {"the number of keys", keys, kMaxExtent},
+                                       {"the number of keys", keys, kMaxKeys},
+                                       {"the number of slots", slots, kMaxKeys},
+                                       {"the longest request", p.Longest().keys, kMaxExtent},
                                        {"d_qk", p.dim, kMaxHeadChannels},
                                        {"d_v", p.ValueDim(), kMaxHeadChannels}});
   if (!extents.ok()) return extents;
@@ -86,7 +106,7 @@ absl::Status ValidateOne(const AttentionProblem& p) {
     return absl::InvalidArgumentError(
         absl::StrCat(p.q_heads, " heads cannot share ", p.kv_heads, " KV heads evenly"));
   }
-  return CheckLargestTensor(batch * std::max(queries * p.q_heads, keys * p.kv_heads) *
+  return CheckLargestTensor(std::max(queries * p.q_heads, slots * p.kv_heads) *
                             std::max(p.dim, p.ValueDim()));
 }
 
@@ -105,7 +125,7 @@ absl::Status ValidateOne(const GdnProblem& p) {
     return absl::InvalidArgumentError(
         absl::StrCat(p.heads, " heads cannot share ", p.key_heads, " key heads evenly"));
   }
-  const int64_t states = std::max(p.Chunks(), p.Sequences());
+  const int64_t states = std::max(p.is_scan ? p.Chunks() : 0, p.Sequences());
   return CheckLargestTensor(p.heads *
                             std::max(states * p.d_k * p.d_v, p.Tokens() * std::max(p.d_k, p.d_v)));
 }
@@ -152,6 +172,8 @@ std::string DescribeOne(const GdnProblem& p) {
 
 }  // namespace
 
+DataType NativeFp8(Arch arch) { return FormatOf(GemmType::kScaledFp8, arch).input; }
+
 std::string_view GemmTypeName(GemmType type) {
   return kGemmFormats.at(static_cast<size_t>(type)).name;
 }
@@ -194,10 +216,10 @@ bool HasEqualRequests(const AttentionProblem& problem) { return AllEqual(problem
 AttentionProblem StandIn(AttentionProblem problem) {
   problem.q_heads /= problem.kv_heads;
   problem.kv_heads = 1;
-  if (!HasEqualRequests(problem)) return problem;
-  const auto [queries, keys] = problem.Longest();
-  problem.requests.assign(std::min<size_t>(problem.requests.size(), 2),
-                          {std::min<int64_t>(queries, 80), std::min<int64_t>(keys, 2100)});
+  problem.requests = FewOfEachKind(problem.requests, [](conformance::Request request) {
+    return conformance::Request{std::min<int64_t>(request.queries, 80),
+                                std::min<int64_t>(request.keys, 2100)};
+  });
   return problem;
 }
 
@@ -205,6 +227,15 @@ GdnProblem GdnOf(GdnProblem problem) {
   problem.is_dense = AllEqual(problem.lengths);
   problem.l2norm_qk = true;
   problem.g_base = GdnGateBase::kTwo;
+  return problem;
+}
+
+GdnProblem StandIn(GdnProblem problem) {
+  problem.lengths = FewOfEachKind(problem.lengths, [](int64_t n) { return std::min<int64_t>(n, 70); });
+  problem.heads /= problem.key_heads;
+  problem.key_heads = 1;
+  std::erase_if(problem.indices, [&](int32_t slot) { return slot >= problem.Sequences(); });
+  problem.pool_slots = std::ssize(problem.indices);
   return problem;
 }
 

@@ -35,6 +35,7 @@ enum class GemmType : uint8_t {
   kMxfp4,
 };
 
+DataType NativeFp8(Arch arch);
 std::string_view GemmTypeName(GemmType type);
 
 // B is [n, k], block scales have the orders that AITER also asks for, and the library may split k.
@@ -54,8 +55,10 @@ AttentionProblem StandIn(AttentionProblem problem);
 // As fla-core has it: q and k are normalised, the scan's gates have base 2, and sequences of equal
 // length are a dense batch.
 GdnProblem GdnOf(GdnProblem problem);
+GdnProblem StandIn(GdnProblem problem);
 
 inline constexpr int64_t kMaxExtent = int64_t{1} << 20;
+inline constexpr int64_t kMaxKeys = int64_t{1} << 26;  // Of all requests.
 inline constexpr int64_t kMaxHeads = 1024;
 inline constexpr int64_t kMaxHeadChannels = 1024;
 inline constexpr int64_t kMaxTensorElements = int64_t{1} << 33;

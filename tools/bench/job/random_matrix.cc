@@ -47,6 +47,8 @@ std::pair<uint32_t, uint32_t> DrawPair(DataType type, conformance::Random& rando
 
 }  // namespace
 
+double TypicalSize(DataType fp8) { return fp8 == DataType::kF8E4M3Fnuz ? 128 : 256; }
+
 HostTensor RandomMatrix(std::string_view name, DataType type, int64_t rows, int64_t columns,
                         int64_t distinct_elements) {
   // Values come in pairs of opposite sign, so that long sums do not drift.

@@ -19,4 +19,7 @@ inline constexpr uint64_t kSeed = 1;
 conformance::HostTensor RandomMatrix(std::string_view name, DataType type, int64_t rows,
                                      int64_t columns, int64_t distinct_elements = 2 << 20);
 
+// About the RMS of such a matrix of fp8, as a power of two.
+double TypicalSize(DataType fp8);
+
 }  // namespace lockstep::bench

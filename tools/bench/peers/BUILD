@@ -26,3 +26,20 @@ lockstep_cc_library(
         "@com_google_absl//absl/strings:str_format",
     ],
 )
+
+lockstep_cc_library(
+    name = "sources",
+    srcs = ["sources.cc"],
+    hdrs = ["sources.h"],
+    copts = ["-O0"],
+    deps = [
+        "//common/runtime:device",
+        "//common/runtime:status_macros",
+        "//tools/base:command",
+        "//tools/bench/job",
+        "//tools/bench/peers/aiter",
+        "//tools/bench/peers/triton",
+        "//tools/bench/timing",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)

@@ -21,8 +21,8 @@ sim::MatrixType MatrixTypeOf(DataType type, Arch arch) {
     case DataType::kF8E4M3:
     case DataType::kF8E4M3Fnuz:  // Either is held to the rate of the chip's own format.
       return arch == Arch::kGfx942 ? sim::MatrixType::kE4m3Fnuz : sim::MatrixType::kE4m3;
-    case DataType::kF4E2M1x2:  // gfx942 has to widen it.
-      return arch == Arch::kGfx942 ? sim::MatrixType::kE4m3Fnuz : sim::MatrixType::kE2m1;
+    case DataType::kF4E2M1x2:
+      return sim::MatrixType::kE2m1;
     default:
       return sim::MatrixType::kBf16;
   }
@@ -50,10 +50,11 @@ Work WorkOfOne(const GemmProblem& p, Arch arch) {
   const auto scale_bytes = [&](Scaling kind, bool of_b) {
     return conformance::ElementCount(ScaleShape(p, of_b)) * (kind == Scaling::kMx ? 1 : 4);
   };
+  const bool lacks_instruction = arch == Arch::kGfx942 && p.a_scale == Scaling::kMx;
   return {static_cast<double>(p.m) * p.n * p.k,
           (p.m + p.n) * p.k * BitsOf(p.input) / 8.0 + p.m * p.n * SizeOf(p.output) +
               scale_bytes(p.a_scale, false) + scale_bytes(p.b_scale, true),
-          PeakRate(p.input, arch)};
+          PeakRate(lacks_instruction ? DataType::kBf16 : p.input, arch)};
 }
 
 Work WorkOfOne(const AttentionProblem& p, Arch arch) {
@@ -62,13 +63,18 @@ Work WorkOfOne(const AttentionProblem& p, Arch arch) {
       p.dim * SizeOf(p.type) + p.ValueDim() * SizeOf(p.OutputType()) + (p.lse ? 4 : 0);
   Work work = {.multiplications_per_cu_cycle = PeakRate(p.type, arch)};
   for (const conformance::Request& request : p.requests) {
-    const double queries = request.queries;
-    const double keys = request.keys;
-    const double seeing = std::min(queries, keys);
-    const double pairs = p.causal ? seeing * (keys - (seeing - 1) / 2) : queries * keys;
+    const auto [queries, keys] = request;
+    // Queries are aligned with the last keys.
+    const auto first_seen = [&](int64_t query) {
+      return p.window_left < 0 ? 0 : std::max<int64_t>(0, keys - queries + query - p.window_left);
+    };
+    double pairs = 0;
+    for (int64_t i = 0; i < queries; ++i)
+      pairs += std::max<int64_t>(0, (p.causal ? keys - queries + i + 1 : keys) - first_seen(i));
     work.multiplications += p.q_heads * pairs * channels;
+    const double seen = queries == 0 ? 0 : keys - first_seen(0);
     work.compulsory_bytes +=
-        queries * p.q_heads * query_bytes + keys * p.kv_heads * channels * SizeOf(p.CacheType());
+        queries * p.q_heads * query_bytes + seen * p.kv_heads * channels * SizeOf(p.CacheType());
   }
   return work;
 }

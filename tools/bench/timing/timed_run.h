@@ -23,7 +23,8 @@ struct KernelCounts {
 struct TimedRun {
   std::string contender;
   std::string kernel;
-  std::string caveat;
+  Standing standing = Standing::kStrong;
+  std::string remark;
   Timing timing;
   CheckReport check;
   KernelCounts counts;

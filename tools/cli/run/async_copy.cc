@@ -31,7 +31,7 @@ absl::StatusOr<CallResult> RunAsyncCopy(Reader& in, Numerics numerics) {
   const Range rows = RangeOf(in, "first_row", "rows", x.shape()[0]);
   const Range columns = RangeOf(in, "first_column", "columns", x.shape()[1]);
   in.RequireOutput("y", x.type(), {rows.count, columns.count});
-  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
 
   conformance::CopyProblem p = {.numerics = numerics};
   Operands operands;

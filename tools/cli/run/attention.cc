@@ -8,6 +8,7 @@
 
 #include "conformance/attention/operands.h"
 #include "lockstep.h"
+#include "tools/bench/calls/attention_params.h"
 #include "tools/cli/run/custom_mask.h"
 #include "tools/cli/run/operators.h"
 #include "tools/cli/run/reader.h"
@@ -29,26 +30,12 @@ struct Call {
   HeadsShape Keys() const { return HeadsShape::Of(inputs.k.shape(), problem.k); }
 };
 
-std::optional<DataType> OutputType(Reader& in) {
-  return in.Type("out_dtype", {DataType::kF16, DataType::kBf16, DataType::kF32});
-}
-
-LseBase BaseOf(Reader& in) {
-  return static_cast<LseBase>(in.Choice("lse_base", {"e", "2"}).value_or(0));
-}
-
 // What prefill and MHA read alike.
 Call ReadShared(Reader& in, size_t q_rank, size_t kv_rank, Numerics numerics) {
   Call call = {.problem = {.numerics = numerics}};
   auto& [p, inputs, indices] = call;
   p.q.head_major = p.o.head_major = q_rank == 4;
-  p.causal = in.Param<bool>("causal").value_or(false);
-  p.sm_scale = in.Param<double>("sm_scale");
-  p.k.head_major = p.v.head_major =
-      in.Choice("kv_layout", {"NHD", "HND"}).value_or(p.q.head_major ? 1 : 0) == 1;
-  p.output = OutputType(in);
-  p.lse = BaseOf(in);
-  p.parts = in.Integer("kv_splits", 0);
+  bench::ReadAttentionParams(in, p);
 
   inputs.q = in.Tensor("q", Shape(q_rank, kAny));
   inputs.k = in.Tensor("k", Shape(kv_rank, kAny));
@@ -89,13 +76,9 @@ void ReadPages(Reader& in, bool paged, Call& call) {
 
 void ReadOptions(Reader& in, Call& call) {
   auto& [p, inputs, indices] = call;
-  conformance::ForEachScalarOption(
-      [&](const char* name, auto field, auto) { in.Override(name, call.problem.*field); });
-  const std::optional<double> theta = in.Param<double>("rope_theta");
-  const std::optional<double> scale = in.Param<double>("rope_scale");
-  if (theta) p.rope = {*theta, scale.value_or(1)};
-  in.Require(theta || (!scale && !in.Has("q_positions") && !in.Has("kv_position_offsets")),
-             "rope_scale, q_positions and kv_position_offsets need rope_theta");
+  bench::ReadPrefillParams(in, p);
+  in.Require(p.rope || (!in.Has("q_positions") && !in.Has("kv_position_offsets")),
+             "q_positions and kv_position_offsets need rope_theta");
 
   const int64_t requests = p.dense ? 1 : std::ssize(indices["qo_indptr"]) - 1;
   if (in.Takes("sinks")) inputs.sinks = in.Tensor("sinks", {p.q_heads}, DataType::kF32);
@@ -128,7 +111,7 @@ absl::Status UploadCall(Reader& in, Call& call, Operands& operands) {
   in.RequireOutput("o", call.problem.OutputType(), shape);
   shape.pop_back();
   in.RequireOutput("lse", DataType::kF32, shape);
-  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
   call.problem.requests = RequestsOf(call);
   Upload(call.problem, call.inputs, operands);
   for (const auto& [name, values] : call.indices) operands.Input(name, IndexTensor(values));
@@ -202,8 +185,8 @@ absl::StatusOr<CallResult> RunMergeAttention(Reader& in, Numerics numerics) {
                                        .heads = heads,
                                        .dim = dim,
                                        .part_type = part_o.type(),
-                                       .output = OutputType(in).value_or(part_o.type()),
-                                       .base = BaseOf(in),
+                                       .output = bench::ReadOutputType(in).value_or(part_o.type()),
+                                       .base = bench::ReadLseBase(in),
                                        .accumulate = in.Has("o"),
                                        .numerics = numerics};
   HostTensor part_lse = in.Tensor("part_lse", {parts, tokens, heads}, DataType::kF32);
@@ -214,7 +197,7 @@ absl::StatusOr<CallResult> RunMergeAttention(Reader& in, Numerics numerics) {
   };
   output("o", p.output, {tokens, heads, dim});
   output("lse", DataType::kF32, {tokens, heads});
-  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
 
   Operands operands;
   Upload(p, part_o, Resized(std::move(part_lse), {parts, tokens, heads, 1}), operands);

@@ -78,7 +78,7 @@ absl::StatusOr<CallResult> RunEither(Reader& in, bool is_scan, Numerics numerics
   output(is_scan ? "v_new" : "o", DataType::kBf16, {tokens, p.heads, p.d_v});
   output("final_state", DataType::kF32, states(p.Sequences()));
   if (is_scan) output("h", DataType::kBf16, states(p.Chunks()));
-  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
 
   Operands operands;
   Upload(inputs, operands);

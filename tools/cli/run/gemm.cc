@@ -217,10 +217,10 @@ absl::StatusOr<CallResult> RunGemm(Reader& in, Numerics numerics) {
   GemmProblem p = {.input = type == DataType::kU8 ? DataType::kF4E2M1x2 : type,
                    .numerics = numerics};
   const bool preshuffle = ReadParams(in, p);
-  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
   SetShape(in, inputs, p);
   SetScalesAndBias(in, inputs, p);
-  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
 
   Operands operands;
   Upload(p,

@@ -1,43 +1,16 @@
 #include "tools/cli/run/reader.h"
 
 #include <algorithm>
-#include <cmath>
-
-#include "absl/strings/str_join.h"
 
 namespace lockstep::cli {
 
-void Reader::Note(const std::string& name, std::vector<std::string>& names) {
-  if (std::ranges::count(names, name) == 0) names.push_back(name);
+void Reader::NoteInput(const std::string& name) {
+  if (std::ranges::count(inputs_, name) == 0) inputs_.push_back(name);
 }
 
-absl::Status Reader::Verdict() const {
-  LOCKSTEP_RETURN_IF_ERROR(call_.AcceptOnly(inputs_, params_));
-  return status_;
-}
-
-int64_t Reader::Integer(const std::string& name, int64_t fallback) {
-  const double value = Param<double>(name).value_or(fallback);
-  const bool whole = value == std::floor(value) && std::abs(value) <= 0x1p53;
-  Require(whole, "the parameter '", name, "' must be a whole number of at most 2^53");
-  return whole ? static_cast<int64_t>(value) : fallback;
-}
-
-std::optional<size_t> Reader::Choice(const std::string& name,
-                                     const std::vector<std::string>& names) {
-  const std::optional<std::string> value = Param<std::string>(name);
-  if (!value) return std::nullopt;
-  const size_t index = std::ranges::find(names, *value) - names.begin();
-  Require(index < names.size(), name, " is ", base::Quoted(*value), "; expected one of ",
-          absl::StrJoin(names, ", "));
-  return index % names.size();
-}
-
-std::optional<DataType> Reader::Type(const std::string& name, const std::vector<DataType>& types) {
-  std::vector<std::string> names(types.size());
-  std::ranges::transform(types, names.begin(), DataTypeName);
-  const std::optional<size_t> index = Choice(name, names);
-  return index ? std::optional(types[*index]) : std::nullopt;
+absl::Status Reader::CallVerdict() const {
+  LOCKSTEP_RETURN_IF_ERROR(call_.AcceptOnly(inputs_, asked()));
+  return Verdict();
 }
 
 Shape Reader::ShapeOf(const std::string& name, size_t rank) {
@@ -49,12 +22,12 @@ Shape Reader::ShapeOf(const std::string& name, size_t rank) {
 }
 
 bool Reader::Takes(const std::string& name) {
-  Note(name, inputs_);
+  NoteInput(name);
   return Has(name);
 }
 
 HostTensor Reader::Tensor(const std::string& name) {
-  Note(name, inputs_);
+  NoteInput(name);
   if (Take(FindTensor(call_.file, name)) == nullptr) return {};
   return std::exchange(call_.file.tensors.at(name), {});
 }
@@ -75,7 +48,7 @@ HostTensor Reader::Tensor(const std::string& name, const Shape& shape,
 }
 
 std::vector<int32_t> Reader::Indices(const std::string& name, int64_t count) {
-  Note(name, inputs_);
+  NoteInput(name);
   std::vector<int32_t> indices = Take(call_.Indices(name));
   Require(count == kAny || std::ssize(indices) == count, "tensor '", name, "' has ", indices.size(),
           " entries, not ", count);

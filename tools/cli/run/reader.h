@@ -16,6 +16,7 @@
 #include "conformance/support/operands.h"
 #include "conformance/support/tensor.h"
 #include "tools/base/errors.h"
+#include "tools/base/params.h"
 #include "tools/cli/call_file.h"
 
 namespace lockstep::cli {
@@ -36,40 +37,14 @@ struct CallResult {
 };
 
 // An operator takes the parameters and inputs that it asks for here, so it must ask for all of them
-// before it calls Verdict(). Reading goes on after an error, with empty values.
-class Reader {
+// before it calls CallVerdict(). Reading goes on after an error, with empty values.
+class Reader : public base::ParamReader {
  public:
-  explicit Reader(CallFile& call) : call_(call) {}
+  explicit Reader(CallFile& call) : ParamReader(call.params), call_(call) {}
 
   const CallFile& call() const { return call_; }
   // Refuses what was not asked for, or else gives the first error.
-  absl::Status Verdict() const;
-  template <typename... Parts>
-  void Require(bool holds, const Parts&... parts) {
-    if (!holds) status_.Update(base::Invalid(parts...));
-  }
-
-  template <typename T>
-  std::optional<T> Param(const std::string& name) {
-    Note(name, params_);
-    if (!call_.params.contains(name)) return std::nullopt;
-    return Take(call_.Param<T>(name));
-  }
-  template <typename T>
-  T RequiredParam(const std::string& name) {
-    Note(name, params_);
-    return Take(call_.Param<T>(name));
-  }
-  int64_t Integer(const std::string& name, int64_t fallback);
-  // These leave `value` as it is if the file lacks the parameter.
-  template <typename T>
-  void Override(const std::string& name, T& value) {
-    value = Param<T>(name).value_or(value);
-  }
-  void Override(const std::string& name, int64_t& value) { value = Integer(name, value); }
-  // The position of the parameter's value among `names`.
-  std::optional<size_t> Choice(const std::string& name, const std::vector<std::string>& names);
-  std::optional<DataType> Type(const std::string& name, const std::vector<DataType>& types);
+  absl::Status CallVerdict() const;
 
   // These two only look, and do not count as asking.
   bool Has(const std::string& name) const { return call_.file.Has(name); }
@@ -104,16 +79,9 @@ class Reader {
   }
 
  private:
-  template <typename T>
-  T Take(absl::StatusOr<T> value) {
-    status_.Update(value.status());
-    return value.ok() ? *std::move(value) : T();
-  }
-  static void Note(const std::string& name, std::vector<std::string>& names);
+  void NoteInput(const std::string& name);
 
   CallFile& call_;
-  absl::Status status_;
-  std::vector<std::string> params_;
   std::vector<std::string> inputs_;
   std::map<std::string, Shape> outputs_;
   double output_bytes_ = 0;

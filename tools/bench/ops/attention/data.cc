@@ -15,6 +15,7 @@
 namespace lockstep::bench {
 namespace {
 
+using conformance::HeadsShape;
 using conformance::HostTensor;
 using conformance::Request;
 
@@ -44,9 +45,9 @@ AttentionData::AttentionData(const AttentionProblem& problem) : problem(problem)
   const int64_t slots = p.page_size > 0 ? outer * p.page_size : p.Starts(&Request::keys).back();
   inputs.k =
       Resized(RandomMatrix("k", p.CacheType(), slots, p.kv_heads * p.dim, kDistinctKeyElements),
-              {outer, slots / outer, p.kv_heads, p.dim});
+              HeadsShape{outer, slots / outer, p.kv_heads, p.dim}.In(p.k));
   inputs.v = Resized(RandomMatrix("v", p.CacheType(), slots, p.kv_heads * p.ValueDim()),
-                     {outer, slots / outer, p.kv_heads, p.ValueDim()});
+                     HeadsShape{outer, slots / outer, p.kv_heads, p.ValueDim()}.In(p.v));
   conformance::Random random(kSeed, "options");
   p.DrawOptions(random, inputs);
 }

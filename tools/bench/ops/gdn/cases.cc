@@ -58,11 +58,12 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   Job job;
   StageGdn(p, job);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, ArgsOf(p, job.operands.views()).Query(package));
+  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, PlanOrRefusal(ArgsOf(p, job.operands.views()).Query(package)));
   job.Zeros("workspace", plan.workspace_bytes);
   const conformance::EitherGdnArgs args = ArgsOf(p, job.operands.views());
   job.kernel = plan.kernel;
   job.launch = [&package, args] { return args.Run(package, nullptr); };
+  if (plan.workspace_bytes > 0) job.steering_launches = 1;  // It marks the chunks to refine.
   if (job.stand_in) {
     LOCKSTEP_ASSIGN_OR_RETURN(std::get<GdnProblem>(*job.stand_in).value_slice,
                               SliceOf(plan, args.whole, package));

@@ -31,7 +31,6 @@ using conformance::Views;
 constexpr int64_t kPeriod = 17 * kGdnChunk;
 // No kernel gives a workgroup fewer value channels.
 constexpr int64_t kSlice = 16;
-constexpr int64_t kStandInTokens = 70;
 constexpr double kRoundoff = 0x1p-8;  // Of bf16.
 
 // Contenders round the whole operator at different points, so no bound can be derived for all. In
@@ -109,7 +108,7 @@ struct HeadResults {
                            {"h", Output::Of(at["h"], p.d_v), column, width}};
     LOCKSTEP_RETURN_IF_ERROR(
         results.values.Read(p.Start(sequence) * p.heads + head, p.lengths[sequence], p.heads));
-    LOCKSTEP_RETURN_IF_ERROR(results.final_state.Read(state * p.d_k, p.d_k, 1));
+    LOCKSTEP_RETURN_IF_ERROR(results.final_state.Read((p.Slot(sequence) * p.heads + head) * p.d_k, p.d_k, 1));
     const std::vector<int32_t> chunks = p.FirstChunks();
     for (int64_t c = chunks[sequence]; p.is_scan && c < chunks[sequence + 1]; ++c)
       LOCKSTEP_RETURN_IF_ERROR(results.h.Read((c * p.heads + head) * p.d_k, p.d_k, 1));
@@ -228,10 +227,7 @@ void StageGdn(const GdnProblem& problem, Job& job) {
   job.check = [inputs, views = job.operands.views()](const CheckOptions& options) {
     return CheckGdn(*inputs, views, options);
   };
-  if (problem.is_scan) return;
-  GdnProblem small = problem;
-  small.lengths = {kStandInTokens};
-  job.stand_in = small;
+  if (!problem.is_scan) job.stand_in = StandIn(problem);
 }
 
 }  // namespace lockstep::bench

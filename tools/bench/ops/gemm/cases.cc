@@ -62,7 +62,7 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   Upload(p, conformance::StoredGemm::Of(p, data->inputs), job.operands);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan,
-                            package.query_gemm(ArgsOf(p, job.operands.views())));
+                            PlanOrRefusal(package.query_gemm(ArgsOf(p, job.operands.views()))));
   job.Zeros("workspace", plan.workspace_bytes);
   const GemmArgs args = ArgsOf(p, job.operands.views());
   const Output c = Output::Of(job.operands.views()["c"], p.n);

@@ -144,8 +144,7 @@ absl::StatusOr<std::vector<Contender>> AiterCheckout::Shortlist(const Problem& p
         contenders.size() < kShortlistLength && candidate.cost <= 1.5 * candidates[0].cost;
     if (!is_promising && PickName(candidate.file).empty()) continue;
     LOCKSTEP_ASSIGN_OR_RETURN(contenders.emplace_back(), Load(candidate.file, candidate.splits));
-    contenders.back().caveat = Caveat(candidate.file, problem);
-    contenders.back().is_aside = candidate.file.Has("rtna");
+    contenders.back().remark = Caveat(candidate.file, problem);
   }
   return contenders;
 }

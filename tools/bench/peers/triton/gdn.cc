@@ -120,7 +120,7 @@ absl::StatusOr<Job> Prepare(const std::vector<Link>& chain, const Problem& probl
 
 Contender AsContender(const std::vector<Link>& chain) {
   return {.name = "Triton, the sum of fla-core's stages",
-          .caveat = "it is Triton, each stage the best of the sweep, not hand-written assembly",
+          .standing = Standing::kWeak, .remark = "it is the best of a small sweep, which nobody tuned on the chip",
           .prepare = std::bind_front(Prepare, chain)};
 }
 

@@ -59,7 +59,7 @@ absl::StatusOr<std::vector<Contender>> TritonSet::Shortlist(const Problem& probl
         !IsHopeless(kernel, problem)) {
       LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, ReadImage(kernel));
       contenders.push_back({.name = "Triton " + kernel.name,
-                            .caveat = "it is Triton, best of the sweep, not hand-written assembly",
+                            .standing = Standing::kWeak, .remark = "it is the best of a small sweep, which nobody tuned on the chip",
                             .prepare = std::bind_front(PrepareTriton, kernel, image)});
     }
   }

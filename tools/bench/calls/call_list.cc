@@ -1,0 +1,232 @@
+#include "tools/bench/calls/call_list.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/runtime/status_macros.h"
+#include "conformance/support/random.h"
+#include "tools/base/errors.h"
+#include "tools/base/params.h"
+#include "tools/base/strict_json.h"
+#include "tools/bench/calls/attention_params.h"
+#include "tools/bench/job/random_matrix.h"
+
+namespace lockstep::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Integers = std::vector<int64_t>;
+
+// The keys of one call. Like a ParamReader, it goes on after an error and refuses unasked keys.
+class Description {
+ public:
+  explicit Description(const Json& call) : call_(call) {}
+
+  absl::Status Verdict() const {
+    for (const auto& [key, value] : call_.items()) {
+      if (std::ranges::count(asked_, key) > 0) continue;
+      return base::Invalid("the key ", base::Quoted(key), " is unknown; this operator takes ",
+                           absl::StrJoin(asked_, ", "));
+    }
+    return status_;
+  }
+  const absl::Status& status() const { return status_; }
+
+  bool Has(const std::string& key) {
+    if (std::ranges::count(asked_, key) == 0) asked_.push_back(key);
+    return call_.contains(key);
+  }
+
+  template <typename... Parts>
+  bool Require(bool holds, const std::string& key, const Parts&... parts) {
+    if (!holds) status_.Update(base::Invalid("'", key, "' ", parts...));
+    return holds;
+  }
+
+  bool Flag(const std::string& key) {
+    return Has(key) && Require(At(key).is_boolean(), key, "must be true or false") &&
+           At(key).get<bool>();
+  }
+
+  size_t Choice(const std::string& key, const std::vector<std::string>& names) {
+    const size_t index = std::ranges::find(names, At(key), [](const auto& n) { return Json(n); }) -
+                         names.begin();
+    Require(index < names.size(), key, "must be one of ", absl::StrJoin(names, ", "));
+    return index % names.size();
+  }
+
+  int64_t Integer(const std::string& key) {
+    return Require(IsInteger(At(key), 1), key, "must be a whole number from 1 to ", kMaxExtent)
+               ? At(key).get<int64_t>()
+               : 1;
+  }
+
+  std::pair<int64_t, int64_t> Pair(const std::string& key, const char* form) {
+    const Json& pair = At(key);
+    if (!Require(IsList(pair, 2, 1), key, "must be ", form, ", each from 1 to ", kMaxExtent))
+      return {1, 1};
+    return {pair[0], pair[1]};
+  }
+
+  // From a list of [how many, `width` numbers], each entry as often as it says, and shuffled.
+  std::vector<Integers> Entries(const std::string& key, size_t width, const char* form) {
+    const Json& list = At(key);
+    std::vector<Integers> entries;
+    for (size_t i = 0; list.is_array() && i < list.size(); ++i) {
+      const Json& entry = list[i];
+      if (!Require(IsList(entry, width + 1, 0), key, "entry ", i + 1, " must be ", form,
+                   ", each from 0 to ", kMaxExtent) ||
+          !Require(std::ssize(entries) + entry[0].get<int64_t>() <= kMaxCallEntries, key,
+                   "has more than ", kMaxCallEntries, " in all")) {
+        break;
+      }
+      entries.insert(entries.end(), entry[0].get<size_t>(), Integers(entry.begin() + 1, entry.end()));
+    }
+    Require(!entries.empty(), key, "must be a list of ", form, " that is not empty");
+    std::vector<Integers> shuffled;
+    for (const int32_t i : conformance::Random(kSeed, key).Permutation(std::ssize(entries)))
+      shuffled.push_back(entries[i]);
+    return shuffled;
+  }
+
+  template <typename Read>
+  void ReadParams(const Read& read) {
+    const auto params = base::ParseParams(Has("params") ? At("params").dump() : "{}", "'params'");
+    base::ParamReader reader(params.value_or(base::Params()));
+    read(reader);
+    status_.Update(params.ok() ? Within("'params'", reader.Verdict()) : params.status());
+  }
+
+ private:
+  const Json& At(const std::string& key) {
+    static const Json kAbsent;
+    return Require(Has(key), key, "is missing") ? call_[key] : kAbsent;
+  }
+
+  // 4096.0 counts, since many programs write numbers so.
+  static bool IsInteger(const Json& value, int64_t lowest) {
+    if (!value.is_number()) return false;
+    const auto real = value.get<double>();
+    return real == std::floor(real) && real >= lowest && real <= kMaxExtent;
+  }
+  static bool IsList(const Json& value, size_t size, int64_t lowest) {
+    return value.is_array() && value.size() == size &&
+           std::ranges::all_of(value, [=](const Json& each) { return IsInteger(each, lowest); });
+  }
+
+  const Json& call_;
+  std::vector<std::string> asked_;
+  absl::Status status_;
+};
+
+void Refuse(Call& call, bool is_asked_for, const char* reason) {
+  if (is_asked_for && call.refusal.empty()) call.refusal = reason;
+}
+
+void ReadAttention(Description& in, Arch arch, Call& call) {
+  const auto type = [&](const std::string& key) {
+    const std::array types = {DataType::kBf16, DataType::kF16, NativeFp8(arch)};
+    return types.at(in.Choice(key, {"bf16", "f16", "fp8"}));
+  };
+  AttentionProblem p = {.type = type("q")};
+  if (in.Has("kv")) p.kv_type = type("kv");
+  std::tie(p.q_heads, p.kv_heads) = in.Pair("heads", "[query heads, KV heads]");
+  std::tie(p.dim, p.v_dim) = in.Pair("dims", "[qk channels, v channels]");
+  for (const Integers& request : in.Entries("requests", 2, "[how many, queries, keys]"))
+    p.requests.push_back({request[0], request[1]});
+  if (in.Has("page_size")) p.page_size = in.Integer("page_size");
+  p.sinks = in.Flag("sinks");
+  Refuse(call, call.op == "mla", "there is no MLA operator");
+  Refuse(call, in.Flag("alibi_slopes"), "attention takes no alibi_slopes");
+  // Scales bring the bench's fp8 values to a size near 1, as an engine's do.
+  if (SizeOf(p.type) == 1) p.q_scale = 1 / TypicalSize(p.type);
+  if (SizeOf(p.CacheType()) == 1) p.k_scale = p.v_scale = 1 / TypicalSize(p.CacheType());
+  in.ReadParams([&](base::ParamReader& params) {
+    ReadAttentionParams(params, p);
+    if (call.op == "mha") return;
+    ReadPrefillParams(params, p);
+    Refuse(call, params.Integer("window_right", -1) != -1, "attention takes no window_right");
+  });
+  p.lse.reset();
+  if (!p.output && SizeOf(p.type) == 1) p.output = DataType::kBf16;
+  if (call.op == "mha") {
+    Refuse(call, p.page_size > 0 || p.sinks, "MHA takes neither pages nor sinks");
+    Refuse(call, p.CacheType() != p.type, "MHA's keys have the type of its queries");
+  }
+  Refuse(call, p.IsMha() != (call.op == "mha"),
+         "prefill has one head dimension, and MHA has two different ones");
+  call.problem = p;
+}
+
+void ReadGemm(Description& in, Arch arch, Call& call) {
+  using enum GemmType;
+  const auto type = [&](const std::string& key) {
+    constexpr std::array kTypes = {kBf16, kF16, kScaledI8, kScaledFp8, kBlockScaledFp8, kMxfp8, kMxfp4};
+    return kTypes.at(in.Choice(key, {"bf16", "f16", "i8/row", "fp8/row", "fp8/block", "mxfp8", "mxfp4"}));
+  };
+  const GemmType a = type("a");
+  const GemmType b = type("b");
+  const bool is_grouped = in.Has("groups");
+  in.Require(!(in.Has("m") && is_grouped), "m", "and 'groups' exclude each other");
+  int64_t m = is_grouped ? 0 : in.Integer("m");
+  if (is_grouped) {
+    for (const Integers& group : in.Entries("groups", 1, "[how many, rows]")) m += group[0];
+  }
+  const int64_t n = in.Integer("n");
+  const int64_t k = in.Integer("k");
+  Refuse(call, is_grouped, "there is no grouped GEMM");
+  Refuse(call, a != b, "GEMM takes A and B of one type");
+  call.problem = GemmOf(a, arch, m, n, k, a == kF16 ? DataType::kF16 : DataType::kBf16);
+}
+
+void ReadGdn(Description& in, Arch /*arch*/, Call& call) {
+  GdnProblem p = {.has_max_length = true, .in_place = true, .l2norm_qk = true};
+  std::tie(p.heads, p.key_heads) = in.Pair("heads", "[value heads, key heads]");
+  std::tie(p.d_k, p.d_v) = in.Pair("dims", "[key channels, value channels]");
+  for (const Integers& sequence : in.Entries("sequences", 1, "[how many, tokens]"))
+    p.lengths.push_back(sequence[0]);
+  p.pool_slots = p.Sequences();
+  p.indices = conformance::Random(kSeed, "slots").Permutation(p.pool_slots);
+  Refuse(call, in.Has("state_every") && in.Integer("state_every") > 0,
+         "the gated delta net stores only the final state");
+  call.problem = p;
+}
+
+absl::StatusOr<Call> ReadCall(const std::string& name, const Json& json, Arch arch) {
+  if (!json.is_object()) return base::Invalid("it must be a JSON object");
+  const std::vector<std::string> ops = {"prefill", "mha", "mla", "gemm", "gdn"};
+  Description in(json);
+  Call call = {.name = name, .op = ops[in.Choice("op", ops)]};
+  LOCKSTEP_RETURN_IF_ERROR(in.status());
+  (call.op == "gemm" ? ReadGemm : call.op == "gdn" ? ReadGdn : ReadAttention)(in, arch, call);
+  LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
+  LOCKSTEP_RETURN_IF_ERROR(Validate(call.problem));
+  return call;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Call>> ParseCallList(std::string_view text, Arch arch) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json unordered,
+                            base::ParseJsonObject(text, "the list of calls", kMaxCallListBytes));
+  if (unordered.empty() || unordered.size() > kMaxCalls) {
+    return base::Invalid("the list has ", unordered.size(), " calls; it must have from 1 to ",
+                         kMaxCalls);
+  }
+  const Json list = Json::parse(text);
+  std::vector<Call> calls;
+  for (const auto& [name, json] : list.items()) {
+    absl::StatusOr<Call> call = ReadCall(name, json, arch);
+    LOCKSTEP_RETURN_IF_ERROR(Within("the call " + base::Quoted(name), call.status()));
+    calls.push_back(*std::move(call));
+  }
+  return calls;
+}
+
+}  // namespace lockstep::bench

@@ -1,0 +1,45 @@
+#include "tools/bench/peers/sources.h"
+
+#include <variant>
+
+#include "common/runtime/status_macros.h"
+#include "tools/bench/peers/triton/gdn.h"
+
+namespace lockstep::bench {
+
+std::vector<base::Flag> PeerSources::Flags() {
+  return {{"--peers", "AITER_CHECKOUT", "Where AITER's prebuilt kernels are."},
+          {"--triton", "DIRECTORY", "What tools/triton/compile.sh --sweep wrote."}};
+}
+
+absl::StatusOr<PeerSources> PeerSources::Open(const base::Arguments& arguments) {
+  PeerSources sources;
+  if (arguments.Has("--peers")) {
+    LOCKSTEP_ASSIGN_OR_RETURN(sources.aiter_, AiterCheckout::Open(arguments.Text("--peers")));
+  }
+  if (arguments.Has("--triton")) {
+    LOCKSTEP_ASSIGN_OR_RETURN(sources.triton_, TritonSet::OpenSweep(arguments.Text("--triton")));
+  }
+  return sources;
+}
+
+absl::StatusOr<std::vector<Contender>> PeerSources::For(const Problem& problem,
+                                                        const Device& device,
+                                                        const TimerOptions& options) const {
+  std::vector<Contender> peers;
+  if (aiter_) {
+    LOCKSTEP_ASSIGN_OR_RETURN(peers, aiter_->Shortlist(problem, *device.arch, device.compute_units));
+  }
+  if (triton_) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const auto sweep, triton_->Shortlist(problem, *device.arch));
+    peers.insert(peers.end(), sweep.begin(), sweep.end());
+  }
+  if (const auto* gdn = std::get_if<GdnProblem>(&problem);
+      triton_ && gdn != nullptr && !gdn->is_scan) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const auto chain, TunedTritonGdn(*triton_, *gdn, device, options));
+    if (chain) peers.push_back(*chain);
+  }
+  return peers;
+}
+
+}  // namespace lockstep::bench
