@@ -1,5 +1,5 @@
 // The interfaces of gated delta net prefill, which every chip's package implements. docs/gdn.md has
-// examples and the rounding points.
+// examples, and docs/numerics.md the rounding points.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
