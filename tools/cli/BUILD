@@ -14,6 +14,7 @@ lockstep_cc_binary(
         "//tools/bench/calibrate",
         "//tools/bench/peers/aiter",
         "//tools/bench/peers/triton",
+        "//tools/bench/replay",
         "//tools/inspect:command",
         "//tools/layout:command",
     ],
@@ -73,8 +74,6 @@ lockstep_cc_library(
     deps = PROBLEMS + [
         ":call_file",
         ":custom_mask",
-        "//tools/base:params",
-        "//tools/bench/calls:attention_params",
         "//:lockstep",
         "//common:data_type",
         "//common:operator",
@@ -87,7 +86,9 @@ lockstep_cc_library(
         "//tools/base:command",
         "//tools/base:errors",
         "//tools/base:files",
+        "//tools/base:params",
         "//tools/base:printable",
+        "//tools/bench/calls:attention_params",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
@@ -119,10 +120,7 @@ lockstep_cc_library(
 lockstep_cc_test(
     name = "cli_test",
     size = "medium",
-    srcs = [
-        "parsers_test.cc",
-        "program_test.cc",
-    ],
+    srcs = glob(["tests/*"]),
     data = [
         ":lockstep",
         "//conformance/vectors",
