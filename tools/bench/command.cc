@@ -72,8 +72,8 @@ absl::StatusOr<std::vector<Task>> ChooseTasks(const base::Arguments& arguments) 
   }
   if (tasks.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "no case", only_op ? " of " + ops[*only_op] : "", " has '", arguments.Text("--case"), "' in its name; ",
-        arguments.Has("--calls") ? "" : "--all ", "--list shows them all"));
+        "no case", only_op ? " of " + ops[*only_op] : "", " has '", arguments.Text("--case"),
+        "' in its name; ", arguments.Has("--calls") ? "" : "--all ", "--list shows them all"));
   }
   return tasks;
 }
@@ -88,7 +88,8 @@ absl::Status CheckRequest(const base::Arguments& arguments, size_t task_count) {
   const bool has_peers = std::ranges::any_of(
       PeerSources::Flags(), [&](const base::Flag& flag) { return arguments.Has(flag.name); });
   if (arguments.Has("--of-peer") && !(inspects && has_peers)) {
-    return absl::InvalidArgumentError("--of-peer needs a source of peers, and --profile or --trace");
+    return absl::InvalidArgumentError(
+        "--of-peer needs a source of peers, and --profile or --trace");
   }
   for (const char* flag : {"--json", "--trace"}) {
     if (!arguments.Has(flag)) continue;
@@ -168,6 +169,8 @@ base::Command BenchCommand() {
                 {"--profile", "", "Print where the cycles of one case went."},
                 {"--trace", "FILE", "Write one case's timeline, for Perfetto."},
                 {"--of-peer", "", "Profile or trace the fastest peer rather than our kernel."},
+                {"--full-replay", "",
+                 "Replay every workgroup, to check the estimate on a small case."},
                 FlipFlag()},
       .run = Run};
   std::ranges::copy(PeerSources::Flags(), std::back_inserter(command.flags));

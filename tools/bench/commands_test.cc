@@ -111,7 +111,6 @@ TEST(Bench, WritesItsRowAndTrace) {
             "");
   const Json row = Json::parse(std::ifstream(Scratch("b.json")))["rows"][0];
   EXPECT_EQ(row["evidence"], "modelled");
-  EXPECT_EQ(row["uncalibrated"], true);
   EXPECT_GT(row["cycles"], row["limit_cycles"]);
   EXPECT_TRUE(row["peer_cycles"].is_null());
   EXPECT_GT(row["details"]["elements_compared"], 0);

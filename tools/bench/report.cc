@@ -13,10 +13,6 @@
 namespace lockstep::bench {
 namespace {
 
-bool IsUncalibrated(const BenchRow& row) {
-  return row.evidence == "modelled" && row.arch == Arch::kGfx1250;
-}
-
 std::optional<double> Ratio(const BenchRow& row) {
   if (!row.peer) return std::nullopt;
   return row.ours.timing.cycles / row.peer->timing.cycles;
@@ -52,7 +48,6 @@ std::string RunColumns(const BenchRow& row, const TimedRun& run, const std::opti
 
 std::string Heading(const BenchRow& row, const std::string& indent) {
   return absl::StrCat(std::string(ArchName(row.arch)), " (", row.device, "): ", row.evidence,
-                      IsUncalibrated(row) ? ", uncalibrated" : "",
                       row.numerics == "fast" ? "" : ", " + row.numerics + " numerics", "\n", indent,
                       Columns({"cycles", "vs peer", "% limit", "us", "TFLOP/s", "% busy",
                                "inst/mat", "conflicts", "MB moved", "registers", "scratch"},
@@ -107,9 +102,9 @@ std::string MeansText(const std::vector<Means>& all) {
   std::string text = absl::StrFormat("\n%-20s%10s%10s%10s%16s%10s\n", "Geometric means", "refused",
                                      "served", "% limit", "strong peers", "vs those");
   for (const Means& means : all) {
-    absl::StrAppendFormat(&text, "%-9s%-11s%10d%10d%10s%16d%10s\n", std::string(ArchName(means.arch)),
-                          means.op, means.refused, means.share.count,
-                          Cell(means.share.Value(), 0, 100), means.ratio.count,
+    absl::StrAppendFormat(&text, "%-9s%-11s%10d%10d%10s%16d%10s\n",
+                          std::string(ArchName(means.arch)), means.op, means.refused,
+                          means.share.count, Cell(means.share.Value(), 0, 100), means.ratio.count,
                           Cell(means.ratio.Value(), 2));
   }
   return text;
@@ -143,7 +138,8 @@ std::string BenchText(std::span<const BenchRow> rows) {
     if (i == 0 || row.device != rows[i - 1].device)
       text += (i > 0 ? "\n" : "") + Heading(row, label(""));
     if (!row.refusal.empty()) {
-      absl::StrAppend(&text, label(row.name), "  refused: ", base::PrintableLine(row.refusal), "\n");
+      absl::StrAppend(&text, label(row.name), "  refused: ", base::PrintableLine(row.refusal),
+                      "\n");
       continue;
     }
     text += label(row.name) + RunColumns(row, row.ours, Ratio(row), row.ours.kernel);
@@ -158,7 +154,8 @@ std::string BenchText(std::span<const BenchRow> rows) {
             RunColumns(row, *row.peer, std::nullopt, name);
   }
   for (size_t i = 0; i < remarks.size(); ++i) {
-    absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1, "] About that peer: ", base::PrintableLine(remarks[i]), ".\n");
+    absl::StrAppend(&text, i == 0 ? "\n" : "", "[", i + 1,
+                    "] About that peer: ", base::PrintableLine(remarks[i]), ".\n");
   }
   if (rows.size() > 1) text += MeansText(MeansOf(rows));
   return text;
@@ -174,7 +171,6 @@ std::string BenchJson(std::span<const BenchRow> rows) {
                     {"case", row.name},
                     {"numerics", row.numerics},
                     {"evidence", row.evidence},
-                    {"uncalibrated", IsUncalibrated(row)},
                     {"device", row.device},
                     {"reason", is_served ? Json() : Json(row.refusal)},
                     {"cycles", is_served ? Json(std::llround(row.ours.timing.cycles)) : Json()},

@@ -6,6 +6,7 @@
 #include "tools/bench/command.h"
 #include "tools/bench/peers/aiter/command.h"
 #include "tools/bench/peers/triton/command.h"
+#include "tools/bench/replay/command.h"
 #include "tools/cli/check/command.h"
 #include "tools/cli/run/command.h"
 #include "tools/inspect/command.h"
@@ -18,7 +19,8 @@ int main(int argc, char** argv) {
       lockstep::cli::RunCommand(),       lockstep::cli::CheckCommand(),
       lockstep::bench::BenchCommand(),   lockstep::bench::CalibrateCommand(),
       lockstep::bench::PeersCommand(),   lockstep::bench::TritonCommand(),
-      lockstep::layout::LayoutCommand(), lockstep::inspect::InspectCommand(),
+      lockstep::bench::ReplayCommand(),  lockstep::layout::LayoutCommand(),
+      lockstep::inspect::InspectCommand(),
   };
   // clang-format on
   return lockstep::base::Main("lockstep", commands,

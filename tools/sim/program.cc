@@ -42,14 +42,20 @@ void AssignRoles(const Opcode& opcode, Arch arch, Instruction& instruction) {
   }
 }
 
-void Decode(std::string_view text, const DisassembledLine& line, Arch arch, const Kernel& kernel,
-            Instruction& instruction) {
+void DecodePart(std::string_view text, const DisassembledLine& line, Arch arch,
+                const Kernel& kernel, Instruction& instruction) {
   instruction.offset = line.offset;
   instruction.size = line.size;
   instruction.text = line.text;
   instruction.immediate = line.first_word & 0xFFFF;
-  ParseInstruction(IsProgramControl(line.first_word) ? text.substr(0, text.find(' ')) : text,
-                   kernel.first_accumulator, instruction);
+  Decode(IsProgramControl(line.first_word) ? text.substr(0, text.find(' ')) : text, arch,
+         kernel.first_accumulator, instruction);
+}
+
+}  // namespace
+
+void Decode(std::string_view text, Arch arch, int first_accumulator, Instruction& instruction) {
+  ParseInstruction(text, first_accumulator, instruction);
   const Opcode* opcode = FindOpcode(OpcodesOf(arch), instruction);
   if (opcode == nullptr) instruction.problem = "unknown instruction " + instruction.mnemonic;
   if (opcode == nullptr || !instruction.problem.empty()) return;
@@ -57,8 +63,6 @@ void Decode(std::string_view text, const DisassembledLine& line, Arch arch, cons
   if (opcode->prepare) opcode->prepare(instruction);
   if (instruction.problem.empty()) instruction.opcode = opcode;
 }
-
-}  // namespace
 
 Program::Program(Arch arch, const Kernel& kernel, std::string_view code)
     : starts_(code.size() / 4, -1) {
@@ -68,11 +72,11 @@ Program::Program(Arch arch, const Kernel& kernel, std::string_view code)
     Instruction& instruction = instructions_.emplace_back();
     const std::string_view text = line.text;
     const size_t separator = text.find(kPairSeparator);
-    Decode(text.substr(0, separator), line, arch, kernel, instruction);
+    DecodePart(text.substr(0, separator), line, arch, kernel, instruction);
     if (separator == std::string_view::npos) continue;
     instruction.partner = std::make_unique<Instruction>();
-    Decode(text.substr(separator + kPairSeparator.size()), line, arch, kernel,
-           *instruction.partner);
+    DecodePart(text.substr(separator + kPairSeparator.size()), line, arch, kernel,
+               *instruction.partner);
     if (instruction.partner->opcode == nullptr) {
       instruction.opcode = nullptr;
       instruction.problem = instruction.partner->problem;

@@ -11,6 +11,10 @@
 
 namespace lockstep::sim {
 
+// From an instruction's text as LLVM prints it, with all its operands. One that cannot run gets a
+// `problem` and no opcode.
+void Decode(std::string_view text, Arch arch, int first_accumulator, Instruction& instruction);
+
 // A kernel's machine code, decoded. An instruction that the simulator does not know has no opcode,
 // and stops a wave only if it gets there.
 class Program {

@@ -28,11 +28,13 @@ lockstep_cc_library(
     srcs = [
         "calibration.cc",
         "command.cc",
+        "fit.cc",
         "plot.cc",
     ],
     hdrs = [
         "calibration.h",
         "command.h",
+        "fit.h",
         "plot.h",
     ],
     copts = ["-O0"],

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "tools/bench/calibrate/calibration.h"
 #include "tools/bench/calibrate/csv.h"
+#include "tools/bench/calibrate/fit.h"
 #include "tools/bench/calibrate/measured_times.h"
 #include "tools/bench/calibrate/plot.h"
 
@@ -35,6 +36,24 @@ std::string TableError(const std::string& row) {
 CalibrationRow RowOf(double measured, double modelled) {
   return {.measured = {.op = "a<b", .microseconds = measured},
           .run = TimedRun{.timing = {.microseconds = modelled}}};
+}
+
+TEST(Fit, MovesOnlyWhatTheFittedRowsFeel) {
+  const double launch_us = sim::FittedFor(Arch::kGfx942).launch_ns / 1000;
+  std::vector<CalibrationRow> rows;
+  for (int i = 0; i < 40; ++i) {
+    // The rows that are not fitted would pull the other way.
+    const bool is_fitted = i < 15;
+    CalibrationRow& row = rows.emplace_back(RowOf(5 + ((is_fitted ? 0.1 : -0.5) * launch_us), 5));
+    row.device = "MI300X";
+    row.measured.is_fitted = is_fitted;
+    row.run->timing.longest.emplace();
+    row.run->timing.sensitivities = {launch_us};
+  }
+  const auto values = Fit(rows);
+  EXPECT_NEAR(values.at("gfx942 and gfx950, launch_ns").best, 1100 * launch_us, 15 * launch_us);
+  const FittedValue& unfelt = values.at("gfx942 and gfx950, l2_hit_ns");
+  EXPECT_EQ(unfelt.best, unfelt.now);
 }
 
 TEST(Csv, ReadsQuotesAndLineEnds) {

@@ -7,18 +7,10 @@
 
 #include "absl/strings/str_format.h"
 #include "tools/bench/timing/json_values.h"
+#include "tools/bench/timing/quantile.h"
 
 namespace lockstep::bench {
 namespace {
-
-// Interpolates between neighbouring ranks.
-std::optional<double> Quantile(std::vector<double> values, double share) {
-  if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  const double rank = share * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<size_t>(rank);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], rank - below);
-}
 
 std::string SummaryLine(const std::string& label, std::span<const CalibrationRow> rows) {
   const ErrorSummary summary = Summarise(rows);
@@ -40,7 +32,8 @@ Json RowJson(const CalibrationRow& row) {
                {"device", row.device},
                {"op", measured.op},
                {"case", measured.problem.ok() ? Json(Describe(*measured.problem)) : Json()},
-               {"splits", measured.splits}};
+               {"splits", measured.splits},
+               {"fitted", measured.is_fitted}};
   if (!row.note.empty()) json["note"] = row.note;
   if (!row.run.ok()) {
     json["reason"] = std::string(row.run.status().message());
@@ -49,6 +42,8 @@ Json RowJson(const CalibrationRow& row) {
   json["error"] = row.Error();
   json["cycles"] = std::llround(row.run->timing.cycles);
   if (row.run->timing.longest) json.update(ModelJson(*row.run->timing.longest));
+  if (row.run->timing.sensitivities.front() != 0)
+    json["sensitivities"] = row.run->timing.sensitivities;
   json["elements_compared"] = row.run->check.compared;
   return json;
 }
@@ -73,6 +68,12 @@ std::string CalibrationText(std::span<const CalibrationRow> rows) {
   std::string text =
       absl::StrFormat("%-40s %5s %5s %8s %8s %8s\n", "Error of modelled against measured time",
                       "rows", "ran", "median", "90th", "bias");
+  for (const auto& [label, group] : groups) text += SummaryLine(label, group);
+  groups.clear();
+  for (const CalibrationRow& row : rows) {
+    groups[row.measured.arch + (row.measured.is_fitted ? ", fitted" : ", not fitted")].push_back(
+        row);
+  }
   for (const auto& [label, group] : groups) text += SummaryLine(label, group);
   return text + SummaryLine("All", rows);
 }

@@ -15,6 +15,7 @@
 #include "tools/base/files.h"
 #include "tools/base/printable.h"
 #include "tools/bench/calibrate/calibration.h"
+#include "tools/bench/calibrate/fit.h"
 #include "tools/bench/calibrate/measured_times.h"
 #include "tools/bench/calibrate/plot.h"
 #include "tools/bench/job/platform.h"
@@ -84,7 +85,7 @@ absl::StatusOr<Contender> KernelOf(CalibrationRow& row, const AiterCheckout& che
 }
 
 absl::StatusOr<TimedRun> Model(CalibrationRow& row, const AiterCheckout& checkout,
-                               const base::Arguments& arguments, const TimerOptions& options) {
+                               const base::Arguments& arguments, TimerOptions options) {
   LOCKSTEP_ASSIGN_OR_RETURN(const sim::Device* product, DeviceOf(row.measured));
   row.device = product->name;
   LOCKSTEP_RETURN_IF_ERROR(row.measured.problem.status());
@@ -92,6 +93,8 @@ absl::StatusOr<TimedRun> Model(CalibrationRow& row, const AiterCheckout& checkou
       const Contender kernel,
       KernelOf(row, checkout, arguments.Text("--history", arguments.Text("--peers"))));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, UseSimulated(*product));
+  options.megahertz = row.measured.megahertz;
+  options.sensitivities = arguments.Has("--fit") && row.measured.is_fitted;
   return TimeAndCheck(kernel, *row.measured.problem, *device, options, kCheckBudget);
 }
 
@@ -117,6 +120,15 @@ absl::Status Verdict(const std::vector<CalibrationRow>& rows) {
   }
   if (Summarise(rows).ran > 0) return absl::OkStatus();
   return absl::FailedPreconditionError("no row could run");
+}
+
+std::string FitText(const std::vector<CalibrationRow>& rows) {
+  std::string text = absl::StrFormat("\n%-40s %5s %10s %10s\n", "Constant", "rows", "now", "best");
+  for (const auto& [name, value] : Fit(rows)) {
+    absl::StrAppendFormat(&text, "%-40s %5d %10.4g %10.4g\n", name, value.rows, value.now,
+                          value.best);
+  }
+  return text;
 }
 
 absl::Status Run(const base::Arguments& arguments) {
@@ -155,6 +167,7 @@ absl::Status Run(const base::Arguments& arguments) {
   if (arguments.Has("--plot")) files.push_back({arguments.Text("--plot"), plot});
   const absl::Status written = base::WriteFiles(files);
   absl::PrintF("%s", CalibrationText(rows));
+  if (arguments.Has("--fit")) absl::PrintF("%s", FitText(rows));
   LOCKSTEP_RETURN_IF_ERROR(written);
   return Verdict(rows);
 }
@@ -174,6 +187,7 @@ base::Command CalibrateCommand() {
                      "Only the rows whose label, as progress shows it, has this text."},
                     {"--json", "FILE", "Write every row's result there."},
                     {"--plot", "FILE", "Write an SVG plot of modelled against measured time."},
+                    {"--fit", "", "Suggest constants, from the rows that are marked as fitted."},
                     {"--profile", "", "Print where the cycles of each row went."},
                     FlipFlag()},
           .run = Run};

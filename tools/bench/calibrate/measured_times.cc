@@ -24,22 +24,27 @@
 namespace lockstep::bench {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, GemmType>, 4> kGemmOps = {{
+constexpr std::array<std::pair<std::string_view, GemmType>, 5> kGemmOps = {{
     {"gemm_bf16", GemmType::kBf16},
     {"gemm_int8", GemmType::kScaledI8},
+    {"gemm_fp8", GemmType::kScaledFp8},
     {"gemm_fp8_blockscale", GemmType::kBlockScaledFp8},
     {"gemm_mxfp4", GemmType::kMxfp4},
 }};
 
 constexpr auto kColumns = std::to_array<std::string_view>(
-    {"arch",     "device", "cu_num",    "op",     "kernel", "measured_us", "M",
-     "N",        "K",      "out_dtype", "splitK", "bias",   "batch",       "heads_q",
-     "heads_kv", "seqlen", "d_qk",      "d_v",    "causal", "binary",      "aiter_commit"});
+    {"arch", "device",    "cu_num", "op",     "kernel",       "measured_us", "M",        "N",
+     "K",    "out_dtype", "splitK", "bias",   "batch",        "heads_q",     "heads_kv", "seqlen",
+     "d_qk", "d_v",       "causal", "binary", "aiter_commit", "megahertz",   "fitted"});
 
 // The columns that change a row's meaning and may be left out, each with the word that gives it
 // away.
-constexpr std::array<std::pair<const char*, const char*>, 3> kOptionalColumns = {
-    {{"splitK", "split"}, {"bias", "bias"}, {"binary", "binary"}}};
+constexpr std::array<std::pair<const char*, const char*>, 5> kOptionalColumns = {
+    {{"splitK", "split"},
+     {"bias", "bias"},
+     {"binary", "binary"},
+     {"megahertz", "mhz"},
+     {"fitted", "fitted"}}};
 
 constexpr std::string_view kSeparators = ",;\t|";
 constexpr int kMostTitleLines = 100;
@@ -219,6 +224,8 @@ absl::StatusOr<MeasuredTime> ReadRow(const Columns& columns, const CsvRecord& re
                       .op = cells.Keyword("op"),
                       .kernel = cells.Text("kernel"),
                       .microseconds = cells.Microseconds("measured_us", decimal_mark)};
+  if (!cells.Optional("megahertz").empty()) row.megahertz = cells.Count("megahertz", 10'000);
+  row.is_fitted = !cells.Optional("fitted").empty() && cells.Flag("fitted");
   if (absl::AsciiStrToLower(cells.Optional("binary")) == "older") {
     row.older_commit = cells.Keyword("aiter_commit");
     if (!std::ranges::all_of(row.older_commit, absl::ascii_isxdigit)) {

@@ -1,7 +1,8 @@
-// Tables of times that were measured on hardware with AITER's kernels.
+// Tables of times that were measured on hardware with other people's kernels.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,11 +20,13 @@ struct MeasuredTime {
   std::string device;  // Such as "MI300X", or "MI350X or MI355X".
   int64_t compute_units = 0;
   std::string op;
-  std::string kernel;  // Relative to an AITER checkout.
+  std::string kernel;  // Relative to an AITER checkout, or "prebuilt:" and a name.
   // Set if the kernel has changed since it was measured: the commit that has the old file.
   std::string older_commit;
   int splits = 1;
   double microseconds = 0;
+  std::optional<double> megahertz;  // Where the clock was measured too.
+  bool is_fitted = false;           // Whether the model's constants rest on it.
   // kUnimplemented for a well-formed row of a kind that cannot be posed.
   absl::StatusOr<Problem> problem = absl::UnimplementedError("the op is not supported");
 };

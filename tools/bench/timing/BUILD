@@ -15,6 +15,7 @@ lockstep_cc_library(
     hdrs = [
         "flags.h",
         "limit.h",
+        "quantile.h",
         "timed_run.h",
         "timer.h",
     ],

@@ -25,17 +25,25 @@ base::Flag FlipFlag() {
   return {"--flip", "SWITCH,...", "Take the other side of these disputed timings of the model."};
 }
 
+absl::StatusOr<sim::Switches> SwitchesFrom(const base::Arguments& arguments) {
+  sim::Switches switches;
+  if (!arguments.Has("--flip")) return switches;
+  const std::vector<std::string> names = absl::StrSplit(arguments.Text("--flip"), ',');
+  for (const std::string& name : names) LOCKSTEP_RETURN_IF_ERROR(switches.Flip(name));
+  return switches;
+}
+
 absl::StatusOr<TimerOptions> TimerOptionsFrom(const base::Arguments& arguments) {
-  for (const std::string flag : {"--flip", "--profile", "--trace"}) {
+  for (const std::string flag : {"--flip", "--full-replay", "--profile", "--trace"}) {
     if (arguments.Has(flag) && TimeEvidence() != "modelled") {
       return absl::InvalidArgumentError(flag + " needs the simulator's timing model");
     }
   }
-  TimerOptions options = {.profile = arguments.Has("--profile"), .trace = arguments.Has("--trace")};
-  if (!arguments.Has("--flip")) return options;
-  const std::vector<std::string> names = absl::StrSplit(arguments.Text("--flip"), ',');
-  for (const std::string& name : names) LOCKSTEP_RETURN_IF_ERROR(options.switches.Flip(name));
-  return options;
+  LOCKSTEP_ASSIGN_OR_RETURN(const sim::Switches switches, SwitchesFrom(arguments));
+  return TimerOptions{.switches = switches,
+                      .full_replay = arguments.Has("--full-replay"),
+                      .profile = arguments.Has("--profile"),
+                      .trace = arguments.Has("--trace")};
 }
 
 }  // namespace lockstep::bench

@@ -15,7 +15,9 @@ absl::StatusOr<std::vector<const Device*>> ChosenDevices(const base::Arguments& 
 
 base::Flag FlipFlag();
 
-// From --flip, --profile and --trace.
+absl::StatusOr<sim::Switches> SwitchesFrom(const base::Arguments& arguments);
+
+// From --flip, --full-replay, --profile and --trace.
 absl::StatusOr<TimerOptions> TimerOptionsFrom(const base::Arguments& arguments);
 
 }  // namespace lockstep::bench

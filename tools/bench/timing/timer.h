@@ -19,7 +19,8 @@ struct Timing {
   double microseconds = 0;
   double cycles = 0;       // On a GPU the clock is not known, and these are at the peak clock.
   double least_share = 1;  // Of the output, that the workgroups which ran must have written.
-  std::optional<sim::LaunchTiming> longest;  // Only from the model.
+  std::optional<sim::LaunchTiming> longest;  // Only from the model, as is the next.
+  sim::Sensitivities sensitivities = {};
 
   double Megahertz() const { return cycles / microseconds; }
 };

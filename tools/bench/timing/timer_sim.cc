@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <vector>
 
 #include "common/runtime/status_macros.h"
@@ -22,8 +23,10 @@ double LeastShare(const sim::LaunchTiming& launch) {
 std::string TimeEvidence() { return "modelled"; }
 
 absl::StatusOr<Timing> Time(const Job& job, const Device& /*device*/, const TimerOptions& options) {
+  TimerOptions for_job = options;
+  for_job.steering_launches = job.steering_launches;
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<sim::LaunchTiming> launches,
-                            sim::ModelLaunches(options, job.launch));
+                            sim::ModelLaunches(for_job, job.launch));
   if (launches.empty()) return absl::InternalError("the job launched nothing");
   const sim::LaunchTiming& longest =
       *std::ranges::max_element(launches, {}, &sim::LaunchTiming::cycles);
@@ -31,10 +34,11 @@ absl::StatusOr<Timing> Time(const Job& job, const Device& /*device*/, const Time
   for (const sim::LaunchTiming& launch : launches) {
     timing.microseconds += launch.microseconds;
     timing.cycles += launch.cycles;
-    if (!launch.is_surveyed) {
-      std::fprintf(
-          stderr, "warning: the workgroups of %s could not be surveyed; its time may be too long\n",
-          launch.kernel.c_str());
+    std::ranges::transform(timing.sensitivities, launch.sensitivities, timing.sensitivities.begin(),
+                           std::plus());
+    for (const char* doubt : launch.doubts) {
+      std::fprintf(stderr, "warning: the time of %s may be too long: %s\n", launch.kernel.c_str(),
+                   doubt);
     }
     timing.least_share = std::min(timing.least_share, LeastShare(launch));
   }

@@ -2,77 +2,71 @@
 
 #include <algorithm>
 #include <functional>
-#include <queue>
 #include <utility>
+
+#include "tools/sim/timing/durations.h"
+#include "tools/sim/timing/schedule.h"
 
 namespace lockstep::sim {
 namespace {
 
-// A quantity of any workgroup, interpolated by its work between those that were traced.
-class ByWork {
- public:
-  ByWork(const Sample& sample, const std::function<double(const Trace&)>& measure)
-      : sample_(sample) {
-    for (const Trace& trace : sample.traces) values_.push_back(measure(trace));
-  }
+using OperationCost = std::function<double(const Operation&)>;
 
-  [[nodiscard]] double At(double work) const {
-    const std::vector<Trace>& traces = sample_.traces;
-    // Of equally long traces the first counts, since the last may be an edge tile that moves less.
-    const auto first_from = [&](double length) -> size_t {
-      return std::ranges::lower_bound(traces, length, {}, &Trace::Work) - traces.begin();
-    };
-    const size_t above = first_from(work);
-    if (above == 0) return values_.front();
-    const double low = traces[above - 1].Work();
-    const double below = values_[first_from(low)];
-    if (above == traces.size()) return below * work / low;
-    return std::lerp(below, values_[above], (work - low) / (traces[above].Work() - low));
-  }
-
-  [[nodiscard]] double Of(uint64_t workgroup) const {
-    if (sample_.work.empty()) return At(sample_.traces.back().Work());
-    return At(sample_.work[workgroup * sample_.work.size() / sample_.workgroups].work);
-  }
-
-  [[nodiscard]] double Total() const {
-    if (sample_.work.empty()) return Of(0) * static_cast<double>(sample_.workgroups);
-    double sum = 0;
-    for (const SurveyedWork& each : sample_.work) sum += At(each.work);
-    return sum * static_cast<double>(sample_.workgroups) / static_cast<double>(sample_.work.size());
-  }
-
- private:
-  const Sample& sample_;
-  std::vector<double> values_;
-};
-
-// The whole launch's bytes, at each level.
-struct Traffic {
-  double l2_reads;
-  double l2_misses;
-  double hbm_reads;  // What is read again comes from the last-level cache.
-  double writes;
-};
-
-Traffic TrafficOf(const Sample& sample) {
-  const double reads = ByWork(sample, &Trace::l2_read_bytes).Total();
-  // The survey counts each receiver of a multicast as a reader.
-  const double misses = std::min(
-      reads, ByWork(sample, &Trace::l1_miss_bytes).Total() * (1 - sample.reuse.l2_hit_share));
-  return {.l2_reads = reads,
-          .l2_misses = misses,
-          .hbm_reads = std::min(misses, sample.reuse.allocated_bytes),
-          .writes = ByWork(sample, &Trace::written_bytes).Total()};
-}
-
-double CountOver(const Sample& sample, const Trace& trace,
-                 const std::function<double(const Operation&)>& count) {
+double CountOver(const Sample& sample, const Trace& trace, const OperationCost& count) {
   double sum = 0;
   for (const std::vector<Step>& steps : trace.waves) {
     for (const Step& step : steps) sum += count(sample.operations[step.instruction]);
   }
   return sum;
+}
+
+// How many times each specimen goes into the whole launch, going by that cost.
+std::vector<double> Multiples(const Sample& sample, const OperationCost& cost) {
+  std::vector<double> totals = {0};
+  for (const Operation& operation : sample.operations)
+    totals.push_back(totals.back() + cost(operation));
+  std::vector<double> multiples(sample.specimens.size());
+  for (size_t i = 0; const Census::Cohort& cohort : sample.census.cohorts) {
+    const size_t specimen = sample.specimen_of[i++];
+    const double own = sample.specimens[specimen].path.Cost(totals);
+    multiples[specimen] += cohort.workgroups * (own > 0 ? cohort.path.Cost(totals) / own : 1);
+  }
+  return multiples;
+}
+
+// The whole launch's bytes, at each level.
+struct Traffic {
+  double l2_reads = 0;
+  double l2_misses = 0;
+  double hbm_reads = 0;  // What is read again comes from the last-level cache.
+  double writes = 0;
+  std::vector<ReadSources> sources;  // By specimen.
+};
+
+Traffic TrafficOf(const Sample& sample) {
+  const std::vector<double> multiples =
+      Multiples(sample, [](const Operation& each) { return each.port == Port::kMemory; });
+  Traffic traffic;
+  for (size_t i = 0; const auto& [trace, path, l2_hit_share] : sample.specimens) {
+    // The survey counts each receiver of a multicast as a reader.
+    const double misses = std::min(trace.l2_read_bytes, trace.l1_miss_bytes * (1 - l2_hit_share));
+    traffic.sources.push_back({.beyond_l2 = misses / std::max(1.0, trace.l2_read_bytes)});
+    traffic.l2_reads += multiples[i] * trace.l2_read_bytes;
+    traffic.l2_misses += multiples[i] * misses;
+    traffic.writes += multiples[i++] * trace.written_bytes;
+  }
+  traffic.hbm_reads = std::min(traffic.l2_misses, sample.allocated_bytes);
+  for (ReadSources& each : traffic.sources)
+    each.hbm = each.beyond_l2 * traffic.hbm_reads / std::max(1.0, traffic.l2_misses);
+  return traffic;
+}
+
+// Of the mean matrix unit.
+double MatrixCycles(const Sample& sample) {
+  double cycles = 0;
+  for (size_t i = 0; const double multiple : Multiples(sample, &Operation::matrix_cycles))
+    cycles += multiple * CountOver(sample, sample.specimens[i++].trace, &Operation::matrix_cycles);
+  return cycles / kSimdsPerCu / sample.device->compute_units;
 }
 
 // From counts alone, so that no error in cycles can choose a clock.
@@ -85,7 +79,7 @@ WorkKind KindOf(const Sample& sample, const MemoryTiming& memory, const Traffic&
   const bool is_sparse = std::cmp_less(4 * sample.workgroups, sample.device->compute_units);
   if (is_sparse || matrix_ns < kLightShare * other_ns) return WorkKind::kLight;
   const auto count = [&](const auto& what) {
-    return CountOver(sample, sample.traces.back(), what);
+    return CountOver(sample, sample.Longest().trace, what);
   };
   const double cycles = count([](const Operation& each) { return each.matrix_cycles; });
   // Softmax takes an exponential for every 32 to 100 matrix cycles, and a GEMM next to none.
@@ -98,46 +92,14 @@ WorkKind KindOf(const Sample& sample, const MemoryTiming& memory, const Traffic&
   return bits > 12 ? WorkKind::kGemm16 : bits > 7 ? WorkKind::kGemm8 : WorkKind::kGemm4;
 }
 
-MemoryShare ShareOf(const Device& device, const MemoryTiming& memory, const Traffic& traffic,
-                    double megahertz, double active_units) {
-  const double cycles_per_ns = megahertz / 1000;
-  const double units_per_xcd = std::max(1.0, active_units / device.xcds);
-  const double l2_cost = units_per_xcd / memory.l2_bytes_per_cycle;
-  const double fabric_cost = units_per_xcd * cycles_per_ns / memory.fabric_bytes_per_ns;
-  const double hbm_cost = active_units * cycles_per_ns / memory.hbm_bytes_per_ns;
-  const double crowding = memory.crowding_ns * active_units / device.compute_units;
-  const double reads = std::max(1.0, traffic.l2_reads);
-  const double miss_share = traffic.l2_misses / reads;
-  return {
-      .l1_hit_latency = memory.l1_hit_ns * cycles_per_ns,
-      .l1_miss_latency =
-          (std::lerp(memory.l2_hit_ns, memory.l2_miss_ns, miss_share) + crowding) * cycles_per_ns,
-      .write_latency = memory.write_ns * cycles_per_ns,
-      .scalar_miss_latency = memory.l2_miss_ns * cycles_per_ns,
-      .cycles_per_read_byte =
-          std::max({l2_cost, fabric_cost * miss_share, hbm_cost * traffic.hbm_reads / reads}),
-      .cycles_per_written_byte = std::max({l2_cost, fabric_cost, hbm_cost}),
-  };
-}
-
-// Workgroups go to the XCDs in turn, and there to whichever place is free first.
-double Makespan(const Sample& sample, const std::function<double(uint64_t)>& duration) {
-  const Device& device = *sample.device;
-  const uint64_t members = sample.cluster_size;
-  const size_t places =
-      std::max<size_t>(1, sample.occupancy * device.compute_units / device.xcds / members);
-  double end = 0;
-  for (int xcd = 0; xcd < device.xcds; ++xcd) {
-    std::priority_queue free(std::greater<>(), std::vector<double>(places, 0));
-    for (uint64_t first = xcd * members; first < sample.workgroups;
-         first += device.xcds * members) {
-      const double done = free.top() + duration(first);
-      free.pop();
-      free.push(done);
-      end = std::max(end, done);
-    }
-  }
-  return end;
+// Between the first and the last quarter of these matrix instructions, given by start and length.
+double SteadyShare(const std::vector<std::pair<Cycle, int>>& instructions) {
+  const size_t first = instructions.size() / 4;
+  const size_t last = 3 * first;
+  if (first == 0) return 0;
+  double busy = 0;
+  for (size_t i = first; i < last; ++i) busy += instructions[i].second;
+  return busy / static_cast<double>(instructions[last].first - instructions[first].first);
 }
 
 }  // namespace
@@ -146,51 +108,29 @@ ChipTiming TimeChip(const Sample& sample, const MemoryTiming& memory,
                     std::optional<double> megahertz, std::vector<IssueEvent>* events) {
   const Device& device = *sample.device;
   const Traffic traffic = TrafficOf(sample);
-  const double matrix_cycles = ByWork(sample,
-                                      [&](const Trace& trace) {
-                                        return CountOver(sample, trace, &Operation::matrix_cycles);
-                                      })
-                                   .Total() /
-                               kSimdsPerCu / device.compute_units;
-  const uint64_t places = uint64_t{1} * sample.occupancy * device.compute_units;
-  const Trace& longest = sample.Longest();
+  const double matrix_cycles = MatrixCycles(sample);
   ChipTiming timing = {
       .kind = KindOf(sample, memory, traffic, matrix_cycles),
-      .rounds = static_cast<double>(sample.workgroups) / static_cast<double>(places),
-      .l2_hit_share = sample.reuse.l2_hit_share,
+      .rounds = static_cast<double>(sample.workgroups) / sample.occupancy / device.compute_units,
+      .l2_hit_share = 1 - (traffic.l2_misses / std::max(1.0, traffic.l2_reads)),
       .l2_bytes = traffic.l2_reads + traffic.writes,
       .bytes_moved = traffic.l2_misses + traffic.writes,
-      .lds_conflict_cycles = longest.lds_conflict_cycles,
+      .lds_conflict_cycles = sample.Longest().trace.lds_conflict_cycles,
   };
   timing.megahertz = megahertz.value_or(ClockMegahertz(device, timing.kind));
 
-  // A workgroup's time while `resident` of them are on the chip.
-  const auto run = [&](const Trace& trace, uint64_t resident, std::vector<IssueEvent>* steps) {
-    const uint64_t units = std::min<uint64_t>(resident, device.compute_units);
-    const int copies = static_cast<int>((resident + units - 1) / units);
-    const MemoryShare share =
-        ShareOf(device, memory, traffic, timing.megahertz, static_cast<double>(resident) / copies);
-    return RunComputeUnit(device.arch, sample.operations, trace, copies, share, steps);
-  };
-  const uint64_t resident = std::min(places, sample.workgroups);
-  const UnitTiming crowded = run(longest, resident, events);
-  const ByWork durations(sample, [&](const Trace& trace) {
-    return static_cast<double>(
-        trace.Work() == longest.Work() ? crowded.cycles : run(trace, resident, nullptr).cycles);
-  });
-  // A last round that does not fill the chip has more of it for each workgroup.
-  const uint64_t tail = sample.workgroups % resident;
-  const double tail_factor = tail == 0 ? 1
-                                       : static_cast<double>(run(longest, tail, nullptr).cycles) /
-                                             static_cast<double>(crowded.cycles);
-
+  std::vector<std::pair<Cycle, int>> first_simd;
+  Durations durations(sample, MemoryCycles(device, memory, timing.megahertz), traffic.sources,
+                      [&](const IssueEvent& event) {
+                        const int cycles = sample.operations[event.instruction].matrix_cycles;
+                        if (event.simd == 0 && cycles > 0)
+                          first_simd.emplace_back(event.issued, cycles);
+                        if (events != nullptr && event.workgroup == 0) events->push_back(event);
+                      });
   timing.launch_cycles = memory.launch_ns * timing.megahertz / 1000;
-  timing.cycles =
-      timing.launch_cycles + Makespan(sample, [&](uint64_t workgroup) {
-        return durations.Of(workgroup) * (workgroup >= sample.workgroups - tail ? tail_factor : 1);
-      });
+  timing.cycles = timing.launch_cycles + Makespan(sample, durations);
   timing.matrix_busy = matrix_cycles / timing.cycles;
-  timing.steady_matrix_busy = crowded.steady_matrix_busy;
+  timing.steady_matrix_busy = SteadyShare(first_simd);
   return timing;
 }
 

@@ -6,38 +6,54 @@
 namespace lockstep::sim {
 namespace {
 
+// The delays between instructions are those of gfx950's thread traces. No trace of gfx942 with
+// cycles for each instruction is public, and it has the same sequencer.
+constexpr CoreTiming Cdna(int transcendental) {
+  return {.issue = 4,
+          .transcendental = transcendental,
+          .integer_multiply = 4,
+          .valu_to_memory = 8,
+          .sgpr_write_to_salu = 20,
+          .sgpr_write_to_branch = 24,
+          .salu_to_branch = 8,
+          .taken_branch = 20,
+          .barrier = 8,
+          .large_barrier = 12,
+          .scalar_hit = 40,
+          .lds_latency = 48,
+          .l1_bytes = 32 << 10,
+          .l1_bytes_per_cycle = 64,
+          .bytes_in_flight = 44 << 10};
+}
+
 constexpr std::array<CoreTiming, kArchs.size()> kCores = {{
-    {.issue = 4,
-     .transcendental = 16,
-     .quarter_rate = 16,
-     .lds_latency = 56,
-     .l1_bytes = 32 << 10,
-     .l1_bytes_per_cycle = 64,
-     .bytes_in_flight = 44 << 10},
-    {.issue = 4,
-     .transcendental = 8,
-     .quarter_rate = 16,
-     .lds_latency = 56,
-     .l1_bytes = 32 << 10,
-     .l1_bytes_per_cycle = 64,
-     .bytes_in_flight = 44 << 10},
+    Cdna(/*transcendental=*/16),
+    Cdna(/*transcendental=*/8),
     {.issue = 1,
      .transcendental = 2,
-     .quarter_rate = 4,
+     .integer_multiply = 4,
      .valu_latency = 5,
      .transcendental_latency = 7,
+     .taken_branch = 20,
+     .barrier = 8,
+     .large_barrier = 12,
+     .scalar_hit = 40,
      .lds_latency = 56,
      .l1_bytes = 64 << 10,
      .l1_bytes_per_cycle = 256,
-     .bytes_in_flight = 88 << 10},
+     .bytes_in_flight = 128 << 10},
 }};
 
-// Fitted to the peers' measured times.
-constexpr double kL2HitNs = 290;
-constexpr double kL2MissNs = 460;
-constexpr double kCrowdingNs = 320;
-constexpr double kSustainedShare = 0.75;  // Of the peak bandwidth of HBM and the last level.
-constexpr double kLaunchNs = 2500;
+constexpr Fitted kCdnaFit = {.launch_ns = 2650,
+                             .l2_hit_ns = 310,
+                             .l2_miss_ns = 460,
+                             .crowding_ns = 320,
+                             .sustained_share = 0.8};
+constexpr Fitted kGfx1250Fit = {.launch_ns = 2500,
+                                .l2_hit_ns = 290,
+                                .l2_miss_ns = 460,
+                                .crowding_ns = 320,
+                                .sustained_share = 0.75};
 
 struct Product {
   std::string_view name;
@@ -50,9 +66,9 @@ struct Product {
 constexpr auto kProducts = std::to_array<Product>({
     {"MI300X", 5300, {1240, 1240, 1240, 1240}},
     {"MI308X", 5300, {}},
-    {"MI325X", 6000, {1400, 1400, 1400, 1400}},
-    {"MI350X", 8000, {1590, 1690, 1420, 1490}},
-    {"MI355X", 8000, {1590, 1690, 1420, 1490}},
+    {"MI325X", 6000, {1350, 1350, 1350, 1350}},
+    {"MI350X", 8000, {1620, 1730, 1450, 1540}},
+    {"MI355X", 8000, {1620, 1730, 1450, 1540}},
     {"MI455X", 23300, {}},
 });
 
@@ -67,9 +83,9 @@ constexpr double kLightShare = 0.35;
 absl::Status Switches::Flip(std::string_view name) {
   constexpr auto kSwitches = std::to_array<std::pair<std::string_view, bool Switches::*>>({
       {"transcendental_overlap", &Switches::transcendental_overlap},
-      {"slow_packed_f32", &Switches::slow_packed_f32},
       {"narrow_dword_reads", &Switches::narrow_dword_reads},
-      {"overlap_on_bit_4", &Switches::overlap_on_bit_4},
+      {"wmma_holds_wave", &Switches::wmma_holds_wave},
+      {"coexecution_with_bit_2", &Switches::coexecution_with_bit_2},
   });
   std::string known;
   for (const auto& [each, member] : kSwitches) {
@@ -84,20 +100,22 @@ absl::Status Switches::Flip(std::string_view name) {
 
 const CoreTiming& CoreTimingOf(Arch arch) { return kCores.at(static_cast<size_t>(arch)); }
 
-MemoryTiming MemoryTimingOf(const Device& device) {
+const Fitted& FittedFor(Arch arch) { return arch == Arch::kGfx1250 ? kGfx1250Fit : kCdnaFit; }
+
+MemoryTiming MemoryTimingOf(const Device& device, const Fitted& fitted) {
   const bool is_gfx1250 = device.arch == Arch::kGfx1250;
-  const double hbm = ProductOf(device).hbm_bytes_per_ns * kSustainedShare;
+  const double hbm = ProductOf(device).hbm_bytes_per_ns * fitted.sustained_share;
   return {
       .l1_hit_ns = 50,
       .write_ns = 130,
-      .l2_hit_ns = kL2HitNs,
-      .l2_miss_ns = kL2MissNs,
-      .crowding_ns = kCrowdingNs,
+      .l2_hit_ns = fitted.l2_hit_ns,
+      .l2_miss_ns = fitted.l2_miss_ns,
+      .crowding_ns = fitted.crowding_ns,
       .l2_bytes = (is_gfx1250 ? 24 : 4) << 20,
-      .l2_bytes_per_cycle = is_gfx1250 ? 2812.0 : 2048.0,
-      .fabric_bytes_per_ns = is_gfx1250 ? hbm : 17200.0 / 8 * kSustainedShare,
+      .l2_bytes_per_cycle = is_gfx1250 ? 66.0 * 32 : 2048.0,
+      .fabric_bytes_per_ns = is_gfx1250 ? hbm : 17200.0 / 8 * fitted.sustained_share,
       .hbm_bytes_per_ns = hbm,
-      .launch_ns = kLaunchNs,
+      .launch_ns = fitted.launch_ns,
   };
 }
 
@@ -107,10 +125,13 @@ std::string_view WorkKindName(WorkKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
+bool IsPowerBound(const Device& device, WorkKind kind) {
+  return kind != WorkKind::kLight && ProductOf(device).megahertz.front() != 0;
+}
+
 double ClockMegahertz(const Device& device, WorkKind kind) {
-  const double fitted =
-      kind == WorkKind::kLight ? 0 : ProductOf(device).megahertz.at(static_cast<size_t>(kind) - 1);
-  return fitted == 0 ? device.peak_mhz : fitted;
+  if (!IsPowerBound(device, kind)) return device.peak_mhz;
+  return ProductOf(device).megahertz.at(static_cast<size_t>(kind) - 1);
 }
 
 }  // namespace lockstep::sim

@@ -10,27 +10,32 @@ namespace lockstep::sim {
 
 using Cycle = int64_t;
 
-// The memory system as one compute unit sees it while the others take their shares, in cycles.
-struct MemoryShare {
-  double l1_hit_latency = 0;
-  double l1_miss_latency = 0;
-  double write_latency = 0;
-  double scalar_miss_latency = 0;
-  double cycles_per_read_byte = 0;  // That misses L1.
-  double cycles_per_written_byte = 0;
+// What answers a compute unit's accesses once they are past its L1 port.
+class OuterMemory {
+ public:
+  virtual ~OuterMemory() = default;
+
+  // When the access is complete. It was issued at `now`, and has left the port at `passed`.
+  virtual double Complete(const Trace& trace, const Step& step, double now, double passed) = 0;
+  // Of a scalar load that misses the scalar cache.
+  virtual double ScalarLatency(const Step& step) = 0;
 };
 
-// One compute unit's way to memory: its L1 port, then its share of what lies beyond, in order.
+// One compute unit's way to memory: its L1 port, then what lies beyond, in order.
 class MemoryPath {
  public:
-  MemoryPath(const CoreTiming& core, const MemoryShare& share) : core_(core), share_(share) {}
+  MemoryPath(const CoreTiming& core, OuterMemory& outer) : core_(&core), outer_(&outer) {}
 
   // Before this, too much is in flight for another access to issue.
   [[nodiscard]] Cycle OpensAt() const { return opens_at_; }
 
-  // Returns when the access completes. A tensor copy needs no room in L1.
-  Cycle Access(Cycle now, const Step& step, bool holds_room);
-  [[nodiscard]] Cycle ScalarAccess(Cycle now, const Step& step) const;
+  // When the latest access has left the port.
+  [[nodiscard]] Cycle SentAt() const { return static_cast<Cycle>(port_free_); }
+
+  // Returns when the access completes.
+  Cycle Access(Cycle now, const Trace& trace, const Step& step);
+  // `is_warm` if an earlier workgroup has left the kernel's arguments in the scalar cache.
+  [[nodiscard]] Cycle ScalarAccess(Cycle now, const Step& step, bool is_warm) const;
 
  private:
   struct InFlight {
@@ -38,10 +43,9 @@ class MemoryPath {
     uint32_t bytes;
   };
 
-  const CoreTiming& core_;
-  MemoryShare share_;
+  const CoreTiming* core_;
+  OuterMemory* outer_;
   double port_free_ = 0;
-  double share_free_ = 0;
   Cycle last_done_ = 0;
   Cycle opens_at_ = 0;
   std::deque<InFlight> in_flight_;

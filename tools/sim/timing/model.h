@@ -1,6 +1,7 @@
 // The timing model, as tools use it. docs/internals/timing-model.md describes it.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -17,16 +18,25 @@ struct TimingOptions {
   // Memory's latency and bandwidth, in cycles, depend on the clock. To compare two kernels' cycles,
   // give the second the clock of the first.
   std::optional<double> megahertz;
+  // So many of the first launches write data that steers later ones, so all their workgroups run.
+  int steering_launches = 0;
+  bool full_replay = false;  // Of every workgroup, on the whole chip. It checks the estimate.
+  bool sensitivities = false;
   bool profile = false;
   bool trace = false;
 };
+
+// How many microseconds a launch gains as the logarithm of each fitted constant grows by 1, and
+// last that of the clock.
+using Sensitivities = std::array<double, kFittedConstants.size() + 1>;
 
 struct LaunchTiming : ChipTiming {
   std::string kernel;
   double microseconds = 0;
   uint64_t workgroups = 0;
   uint64_t sampled_workgroups = 0;  // Run in full. The others wrote nothing.
-  bool is_surveyed = true;          // If not, the time is likely too long.
+  std::vector<const char*> doubts;  // Why the time may be too long.
+  Sensitivities sensitivities = {};
   std::string profile;
   std::string trace;  // For Perfetto.
 };

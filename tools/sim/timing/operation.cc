@@ -37,13 +37,42 @@ void DescribeMatrix(const Instruction& instruction, Arch arch, Operation& operat
   operation.needs_idle_matrix = true;
   if (bits == 32) {
     operation.port_cycles = cycles;
-  } else if (arch == Arch::kGfx950) {
-    operation.port_cycles = matrix.type_a == MatrixType::kByFormat && bits == 8 ? 12 : 8;
+  } else if (arch == Arch::kGfx950 &&
+             FindMatrixInstruction(Arch::kGfx942, instruction.mnemonic) == nullptr) {
+    // The deeper instructions take longer to read their operands.
+    const bool is_wide = matrix.scaled || (matrix.type_a == MatrixType::kByFormat && bits == 8);
+    operation.port_cycles = is_wide ? 12 : 8;
   }
   if (arch != Arch::kGfx1250) return;
   operation.latency = cycles;
   const bool is_narrow_float = bits <= 8 && matrix.type_a != MatrixType::kInt8;
   operation.open_cycles = is_narrow_float ? 0b1100'1000 : 0b1100'1100;
+}
+
+// gfx942 and gfx950 do not track registers between units. A wave just waits for its earlier
+// instructions to get far enough.
+void AddDelays(const Instruction& instruction, const CoreTiming& core, Operation& operation) {
+  const auto delay = [&](Port port) -> uint8_t& {
+    return operation.delays[static_cast<size_t>(port)];
+  };
+  if (operation.unit == Unit::kScalar) delay(Port::kBranch) = core.salu_to_branch;
+  if (operation.unit == Unit::kLds) {
+    // The address and the data leave one register at a time.
+    int registers = 0;
+    for (const Operand& operand : instruction.operands)
+      registers += operand.IsVector() && operand.is_read ? operand.count : 0;
+    operation.wave_cycles = operation.port_cycles = core.issue * std::max(1, registers);
+  }
+  if (!IsVectorAlu(operation.unit)) return;
+  if (instruction.mnemonic.starts_with("v_permlane")) operation.port_cycles = 2 * core.issue;
+  delay(Port::kLds) = delay(Port::kMemory) =
+      operation.unit == Unit::kMatrix ? std::min<int>(operation.port_cycles, core.valu_to_memory)
+                                      : operation.port_cycles + core.valu_to_memory;
+  if (std::ranges::any_of(instruction.operands,
+                          [](const Operand& each) { return each.IsScalar() && each.is_written; })) {
+    delay(Port::kScalar) = core.sgpr_write_to_salu;
+    delay(Port::kBranch) = core.sgpr_write_to_branch;
+  }
 }
 
 Operation Describe(const Instruction& instruction, Arch arch, const Switches& switches) {
@@ -63,20 +92,20 @@ Operation Describe(const Instruction& instruction, Arch arch, const Switches& sw
   }
   if (opcode.unit == Unit::kVector) {
     operation.latency = core.valu_latency;
-    if (opcode.traits.is_quarter_rate) operation.port_cycles = core.quarter_rate;
+    if (opcode.traits.is_quarter_rate) operation.port_cycles = core.integer_multiply;
   }
-  if (opcode.traits.is_packed_f32 && arch != Arch::kGfx1250) {
-    operation.needs_idle_matrix = true;
-    if (is_gfx950 && switches.slow_packed_f32) operation.port_cycles *= 2;
-  }
+  if (arch == Arch::kGfx1250) return operation;
+  operation.is_packed_f32 = opcode.traits.is_packed_f32;
+  AddDelays(instruction, core, operation);
   return operation;
 }
 
 }  // namespace
 
-std::vector<Operation> OperationsOf(const Program& program, Arch arch, const Switches& switches) {
+std::vector<Operation> OperationsOf(std::span<const Instruction> program, Arch arch,
+                                    const Switches& switches) {
   std::vector<Operation> operations;
-  for (const Instruction& instruction : program.Instructions()) {
+  for (const Instruction& instruction : program) {
     operations.push_back(instruction.opcode == nullptr ? Operation()
                                                        : Describe(instruction, arch, switches));
   }

@@ -26,24 +26,19 @@ struct Account {
 
 std::string NameOf(size_t stall) { return std::string(StallName(static_cast<Stall>(stall))); }
 
-const char* Evidence(const Sample& sample) {
-  return sample.device->arch == Arch::kGfx1250 ? "modelled, uncalibrated" : "modelled";
-}
-
 std::string Heading(const Dispatch& dispatch, const Sample& sample, const ChipTiming& timing) {
   std::string text = absl::StrFormat(
-      "%s on %s, %s\n"
+      "%s on %s, modelled\n"
       "  %.0f cycles, %.0f of them to launch; %.0f MHz (%s work)\n"
       "  %d workgroups, %d per CU, %.2f rounds; %d run in full\n"
       "  matrix units busy %.1f%% of the launch, %.1f%% of the middle of the longest workgroup\n"
       "  %.1f MB through L2, where %.0f%% of the reads hit; %.1f MB beyond it\n",
-      dispatch.kernel->name, std::string(sample.device->name), Evidence(sample), timing.cycles,
-      timing.launch_cycles, timing.megahertz, std::string(WorkKindName(timing.kind)),
-      sample.workgroups, sample.occupancy, timing.rounds, sample.traces.size(),
-      100 * timing.matrix_busy, 100 * timing.steady_matrix_busy, timing.l2_bytes / 1e6,
-      100 * timing.l2_hit_share, timing.bytes_moved / 1e6);
-  if (sample.work.empty()) text += "  The survey failed: all workgroups count as the longest.\n";
-  if (!sample.reuse.is_whole) text += "  The survey failed: L2 reuse rests on few workgroups.\n";
+      dispatch.kernel->name, std::string(sample.device->name), timing.cycles, timing.launch_cycles,
+      timing.megahertz, std::string(WorkKindName(timing.kind)), sample.workgroups, sample.occupancy,
+      timing.rounds, sample.specimens.size(), 100 * timing.matrix_busy,
+      100 * timing.steady_matrix_busy, timing.l2_bytes / 1e6, 100 * timing.l2_hit_share,
+      timing.bytes_moved / 1e6);
+  for (const char* doubt : sample.doubts) absl::StrAppendFormat(&text, "  In doubt: %s.\n", doubt);
   return text;
 }
 
@@ -58,7 +53,7 @@ std::string FormatProfile(const Dispatch& dispatch, const Sample& sample, const 
     accounts[event.instruction].Add(event);
     all.Add(event);
   }
-  const Trace& trace = sample.Longest();
+  const Trace& trace = sample.Longest().trace;
   std::string text = Heading(dispatch, sample, timing);
   absl::StrAppendFormat(&text, "\nThe waves of workgroup (%s) spend their cycles on:\n",
                         absl::StrJoin(dispatch.WorkgroupId(trace.workgroup), ", "));
@@ -103,8 +98,7 @@ std::string FormatTimeline(const Dispatch& dispatch, const Sample& sample, const
         track, name, nanoseconds(from) / 1000, (nanoseconds(to) - nanoseconds(from)) / 1000, pc,
         to - from));
   };
-  records.push_back(absl::StrFormat(
-      R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"%s"}})", Evidence(sample)));
+  records.emplace_back(R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"modelled"}})");
   for (int wave = 0; wave < dispatch.WavesPerWorkgroup(); ++wave) {
     name_track(wave + 1, absl::StrFormat("wave %d", wave));
   }

@@ -14,6 +14,7 @@ constexpr uint32_t kSectorsPerLine = kCacheLineBytes / kSectorBytes;
 constexpr uint32_t kLdsSegmentBytes = 64 << 10;
 constexpr uint32_t kTensorLdsBytesPerCycle = 256;
 constexpr uint32_t kLongestDependence = 15;
+constexpr uint64_t kMostArgumentBytes = 4096;
 
 // The workgroups of a cluster that get a tensor load's data from one read of L2.
 int Sharers(const Wave& wave, const Instruction& instruction) {
@@ -88,8 +89,11 @@ void Recorder::OnInstruction(const Wave& wave, const Instruction& instruction) {
   NoteAnswer(wave);
   step_ = &trace_.waves[wave.Index()].emplace_back();
   step_->instruction = &instruction - dispatch_.program->Instructions().data();
-  step_->issues_under_wmma =
-      (wave.registers.schedule_mode & (switches_.overlap_on_bit_4 ? 16 : 4)) != 0;
+  if (wave.GetArch() == Arch::kGfx1250) {
+    const bool has_bit_2 = (wave.registers.schedule_mode & 4) != 0;
+    step_->holds_wave = !has_bit_2 && switches_.wmma_holds_wave;
+    step_->holds_valu = has_bit_2 && !switches_.coexecution_with_bit_2;
+  }
   unit_ = instruction.opcode->unit;
   sharers_ = Sharers(wave, instruction);
   if (unit_ == Unit::kTensor) {
@@ -104,6 +108,7 @@ void Recorder::OnInstruction(const Wave& wave, const Instruction& instruction) {
 
 void Recorder::OnGlobalAccess(uint64_t address, uint32_t bytes, bool is_write) {
   step_->is_write = is_write;
+  step_->reads_arguments = address - dispatch_.argument_address < kMostArgumentBytes;
   requested_bytes_ += bytes;
   for (uint64_t sector = address / kSectorBytes; sector <= (address + bytes - 1) / kSectorBytes;
        ++sector) {
@@ -122,9 +127,13 @@ void Recorder::FinishStep() {
     trace_.written_bytes += bytes;
   } else {
     Cache& cache = unit_ == Unit::kScalarMemory ? scalar_cache_ : l1_;
+    step_->first_line = trace_.missed_lines.size();
     for (const uint64_t sector : sectors_) {
-      if (!cache.Access(sector / kSectorsPerLine)) step_->l2_bytes += kCacheLineBytes;
+      const uint64_t line = sector / kSectorsPerLine;
+      if (!cache.Access(line)) trace_.missed_lines.push_back(line);
     }
+    step_->lines = trace_.missed_lines.size() - step_->first_line;
+    step_->l2_bytes = step_->lines * kCacheLineBytes;
     trace_.l1_miss_bytes += step_->l2_bytes;
     step_->l2_bytes /= sharers_;
     trace_.l2_read_bytes += step_->l2_bytes;

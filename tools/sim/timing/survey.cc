@@ -3,20 +3,19 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <map>
-#include <numeric>
+#include <iterator>
+#include <tuple>
 
 #include "tools/sim/launch.h"
 
 namespace lockstep::sim {
 namespace {
 
-// These bound the time that a survey takes.
-constexpr double kInstructionBudget = 1 << 26;
-constexpr double kLineBudget = 1 << 20;
-constexpr uint64_t kFewestWorkgroups = 256;
-constexpr uint64_t kMostWorkgroups = 2048;
-constexpr uint64_t kMostRounds = 3;
+// These bound the time that a census takes.
+constexpr uint64_t kInstructionsPerPass = 1 << 25;
+constexpr uint64_t kLongestPath = 1 << 24;
+constexpr size_t kFewestWorkgroups = 256;
+constexpr uint64_t kMostWorkgroups = 8192;
 
 // A vector load into registers may fetch a length or a page number, unless it is wide.
 bool OnlyMovesData(const Instruction& instruction) {
@@ -41,19 +40,33 @@ std::vector<Skip> Skipped(const Dispatch& dispatch, std::span<const Role> roles,
   return skipped;
 }
 
-class WorkCounter : public Observer {
+class PathFollower : public Observer {
  public:
-  void OnInstruction(const Wave& wave, const Instruction& /*instruction*/) override {
-    work = static_cast<double>(wave.InstructionsRun());
+  explicit PathFollower(const Dispatch& dispatch)
+      : program_(dispatch.program->Instructions().data()) {}
+
+  // Branches are never skipped, so all that ran since the last one lies right before this one.
+  void OnInstruction(const Wave& wave, const Instruction& instruction) override {
+    if (instruction.opcode->unit != Unit::kBranch) return;
+    const uint32_t end = &instruction - program_ + 1;
+    const uint64_t before = std::exchange(counted_, wave.InstructionsRun());
+    path.Add(end - (counted_ - before), end);
+    has_ended = instruction.mnemonic == "s_endpgm";
   }
 
-  double work = 0;
+  Path path;
+  bool has_ended = false;
+
+ private:
+  const Instruction* program_;
+  uint64_t counted_ = 0;
 };
 
 // A line that missed L1, and how far its wave had got.
 struct TimedLine {
   uint64_t time;
   uint64_t line;
+  size_t reader = 0;
 };
 
 class LineCollector : public Observer {
@@ -102,89 +115,131 @@ bool Survey(const Dispatch& dispatch, const RunOptions& options,
   return RunSample(dispatch, options, numbers, observer).ok();
 }
 
-}  // namespace
-
-std::vector<SurveyedWork> SurveyWork(const Dispatch& dispatch, std::span<const Role> roles,
-                                     const Trace& longest) {
-  const uint64_t total = Volume(dispatch.grid);
-  const uint64_t count =
-      std::min(total, std::clamp(static_cast<uint64_t>(kInstructionBudget / longest.Work()),
-                                 kFewestWorkgroups, kMostWorkgroups));
-  // One from each stretch, at a scattered place, so as not to keep step with the grid's dimensions.
-  std::vector<uint64_t> numbers;
-  for (uint64_t i = 0; i < count; ++i) {
-    const uint64_t first = i * total / count;
-    const uint64_t length = ((i + 1) * total / count) - first;
-    numbers.push_back(first + ((i * 0x9E3779B97F4A7C15 >> 40) % length));
-  }
+std::optional<std::deque<PathFollower>> FollowPaths(const Dispatch& dispatch,
+                                                    std::span<const Role> roles,
+                                                    const std::vector<uint64_t>& numbers,
+                                                    uint64_t instruction_limit) {
   const std::vector<Skip> skipped = Skipped(dispatch, roles, /*wants_reads=*/false);
-  const RunOptions options = {.instruction_limit = 1 << 22,
+  const RunOptions options = {.instruction_limit = instruction_limit,
                               .addresses_only = true,
                               .first_wave_only = true,
                               .skipped = skipped};
-  std::deque<WorkCounter> counters(count);
-  if (!Survey(dispatch, options, numbers, counters)) return {};
-  // A branch on a skipped result, such as a softmax's rare rescaling, always goes the same
-  // way. So lengths are scaled until the traced workgroup has its true one.
-  std::deque<WorkCounter> traced(1);
-  if (!Survey(dispatch, options, {longest.workgroup}, traced)) return {};
-  std::vector<SurveyedWork> surveyed;
-  surveyed.reserve(count);
-  for (uint64_t i = 0; i < count; ++i) {
-    surveyed.push_back({numbers[i], counters[i].work * longest.Work() / traced[0].work});
-  }
-  return surveyed;
+  std::deque<PathFollower> followers(numbers.size(), PathFollower(dispatch));
+  if (!Survey(dispatch, options, numbers, followers)) return std::nullopt;
+  return followers;
 }
 
-Reuse SurveyReuse(const Dispatch& dispatch, std::span<const Role> roles, const Trace& longest) {
-  const Device& device = *dispatch.device;
-  const uint64_t resident = Occupancy(dispatch) * device.compute_units / device.xcds;
-  const uint64_t members = Volume(dispatch.cluster);
-  const double lines = std::max(1.0, longest.l1_miss_bytes / kCacheLineBytes);
-  const double instructions = longest.Work() * dispatch.WavesPerWorkgroup();
-  // In rounds of workgroups. Below 1, only the start of the first round is replayed.
-  const double affordable =
-      std::min(kLineBudget / lines, kInstructionBudget / instructions) / resident;
-  const uint64_t rounds = std::clamp<uint64_t>(affordable, 1, kMostRounds);
+// One of part `index` of `parts` equal parts of `total`, at a scattered place, so as not to keep
+// step with the grid's dimensions.
+uint64_t Scattered(uint64_t index, uint64_t parts, uint64_t total) {
+  const auto start = [&](uint64_t part) { return ((part * total) + parts - 1) / parts; };
+  return start(index) + ((index * 0x9E3779B97F4A7C15 >> 40) % (start(index + 1) - start(index)));
+}
 
-  std::vector<uint64_t> numbers;
-  std::deque<LineCollector> collectors;
-  for (uint64_t i = 0; i < rounds * resident; ++i) {
-    const uint64_t number = (i / members * members * device.xcds) + (i % members);
-    if (number >= Volume(dispatch.grid)) break;
-    numbers.push_back(number);
-    collectors.emplace_back(dispatch, (i / resident) << 32);
+// A workgroup whose path is still open, and the entries of Census::cohort_of that it stands for.
+struct Candidate {
+  uint64_t number;
+  std::vector<size_t> entries;
+};
+
+std::vector<Candidate> ThinnedOut(const std::vector<Candidate>& all) {
+  const size_t count = std::max(kFewestWorkgroups, all.size() / 4);
+  std::vector<Candidate> kept(count);
+  for (size_t i = 0; i < count; ++i) kept[i].number = all[Scattered(i, count, all.size())].number;
+  for (size_t i = 0; i < all.size(); ++i)
+    std::ranges::copy(all[i].entries, std::back_inserter(kept[i * count / all.size()].entries));
+  return kept;
+}
+
+}  // namespace
+
+std::optional<Path> SurveyPath(const Dispatch& dispatch, std::span<const Role> roles,
+                               uint64_t workgroup) {
+  const auto followers = FollowPaths(dispatch, roles, {workgroup}, kLongestPath);
+  if (!followers || !followers->front().has_ended) return std::nullopt;
+  return followers->front().path;
+}
+
+// Each pass follows the workgroups that outlasted the one before, and further. So a few long ones
+// are found among any number of short ones. Only where many are long do some stand for others.
+std::optional<Census> TakeCensus(const Dispatch& dispatch, std::span<const Role> roles) {
+  const uint64_t total = Volume(dispatch.grid);
+  const uint64_t count = std::min(total, kMostWorkgroups);
+  Census census = {.workgroups = total, .cohort_of = std::vector<size_t>(count)};
+  std::map<Path, size_t> known;
+  const auto settle = [&](const Candidate& candidate, const Path& path) {
+    const auto [cohort, is_new] = known.emplace(path, known.size());
+    if (is_new) census.cohorts.push_back({path, candidate.number});
+    for (const size_t entry : candidate.entries) census.cohort_of[entry] = cohort->second;
+    census.cohorts[cohort->second].workgroups +=
+        static_cast<double>(candidate.entries.size() * total) / static_cast<double>(count);
+  };
+
+  std::vector<Candidate> open;
+  open.reserve(count);
+  for (size_t i = 0; i < count; ++i) open.push_back({Scattered(i, count, total), {i}});
+  while (!open.empty()) {
+    const bool is_last = open.size() <= kFewestWorkgroups;
+    std::vector<uint64_t> numbers(open.size());
+    std::ranges::transform(open, numbers.begin(), &Candidate::number);
+    const auto followers = FollowPaths(dispatch, roles, numbers,
+                                       is_last ? kLongestPath : kInstructionsPerPass / open.size());
+    if (!followers) return std::nullopt;
+    std::vector<Candidate> longer;
+    for (size_t i = 0; const PathFollower& follower : *followers) {
+      const Candidate& candidate = open[i++];
+      follower.has_ended ? settle(candidate, follower.path) : longer.push_back(candidate);
+    }
+    if (is_last && !longer.empty()) return std::nullopt;
+    const bool is_slow = longer.size() > std::max(kFewestWorkgroups, open.size() / 2);
+    open = is_slow ? ThinnedOut(longer) : std::move(longer);
   }
+  return census;
+}
+
+Reuse SurveyReuse(const Dispatch& dispatch, std::span<const Role> roles,
+                  const std::vector<uint64_t>& numbers, uint64_t side_by_side,
+                  uint64_t instruction_limit) {
   const std::vector<Skip> skipped = Skipped(dispatch, roles, /*wants_reads=*/true);
   const RunOptions options = {
-      .instruction_limit = static_cast<uint64_t>(longest.Work() * affordable) + 1,
-      .addresses_only = true,
-      .skipped = skipped};
-  const bool is_whole = Survey(dispatch, options, numbers, collectors);
-  if (!is_whole) {
+      .instruction_limit = instruction_limit, .addresses_only = true, .skipped = skipped};
+  std::deque<LineCollector> collectors;
+  const auto add_collector = [&] {
+    collectors.emplace_back(dispatch, (collectors.size() / side_by_side) << 32);
+  };
+  while (collectors.size() < numbers.size()) add_collector();
+  Reuse reuse = {.reads = std::vector<L2Reads>(numbers.size()),
+                 .is_whole = Survey(dispatch, options, numbers, collectors)};
+  if (!reuse.is_whole) {
     // How far the others had got when one went astray is a matter of the host's timing.
     collectors.clear();
     for (const uint64_t number : numbers) {
-      collectors.emplace_back(dispatch, (collectors.size() / resident) << 32);
+      add_collector();
       const auto observer = [&](uint64_t) { return &collectors.back(); };
       if (!RunSample(dispatch, options, std::array{number}, observer).ok()) break;
     }
   }
 
   std::vector<TimedLine> reads;
-  std::map<uint64_t, uint64_t> allocations;
-  for (LineCollector& collector : collectors) {
-    reads.insert(reads.end(), collector.lines.begin(), collector.lines.end());
-    allocations.merge(collector.allocations);
+  for (size_t reader = 0; LineCollector& collector : collectors) {
+    for (const TimedLine& read : collector.lines) reads.push_back({read.time, read.line, reader});
+    reuse.allocations.merge(collector.allocations);
+    ++reader;
   }
-  std::ranges::sort(reads, {},
-                    [](const TimedLine& each) { return std::pair(each.time, each.line); });
-  Cache l2(MemoryTimingOf(device).l2_bytes);
-  double hits = 0;
-  for (const TimedLine& read : reads) hits += l2.Access(read.line) ? 1 : 0;
-  Reuse reuse = {.l2_hit_share = hits / std::max<size_t>(1, reads.size()), .is_whole = is_whole};
-  for (const auto& [address, size] : allocations)
-    reuse.allocated_bytes += static_cast<double>(size);
+  std::ranges::sort(
+      reads, {}, [](const TimedLine& each) { return std::tie(each.time, each.line, each.reader); });
+  Cache l2(MemoryTimingOf(*dispatch.device).l2_bytes);
+  // Those that read a line at the same time share its miss.
+  for (auto first = reads.begin(); first != reads.end();) {
+    const auto end = std::find_if(first, reads.end(), [&](const TimedLine& each) {
+      return each.time != first->time || each.line != first->line;
+    });
+    const double hit = l2.Access(first->line) ? 1 : 1 - (1 / static_cast<double>(end - first));
+    for (; first != end; ++first) {
+      ++reuse.reads[first->reader].lines;
+      reuse.reads[first->reader].hits += hit;
+    }
+  }
   return reuse;
 }
 

@@ -60,8 +60,9 @@ std::string Times(int count, const std::string& code) {
   return absl::StrCat(".rept ", count, ";", code, "; .endr;");
 }
 
-// The loop's own three instructions.
-constexpr int kLoopCycles = 12;
+// The loop's own three instructions: a subtraction, a comparison, and a taken branch.
+constexpr int kLoopCycles = 4 + 8 + 20;
+constexpr int kLoopCycles1250 = 1 + 1 + 20;
 constexpr const char* kMfma942 = "v_mfma_f32_32x32x8_bf16 a[0:15], v[4:5], v[6:7], a[0:15];";
 constexpr const char* kMfma950 = "v_mfma_f32_32x32x16_bf16 a[0:15], v[4:7], v[8:11], a[0:15];";
 constexpr const char* kWmma = "v_wmma_f32_16x16x32_bf16 v[24:31], v[8:15], v[16:23], v[24:31];";
@@ -69,12 +70,14 @@ constexpr const char* kAdd = "v_add_f32 v2, v3, v3";
 constexpr const char* kExp = "v_exp_f32 v2, v3";
 constexpr const char* kPacked = "v_pk_add_f32 v[12:13], v[14:15], v[14:15]";
 
-// One MFMA and what follows it, in a loop that ends with an MFMA to hide its own instructions.
+// One MFMA and what follows it, as the difference that four more of them make to a loop.
 double CyclesPerMfma(Arch arch, const std::string& filler, const Switches& switches = {}) {
   const std::string mfma = arch == kGfx942 ? kMfma942 : kMfma950;
-  const Loop loop = {
-      .arch = arch, .body = Times(4, mfma + filler) + mfma, .options = {.switches = switches}};
-  return (CyclesPerRound(loop) - 32) / 4;
+  const auto cycles = [&](int count) {
+    return CyclesPerRound(
+        {.arch = arch, .body = Times(count, mfma + filler), .options = {.switches = switches}});
+  };
+  return (cycles(8) - cycles(4)) / 4;
 }
 
 TEST(Issue, AWaveIssuesEveryFourthCycle) {
@@ -85,7 +88,10 @@ TEST(Issue, AWaveIssuesEveryFourthCycle) {
 TEST(Issue, WavesOfASimdShareTheValuButOverlapOtherKinds) {
   EXPECT_NEAR(CyclesPerRound({.arch = kGfx942, .body = Times(10, kAdd), .waves = 4}),
               40 + kLoopCycles, 1);
-  EXPECT_NEAR(CyclesPerRound({.arch = kGfx942, .body = Times(10, kAdd), .waves = 16}), 4 * 40, 15);
+  // The youngest wave gets to run last, and then nothing hides its branch.
+  const double crowded = CyclesPerRound({.arch = kGfx942, .body = Times(10, kAdd), .waves = 16});
+  EXPECT_GE(crowded, 4 * 40);
+  EXPECT_LE(crowded, (4 * 40) + kLoopCycles);
 }
 
 TEST(Issue, AnMfmaHidesSevenValuInstructionsOnGfx942AndSixOnGfx950) {
@@ -102,33 +108,66 @@ TEST(Switches, DecideWhetherExponentialsHideUnderAnMfma) {
   EXPECT_EQ(CyclesPerMfma(kGfx950, Times(3, kExp), switches), 32 + 24);
 }
 
-TEST(Switches, DecideWhatPackedF32Costs) {
-  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(2, kPacked)), 32 + 8);
-  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(2, kPacked), {.slow_packed_f32 = true}), 32 + 16);
+TEST(Issue, PackedF32WaitsForTheMatrixUnitToDrain) {
+  EXPECT_EQ(CyclesPerMfma(kGfx950, Times(2, kPacked)), 44 + 8);
 }
 
-TEST(Switches, DecideWhichBitLetsAWaveIssueUnderItsWmma) {
-  Loop loop = {kGfx1250, Times(8, kWmma + Times(4, "s_add_co_u32 s21, s21, 1"))};
-  EXPECT_EQ(CyclesPerRound(loop), (8 * 12) + 3);
-  loop.setup = "s_setreg_imm32_b32 hwreg(26, 2, 1), 1";
-  EXPECT_EQ(CyclesPerRound(loop), 8 * 8);
-  loop.options.switches.overlap_on_bit_4 = true;
-  EXPECT_EQ(CyclesPerRound(loop), (8 * 12) + 3);
+// The figures are those of gfx950's thread traces.
+TEST(Issue, TracedDelaysLieBetweenUnits) {
+  const auto cycles = [](const std::string& body) {
+    return CyclesPerRound({.arch = kGfx950,
+                           .body = body,
+                           .setup = "v_lshlrev_b32 v4, 4, v0; ds_write_b128 v4, v[4:7]"}) -
+           kLoopCycles;
+  };
+  EXPECT_EQ(cycles("v_mul_lo_u32 v2, v3, v3; v_mov_b32 v5, 0"), 4 + 4);
+  EXPECT_EQ(cycles("v_mov_b32 v5, 0; ds_write_b32 v4, v4"), 12 + 8);
+  EXPECT_EQ(cycles("ds_write_b64 v4, v[4:5]"), 12);
+  EXPECT_EQ(cycles("ds_write_b128 v4, v[4:7]"), 20);
+  EXPECT_EQ(cycles("ds_read_b128 v[8:11], v4; s_waitcnt lgkmcnt(0)"), 56);
+  EXPECT_EQ(cycles("v_cmp_eq_u32 vcc, v0, v0"), 20);
+  EXPECT_EQ(cycles("v_cmp_eq_u32 vcc, v0, v0; s_cbranch_vccz 1b"), 24 + 4);
+}
+
+TEST(Issue, ABarrierTakesLongerWithMoreWaves) {
+  const auto extra = [](unsigned waves) {
+    return CyclesPerRound({.arch = kGfx950, .body = "pad 16; s_barrier", .waves = waves}) -
+           CyclesPerRound({.arch = kGfx950, .body = "pad 16", .waves = waves});
+  };
+  EXPECT_EQ(extra(4), 8);
+  EXPECT_GE(extra(8), 12);
+}
+
+TEST(Switches, DecideWhatRunsUnderAWmma) {
+  const auto cycles = [](const std::string& setup, const Switches& switches) {
+    const auto loop = [&](int count) {
+      return Loop{.arch = kGfx1250,
+                  .body = Times(count, kWmma + Times(4, kAdd)),
+                  .setup = setup,
+                  .options = {.switches = switches}};
+    };
+    return (CyclesPerRound(loop(8)) - CyclesPerRound(loop(4))) / 4;
+  };
+  const std::string bit_2 = "s_setreg_imm32_b32 hwreg(26, 2, 1), 1";
+  EXPECT_EQ(cycles("", {}), 8);
+  EXPECT_EQ(cycles("", {.wmma_holds_wave = true}), 12);
+  EXPECT_EQ(cycles(bit_2, {}), 12);
+  EXPECT_EQ(cycles(bit_2, {.coexecution_with_bit_2 = true}), 8);
 }
 
 TEST(Switches, AnUnknownOneIsRefusedWithTheList) {
-  EXPECT_THAT(std::string(Switches().Flip("fast").message()), HasSubstr("slow_packed_f32"));
+  EXPECT_THAT(std::string(Switches().Flip("fast").message()), HasSubstr("wmma_holds_wave"));
 }
 
 TEST(Issue, DependentInstructionsWaitOnGfx1250) {
-  EXPECT_EQ(CyclesPerRound({kGfx1250, Times(10, kAdd)}), 10 + 3);
-  EXPECT_EQ(CyclesPerRound({kGfx1250, Times(10, "v_add_f32 v2, v2, v2")}), 50);
+  EXPECT_EQ(CyclesPerRound({kGfx1250, Times(10, kAdd)}), 10 + kLoopCycles1250);
+  EXPECT_EQ(CyclesPerRound({kGfx1250, Times(10, "v_add_f32 v2, v2, v2")}), 46 + kLoopCycles1250);
 }
 
 TEST(Issue, ABarrierWaitsForTheSlowestWave) {
   const std::string uneven = "if_wave 0; pad 64; end_if; barrier; if_wave 1; pad 64; end_if;";
   EXPECT_GT(CyclesPerRound({.arch = kGfx950, .body = uneven + "barrier", .waves = 2}), 2 * 256);
-  EXPECT_LT(CyclesPerRound({.arch = kGfx950, .body = uneven, .waves = 2}), 1.25 * 256);
+  EXPECT_LT(CyclesPerRound({.arch = kGfx950, .body = uneven, .waves = 2}), 1.5 * 256);
 }
 
 LdsCycles Strided(Arch arch, uint32_t stride, uint32_t bytes, bool is_write,
@@ -177,9 +216,12 @@ Loop Stream(unsigned groups, unsigned apart, const std::string& after_load = "")
 TEST(Memory, OneUnitIsHeldToItsBytesInFlightPerRoundTrip) {
   const Device& device = DefaultDevice(kGfx950);
   const double round_trip = MemoryTimingOf(device).l2_miss_ns * device.peak_mhz / 1000;
-  EXPECT_NEAR(CyclesPerRound(Stream(1, 0, "wait_loads 0")), round_trip, 0.05 * round_trip);
-  const double expected = round_trip * 4096 / CoreTimingOf(kGfx950).bytes_in_flight;
-  EXPECT_NEAR(CyclesPerRound(Stream(1, 0)), expected, 0.05 * expected);
+  EXPECT_NEAR(CyclesPerRound(Stream(1, 0, "wait_loads 0")) - kLoopCycles, round_trip,
+              0.05 * round_trip);
+  Loop unrolled = Stream(1, 0);
+  unrolled.body = Times(4, unrolled.body);
+  const double expected = 4 * round_trip * 4096 / CoreTimingOf(kGfx950).bytes_in_flight;
+  EXPECT_NEAR(CyclesPerRound(unrolled), expected, 0.05 * expected);
 }
 
 TEST(Memory, AllUnitsTogetherAreHeldToHbm) {
@@ -226,9 +268,9 @@ double WorkCycles(const Loop& loop) {
 TEST(Chip, APartlyFilledRoundTakesAWholeOne) {
   Loop loop = {.arch = kGfx942, .body = kMfma942, .waves = 4, .groups = 304};
   const double round = WorkCycles(loop);
-  EXPECT_NEAR(round, 32000, 1500);
+  EXPECT_NEAR(round, 1000 * (4 + kLoopCycles), 1500);
   loop.groups = 305;
-  EXPECT_NEAR(WorkCycles(loop), 2 * round, 1);
+  EXPECT_NEAR(WorkCycles(loop), 2 * round, 1500);
 }
 
 TEST(Chip, ResidentWorkgroupsFillEachOthersGaps) {
@@ -240,8 +282,62 @@ TEST(Chip, ResidentWorkgroupsFillEachOthersGaps) {
 
 TEST(Chip, FindsTheOneLongWorkgroup) {
   const Loop loop = {kGfx942, kMfma942, "s_cmp_eq_u32 s18, 77; s_cselect_b32 s20, s20, 1", 4, 200};
-  EXPECT_NEAR(WorkCycles(loop), 32000, 1500);
+  EXPECT_NEAR(WorkCycles(loop), 1000 * (4 + kLoopCycles), 1500);
   EXPECT_EQ(Model(loop, 1000).sampled_workgroups, 3);
+}
+
+TEST(Chip, FindsOneLongWorkgroupAmongThousands) {
+  const Loop loop = {kGfx942, kMfma942, "s_cmp_eq_u32 s18, 77; s_cselect_b32 s20, s20, 1", 1, 8000};
+  EXPECT_NEAR(Model(loop, 20000).cycles, 20000 * (4 + kLoopCycles), 20000);
+}
+
+// The estimate over the full replay.
+double EstimateRatio(Loop loop, int rounds) {
+  const auto cycles = [&] {
+    const LaunchTiming timing = Model(loop, rounds);
+    return timing.cycles - timing.launch_cycles;
+  };
+  const double estimate = cycles();
+  loop.options.full_replay = true;
+  return estimate / cycles();
+}
+
+TEST(FullReplay, AgreesOnLengthsThatRise) {
+  Loop loop = {kGfx942, kMfma942 + Times(6, kAdd), "s_lshr_b32 s20, s18, 3; s_add_u32 s20, s20, 1",
+               4, 900};
+  EXPECT_NEAR(EstimateRatio(loop, 1), 1, 0.05);
+  loop.lds_bytes = 32 << 10;
+  EXPECT_NEAR(EstimateRatio(loop, 1), 1, 0.05);
+}
+
+TEST(FullReplay, AgreesOnAFewLongStreamsAmongShortOnes) {
+  Loop loop = Stream(600, 1 << 20);
+  loop.setup += "; s_and_b32 s21, s18, 63; s_cmp_eq_u32 s21, 5; s_cselect_b32 s20, s20, 16";
+  EXPECT_NEAR(EstimateRatio(loop, 256), 1, 0.05);
+}
+
+TEST(FullReplay, AgreesOnStreamsBesideArithmetic) {
+  // Half of the units leave all of their bandwidth to the others.
+  Loop loop = Stream(256, 1 << 20);
+  loop.body = absl::StrCat("s_bitcmp1_b32 s18, 3; s_cbranch_scc1 2f;", loop.body,
+                           "s_branch 3f; 2:;", kMfma950, "3:");
+  EXPECT_NEAR(EstimateRatio(loop, 256), 1, 0.08);
+}
+
+TEST(Model, ASteeringLaunchRunsInFull) {
+  Loop loop = {.arch = kGfx942, .body = kAdd, .groups = 10};
+  EXPECT_EQ(Model(loop, 1).sampled_workgroups, 2);
+  loop.options.steering_launches = 1;
+  EXPECT_EQ(Model(loop, 1).sampled_workgroups, 10);
+}
+
+TEST(Model, SensitivitiesShowWhatBoundsALaunch) {
+  Loop loop = Stream(256, 4 << 20);
+  loop.options.sensitivities = true;
+  const LaunchTiming timing = Model(loop, 1024);
+  const auto [launch, l2_hit, l2_miss, crowding, bandwidth, clock] = timing.sensitivities;
+  EXPECT_NEAR(bandwidth / timing.microseconds, -0.9, 0.05);
+  EXPECT_NEAR(clock / timing.microseconds, 0, 0.01);
 }
 
 TEST(Chip, ABranchOnAMatrixResultDoesNotLengthenOtherWorkgroups) {

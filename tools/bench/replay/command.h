@@ -1,0 +1,9 @@
+#pragma once
+
+#include "tools/base/command.h"
+
+namespace lockstep::bench {
+
+base::Command ReplayCommand();
+
+}  // namespace lockstep::bench
