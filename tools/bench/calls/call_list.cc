@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -20,13 +21,14 @@
 namespace lockstep::bench {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 using Integers = std::vector<int64_t>;
 
 // The keys of one call. Like a ParamReader, it goes on after an error and refuses unasked keys.
 class Description {
  public:
-  explicit Description(const Json& call) : call_(call) {}
+  // `entries` counts the requests, sequences and groups of the whole list.
+  Description(const Json& call, int64_t& entries) : call_(call), entries_(entries) {}
 
   absl::Status Verdict() const {
     for (const auto& [key, value] : call_.items()) {
@@ -55,8 +57,8 @@ class Description {
   }
 
   size_t Choice(const std::string& key, const std::vector<std::string>& names) {
-    const size_t index = std::ranges::find(names, At(key), [](const auto& n) { return Json(n); }) -
-                         names.begin();
+    const size_t index =
+        std::ranges::find(names, At(key), [](const auto& n) { return Json(n); }) - names.begin();
     Require(index < names.size(), key, "must be one of ", absl::StrJoin(names, ", "));
     return index % names.size();
   }
@@ -86,8 +88,12 @@ class Description {
                    "has more than ", kMaxCallEntries, " in all")) {
         break;
       }
-      entries.insert(entries.end(), entry[0].get<size_t>(), Integers(entry.begin() + 1, entry.end()));
+      entries.insert(entries.end(), entry[0].get<size_t>(),
+                     Integers(entry.begin() + 1, entry.end()));
     }
+    entries_ += std::ssize(entries);
+    Require(entries_ <= kMaxListEntries, key, "brings the list to more than ", kMaxListEntries,
+            " requests, sequences and groups");
     Require(!entries.empty(), key, "must be a list of ", form, " that is not empty");
     std::vector<Integers> shuffled;
     for (const int32_t i : conformance::Random(kSeed, key).Permutation(std::ssize(entries)))
@@ -121,6 +127,7 @@ class Description {
   }
 
   const Json& call_;
+  int64_t& entries_;
   std::vector<std::string> asked_;
   absl::Status status_;
 };
@@ -167,8 +174,10 @@ void ReadAttention(Description& in, Arch arch, Call& call) {
 void ReadGemm(Description& in, Arch arch, Call& call) {
   using enum GemmType;
   const auto type = [&](const std::string& key) {
-    constexpr std::array kTypes = {kBf16, kF16, kScaledI8, kScaledFp8, kBlockScaledFp8, kMxfp8, kMxfp4};
-    return kTypes.at(in.Choice(key, {"bf16", "f16", "i8/row", "fp8/row", "fp8/block", "mxfp8", "mxfp4"}));
+    constexpr std::array kTypes = {kBf16,           kF16,   kScaledI8, kScaledFp8,
+                                   kBlockScaledFp8, kMxfp8, kMxfp4};
+    return kTypes.at(
+        in.Choice(key, {"bf16", "f16", "i8/row", "fp8/row", "fp8/block", "mxfp8", "mxfp4"}));
   };
   const GemmType a = type("a");
   const GemmType b = type("b");
@@ -198,10 +207,11 @@ void ReadGdn(Description& in, Arch /*arch*/, Call& call) {
   call.problem = p;
 }
 
-absl::StatusOr<Call> ReadCall(const std::string& name, const Json& json, Arch arch) {
+absl::StatusOr<Call> ReadCall(const std::string& name, const Json& json, Arch arch,
+                              int64_t& entries) {
   if (!json.is_object()) return base::Invalid("it must be a JSON object");
   const std::vector<std::string> ops = {"prefill", "mha", "mla", "gemm", "gdn"};
-  Description in(json);
+  Description in(json, entries);
   Call call = {.name = name, .op = ops[in.Choice("op", ops)]};
   LOCKSTEP_RETURN_IF_ERROR(in.status());
   (call.op == "gemm" ? ReadGemm : call.op == "gdn" ? ReadGdn : ReadAttention)(in, arch, call);
@@ -210,19 +220,29 @@ absl::StatusOr<Call> ReadCall(const std::string& name, const Json& json, Arch ar
   return call;
 }
 
+// Of a valid object. An ordered_json would cost the square of the number of any object's keys.
+std::vector<std::string> KeysInOrder(std::string_view text) {
+  std::vector<std::string> keys;
+  std::ignore = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& item) {
+    if (depth == 1 && event == Json::parse_event_t::key) keys.push_back(item);
+    return depth == 0;
+  });
+  return keys;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Call>> ParseCallList(std::string_view text, Arch arch) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json unordered,
+  LOCKSTEP_ASSIGN_OR_RETURN(const Json list,
                             base::ParseJsonObject(text, "the list of calls", kMaxCallListBytes));
-  if (unordered.empty() || unordered.size() > kMaxCalls) {
-    return base::Invalid("the list has ", unordered.size(), " calls; it must have from 1 to ",
+  if (list.empty() || list.size() > kMaxCalls) {
+    return base::Invalid("the list has ", list.size(), " calls; it must have from 1 to ",
                          kMaxCalls);
   }
-  const Json list = Json::parse(text);
   std::vector<Call> calls;
-  for (const auto& [name, json] : list.items()) {
-    absl::StatusOr<Call> call = ReadCall(name, json, arch);
+  int64_t entries = 0;
+  for (const std::string& name : KeysInOrder(text)) {
+    absl::StatusOr<Call> call = ReadCall(name, list[name], arch, entries);
     LOCKSTEP_RETURN_IF_ERROR(Within("the call " + base::Quoted(name), call.status()));
     calls.push_back(*std::move(call));
   }

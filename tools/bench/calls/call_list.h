@@ -14,8 +14,9 @@ namespace lockstep::bench {
 
 inline constexpr int64_t kMaxCallListBytes = 1 << 20;
 inline constexpr int64_t kMaxCalls = 2048;
-// Requests, sequences or groups of one call.
+// Requests, sequences or groups of one call, and of all together.
 inline constexpr int64_t kMaxCallEntries = 1 << 16;
+inline constexpr int64_t kMaxListEntries = 1 << 20;
 
 struct Call {
   std::string name;
