@@ -38,6 +38,8 @@ std::string Checkout() {
                                  "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtna",
                                  "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtne",
                                  "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_rtne",
+                                 "gfx942/fmha_v3_fwd/MI300/fwd_hd128_bf16_causal_rtna_group",
+                                 "gfx942/pa/pa_bf16_noquant_gqa8_1tg_4w",
                                  "gfx942/fmha_v3_fwd/MI308/fwd_hd128_bf16_causal_rtne"}) {
     Put("checkout/hsa/" + file + ".co", "not a code object");
   }
@@ -77,7 +79,43 @@ TEST(AiterCheckout, ShortlistsWhatSuitsTheProblem) {
               ElementsAre(HasSubstr("16x128 split"), HasSubstr("112x256")));
   EXPECT_THAT(Shortlist(GemmOf(GemmType::kScaledI8, Arch::kGfx942, 16, 1000, 8192)), ElementsAre());
   EXPECT_THAT(Shortlist(AttentionOf({.requests = {{4096, 4096}}, .causal = true})),
-              ElementsAre("fwd_hd128_bf16_causal_rtna", "fwd_hd128_bf16_causal_rtne"));
+              ElementsAre("fwd_hd128_bf16_causal_rtna"));
+  EXPECT_THAT(Shortlist(AttentionOf({.requests = {{700, 700}, {90, 90}}, .causal = true})),
+              ElementsAre("fwd_hd128_bf16_causal_rtna_group"));
+}
+
+TEST(AiterCheckout, OffersNoKernelThatWouldIgnoreAnOption) {
+  using P = AttentionProblem;
+  for (const P& plain : {AttentionOf({.requests = {{512, 512}}, .causal = true}),
+                         AttentionOf({.requests = {{1, 512}}, .causal = true, .page_size = 16})}) {
+    EXPECT_EQ(Shortlist(plain).size(), 1);
+    for (const auto edit : std::initializer_list<void (*)(P&)>{
+             [](P& p) { p.window_left = 127; }, [](P& p) { p.sinks = true; },
+             [](P& p) { p.soft_cap = 50; }, [](P& p) { p.alibi = true; },
+             [](P& p) { p.rope.emplace(); }, [](P& p) { p.v_scale = 2; },
+             [](P& p) { p.type = DataType::kF16; }, [](P& p) { p.output = DataType::kF32; },
+             [](P& p) { p.kv_type = DataType::kF8E4M3Fnuz; },
+             [](P& p) { p.k.head_major = true; }}) {
+      P problem = plain;
+      edit(problem);
+      EXPECT_THAT(Shortlist(problem), ElementsAre()) << problem.Describe();
+    }
+  }
+}
+
+TEST(AiterCheckout, RatesItsPeers) {
+  const auto standing = [](int64_t requests, int64_t queries, int64_t page_size) {
+    const Problem problem =
+        AttentionOf({.requests = std::vector(requests, conformance::Request{queries, 512}),
+                     .q_heads = 8,
+                     .causal = true,
+                     .page_size = page_size});
+    return AiterCheckout::Open(Checkout())->Shortlist(problem, Arch::kGfx942, 304)->at(0).standing;
+  };
+  EXPECT_EQ(standing(1, 512, 0), Standing::kStrong);
+  EXPECT_EQ(standing(1, 512, 16), Standing::kNeighbour);
+  EXPECT_EQ(standing(77, 1, 16), Standing::kStrong);
+  EXPECT_EQ(standing(76, 1, 16), Standing::kWeak);
 }
 
 TEST(Limit, MatchesThePublishedPeaks) {

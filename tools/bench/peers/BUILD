@@ -5,10 +5,12 @@ package(default_visibility = ["//tools/bench:users"])
 lockstep_cc_library(
     name = "peers",
     srcs = [
+        "conditions.cc",
         "prebuilt_kernel.cc",
         "trial_report.cc",
     ],
     hdrs = [
+        "conditions.h",
         "prebuilt_kernel.h",
         "trial_report.h",
     ],
@@ -19,6 +21,7 @@ lockstep_cc_library(
         "//common/runtime:status_macros",
         "//tools/bench/job",
         "//tools/bench/job:platform",
+        "//tools/bench/job:problem",
         "//tools/sim:code_object",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

@@ -61,7 +61,8 @@ AttentionOutputs AttentionData::Upload(conformance::Operands& operands) const {
 }
 
 absl::StatusOr<CheckReport> AttentionData::Check(const AttentionOutputs& outputs, Rounding rounding,
-                                                 const CheckOptions& options) const {
+                                                 const CheckOptions& options,
+                                                 std::optional<DataType> probability_type) const {
   const AttentionProblem& p = problem;
   const int64_t d_v = p.ValueDim();
   CheckReport report;
@@ -77,8 +78,9 @@ absl::StatusOr<CheckReport> AttentionData::Check(const AttentionOutputs& outputs
     by_kv_head[{request, block.column / d_v / (p.q_heads / p.kv_heads)}].push_back(&block);
   }
 
-  const conformance::AttentionRoundoff roundoff = {.probability = Roundoff(p.type, rounding),
-                                                   .output = Roundoff(p.OutputType(), rounding)};
+  const conformance::AttentionRoundoff roundoff = {
+      .probability = Roundoff(probability_type.value_or(p.type), rounding),
+      .output = Roundoff(p.OutputType(), rounding)};
   Comparison comparison(report);
   for (const auto& [place, rows] : by_kv_head) {
     const auto [request, kv_head] = place;

@@ -1,6 +1,8 @@
 // The operands of an attention problem, and the check of its result against float64.
 #pragma once
 
+#include <optional>
+
 #include "absl/status/statusor.h"
 #include "conformance/support/operands.h"
 #include "tools/bench/job/output_check.h"
@@ -17,9 +19,11 @@ struct AttentionData {
   explicit AttentionData(const AttentionProblem& problem);
 
   AttentionOutputs Upload(conformance::Operands& operands) const;
-  // `rounding` is that of the probabilities and of the output.
+  // `rounding` is that of the probabilities and of the output. By default, probabilities have
+  // the type of the queries.
   absl::StatusOr<CheckReport> Check(const AttentionOutputs& outputs, Rounding rounding,
-                                    const CheckOptions& options) const;
+                                    const CheckOptions& options,
+                                    std::optional<DataType> probability_type = {}) const;
 
   AttentionProblem problem;
   conformance::AttentionInputs inputs;

@@ -9,6 +9,8 @@ lockstep_cc_library(
         "attention.h",
         "checkout.cc",
         "command.cc",
+        "decode.cc",
+        "decode.h",
         "file.cc",
         "gemm.cc",
         "gemm.h",

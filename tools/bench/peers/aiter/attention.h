@@ -9,6 +9,8 @@
 
 namespace lockstep::bench {
 
+bool TakesRaggedBatches(const AiterFile& file);
+
 // Whether the kernel serves the problem. Needs only the file's name.
 absl::Status CheckAiterAttention(const AiterFile& file, const AttentionProblem& problem);
 

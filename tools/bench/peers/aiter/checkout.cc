@@ -5,6 +5,7 @@
 #include <optional>
 #include <system_error>
 #include <tuple>
+#include <utility>
 #include <variant>
 
 #include "absl/strings/match.h"
@@ -13,7 +14,9 @@
 #include "common/runtime/status_macros.h"
 #include "tools/base/files.h"
 #include "tools/bench/peers/aiter/attention.h"
+#include "tools/bench/peers/aiter/decode.h"
 #include "tools/bench/peers/aiter/gemm.h"
+#include "tools/bench/peers/conditions.h"
 #include "tools/sim/code_object.h"
 
 namespace lockstep::bench {
@@ -23,6 +26,8 @@ namespace fs = std::filesystem;
 
 // Each costs a run of the timing model.
 constexpr size_t kShortlistLength = 4;
+// The prefill kernels give each head a tile of 128 or 256 queries, so they are no peers for decode.
+constexpr int64_t kFewestPrefillQueries = 32;
 
 struct Candidate {
   AiterFile file;
@@ -43,37 +48,101 @@ double GemmCost(const AiterFile& file, int splits, const GemmProblem& p, int com
 }
 
 // The kernel with its most promising split, if it serves the problem.
-std::optional<Candidate> Consider(const AiterFile& file, const Problem& problem,
-                                  int compute_units) {
-  const auto* gemm = std::get_if<GemmProblem>(&problem);
-  if (gemm == nullptr) {
-    // Of gfx942's roundings, nearest-even is the peer and rtna is AITER's default. MI308X, with 80
-    // compute units, has builds of its own.
-    const auto* attention = std::get_if<AttentionProblem>(&problem);
-    const bool is_ragged = attention != nullptr && !HasEqualRequests(*attention);
-    const bool is_peer = file.Has("group") == is_ragged && !file.Has("rtz") &&
-                         !absl::StrContains(file.path, compute_units > 80 ? "/MI308/" : "/MI300/");
-    if (!is_peer || !CheckAiter(file, 1, problem).ok()) return std::nullopt;
-    return Candidate{file, 1, 0};
-  }
+std::optional<Candidate> Consider(const AiterFile& file, const GemmProblem& p, int compute_units) {
   std::optional<Candidate> best;
   for (int splits = 1; splits <= kMostAiterSplits; ++splits) {
-    if (!CheckAiter(file, splits, problem).ok()) continue;
-    const double cost = GemmCost(file, splits, *gemm, compute_units);
+    if (!CheckAiterGemm(file, splits, p).ok()) continue;
+    const double cost = GemmCost(file, splits, p, compute_units);
     if (!best || cost < best->cost) best = {file, splits, cost};
   }
   return best;
 }
 
-// Why beating this kernel says little.
-std::string Caveat(const AiterFile& file, const Problem& problem) {
-  if (file.family == "bf16gemm" && file.tile_n == 64 && std::get<GemmProblem>(problem).m > 256) {
-    return "its tiles are meant for small M";
+// A kernel is weak where AITER's tuned tables for the chip hardly ever choose its family.
+std::pair<Standing, std::string> RateGemm(const AiterFile& file, const GemmProblem& p) {
+  if (file.arch == Arch::kGfx942 && file.family == "bf16gemm" && p.m > 256) {
+    return {Standing::kWeak, "its tiles are meant for small M"};
   }
   if (file.arch == Arch::kGfx950 && (file.family == "i8gemm" || file.Has("blockscale"))) {
-    return "it uses gfx942's matrix instructions, at half of this chip's rate";
+    return {file.Has("blockscale") && p.m <= 2048 ? Standing::kStrong : Standing::kWeak,
+            "it uses gfx942's matrix instructions, at half of this chip's rate"};
   }
-  return "";
+  return {Standing::kStrong, ""};
+}
+
+std::pair<Standing, std::string> RateAttention(const AiterFile& file, const AttentionProblem& p,
+                                               int compute_units) {
+  if (file.family != "pa") {
+    return {Standing::kStrong,
+            file.Has("rtna") ? "it rounds ties away from zero, which is AITER's default" : ""};
+  }
+  if (std::ssize(p.requests) * p.q_heads <= 2 * int64_t{compute_units}) {
+    return {Standing::kWeak, "it does not split the keys, so AITER avoids it for so few heads"};
+  }
+  return {Standing::kStrong,
+          absl::StrCat("it reads a cache in its own layout",
+                       file.Has("noquant") ? "" : ", and rounds probabilities to fp8")};
+}
+
+// Whether AITER's host code would take this build of an attention kernel. MI308X, with 80 compute
+// units, has its own.
+bool IsDefaultBuild(const AiterFile& file, const AttentionProblem& p, int compute_units) {
+  return (file.family == "pa" || TakesRaggedBatches(file) != HasEqualRequests(p)) &&
+         !file.Has("rtz") && !file.Has("rtne") &&
+         !absl::StrContains(file.path, compute_units > 80 ? "/MI308/" : "/MI300/");
+}
+
+AttentionProblem WithoutPages(AttentionProblem problem) {
+  problem.page_size = 0;
+  return problem;
+}
+
+// Makes a kernel without pages the neighbour of a call with them.
+void IgnorePages(Contender& contender) {
+  contender.standing = Standing::kNeighbour;
+  contender.remark =
+      "it reads keys without pages" + (contender.remark.empty() ? "" : ", and " + contender.remark);
+  contender.prepare = [prepare = std::move(contender.prepare)](const Problem& problem) {
+    return prepare(WithoutPages(std::get<AttentionProblem>(problem)));
+  };
+}
+
+absl::StatusOr<std::vector<Contender>> GemmPeers(const AiterCheckout& checkout,
+                                                 const GemmProblem& p, Arch arch,
+                                                 int compute_units) {
+  std::vector<Candidate> candidates;
+  for (const AiterFile& file : checkout.List(arch)) {
+    std::optional<Candidate> candidate = Consider(file, p, compute_units);
+    if (candidate) candidates.push_back(*std::move(candidate));
+  }
+  std::ranges::sort(candidates, {},
+                    [](const Candidate& c) { return std::tie(c.cost, c.file.path); });
+  std::vector<Contender> peers;
+  for (const Candidate& candidate : candidates) {
+    const bool is_promising =
+        peers.size() < kShortlistLength && candidate.cost <= 1.5 * candidates[0].cost;
+    if (!is_promising && PickName(candidate.file).empty()) continue;
+    LOCKSTEP_ASSIGN_OR_RETURN(peers.emplace_back(),
+                              checkout.Load(candidate.file, candidate.splits));
+    std::tie(peers.back().standing, peers.back().remark) = RateGemm(candidate.file, p);
+  }
+  return peers;
+}
+
+absl::StatusOr<std::vector<Contender>> AttentionPeers(const AiterCheckout& checkout,
+                                                      const AttentionProblem& p, Arch arch,
+                                                      int compute_units) {
+  std::vector<Contender> peers;
+  for (const AiterFile& file : checkout.List(arch)) {
+    if (!IsDefaultBuild(file, p, compute_units)) continue;
+    const bool is_prefill = file.family != "pa";
+    if (is_prefill && p.Longest().queries < kFewestPrefillQueries) continue;
+    if (!CheckAiter(file, 1, is_prefill ? WithoutPages(p) : p).ok()) continue;
+    LOCKSTEP_ASSIGN_OR_RETURN(peers.emplace_back(), checkout.Load(file, 1));
+    std::tie(peers.back().standing, peers.back().remark) = RateAttention(file, p, compute_units);
+    if (is_prefill && p.page_size > 0) IgnorePages(peers.back());
+  }
+  return peers;
 }
 
 }  // namespace
@@ -85,16 +154,19 @@ absl::Status CheckAiter(const AiterFile& file, int splits, const Problem& proble
   LOCKSTEP_RETURN_IF_ERROR(
       Require({{std::holds_alternative<AttentionProblem>(problem), "another kind of problem"},
                {splits == 1, "its keys in one part"}}));
-  return CheckAiterAttention(file, std::get<AttentionProblem>(problem));
+  const auto& attention = std::get<AttentionProblem>(problem);
+  return (file.family == "pa" ? CheckAiterDecode : CheckAiterAttention)(file, attention);
 }
 
 Contender AiterContender(AiterFile file, int splits) {
   return {.name = absl::StrCat(file.name, splits > 1 ? absl::StrCat(" split ", splits) : ""),
           .prepare = [file = std::move(file), splits](const Problem& problem) {
-            const auto* gemm = std::get_if<GemmProblem>(&problem);
-            return gemm != nullptr
-                       ? PrepareAiterGemm(file, splits, *gemm)
-                       : PrepareAiterAttention(file, std::get<AttentionProblem>(problem));
+            if (const auto* gemm = std::get_if<GemmProblem>(&problem)) {
+              return PrepareAiterGemm(file, splits, *gemm);
+            }
+            const auto& attention = std::get<AttentionProblem>(problem);
+            return (file.family == "pa" ? PrepareAiterDecode : PrepareAiterAttention)(file,
+                                                                                      attention);
           }};
 }
 
@@ -131,22 +203,13 @@ absl::StatusOr<Contender> AiterCheckout::Load(AiterFile file, int splits) const 
 
 absl::StatusOr<std::vector<Contender>> AiterCheckout::Shortlist(const Problem& problem, Arch arch,
                                                                 int compute_units) const {
-  std::vector<Candidate> candidates;
-  for (const AiterFile& file : List(arch)) {
-    std::optional<Candidate> candidate = Consider(file, problem, compute_units);
-    if (candidate) candidates.push_back(*std::move(candidate));
+  if (const auto* gemm = std::get_if<GemmProblem>(&problem)) {
+    return GemmPeers(*this, *gemm, arch, compute_units);
   }
-  std::ranges::sort(candidates, {},
-                    [](const Candidate& c) { return std::tie(c.cost, c.file.path); });
-  std::vector<Contender> contenders;
-  for (const Candidate& candidate : candidates) {
-    const bool is_promising =
-        contenders.size() < kShortlistLength && candidate.cost <= 1.5 * candidates[0].cost;
-    if (!is_promising && PickName(candidate.file).empty()) continue;
-    LOCKSTEP_ASSIGN_OR_RETURN(contenders.emplace_back(), Load(candidate.file, candidate.splits));
-    contenders.back().remark = Caveat(candidate.file, problem);
+  if (const auto* attention = std::get_if<AttentionProblem>(&problem)) {
+    return AttentionPeers(*this, *attention, arch, compute_units);
   }
-  return contenders;
+  return std::vector<Contender>();
 }
 
 }  // namespace lockstep::bench

@@ -29,8 +29,8 @@ class AiterCheckout {
   absl::StatusOr<std::string> ReadImage(const AiterFile& file) const;
   absl::StatusOr<Contender> Load(AiterFile file, int splits) const;
 
-  // The few kernels, each with its split of k, that may be the fastest for the problem, and
-  // every pick that serves it.
+  // For GEMM: the few kernels, each with its split of k, that may be the fastest, and every pick
+  // that serves it. For attention: the kernel that AITER's host code would take.
   absl::StatusOr<std::vector<Contender>> Shortlist(const Problem& problem, Arch arch,
                                                    int compute_units) const;
 

@@ -36,7 +36,8 @@ absl::StatusOr<std::vector<AiterFile>> ChooseFiles(const AiterCheckout& checkout
 
 // Whether all trials passed.
 absl::StatusOr<bool> Try(const AiterCheckout& checkout, const AiterFile& file) {
-  absl::PrintF("%-2s %s%s\n", std::string(PickName(file)), file.path, WaiverNote(file.waivers));
+  absl::PrintF("%-2s %s%s%s\n", std::string(PickName(file)), file.path, WaiverNote(file.waivers),
+               file.mends_wait ? " (one wait corrected)" : "");
   bool passed = true;
   for (const Trial& trial : TrialsFor(file)) {
     LOCKSTEP_ASSIGN_OR_RETURN(const Contender contender, checkout.Load(file, trial.splits));
@@ -59,7 +60,10 @@ absl::Status Run(const base::Arguments& arguments) {
     LOCKSTEP_ASSIGN_OR_RETURN(std::vector<AiterFile> files,
                               ChooseFiles(checkout, *device->arch, arguments));
     for (AiterFile& file : files) {
-      if (arguments.Has("--strict")) file.waivers = {};
+      if (arguments.Has("--strict")) {
+        file.waivers = {};
+        file.mends_wait = false;
+      }
       LOCKSTEP_ASSIGN_OR_RETURN(const bool passed, Try(checkout, file));
       ++tried;
       right += passed;

@@ -102,6 +102,7 @@ absl::StatusOr<AiterFile> AiterFile::Parse(const std::string& path) {
   if (!sizes.empty()) std::tie(file.tile_m, file.tile_n) = sizes[0];
   if (sizes.size() > 1) std::tie(file.cluster_x, file.cluster_y) = sizes[1];
   file.waivers = WaiversOf(file);
+  file.mends_wait = file.family == "pa" && file.Has("noquant");
   return file;
 }
 
@@ -122,16 +123,5 @@ std::string_view PickName(const AiterFile& file) {
 }
 
 int PickCount(Arch arch) { return static_cast<int>(std::ranges::count(kPicks, arch, &Pick::arch)); }
-
-Condition Multiple(const char* name, int64_t value, int64_t of) {
-  return {value % of == 0, absl::StrCat(name, " to be a multiple of ", of)};
-}
-
-absl::Status Require(std::initializer_list<Condition> conditions) {
-  for (const Condition& condition : conditions) {
-    if (!condition.holds) return absl::UnimplementedError("the kernel needs " + condition.needs);
-  }
-  return absl::OkStatus();
-}
 
 }  // namespace lockstep::bench

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/runtime/arch.h"
 #include "tools/sim/waivers.h"
@@ -33,6 +31,8 @@ struct AiterFile {
   uint32_t cluster_x = 1;
   uint32_t cluster_y = 1;
   sim::Waivers waivers;
+  // Whether a wait that is one short is corrected before the launch.
+  bool mends_wait = false;
 
   std::string image;  // The file's contents, once read.
 };
@@ -41,16 +41,5 @@ struct AiterFile {
 std::string_view PickName(const AiterFile& file);
 // How many there are for that chip.
 int PickCount(Arch arch);
-
-struct Condition {
-  bool holds;
-  std::string needs;
-};
-
-// "N" and 256 give the condition that N be a multiple of 256.
-Condition Multiple(const char* name, int64_t value, int64_t of);
-
-// kUnimplemented, naming the first condition that does not hold.
-absl::Status Require(std::initializer_list<Condition> conditions);
 
 }  // namespace lockstep::bench

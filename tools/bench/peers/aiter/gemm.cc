@@ -14,6 +14,7 @@
 #include "common/runtime/status_macros.h"
 #include "conformance/gemm/operands.h"
 #include "tools/bench/ops/gemm/data.h"
+#include "tools/bench/peers/conditions.h"
 #include "tools/bench/peers/prebuilt_kernel.h"
 
 namespace lockstep::bench {

@@ -1,5 +1,6 @@
 #include "tools/bench/peers/aiter/trials.h"
 
+#include "tools/bench/job/random_matrix.h"
 #include "tools/bench/peers/aiter/checkout.h"
 
 namespace lockstep::bench {
@@ -38,6 +39,26 @@ void AddAttentionTrials(int64_t d_qk, bool causal, std::vector<Trial>& trials) {
   add(1, 2, 1, 768, 768, true);
   add(2, 8, 2, 77, 256, false);
   add(1, 1, 1, 301, 555, true);
+  trials.push_back({AttentionOf({.requests = {{1, 512}, {300, 768}, {70, causal ? 70 : 256}},
+                                 .q_heads = 2,
+                                 .dim = d_qk,
+                                 .causal = causal})});
+}
+
+void AddDecodeTrials(DataType cache, std::vector<Trial>& trials) {
+  const double scale = cache == DataType::kBf16 ? 1 : 1 / TypicalSize(cache);
+  for (const int64_t group : {4, 8, 16}) {
+    for (const int64_t queries : {1, 2, 4}) {
+      trials.push_back({AttentionOf({.requests = {{queries, 700}, {queries, 5}, {queries, 256}},
+                                     .q_heads = 2 * group,
+                                     .kv_heads = 2,
+                                     .kv_type = cache,
+                                     .causal = true,
+                                     .k_scale = scale,
+                                     .v_scale = scale,
+                                     .page_size = 16})});
+    }
+  }
 }
 
 }  // namespace
@@ -52,6 +73,8 @@ std::vector<Trial> TrialsFor(const AiterFile& file) {
   for (const int64_t d_qk : {128, 192}) {
     for (const bool causal : {false, true}) AddAttentionTrials(d_qk, causal, trials);
   }
+  for (const DataType cache : {DataType::kBf16, NativeFp8(file.arch)})
+    AddDecodeTrials(cache, trials);
   std::erase_if(trials, [&](const Trial& trial) {
     return !CheckAiter(file, trial.splits, trial.problem).ok();
   });
