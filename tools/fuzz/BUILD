@@ -21,6 +21,8 @@ lockstep_cc_library(
         "//conformance/reporting",
         "//conformance/support:safetensors",
         "//tools/bench/calibrate:measured_times",
+        "//tools/bench/calls",
+        "//tools/bench/peers/prebuilt:description",
         "//tools/bench/peers/triton:manifest",
         "//tools/cli:call_file",
         "//tools/sim:code_object",

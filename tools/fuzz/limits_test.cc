@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/str_replace.h"
 #include "tools/fuzz/parsers.h"
 #include "tools/fuzz/seeds.h"
 
@@ -29,10 +30,42 @@ TEST(Limits, OfJson) {
   const std::string deep = "{\"a\":" + std::string(1'000'000, '[');
   EXPECT_THAT(Refusal("safetensors", SafetensorsOf(deep, 0)), HasSubstr("more than 8 deep"));
   EXPECT_THAT(Refusal("report", deep), HasSubstr("more than 8 deep"));
+  EXPECT_THAT(Refusal("calls", deep), HasSubstr("more than 8 deep"));
+  EXPECT_THAT(Refusal("prebuilt", deep), HasSubstr("more than 8 deep"));
   EXPECT_THAT(Refusal("triton_manifest", deep), HasSubstr("more than 8 deep"));
   EXPECT_THAT(Refusal("safetensors", SafetensorsOf(deep + deep, 0)), HasSubstr("limit is 1048576"));
   EXPECT_THAT(Refusal("safetensors", SafetensorsOf("{\"a\":[" + Repeated("0,", 20'000), 0)),
               HasSubstr("more than 16384 items"));
+}
+
+// An object with that value under so many keys.
+std::string ObjectOf(const std::string& value, int keys) {
+  std::string object = "{";
+  for (int i = 0; i < keys; ++i) object += "\"" + std::to_string(i) + "\":" + value + ",";
+  object.back() = '}';
+  return object;
+}
+
+TEST(Limits, OfCalls) {
+  const auto batches = [](const std::string& count, int calls) {
+    return ObjectOf(
+        R"({"op": "gdn", "heads": [1, 1], "dims": [8, 8], "sequences": [[)" + count + ", 1]]}",
+        calls);
+  };
+  EXPECT_THAT(Refusal("calls", batches("1", 2049)), HasSubstr("from 1 to 2048"));
+  EXPECT_THAT(Refusal("calls", batches("65537", 1)), HasSubstr("more than 65536 in all"));
+  EXPECT_THAT(Refusal("calls", batches("65536", 2048)), HasSubstr("more than 1048576 requests"));
+  // Keeping the order of an object's keys costs the square of their number.
+  EXPECT_THAT(Refusal("calls", ObjectOf(ObjectOf("0", 100'000), 1)), HasSubstr("'op' is missing"));
+}
+
+TEST(Limits, OfPrebuiltKernels) {
+  EXPECT_THAT(Refusal("prebuilt", ObjectOf("{}", 1025)), HasSubstr("from 1 to 1024"));
+  const auto with_argument = [](const std::string& argument) {
+    return Refusal("prebuilt", absl::StrReplaceAll(PrebuiltSeeds()[0], {{"a_scale", argument}}));
+  };
+  EXPECT_THAT(with_argument(std::string(257, '(')), HasSubstr("longer than 256 bytes"));
+  EXPECT_THAT(with_argument(Repeated("m\", \"", 128) + "m"), HasSubstr("more than 128 entries"));
 }
 
 TEST(Limits, OfCsv) {

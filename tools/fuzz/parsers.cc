@@ -17,6 +17,8 @@
 #include "conformance/support/safetensors.h"
 #include "tools/bench/calibrate/csv.h"
 #include "tools/bench/calibrate/measured_times.h"
+#include "tools/bench/calls/call_list.h"
+#include "tools/bench/peers/prebuilt/description.h"
 #include "tools/bench/peers/triton/manifest.h"
 #include "tools/cli/call_file.h"
 #include "tools/fuzz/seeds.h"
@@ -114,6 +116,35 @@ absl::Status ReadCsv(std::string_view input) {
   return bench::ParseMeasuredTimes(input).status();
 }
 
+absl::Status ReadCalls(std::string_view input) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto calls, bench::ParseCallList(input, Arch::kGfx942));
+  for (const bench::Call& call : calls) {
+    Promise(bench::Validate(call.problem).ok(), "a call is within the bench's limits");
+    Promise(!bench::Describe(call.problem).empty(), "a call can be described");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadPrebuilt(std::string_view input) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto kernels, bench::ParsePrebuiltKernels(input));
+  for (const bench::PrebuiltKernel& kernel : kernels) {
+    Promise(kernel.file.find('/') == std::string::npos, "a kernel's file is in the directory");
+    Promise(std::ranges::all_of(kernel.name + kernel.remark, absl::ascii_isprint),
+            "a name and a remark can be printed");
+    std::vector<std::string> expressions = kernel.arguments;
+    expressions.insert(expressions.end(), kernel.conditions.begin(), kernel.conditions.end());
+    expressions.insert(expressions.end(), kernel.grid.begin(), kernel.grid.end());
+    expressions.push_back(kernel.tried_if);
+    bench::NamedValues values = bench::ArgumentValuesOf(kernel.op, {});
+    for (auto& [name, value] : values) value = INT64_MAX;
+    for (const std::string& expression : expressions) {
+      Promise(!absl::IsInvalidArgument(bench::Evaluate(expression, values).status()),
+              "only its values can make an expression fail");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadTritonManifest(std::string_view input) {
   LOCKSTEP_ASSIGN_OR_RETURN(const auto kernels, bench::ParseTritonManifest(input));
   for (const bench::TritonKernel& kernel : kernels) {
@@ -145,6 +176,8 @@ const std::vector<Parser>& Parsers() {
       {"machine_code", MachineCodeSeeds(), ReadMachineCode},
       {"report", ReportSeeds(), ReadReport},
       {"csv", CsvSeeds(), ReadCsv},
+      {"calls", CallsSeeds(), ReadCalls},
+      {"prebuilt", PrebuiltSeeds(), ReadPrebuilt},
       {"triton_manifest", TritonManifestSeeds(), ReadTritonManifest},
   };
   return parsers;

@@ -97,6 +97,31 @@ std::vector<std::string> CsvSeeds() {
       "gfx942;MI300X;304;gemm_bf16;a.co;32,0;256;6144;BF16;16;7,9\r"};
 }
 
+std::vector<std::string> CallsSeeds() {
+  return {R"({"a": {"op": "prefill", "q": "bf16", "kv": "fp8", "heads": [8, 2], "dims": [64, 64],
+      "requests": [[2, 1, 300], [1, 40, 50]], "page_size": 16, "sinks": true,
+      "params": {"causal": true, "window_left": 127, "rope_theta": 10000, "sm_scale": 0.5}}})",
+          R"({"b": {"op": "gemm", "a": "fp8/block", "b": "fp8/block", "m": 16, "n": 256, "k": 512},
+      "c": {"op": "gemm", "a": "bf16", "b": "mxfp4", "groups": [[3, 1], [2, 0]], "n": 64, "k": 64}})",
+          R"({"d": {"op": "gdn", "heads": [4, 2], "dims": [128, 64], "sequences": [[2, 70], [1, 3]],
+      "state_every": 1},
+      "e": {"op": "mha", "q": "f16", "heads": [2, 2], "dims": [192, 128], "requests": [[1, 9, 9]]}})"};
+}
+
+std::vector<std::string> PrebuiltSeeds() {
+  return {R"json({"a": {"arch": "gfx1250", "file": "a.hsaco", "symbol": "a", "op": "gemm",
+      "type": "block-scaled fp8", "layout": ["preshuffled_b", "e8m0_scales"], "standing": "weak",
+      "remark": "it is slow", "requires": ["n % 1024 == 0 && k >= 512"], "tried_if": "m > 16 || n < 4",
+      "grid": ["m <= 32 ? 1 : ceil_div(m, 256)", "n / (2 * 128)", 1], "threads": 128,
+      "cluster": [1, 4, 1], "lds_bytes": 1024, "arguments": ["c + 16", "a_scale", "-k - 1", 0],
+      "short_spacings": [["v_exp", "v_exp", 0]], "early_overwrites": true}})json",
+          R"json({"b": {"arch": "gfx942", "file": "b", "symbol": "b", "op": "gdn_fwd_h",
+      "rounding": "toward_zero", "standing": "strong", "grid": [8, "sequences * heads", 1],
+      "threads": 256, "arguments": ["k", "length"]},
+      "c": {"arch": "gfx950", "file": "c", "symbol": "c", "op": "attention", "standing": "strong",
+      "grid": ["requests", 1, 1], "threads": 64, "arguments": ["o", "sm_scale"]}})json"};
+}
+
 std::vector<std::string> TritonManifestSeeds() {
   return {R"({"kernels": [{
       "op": "gemm", "name": "small", "arch": "gfx1250", "in_sweep": true, "symbol": "gemm",

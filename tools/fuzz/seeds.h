@@ -15,6 +15,8 @@ std::vector<std::string> CodeObjectSeeds();
 std::vector<std::string> MachineCodeSeeds();
 std::vector<std::string> ReportSeeds();
 std::vector<std::string> CsvSeeds();
+std::vector<std::string> CallsSeeds();
+std::vector<std::string> PrebuiltSeeds();
 std::vector<std::string> TritonManifestSeeds();
 
 // A safetensors file with that header.

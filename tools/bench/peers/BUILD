@@ -41,6 +41,7 @@ lockstep_cc_library(
         "//tools/base:command",
         "//tools/bench/job",
         "//tools/bench/peers/aiter",
+        "//tools/bench/peers/prebuilt",
         "//tools/bench/peers/triton",
         "//tools/bench/timing",
         "@com_google_absl//absl/status:statusor",

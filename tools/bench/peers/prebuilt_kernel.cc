@@ -19,6 +19,12 @@ size_t KernelArguments::Copy(size_t offset, const void* field, size_t size) {
   return size;
 }
 
+bool KernelArguments::SetInteger(size_t offset, size_t size, int64_t value) {
+  if (size == 0) return value == 0;
+  Copy(offset, &value, size);
+  return size == sizeof value || value >> (8 * size) == 0 || value >> (8 * size - 1) == -1;
+}
+
 absl::StatusOr<std::function<absl::Status()>> BindKernel(const Job& job, const LaunchShape& shape,
                                                          const KernelArguments& arguments,
                                                          const sim::Waivers& waivers) {

@@ -26,6 +26,9 @@ class KernelArguments {
     ((offset += std::max(pitch, SetOne(offset, fields))), ...);
   }
 
+  // Sets a field of up to 8 bytes, signed or not. False if the value does not fit.
+  bool SetInteger(size_t offset, size_t size, int64_t value);
+
   // False if an integer did not fit in 32 bits.
   bool fits() const { return fits_; }
   const std::vector<uint8_t>& bytes() const { return bytes_; }

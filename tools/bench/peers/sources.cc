@@ -9,6 +9,7 @@ namespace lockstep::bench {
 
 std::vector<base::Flag> PeerSources::Flags() {
   return {{"--peers", "AITER_CHECKOUT", "Where AITER's prebuilt kernels are."},
+          {"--prebuilt", "DIRECTORY", "Further code objects, and the prebuilt.json for them."},
           {"--triton", "DIRECTORY", "What tools/triton/compile.sh --sweep wrote."}};
 }
 
@@ -16,6 +17,9 @@ absl::StatusOr<PeerSources> PeerSources::Open(const base::Arguments& arguments) 
   PeerSources sources;
   if (arguments.Has("--peers")) {
     LOCKSTEP_ASSIGN_OR_RETURN(sources.aiter_, AiterCheckout::Open(arguments.Text("--peers")));
+  }
+  if (arguments.Has("--prebuilt")) {
+    LOCKSTEP_ASSIGN_OR_RETURN(sources.prebuilt_, PrebuiltSet::Open(arguments.Text("--prebuilt")));
   }
   if (arguments.Has("--triton")) {
     LOCKSTEP_ASSIGN_OR_RETURN(sources.triton_, TritonSet::OpenSweep(arguments.Text("--triton")));
@@ -29,6 +33,10 @@ absl::StatusOr<std::vector<Contender>> PeerSources::For(const Problem& problem,
   std::vector<Contender> peers;
   if (aiter_) {
     LOCKSTEP_ASSIGN_OR_RETURN(peers, aiter_->Shortlist(problem, *device.arch, device.compute_units));
+  }
+  if (prebuilt_) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const auto described, prebuilt_->Shortlist(problem, *device.arch));
+    peers.insert(peers.end(), described.begin(), described.end());
   }
   if (triton_) {
     LOCKSTEP_ASSIGN_OR_RETURN(const auto sweep, triton_->Shortlist(problem, *device.arch));

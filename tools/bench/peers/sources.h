@@ -9,6 +9,7 @@
 #include "tools/base/command.h"
 #include "tools/bench/job/job.h"
 #include "tools/bench/peers/aiter/checkout.h"
+#include "tools/bench/peers/prebuilt/set.h"
 #include "tools/bench/peers/triton/set.h"
 #include "tools/bench/timing/timer.h"
 
@@ -25,6 +26,7 @@ class PeerSources {
 
  private:
   std::optional<AiterCheckout> aiter_;
+  std::optional<PrebuiltSet> prebuilt_;
   std::optional<TritonSet> triton_;
 };
 

@@ -75,6 +75,19 @@ class Slice {
     return absl::OkStatus();
   }
 
+  // One of a row of state matrices. The scan's come as [d_k, width] in either layout.
+  absl::Status ReadState(const GdnProblem& p, int64_t index) {
+    if (!p.is_scan || p.state_layout == GdnStateLayout::kKeyByValue)
+      return Read(index * p.d_k, p.d_k, 1);
+    HostTensor transposed(output_.type, {width_, p.d_k});
+    LOCKSTEP_RETURN_IF_ERROR(output_.Read(index * p.d_k, column_ * p.d_k, transposed.bytes()));
+    for (int64_t i = 0; i < p.d_k; ++i) {
+      rows_.push_back(index * p.d_k + i);
+      for (int64_t c = 0; c < width_; ++c) values_.push_back(transposed.Get(c * p.d_k + i));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Compare(const BoundedValues& expected, Comparison& comparison) const {
     for (int64_t i = 0; i < std::ssize(values_); ++i) {
       const absl::Status status =
@@ -106,12 +119,15 @@ struct HeadResults {
     HeadResults results = {{name, Output::Of(at[name], p.d_v), column, width},
                            {"final state", Output::Of(at["final_state"], p.d_v), column, width},
                            {"h", Output::Of(at["h"], p.d_v), column, width}};
-    LOCKSTEP_RETURN_IF_ERROR(
-        results.values.Read(p.Start(sequence) * p.heads + head, p.lengths[sequence], p.heads));
-    LOCKSTEP_RETURN_IF_ERROR(results.final_state.Read((p.Slot(sequence) * p.heads + head) * p.d_k, p.d_k, 1));
+    const conformance::View& view = at[name];
+    const int64_t start =
+        p.is_dense ? sequence * view.stride(-4) : p.Start(sequence) * view.stride(-3);
+    LOCKSTEP_RETURN_IF_ERROR(results.values.Read((start + head * view.stride(-2)) / p.d_v,
+                                                 p.lengths[sequence], view.stride(-3) / p.d_v));
+    LOCKSTEP_RETURN_IF_ERROR(results.final_state.ReadState(p, p.Slot(sequence) * p.heads + head));
     const std::vector<int32_t> chunks = p.FirstChunks();
     for (int64_t c = chunks[sequence]; p.is_scan && c < chunks[sequence + 1]; ++c)
-      LOCKSTEP_RETURN_IF_ERROR(results.h.Read((c * p.heads + head) * p.d_k, p.d_k, 1));
+      LOCKSTEP_RETURN_IF_ERROR(results.h.ReadState(p, c * p.heads + head));
     return results;
   }
 
@@ -121,7 +137,7 @@ struct HeadResults {
 };
 
 absl::Status CompareScanSlice(const GdnInputs& inputs, const Views& at, int64_t state,
-                              int64_t column, Comparison& comparison) {
+                              int64_t column, double roundoff, Comparison& comparison) {
   const GdnProblem& p = inputs.problem;
   const int64_t width = std::min(kSlice, p.d_v - column);
   LOCKSTEP_ASSIGN_OR_RETURN(const HeadResults actual,
@@ -135,30 +151,35 @@ absl::Status CompareScanSlice(const GdnInputs& inputs, const Views& at, int64_t 
     *matrix = std::move(slice);
   }
   const conformance::GdnScan expected =
-      ScanGdn(input, {.snapshots = actual.h.values(), .roundoff = kRoundoff});
+      ScanGdn(input, {.snapshots = actual.h.values(), .roundoff = roundoff});
   LOCKSTEP_RETURN_IF_ERROR(actual.h.Compare(expected.h, comparison));
   LOCKSTEP_RETURN_IF_ERROR(actual.values.Compare(expected.v_new, comparison));
   return actual.final_state.Compare(expected.final_state, comparison);
 }
 
 absl::StatusOr<CheckReport> CheckScan(const GdnInputs& inputs, const Views& at,
-                                      const CheckOptions& options) {
+                                      const CheckOptions& options, double roundoff) {
   const GdnProblem& p = inputs.problem;
+  const bool is_transposed = p.state_layout == GdnStateLayout::kValueByKey;
+  const Output states = Output::Of(at["final_state"], is_transposed ? p.d_k : p.d_v);
   CheckReport report;
   // A block of the final state brings in its whole slice: two products, each with its bound.
   const int64_t element_cost = 6 * std::ranges::max(p.lengths) * CeilDiv(p.d_k, kSlice);
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Block> blocks,
-                            ReadWrittenBlocks(Output::Of(at["final_state"], p.d_v), kSlice, kSlice,
-                                              element_cost, options, report));
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const std::vector<Block> blocks,
+      ReadWrittenBlocks(states, kSlice, kSlice, element_cost, options, report));
   std::set<std::pair<int64_t, int64_t>> slices;
-  for (const Block& block : blocks) slices.emplace(block.row / p.d_k, block.column);
+  for (const Block& block : blocks) {
+    slices.insert(is_transposed ? std::pair(block.row / p.d_v, block.row % p.d_v)
+                                : std::pair(block.row / p.d_k, block.column));
+  }
 
   Comparison comparison(report);
   for (const auto& [state, column] : slices) {
-    LOCKSTEP_RETURN_IF_ERROR(CompareScanSlice(inputs, at, state, column, comparison));
+    LOCKSTEP_RETURN_IF_ERROR(CompareScanSlice(inputs, at, state, column, roundoff, comparison));
   }
   // Two independent roundings.
-  LOCKSTEP_RETURN_IF_ERROR(comparison.Finish(kRoundoff * std::numbers::sqrt2));
+  LOCKSTEP_RETURN_IF_ERROR(comparison.Finish(roundoff * std::numbers::sqrt2));
   return report;
 }
 
@@ -217,8 +238,9 @@ GdnInputs RandomGdn(const GdnProblem& problem) {
 }
 
 absl::StatusOr<CheckReport> CheckGdn(const GdnInputs& inputs, const Views& at,
-                                     const CheckOptions& options) {
-  return (inputs.problem.is_scan ? CheckScan : CheckWhole)(inputs, at, options);
+                                     const CheckOptions& options, Rounding rounding) {
+  if (!inputs.problem.is_scan) return CheckWhole(inputs, at, options);
+  return CheckScan(inputs, at, options, Roundoff(DataType::kBf16, rounding));
 }
 
 void StageGdn(const GdnProblem& problem, Job& job) {

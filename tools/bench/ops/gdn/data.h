@@ -12,8 +12,10 @@ namespace lockstep::bench {
 // With these, the state neither explodes nor is forgotten within a chunk.
 conformance::GdnInputs RandomGdn(const GdnProblem& problem);
 
+// `rounding` is how the scan narrows to bf16.
 absl::StatusOr<CheckReport> CheckGdn(const conformance::GdnInputs& inputs,
-                                     const conformance::Views& at, const CheckOptions& options);
+                                     const conformance::Views& at, const CheckOptions& options,
+                                     Rounding rounding = Rounding::kNearest);
 
 // Uploads the operands, and gives the job its check. In the whole operator, a stage that ran in
 // part leaves later ones with nothing to work on, so that job also gets a stand-in.

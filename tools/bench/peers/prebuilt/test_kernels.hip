@@ -1,0 +1,41 @@
+// The plainest kernels that a description can launch: one thread for each element of the output.
+#define TEST_KERNEL                         \
+  extern "C" [[gnu::visibility("default")]] \
+  __attribute__((global, amdgpu_flat_work_group_size(1, 64)))
+
+// B is in tiles of 16 rows by 16 bytes if `is_shuffled`.
+TEST_KERNEL void Gemm(__bf16* c, int n, const __bf16* a, const __bf16* b, long k,
+                      bool is_shuffled) {
+  const int row = __builtin_amdgcn_workgroup_id_y();
+  const int column = __builtin_amdgcn_workgroup_id_x() * 64 + __builtin_amdgcn_workitem_id_x();
+  if (column >= n) return;
+  float sum = 0;
+#pragma nounroll
+  for (int i = 0; i < k; ++i) {
+    const long in_tiles = column / 16 * 16 * k + i / 8 * 128 + column % 16 * 8 + i % 8;
+    sum += static_cast<float>(a[row * k + i]) *
+           static_cast<float>(b[is_shuffled ? in_tiles : column * k + i]);
+  }
+  c[row * n + column] = static_cast<__bf16>(sum);
+}
+
+// One head of 64 channels without a mask. The logits are small enough to need no maximum.
+TEST_KERNEL void Attention(__bf16* o, const __bf16* q, const __bf16* k, const __bf16* v,
+                           const int* qo_indptr, const int* kv_indptr, float sm_scale) {
+  const int request = __builtin_amdgcn_workgroup_id_y();
+  const int query = qo_indptr[request] + __builtin_amdgcn_workgroup_id_x();
+  const int channel = __builtin_amdgcn_workitem_id_x();
+  if (query >= qo_indptr[request + 1]) return;
+  float sum = 0;
+  float weights = 0;
+  for (int key = kv_indptr[request]; key < kv_indptr[request + 1]; ++key) {
+    float logit = 0;
+#pragma nounroll
+    for (int i = 0; i < 64; ++i)
+      logit += static_cast<float>(q[query * 64 + i]) * static_cast<float>(k[key * 64 + i]);
+    const float weight = __builtin_amdgcn_exp2f(logit * sm_scale * 1.44269504F);
+    sum += weight * static_cast<float>(v[key * 64 + channel]);
+    weights += weight;
+  }
+  o[query * 64 + channel] = static_cast<__bf16>(sum * __builtin_amdgcn_rcpf(weights));
+}
