@@ -46,6 +46,7 @@ lockstep_cc_library(
         "//tools/base:printable",
         "//tools/bench/job:platform",
         "//tools/bench/peers/aiter",
+        "//tools/bench/peers/prebuilt",
         "//tools/bench/timing",
         "//tools/bench/timing:json_values",
         "//tools/sim:code_object",

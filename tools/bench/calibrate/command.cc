@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "common/runtime/status_macros.h"
 #include "tools/base/files.h"
 #include "tools/base/printable.h"
@@ -21,6 +23,7 @@
 #include "tools/bench/job/platform.h"
 #include "tools/bench/peers/aiter/checkout.h"
 #include "tools/bench/peers/aiter/history.h"
+#include "tools/bench/peers/prebuilt/set.h"
 #include "tools/bench/timing/flags.h"
 #include "tools/bench/timing/timed_run.h"
 #include "tools/sim/device.h"
@@ -66,32 +69,50 @@ absl::StatusOr<const sim::Device*> DeviceOf(const MeasuredTime& row) {
                                                row.device, " with ", row.compute_units, " CUs"));
 }
 
-absl::StatusOr<Contender> KernelOf(CalibrationRow& row, const AiterCheckout& checkout,
-                                   const std::string& history) {
+// Where the measured kernels are.
+struct Kernels {
+  AiterCheckout checkout;
+  std::string history;
+  std::optional<PrebuiltSet> prebuilt;
+};
+
+absl::StatusOr<Kernels> OpenKernels(const base::Arguments& arguments) {
+  LOCKSTEP_ASSIGN_OR_RETURN(AiterCheckout checkout, AiterCheckout::Open(arguments.Text("--peers")));
+  Kernels kernels = {std::move(checkout), arguments.Text("--history", arguments.Text("--peers"))};
+  if (arguments.Has("--prebuilt")) {
+    LOCKSTEP_ASSIGN_OR_RETURN(kernels.prebuilt, PrebuiltSet::Open(arguments.Text("--prebuilt")));
+  }
+  return kernels;
+}
+
+absl::StatusOr<Contender> KernelOf(CalibrationRow& row, const Kernels& kernels) {
   const MeasuredTime& measured = row.measured;
+  if (absl::string_view name = measured.kernel; absl::ConsumePrefix(&name, "prebuilt:")) {
+    if (!kernels.prebuilt) return absl::UnimplementedError("its kernel needs --prebuilt");
+    return kernels.prebuilt->Named(std::string(name));
+  }
   LOCKSTEP_ASSIGN_OR_RETURN(AiterFile file, AiterFile::Parse(measured.kernel));
   if (ArchName(file.arch) != measured.arch) {
     return absl::InvalidArgumentError("the kernel is for another chip than the row");
   }
   if (!measured.older_commit.empty()) {
-    absl::StatusOr<std::string> image = ReadFromHistory(history, measured.older_commit, file.path);
+    absl::StatusOr<std::string> image =
+        ReadFromHistory(kernels.history, measured.older_commit, file.path);
     if (image.ok()) {
       file.image = *std::move(image);
       return AiterContender(std::move(file), measured.splits);
     }
     row.note = absl::StrCat("ran a newer file than was measured: ", image.status().message());
   }
-  return checkout.Load(std::move(file), measured.splits);
+  return kernels.checkout.Load(std::move(file), measured.splits);
 }
 
-absl::StatusOr<TimedRun> Model(CalibrationRow& row, const AiterCheckout& checkout,
+absl::StatusOr<TimedRun> Model(CalibrationRow& row, const Kernels& kernels,
                                const base::Arguments& arguments, TimerOptions options) {
   LOCKSTEP_ASSIGN_OR_RETURN(const sim::Device* product, DeviceOf(row.measured));
   row.device = product->name;
   LOCKSTEP_RETURN_IF_ERROR(row.measured.problem.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      const Contender kernel,
-      KernelOf(row, checkout, arguments.Text("--history", arguments.Text("--peers"))));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Contender kernel, KernelOf(row, kernels));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, UseSimulated(*product));
   options.megahertz = row.measured.megahertz;
   options.sensitivities = arguments.Has("--fit") && row.measured.is_fitted;
@@ -137,8 +158,7 @@ absl::Status Run(const base::Arguments& arguments) {
         "calibrate needs the simulator; build without --config=gpu");
   }
   LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<MeasuredTime> measured, ReadRows(arguments));
-  LOCKSTEP_ASSIGN_OR_RETURN(const AiterCheckout checkout,
-                            AiterCheckout::Open(arguments.Text("--peers")));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Kernels kernels, OpenKernels(arguments));
   LOCKSTEP_ASSIGN_OR_RETURN(const TimerOptions options, TimerOptionsFrom(arguments));
   for (const char* flag : {"--json", "--plot"}) {
     if (!arguments.Has(flag)) continue;
@@ -156,7 +176,7 @@ absl::Status Run(const base::Arguments& arguments) {
   for (const MeasuredTime& time : measured) {
     absl::FPrintF(stderr, "[%d/%d] %s\n", rows.size() + 1, measured.size(), Label(time));
     CalibrationRow& row = rows.emplace_back(CalibrationRow{.measured = time});
-    row.run = Model(row, checkout, arguments, options);
+    row.run = Model(row, kernels, arguments, options);
     ShowProgress(row);
   }
 
@@ -183,6 +203,7 @@ base::Command CalibrateCommand() {
                      .help = "Where the measured kernels are.",
                      .required = true},
                     {"--history", "REPOSITORY", "AITER's git history, if the checkout lacks it."},
+                    {"--prebuilt", "DIRECTORY", "Where the kernels named prebuilt:NAME are."},
                     {"--only", "TEXT",
                      "Only the rows whose label, as progress shows it, has this text."},
                     {"--json", "FILE", "Write every row's result there."},

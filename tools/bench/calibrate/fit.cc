@@ -34,9 +34,9 @@ Equation EquationOf(const CalibrationRow& row, std::map<std::string, FittedValue
         timing.sensitivities[i++]);
   }
   const sim::WorkKind kind = timing.longest->kind;
-  if (!row.measured.megahertz && sim::IsPowerBound(device, kind)) {
+  if (!row.measured.megahertz && sim::HasFittedClock(device, kind)) {
     add(absl::StrCat(row.device, ", MHz of ", std::string(sim::WorkKindName(kind))),
-        timing.longest->megahertz, timing.sensitivities.back());
+        sim::ClockMegahertz(device, kind), timing.sensitivities.back());
   }
   return equation;
 }

@@ -1,6 +1,7 @@
 #include "tools/sim/timing/chip.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 
@@ -92,6 +93,15 @@ WorkKind KindOf(const Sample& sample, const MemoryTiming& memory, const Traffic&
   return bits > 12 ? WorkKind::kGemm16 : bits > 7 ? WorkKind::kGemm8 : WorkKind::kGemm4;
 }
 
+// Power goes with the cube of the clock, and idle units leave their share of it to the others.
+double ClockOf(const Sample& sample, WorkKind kind) {
+  const Device& device = *sample.device;
+  const double at_work =
+      std::min(1.0, static_cast<double>(sample.workgroups) / device.compute_units);
+  return std::min(ClockMegahertz(device, WorkKind::kLight),
+                  ClockMegahertz(device, kind) / std::cbrt(at_work));
+}
+
 // Between the first and the last quarter of these matrix instructions, given by start and length.
 double SteadyShare(const std::vector<std::pair<Cycle, int>>& instructions) {
   const size_t first = instructions.size() / 4;
@@ -117,7 +127,7 @@ ChipTiming TimeChip(const Sample& sample, const MemoryTiming& memory,
       .bytes_moved = traffic.l2_misses + traffic.writes,
       .lds_conflict_cycles = sample.Longest().trace.lds_conflict_cycles,
   };
-  timing.megahertz = megahertz.value_or(ClockMegahertz(device, timing.kind));
+  timing.megahertz = megahertz.value_or(ClockOf(sample, timing.kind));
 
   std::vector<std::pair<Cycle, int>> first_simd;
   Durations durations(sample, MemoryCycles(device, memory, timing.megahertz), traffic.sources,

@@ -44,32 +44,34 @@ constexpr std::array<CoreTiming, kArchs.size()> kCores = {{
      .bytes_in_flight = 128 << 10},
 }};
 
-constexpr Fitted kCdnaFit = {.launch_ns = 2650,
-                             .l2_hit_ns = 310,
-                             .l2_miss_ns = 460,
+constexpr Fitted kCdnaFit = {.launch_ns = 2670,
+                             .l2_hit_ns = 350,
+                             .l2_miss_ns = 450,
                              .crowding_ns = 320,
+                             .l2_bytes_per_cycle = 2048,
                              .sustained_share = 0.8};
-constexpr Fitted kGfx1250Fit = {.launch_ns = 2500,
-                                .l2_hit_ns = 290,
-                                .l2_miss_ns = 460,
-                                .crowding_ns = 320,
-                                .sustained_share = 0.75};
+constexpr Fitted kGfx1250Fit = {.launch_ns = 1240,
+                                .l2_hit_ns = 370,
+                                .l2_miss_ns = 375,
+                                .crowding_ns = 115,
+                                .l2_bytes_per_cycle = 3400,
+                                .sustained_share = 0.8};
 
 struct Product {
   std::string_view name;
   double hbm_bytes_per_ns;
-  // By WorkKind after kLight; 0 is the peak clock. Fitted, or without measured times borrowed from
+  // By WorkKind; 0 is the peak clock. Fitted, or without measured times borrowed from
   // another kind or from the sister product.
-  std::array<double, 4> megahertz;
+  std::array<double, 5> megahertz;
 };
 
 constexpr auto kProducts = std::to_array<Product>({
-    {"MI300X", 5300, {1240, 1240, 1240, 1240}},
+    {"MI300X", 5300, {0, 1240, 1240, 1240, 1240}},
     {"MI308X", 5300, {}},
-    {"MI325X", 6000, {1350, 1350, 1350, 1350}},
-    {"MI350X", 8000, {1620, 1730, 1450, 1540}},
-    {"MI355X", 8000, {1620, 1730, 1450, 1540}},
-    {"MI455X", 23300, {}},
+    {"MI325X", 6000, {0, 1260, 1260, 1260, 1260}},
+    {"MI350X", 8000, {0, 1600, 1710, 1450, 1525}},
+    {"MI355X", 8000, {0, 1600, 1710, 1450, 1525}},
+    {"MI455X", 23300, {1550, 1550, 1550, 1550, 1300}},
 });
 
 const Product& ProductOf(const Device& device) {
@@ -112,7 +114,7 @@ MemoryTiming MemoryTimingOf(const Device& device, const Fitted& fitted) {
       .l2_miss_ns = fitted.l2_miss_ns,
       .crowding_ns = fitted.crowding_ns,
       .l2_bytes = (is_gfx1250 ? 24 : 4) << 20,
-      .l2_bytes_per_cycle = is_gfx1250 ? 66.0 * 32 : 2048.0,
+      .l2_bytes_per_cycle = fitted.l2_bytes_per_cycle,
       .fabric_bytes_per_ns = is_gfx1250 ? hbm : 17200.0 / 8 * fitted.sustained_share,
       .hbm_bytes_per_ns = hbm,
       .launch_ns = fitted.launch_ns,
@@ -125,13 +127,13 @@ std::string_view WorkKindName(WorkKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-bool IsPowerBound(const Device& device, WorkKind kind) {
-  return kind != WorkKind::kLight && ProductOf(device).megahertz.front() != 0;
+bool HasFittedClock(const Device& device, WorkKind kind) {
+  return ProductOf(device).megahertz.at(static_cast<size_t>(kind)) != 0;
 }
 
 double ClockMegahertz(const Device& device, WorkKind kind) {
-  if (!IsPowerBound(device, kind)) return device.peak_mhz;
-  return ProductOf(device).megahertz.at(static_cast<size_t>(kind) - 1);
+  if (!HasFittedClock(device, kind)) return device.peak_mhz;
+  return ProductOf(device).megahertz.at(static_cast<size_t>(kind));
 }
 
 }  // namespace lockstep::sim

@@ -76,6 +76,7 @@ struct Fitted {
   double l2_hit_ns;
   double l2_miss_ns;
   double crowding_ns;
+  double l2_bytes_per_cycle;
   double sustained_share;  // Of the peak bandwidth of HBM and the last level.
 };
 
@@ -84,6 +85,7 @@ inline constexpr auto kFittedConstants = std::to_array<std::pair<const char*, do
     {"l2_hit_ns", &Fitted::l2_hit_ns},
     {"l2_miss_ns", &Fitted::l2_miss_ns},
     {"crowding_ns", &Fitted::crowding_ns},
+    {"l2_bytes_per_cycle", &Fitted::l2_bytes_per_cycle},
     {"sustained_share", &Fitted::sustained_share},
 });
 
@@ -108,8 +110,8 @@ enum class WorkKind : uint8_t {
 extern const double kLightShare;
 
 std::string_view WorkKindName(WorkKind kind);
-// Whether the clock is a fitted one, rather than the peak.
-bool IsPowerBound(const Device& device, WorkKind kind);
+// If not, it runs at the peak clock.
+bool HasFittedClock(const Device& device, WorkKind kind);
 double ClockMegahertz(const Device& device, WorkKind kind);
 
 }  // namespace lockstep::sim

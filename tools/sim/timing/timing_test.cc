@@ -335,7 +335,8 @@ TEST(Model, SensitivitiesShowWhatBoundsALaunch) {
   Loop loop = Stream(256, 4 << 20);
   loop.options.sensitivities = true;
   const LaunchTiming timing = Model(loop, 1024);
-  const auto [launch, l2_hit, l2_miss, crowding, bandwidth, clock] = timing.sensitivities;
+  const auto [launch, l2_hit, l2_miss, crowding, l2_bandwidth, bandwidth, clock] =
+      timing.sensitivities;
   EXPECT_NEAR(bandwidth / timing.microseconds, -0.9, 0.05);
   EXPECT_NEAR(clock / timing.microseconds, 0, 0.01);
 }
