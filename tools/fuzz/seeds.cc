@@ -117,7 +117,7 @@ std::vector<std::string> PrebuiltSeeds() {
       "short_spacings": [["v_exp", "v_exp", 0]], "early_overwrites": true}})json",
           R"json({"b": {"arch": "gfx942", "file": "b", "symbol": "b", "op": "gdn_fwd_h",
       "rounding": "toward_zero", "standing": "strong", "grid": [8, "sequences * heads", 1],
-      "threads": 256, "arguments": ["k", "length"]},
+      "threads": 256, "arguments": ["k", "tokens"]},
       "c": {"arch": "gfx950", "file": "c", "symbol": "c", "op": "attention", "standing": "strong",
       "grid": ["requests", 1, 1], "threads": 64, "arguments": ["o", "sm_scale"]}})json"};
 }

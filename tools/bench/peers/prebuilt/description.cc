@@ -232,12 +232,8 @@ NamedValues SizesOf(const Problem& problem) {
             {"causal", p->causal}};
   }
   const auto& p = std::get<GdnProblem>(problem);
-  return {{"sequences", p.Sequences()},
-          {"length", p.lengths.empty() ? 0 : p.lengths[0]},
-          {"heads", p.heads},
-          {"key_heads", p.key_heads},
-          {"d_k", p.d_k},
-          {"d_v", p.d_v}};
+  return {{"sequences", p.Sequences()}, {"tokens", p.Tokens()}, {"heads", p.heads},
+          {"key_heads", p.key_heads},   {"d_k", p.d_k},         {"d_v", p.d_v}};
 }
 
 NamedValues ArgumentValuesOf(const Problem& problem, const conformance::Views& at) {
@@ -251,7 +247,8 @@ NamedValues ArgumentValuesOf(const Problem& problem, const conformance::Views& a
     add({"q", "k", "v", "o", "qo_indptr", "kv_indptr"});
     values["sm_scale"] = std::bit_cast<uint32_t>(static_cast<float>(p->SmScale()));
   } else {
-    add({"k", "w", "u", "g", "v_new", "h", "initial_state", "final_state"});
+    add({"k", "w", "u", "g", "v_new", "h", "initial_state", "final_state", "cu_seqlens",
+         "chunk_offsets"});
   }
   return values;
 }

@@ -74,6 +74,7 @@ void SpellOut(HostTensor& tensor) {
 }
 
 void StageScan(const PrebuiltKernel& kernel, GdnProblem p, Job& job) {
+  p.is_dense = false;
   if (kernel.Has(PrebuiltLayout::kValueByKeyStates)) p.state_layout = GdnStateLayout::kValueByKey;
   const auto inputs = std::make_shared<conformance::GdnInputs>(RandomGdn(p));
   if (kernel.Has(PrebuiltLayout::kHeadMajorValues)) {
@@ -82,12 +83,13 @@ void StageScan(const PrebuiltKernel& kernel, GdnProblem p, Job& job) {
     SpellOut(inputs->u);
   }
   // An operand keeps its first placement, so these two do not follow `memory`.
-  const int64_t length = p.lengths[0];
+  const int64_t tokens = p.Tokens();
   conformance::Placement gates;
-  if (kernel.Has(PrebuiltLayout::kHeadMajorGates)) gates.strides = {length * p.heads, 1, length, 1};
-  job.operands.Input("k", inputs->k, {p.Sequences(), length, p.key_heads, p.d_k}, {});
-  job.operands.Input("g", inputs->g, {p.Sequences(), length, p.heads, 1}, gates);
+  if (kernel.Has(PrebuiltLayout::kHeadMajorGates)) gates.strides = {tokens * p.heads, 1, tokens, 1};
+  job.operands.Input("k", inputs->k, {1, tokens, p.key_heads, p.d_k}, {});
+  job.operands.Input("g", inputs->g, {1, tokens, p.heads, 1}, gates);
   Upload(*inputs, job.operands);
+  job.operands.Input("chunk_offsets", IndexTensor(p.FirstChunks()));
   job.check = [inputs, at = job.operands.views(), rounding = kernel.rounding](
                   const CheckOptions& options) { return CheckGdn(*inputs, at, options, rounding); };
 }
@@ -108,9 +110,7 @@ absl::Status CheckKindOf(const PrebuiltKernel& kernel, const Problem& problem) {
     LOCKSTEP_RETURN_IF_ERROR(RequirePlainUnpagedAttention(*p));
     return Require({{!p->lse, "a call without the LSE"}});
   }
-  const auto& p = std::get<GdnProblem>(problem);
-  return Require(
-      {{p.is_scan, "another kind of problem"}, {p.is_dense, "sequences of equal length"}});
+  return Require({{std::get<GdnProblem>(problem).is_scan, "another kind of problem"}});
 }
 
 void StageOperands(const PrebuiltKernel& kernel, const Problem& problem, Job& job) {
