@@ -217,6 +217,7 @@ TEST(Bench, RefusesBadRequestsAtOnce) {
   EXPECT_THAT(Invoke(BenchCommand(), {"--case", "bf16", "--exact"}), HasSubstr("no case has"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--profile"}), HasSubstr("one launch"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--peers", Scratch("none")}), HasSubstr("no folder hsa"));
+  EXPECT_THAT(Invoke(BenchCommand(), {"--prebuilt", Scratch("none")}), HasSubstr("prebuilt.json"));
   EXPECT_THAT(Invoke(BenchCommand(), {"--json", Scratch("none/b.json")}),
               HasSubstr("cannot write"));
 }

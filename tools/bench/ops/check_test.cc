@@ -252,6 +252,18 @@ TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
   }
 }
 
+TEST(GdnBench, ChecksAScanInThePeersLayouts) {
+  if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
+  GdnProblem problem = SmallGdn(true);
+  problem.memory = conformance::GdnMemory::kHeadMajor;
+  problem.state_layout = GdnStateLayout::kValueByKey;
+  for (const bool is_dense : {false, true}) {
+    problem.is_dense = is_dense;
+    EXPECT_EQ(RunInFull(GdnScanCases().Library(Arch::kGfx950, Numerics::kFast), problem).status(),
+              absl::OkStatus());
+  }
+}
+
 TEST(GdnBench, RunsTheReproducibleKernelWhichHasNoWorkspace) {
   if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
   const Contender library = GdnCases().Library(Arch::kGfx950, Numerics::kReproducible);

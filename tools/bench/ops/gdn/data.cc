@@ -119,11 +119,14 @@ struct HeadResults {
     HeadResults results = {{name, Output::Of(at[name], p.d_v), column, width},
                            {"final state", Output::Of(at["final_state"], p.d_v), column, width},
                            {"h", Output::Of(at["h"], p.d_v), column, width}};
-    const conformance::View& view = at[name];
-    const int64_t start =
-        p.is_dense ? sequence * view.stride(-4) : p.Start(sequence) * view.stride(-3);
-    LOCKSTEP_RETURN_IF_ERROR(results.values.Read((start + head * view.stride(-2)) / p.d_v,
-                                                 p.lengths[sequence], view.stride(-3) / p.d_v));
+    const int64_t start = p.Start(sequence);
+    const int64_t length = p.lengths[sequence];
+    if (p.memory == conformance::GdnMemory::kHeadMajor) {
+      const int64_t first = p.is_dense ? state * length : head * p.Tokens() + start;
+      LOCKSTEP_RETURN_IF_ERROR(results.values.Read(first, length, 1));
+    } else {
+      LOCKSTEP_RETURN_IF_ERROR(results.values.Read(start * p.heads + head, length, p.heads));
+    }
     LOCKSTEP_RETURN_IF_ERROR(results.final_state.ReadState(p, p.Slot(sequence) * p.heads + head));
     const std::vector<int32_t> chunks = p.FirstChunks();
     for (int64_t c = chunks[sequence]; p.is_scan && c < chunks[sequence + 1]; ++c)

@@ -77,7 +77,7 @@ class Field {
   }
 
   std::string Text() const {
-    const std::string text = value_->is_string() ? value_->get<std::string>() : "";
+    std::string text = value_->is_string() ? value_->get<std::string>() : "";
     Require(!text.empty() && text.size() <= kMaxTextBytes &&
                 std::ranges::all_of(text, absl::ascii_isprint),
             "must be a string of 1 to ", kMaxTextBytes, " printable ASCII characters");
@@ -101,7 +101,7 @@ class Field {
   std::string Expression(const NamedValues& names) const {
     if (value_->is_number()) return absl::StrCat(Integer(INT32_MIN, UINT32_MAX));
     Require(value_->is_string(), "must be a whole number or an expression in a string");
-    const std::string text = Text();
+    std::string text = Text();
     const absl::Status status = Evaluate(text, names).status();
     Require(!absl::IsInvalidArgument(status), status.message());
     return text;

@@ -79,22 +79,24 @@ class Evaluator {
     if (Take("(")) return Before(")");
     const auto is_letter = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
     const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, is_letter));
+    if (word.empty()) Expected("a number or a name");
+    rest_.remove_prefix(word.size());
+    if (word == "ceil_div") return CeilDiv();
+    if (values_.contains(word)) return values_.at(word);
     int64_t number = 0;
-    if (word.empty()) {
-      Expected("a number or a name");
-    } else if (Take(word) && word == "ceil_div") {
-      Expect("(");
-      const Wide a = Before(",");
-      const Wide b = Before(")");
-      return Narrowed(b == 0 ? kUndefined : a / b + (a % b != 0 && (a < 0) == (b < 0)));
-    } else if (values_.contains(word)) {
-      return values_.at(word);
-    } else if (!absl::SimpleAtoi(word, &number)) {
+    if (!absl::SimpleAtoi(word, &number)) {
       const auto name = [](std::string* text, const auto& value) { *text += value.first; };
       Fail(base::Invalid("has ", base::Quoted(word), ", which is no 64-bit number and none of ",
                          absl::StrJoin(values_, ", ", name)));
     }
     return number;
+  }
+
+  int64_t CeilDiv() {
+    Expect("(");
+    const Wide a = Before(",");
+    const Wide b = Before(")");
+    return Narrowed(b == 0 ? kUndefined : a / b + (a % b != 0 && (a < 0) == (b < 0)));
   }
 
   int64_t Before(const std::string& sign) {

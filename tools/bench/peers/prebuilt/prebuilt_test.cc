@@ -30,6 +30,10 @@ constexpr const char* kDescription = R"json({
   "shuffled": {"arch": "gfx950", "file": "test.hsaco", "symbol": "Gemm", "op": "gemm", "type": "bf16",
                "standing": "strong", "layout": ["preshuffled_b"], "grid": ["(n + 63) / 64", "m", 1],
                "threads": 64, "arguments": ["c", "n", "a", "b", "k", 1]},
+  "scaled": {"arch": "gfx950", "file": "test.hsaco", "symbol": "BlockScaledGemm", "op": "gemm",
+             "type": "block-scaled fp8", "layout": ["e8m0_scales"], "standing": "neighbour",
+             "remark": "it has e8m0 scales", "grid": ["n / 64", "m", 1], "threads": 64,
+             "arguments": ["c", "a", "b", "a_scale", "b_scale", "m", "n", "k"]},
   "softmax": {"arch": "gfx950", "file": "test.hsaco", "symbol": "Attention", "op": "attention",
               "standing": "strong", "requires": ["q_heads == 1 && d_qk == 64", "causal == 0"],
               "grid": ["max_queries", "requests", 1], "threads": 64,
@@ -91,6 +95,8 @@ TEST(Expression, TellsBadTextFromBadValues) {
 TEST(PrebuiltSet, RunsAndChecksWhatIsDescribed) {
   EXPECT_EQ(Outcome(OpenWith(), "plain", Gemm(3, 70, 24)), absl::OkStatus());
   EXPECT_EQ(Outcome(OpenWith(), "shuffled", Gemm(3, 80, 24)), absl::OkStatus());
+  EXPECT_EQ(Outcome(OpenWith(), "scaled", GemmOf(GemmType::kBlockScaledFp8, kArch, 3, 256, 256)),
+            absl::OkStatus());
   EXPECT_EQ(Outcome(OpenWith(), "softmax", Ragged()), absl::OkStatus());
   EXPECT_EQ(Outcome(OpenWith(), "softmax",
                     AttentionOf({.requests = {{2, 7}}, .dim = 64, .sm_scale = 0.05})),

@@ -19,6 +19,23 @@ TEST_KERNEL void Gemm(__bf16* c, int n, const __bf16* a, const __bf16* b, long k
   c[row * n + column] = static_cast<__bf16>(sum);
 }
 
+// fp8 with e8m0 scales for blocks of 128. Those of A are transposed.
+TEST_KERNEL void BlockScaledGemm(__bf16* c, const unsigned char* a, const unsigned char* b,
+                                 const unsigned char* a_scale, const unsigned char* b_scale, int m,
+                                 int n, int k) {
+  const int row = __builtin_amdgcn_workgroup_id_y();
+  const int column = __builtin_amdgcn_workgroup_id_x() * 64 + __builtin_amdgcn_workitem_id_x();
+  float sum = 0;
+#pragma nounroll
+  for (int i = 0; i < k; ++i) {
+    const int exponent = a_scale[i / 128 * m + row] + b_scale[column / 128 * (k / 128) + i / 128];
+    sum += __builtin_ldexpf(__builtin_amdgcn_cvt_f32_fp8(a[row * k + i], 0) *
+                                __builtin_amdgcn_cvt_f32_fp8(b[column * k + i], 0),
+                            exponent - 2 * 127);
+  }
+  c[row * n + column] = static_cast<__bf16>(sum);
+}
+
 // One head of 64 channels without a mask. The logits are small enough to need no maximum.
 TEST_KERNEL void Attention(__bf16* o, const __bf16* q, const __bf16* k, const __bf16* v,
                            const int* qo_indptr, const int* kv_indptr, float sm_scale) {
