@@ -77,7 +77,7 @@ class Field {
   }
 
   std::string Text() const {
-    const std::string text = value_->is_string() ? value_->get<std::string>() : "";
+    std::string text = value_->is_string() ? value_->get<std::string>() : "";
     Require(!text.empty() && text.size() <= kMaxTextBytes &&
                 std::ranges::all_of(text, absl::ascii_isprint),
             "must be a string of 1 to ", kMaxTextBytes, " printable ASCII characters");
@@ -101,7 +101,7 @@ class Field {
   std::string Expression(const NamedValues& names) const {
     if (value_->is_number()) return absl::StrCat(Integer(INT32_MIN, UINT32_MAX));
     Require(value_->is_string(), "must be a whole number or an expression in a string");
-    const std::string text = Text();
+    std::string text = Text();
     const absl::Status status = Evaluate(text, names).status();
     Require(!absl::IsInvalidArgument(status), status.message());
     return text;
@@ -232,12 +232,8 @@ NamedValues SizesOf(const Problem& problem) {
             {"causal", p->causal}};
   }
   const auto& p = std::get<GdnProblem>(problem);
-  return {{"sequences", p.Sequences()},
-          {"length", p.lengths.empty() ? 0 : p.lengths[0]},
-          {"heads", p.heads},
-          {"key_heads", p.key_heads},
-          {"d_k", p.d_k},
-          {"d_v", p.d_v}};
+  return {{"sequences", p.Sequences()}, {"tokens", p.Tokens()}, {"heads", p.heads},
+          {"key_heads", p.key_heads},   {"d_k", p.d_k},         {"d_v", p.d_v}};
 }
 
 NamedValues ArgumentValuesOf(const Problem& problem, const conformance::Views& at) {
@@ -251,7 +247,8 @@ NamedValues ArgumentValuesOf(const Problem& problem, const conformance::Views& a
     add({"q", "k", "v", "o", "qo_indptr", "kv_indptr"});
     values["sm_scale"] = std::bit_cast<uint32_t>(static_cast<float>(p->SmScale()));
   } else {
-    add({"k", "w", "u", "g", "v_new", "h", "initial_state", "final_state"});
+    add({"k", "w", "u", "g", "v_new", "h", "initial_state", "final_state", "cu_seqlens",
+         "chunk_offsets"});
   }
   return values;
 }
