@@ -75,7 +75,7 @@ absl::StatusOr<Names> SurveyTriton(const bench::TritonSet& set, Arch arch, const
     if (kernel.arch != arch) continue;
     LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, set.ReadImage(kernel));
     LOCKSTEP_ASSIGN_OR_RETURN(NamesByArch contained, ContainedIn(image));
-    LOCKSTEP_ASSIGN_OR_RETURN(const auto trials, bench::TritonTrials(kernel, image));
+    LOCKSTEP_ASSIGN_OR_RETURN(const auto trials, bench::TritonTrials(set, kernel));
     for (const bench::TritonTrial& trial : trials) {
       if (!survey.Wants(contained[arch])) break;
       survey.Try(kernel.File(), [&] { return trial.run().status(); });

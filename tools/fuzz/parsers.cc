@@ -115,8 +115,8 @@ absl::Status ReadCsv(std::string_view input) {
 }
 
 absl::Status ReadTritonManifest(std::string_view input) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const auto kernels, bench::ParseTritonManifest(input));
-  for (const bench::TritonKernel& kernel : kernels) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto manifest, bench::ParseTritonManifest(input));
+  for (const bench::TritonKernel& kernel : manifest.kernels) {
     Promise(std::ranges::count(kernel.File(), '/') == 1, "a kernel's file is in its chip's folder");
     kernel.GemmTypes().IgnoreError();
   }

@@ -102,7 +102,12 @@ std::vector<std::string> TritonManifestSeeds() {
       "op": "gemm", "name": "small", "arch": "gfx1250", "in_sweep": true, "symbol": "gemm",
       "threads": 256, "lds_bytes": 0, "inputs": [1, -2], "expected": [3],
       "arguments": [{"name": "c", "type": "*bf16", "multiple_of": 16}],
-      "constants": {"type": "bf16", "k": 128}}]})"};
+      "constants": {"type": "bf16", "k": 128}}, {
+      "op": "package", "name": "p", "arch": "gfx950", "in_sweep": true, "symbol": "p",
+      "threads": 64, "lds_bytes": 0}], "calls": [{"arch": "gfx950"}], "plans": [{
+      "call": 0, "name": "n", "is_strong": true, "remark": "", "layout": {"page_size": 64},
+      "main_kernel": "p", "scratch": {"s": 8}, "launches": [{"kernel": "p", "grid": [2, 1, 1],
+      "arguments": [{"tensor": "s", "offset": 4}, {"i32": -1}, {"i64": 5}, {"fp32": 0.5}]}]}]})"};
 }
 
 }  // namespace lockstep::fuzz

@@ -18,25 +18,6 @@ def _load_rows(at: tl.tensor, inside: tl.tensor, masked: tl.constexpr) -> tl.ten
 
 
 @triton.jit
-def _merge(
-    part_o: tl.tensor, part_lse: tl.tensor, slots: tl.tensor, parts: tl.constexpr, d_v: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    """The maximum, denominator and sums of all parts, whose first has the rows `slots`."""
-    step: tl.constexpr = slots.shape[0]
-    top = tl.full((step,), -1e30, tl.float32)
-    for part in tl.static_range(parts):
-        top = tl.maximum(top, tl.load(part_lse + slots + part * step))
-    weight = tl.zeros((step,), tl.float32)
-    total = tl.zeros((step, d_v), tl.float32)
-    for part in tl.static_range(parts):
-        at = slots + part * step
-        share = tl.exp2(tl.load(part_lse + at) - top)
-        weight += share
-        total += share[:, None] * tl.load(part_o + at[:, None] * d_v + tl.arange(0, d_v)[None, :])
-    return top, weight, total
-
-
-@triton.jit
 def attention(
     q: tl.tensor,
     k: tl.tensor,
@@ -44,9 +25,6 @@ def attention(
     o: tl.tensor,
     lse: tl.tensor,
     page_table: tl.tensor,
-    part_o: tl.tensor,
-    part_lse: tl.tensor,
-    merging: tl.tensor,
     scale: tl.tensor,
     queries: tl.tensor,
     keys: tl.tensor,
@@ -58,26 +36,17 @@ def attention(
     block_m: tl.constexpr,
     block_n: tl.constexpr,
     page_size: tl.constexpr,
-    parts: tl.constexpr,
 ) -> None:
-    """With `parts`, one tile holds a group's heads and queries. A second launch is `merging`."""
     tl.assume(heads > 0)
     tl.assume(kv_heads > 0)
     group = heads // kv_heads
     request = tl.program_id(2)
-    if parts:
-        kv_head = tl.program_id(0)
-        first_row = 0
-        rows = tl.arange(0, block_m) // group
-        head = kv_head * group + tl.arange(0, block_m) % group
-        slots = (request * kv_heads + kv_head) * parts * block_m + tl.arange(0, block_m)
-    else:
-        head = tl.program_id(0)
-        if heads % XCDS == 0:  # Heads that share keys then share an L2 cache.
-            head = head % XCDS * (heads // XCDS) + head // XCDS
-        kv_head = head // group
-        first_row = (tl.num_programs(1) - 1 - tl.program_id(1)) * block_m  # The longest first.
-        rows = first_row + tl.arange(0, block_m)
+    head = tl.program_id(0)
+    if heads % XCDS == 0:  # Heads that share keys then share an L2 cache.
+        head = head % XCDS * (heads // XCDS) + head // XCDS
+    kv_head = head // group
+    first_row = (tl.num_programs(1) - 1 - tl.program_id(1)) * block_m  # The longest first.
+    rows = first_row + tl.arange(0, block_m)
     q_rows = (request * queries + rows) * heads + head
     first_kv_row = request * keys * kv_heads + kv_head
 
@@ -96,12 +65,6 @@ def attention(
         seen_by_all = keys
         seen_by_any = keys
     unmasked = seen_by_all // block_n * block_n
-    begin = 0
-    if parts:
-        span = tl.cdiv(keys, parts * block_n) * block_n * (1 - merging)
-        begin = tl.program_id(1) * span
-        seen_by_any = min(seen_by_any, begin + span)
-        unmasked = max(begin, min(unmasked, begin + span))
 
     scale *= LOG2_E
     top = tl.full((block_m,), -1e30, tl.float32)  # Finite, so that a row without keys has no NaN.
@@ -109,7 +72,7 @@ def attention(
     total = tl.zeros((block_m, d_v), tl.float32)
     for masked in tl.static_range(2):
         end = seen_by_any if masked else unmasked
-        for first in range(unmasked if masked else begin, end, block_n):
+        for first in range(unmasked if masked else 0, end, block_n):
             columns = first + tl.arange(0, block_n)
             inside = columns < keys
             if page_size:
@@ -135,16 +98,7 @@ def attention(
             v_tile = _load_rows(v + kv_rows * d_v + channels, inside, masked)
             total = tl.dot(shares.to(v_tile.dtype), v_tile, total * fade[:, None])
 
-    if parts:  # noqa: SIM102 - decided when compiling, unlike the next
-        if merging:
-            top, weight, total = _merge(part_o, part_lse, slots, parts, d_v)
     total *= tl.where(weight > 0, 1 / weight, 0)[:, None]
-    if parts:  # noqa: SIM102
-        if merging == 0:
-            at = slots + tl.program_id(1) * block_m
-            tl.store(part_o + at[:, None] * d_v + channels, total)
-            tl.store(part_lse + at, top + tl.log2(weight))
-            return
     tl.store(
         o + q_rows[:, None] * d_v + channels,
         total.to(o.dtype.element_ty),
@@ -162,7 +116,6 @@ class Config(NamedTuple):
     block_n: int
     warps: int
     stages: int
-    parts: int = 0
 
 
 class Form(NamedTuple):
@@ -173,15 +126,15 @@ class Form(NamedTuple):
 
 
 QUICK_FORMS = [Form(128, 128, False), Form(192, 128, True), Form(256, 256, True)]
-CAUSAL = Form(128, 128, True)
-SWEEP_FORMS = [*QUICK_FORMS, CAUSAL, CAUSAL._replace(page_size=16), Form(192, 128, False)]
+# Where only vLLM's untuned prefill would be left: wide heads, and on gfx942 pages.
+WIDE = Form(256, 256, True)
+SWEEP_FORMS = {"gfx942": [WIDE, Form(128, 128, True, 16)], "gfx950": [WIDE], "gfx1250": [WIDE]}
 
 CONFIGS = {
     "gfx942": [Config(128, 64, 4, 1), Config(128, 32, 4, 2)],
     "gfx950": [Config(128, 64, 4, 1), Config(256, 64, 8, 2)],
     "gfx1250": [Config(128, 64, 4, 2), Config(128, 64, 8, 2)],
 }
-FEW_QUERIES_CONFIGS = [Config(16, 64, 4, 2, parts=8), Config(16, 64, 2, 1, parts=16)]
 
 
 def _load_kernel() -> triton.JITFunction:
@@ -189,31 +142,27 @@ def _load_kernel() -> triton.JITFunction:
 
 
 def _variant(arch: str, form: Form, config: Config) -> Variant:
-    unused = [] if form.page_size else ["page_table"]
-    unused += [] if config.parts else ["part_o", "part_lse", "merging"]
     return Variant(
         op="attention",
         name=(
             f"attention_{'causal' if form.causal else 'full'}_d{form.d_qk}"
             f"_{config.block_m}x{config.block_n}_w{config.warps}_s{config.stages}"
             + (f"_pages{form.page_size}" if form.page_size else "")
-            + (f"_parts{config.parts}" if config.parts else "")
         ),
         arch=arch,
         load_kernel=_load_kernel,
         arguments={
             **dict.fromkeys(["q", "k", "v", "o"], pointer("bf16")),
-            **dict.fromkeys(["queries", "keys", "heads", "kv_heads", "merging"], INT),
-            **dict.fromkeys(["lse", "part_o", "part_lse"], pointer("fp32")),
+            **dict.fromkeys(["queries", "keys", "heads", "kv_heads"], INT),
+            "lse": pointer("fp32"),
             "page_table": pointer("i32"),
             "scale": FLOAT,
         },
         constants={
             **form._asdict(),
-            **dict.fromkeys(unused),
+            **dict.fromkeys([] if form.page_size else ["page_table"]),
             "block_m": config.block_m,
             "block_n": config.block_n,
-            "parts": config.parts,
         },
         options={"num_warps": config.warps, "num_stages": config.stages},
     )
@@ -225,5 +174,4 @@ def quick_set(arch: str) -> list[Variant]:
 
 
 def sweep(arch: str) -> list[Variant]:
-    whole = [_variant(arch, form, config) for form in SWEEP_FORMS for config in CONFIGS[arch]]
-    return [_variant(arch, CAUSAL, config) for config in FEW_QUERIES_CONFIGS] + whole
+    return [_variant(arch, form, config) for form in SWEEP_FORMS[arch] for config in CONFIGS[arch]]

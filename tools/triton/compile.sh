@@ -9,6 +9,12 @@ source "$root/tools/build/install.sh"
 
 python=$(need_part ci)/bin/python
 site=$(need_wheels triton "$python" "$here/requirements.txt" --no-deps)
+path=$root:$site
+if [[ " $* " == *" --sweep "* ]]; then
+  path+=:$(need_wheels sweep "$python" "$here/sweep_requirements.txt" --no-deps)
+fi
 
 export TRITON_CACHE_DIR=${TRITON_CACHE_DIR:-$site/cache}
-PYTHONPATH=$root:$site PYTHONPYCACHEPREFIX=$site/bytecode exec "$python" -s -P -m tools.triton.main "$@"
+# This is the default, which Triton warns that it will change.
+export TRITON_DEFAULT_FP_FUSION=1
+PYTHONPATH=$path PYTHONPYCACHEPREFIX=$site/bytecode exec "$python" -s -P -m tools.triton.main "$@"

@@ -142,48 +142,21 @@ def _block_scaled_fp8(arch: str) -> Types:
     return _fp8(arch, "block-scaled fp8", "blocks")
 
 
-# The first of each is that of the quick set.
+# A square tile, which is also that of the quick set, then a tall one and a flat one. The bench
+# tries at most two of them on a problem.
 CONFIGS = {
-    "gfx942": [
-        Config(128, 128, 128, 4),
-        Config(256, 256, 128, 8),
-        Config(256, 128, 128, 8),
-        Config(128, 128, 256, 8),
-        Config(16, 64, 512, 4),
-        Config(16, 128, 256, 4),
-        Config(16, 32, 1024, 2),
-    ],
-    "gfx950": [
-        Config(128, 128, 128, 4),
-        Config(256, 256, 128, 8),
-        Config(256, 128, 128, 8, 3),
-        Config(16, 64, 512, 4, 3),
-        Config(16, 128, 256, 4, 3),
-    ],
+    "gfx942": [Config(128, 128, 128, 4), Config(256, 256, 128, 8), Config(16, 64, 512, 4)],
+    "gfx950": [Config(128, 128, 128, 4), Config(256, 256, 128, 8), Config(16, 64, 512, 4, 3)],
     "gfx1250": [
         Config(128, 128, 256, 4, 2, descriptors=True),
         Config(256, 256, 256, 4, 2, descriptors=True),
-        Config(256, 256, 128, 8, 3, descriptors=True),
-        Config(256, 128, 256, 4, 3, descriptors=True),
-        Config(256, 256, 128, 8, 3),
-        Config(16, 128, 512, 4, 3, descriptors=True),
         Config(16, 64, 512, 4, 4, descriptors=True),
     ],
 }
 
 # With one scale block a step, and registers for a second set of sums.
-BLOCK_SCALED_CONFIGS = [
-    Config(128, 128, 128, 4),
-    Config(256, 128, 128, 8),
-    Config(16, 64, 128, 4, 3),
-    Config(16, 128, 128, 4, 3),
-]
-
-MXFP4_CONFIGS = [
-    Config(128, 128, 128, 4),
-    Config(16, 64, 256, 4),
-    Config(256, 256, 64, 8),  # On gfx1250 it lacks wait states that no waiver covers.
-]
+BLOCK_SCALED_CONFIGS = [Config(128, 128, 128, 4), Config(16, 64, 128, 4, 3)]
+MXFP4_CONFIGS = [Config(128, 128, 128, 4), Config(16, 64, 256, 4)]
 
 
 def _load_kernel() -> triton.JITFunction:
@@ -287,7 +260,7 @@ def sweep(arch: str) -> list[Variant]:
         SCALED_INT8: CONFIGS[arch],
         _fp8(arch, "scaled fp8", "rows"): CONFIGS[arch],
         _block_scaled_fp8(arch): loaded_best(BLOCK_SCALED_CONFIGS),
-        MXFP4: loaded_best(MXFP4_CONFIGS[:-1] if arch == "gfx1250" else MXFP4_CONFIGS),
+        MXFP4: loaded_best(MXFP4_CONFIGS),
     }
     return [
         _variant(arch, types, config, Access())

@@ -14,7 +14,8 @@ import triton
 import triton.language as tl
 from triton.language import core
 
-from tools.triton.variant import WAVE_SIZES, Variant, pointer
+from tools.triton.chips import CHIPS
+from tools.triton.variant import Variant, pointer
 
 WIDTH = tl.constexpr(128)
 WORD = 1 << 32
@@ -382,7 +383,7 @@ def _variant(arch: str, name: str, model: Callable[[int, int, int], list[int]]) 
         load_kernel=functools.partial(_load_kernel, name),
         arguments=dict.fromkeys(["inputs", "outputs"], pointer("u32", buffer=buffer)),
         constants={"workgroups": len(xs) if is_uniform else 1},
-        options={"num_warps": 1 if is_uniform else len(xs) // WAVE_SIZES[arch]},
+        options={"num_warps": 1 if is_uniform else len(xs) // CHIPS[arch].wave_size},
         inputs=([_signed(x) for x in xs], [_signed(y) for y in ys]),
         expected=tuple([_signed(word) for word in row] for row in zip(*columns, strict=True)),
     )
@@ -401,7 +402,9 @@ def quick_set(arch: str) -> list[Variant]:
         # For the other chips Triton widens fp8 with instructions that Lockstep does not use.
         *([_variant(arch, "widened_fnuz", _widened_fnuz_model)] if arch == "gfx942" else []),
         _variant(
-            arch, "lanes_and_halves", functools.partial(_lanes_and_halves_model, WAVE_SIZES[arch])
+            arch,
+            "lanes_and_halves",
+            functools.partial(_lanes_and_halves_model, CHIPS[arch].wave_size),
         ),
     ]
 

@@ -1,5 +1,6 @@
-"""One specialisation of a Triton kernel, and its compilation for a chip that need not be here."""
+"""Compiles one specialisation of our own kernels, and describes any kernel for the manifest."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-WAVE_SIZES = {"gfx942": 64, "gfx950": 64, "gfx1250": 32}
-LDS_BYTES = {"gfx942": 64 << 10, "gfx950": 160 << 10, "gfx1250": 320 << 10}
+from tools.triton.chips import CHIPS
 
 
 class CompileError(Exception):
@@ -44,14 +44,39 @@ class Variant:
     constants: dict[str, int | str | None]
     options: dict[str, int]
     in_sweep: bool = False
-    multiplies_matrices: bool = True
     # Only for a probe, which brings its own problem: rows of words.
     inputs: tuple[list[int], ...] = ()
     expected: tuple[list[int], ...] = ()
 
+
+@dataclass(frozen=True)
+class Kernel:
+    code: bytes
+    entry: dict[str, Any]  # In the manifest.
+
     @property
     def file(self) -> str:
-        return f"{self.arch}/{self.name}.hsaco"
+        return f"{self.entry['arch']}/{self.entry['name']}.hsaco"
+
+
+def describe_kernel(compiled: Any, op: str, name: str, arch: str) -> Kernel:
+    """With what any launch needs to know of it."""
+    metadata = compiled.metadata
+    if metadata.shared > CHIPS[arch].lds_bytes:
+        raise CompileError(f"{name} needs {metadata.shared} bytes of LDS on {arch}")
+    if metadata.global_scratch_size:
+        raise CompileError(f"{name} needs a workspace on {arch}")
+    # TokenSpeed's Triton declares LDS in the code object, where others ask for it at the launch.
+    declares_lds = re.search(r"\.amdhsa_group_segment_fixed_size [1-9]", compiled.asm["amdgcn"])
+    entry = {
+        "op": op,
+        "name": name,
+        "arch": arch,
+        "symbol": metadata.name,
+        "threads": metadata.num_warps * CHIPS[arch].wave_size,
+        "lds_bytes": 0 if declares_lds else metadata.shared,
+    }
+    return Kernel(compiled.asm["hsaco"], entry)
 
 
 def _hints(argument: Argument) -> list[list[str | int]]:
@@ -63,8 +88,7 @@ def _hints(argument: Argument) -> list[list[str | int]]:
     return hints
 
 
-def compile_variant(variant: Variant) -> tuple[bytes, dict[str, object]]:
-    """Returns the code object and its launch description."""
+def compile_variant(variant: Variant) -> Kernel:
     kernel = variant.load_kernel()
     passed = {n: variant.arguments[n] for n in kernel.arg_names if n not in variant.constants}
     source = ASTSource(
@@ -73,30 +97,19 @@ def compile_variant(variant: Variant) -> tuple[bytes, dict[str, object]]:
         constexprs={n: v for n, v in variant.constants.items() if n in kernel.arg_names},
         attrs={(kernel.arg_names.index(n),): _hints(argument) for n, argument in passed.items()},
     )
-    wave_size = WAVE_SIZES[variant.arch]
     compiled = triton.compile(
         source,
-        target=GPUTarget("hip", variant.arch, wave_size),
-        options={"enable_fp_fusion": True, **variant.options},
+        target=GPUTarget("hip", variant.arch, CHIPS[variant.arch].wave_size),
+        options=variant.options,
     )
 
-    metadata = compiled.metadata
     matrix_instruction = "v_wmma" if variant.arch == "gfx1250" else "v_mfma"
-    needs_matrix = variant.op != "probe" and variant.multiplies_matrices
-    if needs_matrix and matrix_instruction not in compiled.asm["amdgcn"]:
-        raise CompileError(f"{variant.file} has no {matrix_instruction} instruction")
-    if metadata.shared > LDS_BYTES[variant.arch]:
-        raise CompileError(f"{variant.file} needs {metadata.shared} bytes of LDS")
-    if metadata.global_scratch_size:
-        raise CompileError(f"{variant.file} needs a workspace")
-    return compiled.asm["hsaco"], {
-        "op": variant.op,
-        "name": variant.name,
-        "arch": variant.arch,
+    if variant.op != "probe" and matrix_instruction not in compiled.asm["amdgcn"]:
+        raise CompileError(f"{variant.name} has no {matrix_instruction} on {variant.arch}")
+    described = describe_kernel(compiled, variant.op, variant.name, variant.arch)
+    entry = {
+        **described.entry,
         "in_sweep": variant.in_sweep,
-        "symbol": metadata.name,
-        "threads": metadata.num_warps * wave_size,
-        "lds_bytes": metadata.shared,
         "arguments": [
             {"name": name, "type": argument.type, "multiple_of": argument.multiple_of}
             for name, argument in passed.items()
@@ -109,3 +122,4 @@ def compile_variant(variant: Variant) -> tuple[bytes, dict[str, object]]:
         "inputs": [word for row in variant.inputs for word in row],
         "expected": [word for row in variant.expected for word in row],
     }
+    return Kernel(described.code, entry)

@@ -1,9 +1,6 @@
 #include "tools/bench/peers/sources.h"
 
-#include <variant>
-
 #include "common/runtime/status_macros.h"
-#include "tools/bench/peers/triton/gdn.h"
 
 namespace lockstep::bench {
 
@@ -25,7 +22,7 @@ absl::StatusOr<PeerSources> PeerSources::Open(const base::Arguments& arguments) 
 
 absl::StatusOr<std::vector<Contender>> PeerSources::For(const Problem& problem,
                                                         const Device& device,
-                                                        const TimerOptions& options) const {
+                                                        const TimerOptions& /*options*/) const {
   std::vector<Contender> peers;
   if (aiter_) {
     LOCKSTEP_ASSIGN_OR_RETURN(peers, aiter_->Shortlist(problem, *device.arch, device.compute_units));
@@ -33,11 +30,6 @@ absl::StatusOr<std::vector<Contender>> PeerSources::For(const Problem& problem,
   if (triton_) {
     LOCKSTEP_ASSIGN_OR_RETURN(const auto sweep, triton_->Shortlist(problem, *device.arch));
     peers.insert(peers.end(), sweep.begin(), sweep.end());
-  }
-  if (const auto* gdn = std::get_if<GdnProblem>(&problem);
-      triton_ && gdn != nullptr && !gdn->is_scan) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const auto chain, TunedTritonGdn(*triton_, *gdn, device, options));
-    if (chain) peers.push_back(*chain);
   }
   return peers;
 }

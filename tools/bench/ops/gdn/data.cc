@@ -169,6 +169,14 @@ BoundedValues WithElementLimit(const std::vector<double>& values) {
   return {values, std::vector(values.size(), bound)};
 }
 
+// From [d_k, d_v] to the problem's layout.
+std::vector<double> AsStored(const GdnProblem& p, const std::vector<double>& state) {
+  if (p.state_layout == GdnStateLayout::kKeyByValue) return state;
+  std::vector<double> stored(state.size());
+  for (int64_t i = 0; i < std::ssize(state); ++i) stored[i % p.d_v * p.d_k + i / p.d_v] = state[i];
+  return stored;
+}
+
 // Holds an even selection of the heads, with the first and the last, to the recurrence.
 absl::StatusOr<CheckReport> CheckWhole(const GdnInputs& inputs, const Views& at,
                                        const CheckOptions& options) {
@@ -185,7 +193,7 @@ absl::StatusOr<CheckReport> CheckWhole(const GdnInputs& inputs, const Views& at,
     LOCKSTEP_ASSIGN_OR_RETURN(const HeadResults actual, HeadResults::Read(p, at, state, 0, p.d_v));
     LOCKSTEP_RETURN_IF_ERROR(actual.values.Compare(WithElementLimit(expected.o), comparison));
     LOCKSTEP_RETURN_IF_ERROR(
-        actual.final_state.Compare(WithElementLimit(expected.final_state), comparison));
+        actual.final_state.Compare(WithElementLimit(AsStored(p, expected.final_state)), comparison));
     report.written += std::ssize(expected.o);
   }
   LOCKSTEP_RETURN_IF_ERROR(comparison.Finish(kRmsLimit * kRoundoff));

@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:cc.bzl", "lockstep_cc_binary", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//tools/bench:users"])
 
@@ -19,23 +19,53 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "call",
+    srcs = ["call.cc"],
+    hdrs = ["call.h"],
+    copts = ["-O0"],
+    deps = [
+        "//common/runtime:arch",
+        "//tools/bench/job:problem",
+        "@nlohmann_json//:json",
+    ],
+)
+
+lockstep_cc_binary(
+    name = "list_calls",
+    srcs = ["list_calls.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":call",
+        "//common/runtime:arch",
+        "//common/runtime:status_macros",
+        "//tools/base:command",
+        "//tools/base:files",
+        "//tools/base:printable",
+        "//tools/bench/calls",
+        "//tools/bench/ops:cases",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+lockstep_cc_library(
     name = "triton",
     srcs = [
         "command.cc",
-        "gdn.cc",
         "launch.cc",
+        "plan.cc",
         "set.cc",
         "trials.cc",
     ],
     hdrs = [
         "command.h",
-        "gdn.h",
         "launch.h",
+        "plan.h",
         "set.h",
         "trials.h",
     ],
     copts = ["-O0"],
     deps = [
+        ":call",
         ":manifest",
         "//common/device:layout",
         "//common/runtime:arch",
@@ -63,6 +93,7 @@ lockstep_cc_test(
     name = "triton_test",
     srcs = ["triton_test.cc"],
     deps = [
+        ":call",
         ":manifest",
         ":triton",
         "@com_google_absl//absl/strings",

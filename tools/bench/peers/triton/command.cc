@@ -9,7 +9,6 @@
 #include "common/runtime/status_macros.h"
 #include "conformance/support/devices.h"
 #include "tools/bench/peers/trial_report.h"
-#include "tools/bench/peers/triton/gdn.h"
 #include "tools/bench/peers/triton/set.h"
 #include "tools/bench/peers/triton/trials.h"
 #include "tools/bench/timing/flags.h"
@@ -18,16 +17,7 @@ namespace lockstep::bench {
 namespace {
 
 // Whether all trials passed.
-absl::StatusOr<bool> Try(const TritonSet& set, const TritonKernel& kernel) {
-  LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(kernel.arch).status());
-  if (IsTritonGdnStage(kernel)) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const Contender chain, TritonGdnWith(set, kernel));
-    const GdnProblem problem = TritonGdnTrial(kernel);
-    absl::PrintF("%s%s\n", kernel.File(), WaiverNote(kernel.waivers));
-    return PrintTrial(Describe(problem), RunInFull(chain, problem));
-  }
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, set.ReadImage(kernel));
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<TritonTrial> trials, TritonTrials(kernel, image));
+bool Try(const TritonKernel& kernel, const std::vector<TritonTrial>& trials) {
   absl::PrintF("%s%s\n", kernel.File(), WaiverNote(kernel.waivers));
   bool passed = true;
   for (const TritonTrial& trial : trials) passed &= PrintTrial(trial.label, trial.run());
@@ -41,10 +31,13 @@ absl::Status Run(const base::Arguments& arguments) {
   for (const Device* device : devices) {
     for (TritonKernel kernel : set.kernels()) {
       if (arguments.Has("--strict")) kernel.waivers = {};
-      if (kernel.arch == device->arch &&
-          absl::StrContains(kernel.File(), arguments.Text("--only"))) {
-        LOCKSTEP_ASSIGN_OR_RETURN(results.emplace_back(), Try(set, kernel));
+      if (kernel.arch != device->arch ||
+          !absl::StrContains(kernel.File(), arguments.Text("--only"))) {
+        continue;
       }
+      LOCKSTEP_RETURN_IF_ERROR(conformance::UseDevice(kernel.arch).status());
+      LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<TritonTrial> trials, TritonTrials(set, kernel));
+      if (!trials.empty()) results.push_back(Try(kernel, trials));
     }
   }
   if (results.empty()) return absl::InvalidArgumentError("no kernel of the directory matches");

@@ -1,9 +1,9 @@
-// How Triton's kernels are launched.
+// How Triton's kernels are launched, and what our own ones take.
 #pragma once
 
 #include <array>
 #include <functional>
-#include <map>
+#include <span>
 #include <string>
 
 #include "absl/status/status.h"
@@ -20,23 +20,14 @@ absl::Status CheckTriton(const TritonKernel& kernel, const Problem& problem);
 absl::StatusOr<Job> PrepareTriton(const TritonKernel& kernel, const std::string& image,
                                   const Problem& problem);
 
-using TritonPointers = std::map<std::string, const void*>;
+// Puts the operands on the device with row-major scales, and gives the job its check.
+void StageGemm(const GemmProblem& problem, bool b_by_k, Job& job);
 
-// The job's operands by their own names, and some by the kernels' names for them too.
-TritonPointers PointersOf(const Job& job, const std::map<std::string, std::string>& aliases);
-
-// Values by the kernel's names for them. Those that it does not take are ignored.
-struct TritonLaunch {
-  std::map<std::string, int64_t> integers;
-  std::map<std::string, float> reals;
-  TritonPointers pointers;
-  std::array<int64_t, 3> grid = {1, 1, 1};
-};
-
-// One launch of a job that has several.
+// The result makes one launch. `values` are those of the parameters that are no constants.
 absl::StatusOr<std::function<absl::Status()>> BindTriton(const TritonKernel& kernel,
                                                          const std::string& image,
-                                                         const TritonLaunch& launch);
+                                                         const std::array<int64_t, 3>& grid,
+                                                         std::span<const TritonValue> values);
 
 // A probe brings its own inputs and expected results.
 absl::StatusOr<Job> PrepareTritonProbe(const TritonKernel& kernel, const std::string& image);

@@ -20,19 +20,23 @@ class TritonSet {
   // Refuses one that has only the quick set, whose kernels are not meant to be fast.
   static absl::StatusOr<TritonSet> OpenSweep(const std::string& directory);
 
-  const std::vector<TritonKernel>& kernels() const { return kernels_; }
+  const std::vector<TritonKernel>& kernels() const { return manifest_.kernels; }
 
   absl::StatusOr<std::string> ReadImage(const TritonKernel& kernel) const;
 
-  // The configurations of the sweep that may be the fastest for the problem.
+  // What the packages' launchers did for the problem.
+  std::vector<TritonPlan> PlansFor(const Problem& problem, Arch arch) const;
+  absl::StatusOr<Contender> Load(const TritonPlan& plan, const Problem& problem) const;
+
+  // Those plans, and as weak peers our own kernels that may be the fastest for the problem.
   absl::StatusOr<std::vector<Contender>> Shortlist(const Problem& problem, Arch arch) const;
 
  private:
-  TritonSet(std::string directory, std::vector<TritonKernel> kernels)
-      : directory_(std::move(directory)), kernels_(std::move(kernels)) {}
+  TritonSet(std::string directory, TritonManifest manifest)
+      : directory_(std::move(directory)), manifest_(std::move(manifest)) {}
 
   std::string directory_;
-  std::vector<TritonKernel> kernels_;
+  TritonManifest manifest_;
 };
 
 }  // namespace lockstep::bench

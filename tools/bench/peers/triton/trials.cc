@@ -39,27 +39,30 @@ std::vector<Problem> AttentionTrials(const TritonKernel& kernel) {
   };
   const int64_t tile = kernel.Extent("block_m");
   const int64_t keys = tile + 2 * kernel.Extent("block_n") + 21;
-  // In each second problem, under a causal mask the first queries see no key.
-  if (const int64_t parts = kernel.Constant("parts"); parts > 0)
-    return {of(2, 4, {tile / 2 - 1, parts * keys}), of(1, 2, {11, 7})};
+  // In the second problem, under a causal mask the first queries see no key.
   return {of(2, 4, {tile + 13, keys}), of(1, 16, {19, 7})};
 }
 
-std::vector<Problem> GdnScanTrials(const TritonKernel& kernel) {
-  GdnProblem p = {.lengths = {1, 70, 0, 197},
-                  .heads = kernel.Constant("HV"),
-                  .key_heads = kernel.Constant("H"),
-                  .d_k = kernel.Constant("K"),
-                  .d_v = kernel.Constant("V"),
-                  .is_scan = true};
-  if (kernel.Constant("IS_VARLEN") == 0) p.lengths = {133, 133};
-  return {GdnOf(p)};
+absl::StatusOr<std::vector<TritonTrial>> PackageTrials(const TritonSet& set,
+                                                       const TritonKernel& kernel) {
+  // The quick_call of tools/triton/packages/fla.py.
+  const Problem scan =
+      GdnOf({.lengths = {1, 70, 0, 197}, .heads = 4, .key_heads = 2, .is_scan = true});
+  std::vector<TritonTrial> trials;
+  for (TritonPlan& plan : set.PlansFor(scan, kernel.arch)) {
+    if (plan.main_kernel != kernel.name) continue;
+    plan.kernels[kernel.name] = kernel;  // With the caller's waivers.
+    LOCKSTEP_ASSIGN_OR_RETURN(const Contender contender, set.Load(plan, scan));
+    trials.push_back({Describe(scan), [=] { return RunInFull(contender, scan); }});
+  }
+  if (trials.empty() && !kernel.in_sweep)
+    return absl::InvalidArgumentError("the manifest has no plan that tries " + kernel.name);
+  return trials;
 }
 
 absl::StatusOr<std::vector<Problem>> ProblemsFor(const TritonKernel& kernel) {
   if (kernel.op == "gemm") return GemmTrials(kernel);
   if (kernel.op == "attention") return AttentionTrials(kernel);
-  if (kernel.op == "gdn_fwd_h") return GdnScanTrials(kernel);
   return absl::InvalidArgumentError(absl::StrCat("unknown op '", kernel.op, "'"));
 }
 
@@ -70,8 +73,10 @@ absl::StatusOr<CheckReport> Run(const absl::StatusOr<Job>& job) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<TritonTrial>> TritonTrials(const TritonKernel& kernel,
-                                                      const std::string& image) {
+absl::StatusOr<std::vector<TritonTrial>> TritonTrials(const TritonSet& set,
+                                                      const TritonKernel& kernel) {
+  if (kernel.op == "package") return PackageTrials(set, kernel);
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::string image, set.ReadImage(kernel));
   std::vector<TritonTrial> trials;
   if (kernel.op == "probe") {
     trials.push_back({absl::StrCat(kernel.expected.size(), " words"),

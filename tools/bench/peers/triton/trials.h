@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "tools/bench/job/output_check.h"
 #include "tools/bench/peers/triton/manifest.h"
+#include "tools/bench/peers/triton/set.h"
 
 namespace lockstep::bench {
 
@@ -17,7 +18,8 @@ struct TritonTrial {
 };
 
 // Several workgroups, several passes of the main loop, and ragged edges where the kernel allows.
-absl::StatusOr<std::vector<TritonTrial>> TritonTrials(const TritonKernel& kernel,
-                                                      const std::string& image);
+// A package's kernel is bound to its calls, so only that of the quick set has a trial.
+absl::StatusOr<std::vector<TritonTrial>> TritonTrials(const TritonSet& set,
+                                                      const TritonKernel& kernel);
 
 }  // namespace lockstep::bench
