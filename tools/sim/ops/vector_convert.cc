@@ -1,8 +1,10 @@
+#include <cmath>
 #include <string>
 
 #include "tools/sim/ops/arithmetic.h"
 #include "tools/sim/ops/opcodes.h"
 #include "tools/sim/ops/vector_alu.h"
+#include "tools/sim/wave.h"
 
 namespace lockstep::sim {
 namespace {
@@ -69,11 +71,50 @@ void AddEightBit(OpcodeTable& table, const std::string& name, SmallFloat format)
   });
 }
 
+// The bits of an f32. `scale` is an e8m0 code.
+u64 ScaledFp8(u32 code, u32 scale) {
+  constexpr int kBias = 127;
+  constexpr u32 kNan = 0xFF;
+  return ToBits(scale == kNan
+                    ? NAN
+                    : std::ldexp(Decode(SmallFloat::kE4m3, code), static_cast<int>(scale) - kBias));
+}
+
+void WidenEight(Wave& wave, const Instruction& in) {
+  const Lanes* codes = wave.Vector(in.operands[1]);
+  Lanes* values = wave.Vector(in.operands[0]);
+  const u32 scale = ExtractBits(wave.ReadScalar(in.operands[2]), 0, 8);
+  ForEachLane(wave.Exec(), [&](int lane) {
+    for (int i = 0; i < 8; ++i)
+      values[i][lane] = ScaledFp8(codes[i / 4][lane] >> (8 * (i % 4)), scale);
+  });
+}
+
+void PrepareWidenEight(Instruction& in) {
+  const Operand& values = in.operands[0];
+  const Operand& codes = in.operands[1];
+  // The manual's pseudocode and its table disagree on which lane's scale applies.
+  if (in.operands[2].IsVector()) in.problem = "a scale in a vector register";
+  if (codes.first < values.first + values.count && values.first < codes.first + codes.count)
+    in.problem = "a destination that overlaps the source";
+}
+
+void AddScaled(OpcodeTable& table) {
+  VectorAdder{table}("v_cvt_scalef32_pk_f32_fp8", [](u16 codes, float scale) {
+    const u32 exponent = ExtractBits(ToBits(scale), 23, 8);
+    return ScaledFp8(codes, exponent) | (ScaledFp8(codes >> 8, exponent) << 32);
+  });
+  table.Add(
+      "v_cvt_scale_pk8_f32_fp8",
+      {.unit = Unit::kVector, .roles = "w", .execute = WidenEight, .prepare = PrepareWidenEight});
+}
+
 }  // namespace
 
 void AddVectorConvert(OpcodeTable& table) {
   AddStandard(table);
   AddShortFloats(table);
+  AddScaled(table);
   const bool is_fnuz = table.GetArch() == Arch::kGfx942;
   AddEightBit(table, "fp8", is_fnuz ? SmallFloat::kE4m3Fnuz : SmallFloat::kE4m3);
   AddEightBit(table, "bf8", is_fnuz ? SmallFloat::kE5m2Fnuz : SmallFloat::kE5m2);

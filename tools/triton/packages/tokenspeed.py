@@ -3,6 +3,7 @@
 import functools
 import importlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
@@ -110,6 +111,16 @@ def _decode(arch: str, call: Attention) -> Outputs:
     return {"o": launcher(call.q(), *_pages(call), max(call.keys), **_options(call))}
 
 
+def _decode_with_waits(arch: str, call: Attention) -> Outputs:
+    """gfx1250's launcher lets 4 or 5 copies stay in flight where the loop reads the third last."""
+    module = _module(arch, "attention.mha.decode")
+    choose = module.get_config
+    with mock.patch.object(
+        module, "get_config", lambda **call: choose(**call)._replace(hot_wait_count=2)
+    ):
+        return _decode(arch, call)
+
+
 def _mla_prefill(arch: str, kernel: str, call: Attention) -> Outputs:
     o = _launcher(arch, "mla", kernel)(
         *(call.q(), *call.cache(0), call.query_starts(), call.key_starts()),
@@ -141,8 +152,12 @@ def _attentions(arch: str, call: Attention) -> Iterator[Offer]:
         return
     if call.causal and call.queries == call.keys:
         yield offer("prefill", 0, _prefill, arch)
-    elif set(call.queries) == {1} and (arch == "gfx950" or is_plain):
+    elif set(call.queries) == {1} and arch == "gfx950":
         yield offer("decode", PAGE_SIZE, _decode, arch)
+    elif set(call.queries) == {1} and is_plain:
+        decode = offer("decode", PAGE_SIZE, _decode_with_waits, arch)
+        remark = "it waits for each tile to arrive, which with its launcher's setting it does not"
+        yield replace(decode, remarks=(*decode.remarks, remark))
     elif arch == "gfx950" and (call.causal or call.window_left < 0):
         yield offer("extend", PAGE_SIZE, _extend, arch)
 
