@@ -14,6 +14,7 @@ from tools.triton.fake_torch import Tensor, operand
 
 ROOT = Path(__file__).parents[2]
 WORKLOAD = ROOT / "tools/bench/calls/serving.json"
+SCALE_BLOCK = 128
 
 # One line of list_calls. The manifest repeats it, so that the bench finds the call's peers.
 Description = dict[str, Any]
@@ -32,12 +33,8 @@ class Gemm:
         return operand("a", self.type, self.m, self.k), operand("b", self.type, self.n, self.k)
 
     def block_scales(self) -> tuple[Tensor, Tensor]:
-        data_type, rows, depth = ("u8", 1, 32) if self.scaling == "mx" else ("f32", 128, 128)
-        blocks = math.ceil(self.k / depth)
-        return (
-            operand("a_scale", data_type, self.m, blocks),
-            operand("b_scale", data_type, math.ceil(self.n / rows), blocks),
-        )
+        columns, blocks = (math.ceil(extent / SCALE_BLOCK) for extent in (self.n, self.k))
+        return operand("a_scale", "f32", self.m, blocks), operand("b_scale", "f32", columns, blocks)
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ class Attention:
         return operand("kv_lengths", "i32", len(self.keys))
 
     def query_starts(self) -> Tensor:
-        return operand("qo_indptr", "i32", len(self.keys) + 1)
+        return operand("query_starts", "i32", len(self.keys) + 1)
 
     def key_starts(self) -> Tensor:
         return operand("key_starts", "i32", len(self.keys) + 1)

@@ -32,7 +32,6 @@ DATA_TYPES = {
     "i32": DataType("int32", 4),
     "e4m3": DataType("float8_e4m3fn", 1),
     "e4m3fnuz": DataType("float8_e4m3fnuz", 1),
-    "u8": DataType("uint8", 1),
 }
 _LARGEST = {
     DATA_TYPES["e4m3"]: 448.0,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 from unittest import mock
 
-from tools.triton.calls import Attention, Call, Gemm
+from tools.triton.calls import SCALE_BLOCK, Attention, Call, Gemm
 from tools.triton.capture import Offer, Outputs, pretend_chip
 from tools.triton.fake_torch import DATA_TYPES
 
@@ -26,29 +26,25 @@ def _module(arch: str, name: str) -> Any:
     return importlib.import_module(f"tokenspeed_kernel_amd.ops.{arch}.{name}")
 
 
-def _scaled_gemm(launcher: Any, block_size: list[int], call: Gemm) -> Outputs:
-    operands = (*call.operands(), *call.block_scales(), DATA_TYPES[call.output])
-    return {"c": launcher(*operands, alpha=None, block_size=block_size, out=None)}
-
-
 def _gfx950_gemms(call: Gemm) -> Iterator[Offer]:
-    shape = (call.m, call.n, call.k)
-    if call.type in HALF_TYPES and call.output == call.type:
-        mm = _module("gfx950", "gemm.fp16.mm")
-        launcher = mm.gluon_mm_a16w16_gfx950
-        if mm.supports_gluon_mm_a16w16_decode_gfx950(*shape):
-            launcher = mm.launch_gluon_mm_a16w16_decode_gfx950
+    if call.type not in HALF_TYPES or call.output != call.type:
+        return
+    mm = _module("gfx950", "gemm.fp16.mm")
+    launcher = mm.gluon_mm_a16w16_gfx950
+    if mm.supports_gluon_mm_a16w16_decode_gfx950(call.m, call.n, call.k):
+        launcher = mm.launch_gluon_mm_a16w16_decode_gfx950
 
-        def launch(call: Gemm) -> Outputs:
-            c = launcher(*call.operands(), DATA_TYPES[call.output])
-            return {} if c is None else {"c": c}
+    def launch(call: Gemm) -> Outputs:
+        c = launcher(*call.operands(), DATA_TYPES[call.output])
+        return {} if c is None else {"c": c}
 
-        yield Offer("TokenSpeed's GEMM", launch)
-    elif (call.type, call.scaling) == ("e4m3", "mx"):
-        mm = _module("gfx950", "gemm.mxfp8.mm")
-        if mm.supports_mxfp8_gemm_shape(*shape):
-            launch_mx = functools.partial(_scaled_gemm, mm.launch_gluon_mm_mxfp8_gfx950, [1, 32])
-            yield Offer("TokenSpeed's MXFP8 GEMM", launch_mx)
+    yield Offer("TokenSpeed's GEMM", launch)
+
+
+def _block_scaled_gemm(call: Gemm) -> Outputs:
+    launcher = _module("gfx1250", "gemm.mxfp8").launch_gluon_mm_fp8_blockscale_gfx1250
+    operands = (*call.operands(), *call.block_scales())
+    return {"c": launcher(*operands, DATA_TYPES[call.output], block_size=[SCALE_BLOCK] * 2)}
 
 
 def _gfx1250_gemms(call: Gemm) -> Iterator[Offer]:
@@ -71,9 +67,7 @@ def _gfx1250_gemms(call: Gemm) -> Iterator[Offer]:
             remark = "it was tuned on other weight shapes, to which its launcher keeps it"
             yield Offer("TokenSpeed's GEMM", launch_tall, remarks=() if is_listed else (remark,))
     elif (call.type, call.scaling) == ("e4m3", "blocks") and call.m <= 16 and call.n % 128 == 0:
-        launcher = _module("gfx1250", "gemm.mxfp8").launch_gluon_mm_fp8_blockscale_gfx1250
-        launch = functools.partial(_scaled_gemm, launcher, [128, 128])
-        yield Offer("TokenSpeed's block-scaled GEMM", launch)
+        yield Offer("TokenSpeed's block-scaled GEMM", _block_scaled_gemm)
 
 
 def _launcher(arch: str, family: str, kernel: str) -> Any:

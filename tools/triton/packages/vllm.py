@@ -10,7 +10,7 @@ from unittest import mock
 import triton
 
 from tools.triton import partial_import
-from tools.triton.calls import Attention, Call, Gemm
+from tools.triton.calls import SCALE_BLOCK, Attention, Call, Gemm
 from tools.triton.capture import Offer, Outputs, pretend_chip
 from tools.triton.chips import CHIPS
 from tools.triton.fake_torch import DATA_TYPES, DEVICE, operand
@@ -138,14 +138,13 @@ def _gemms(arch: str, call: Gemm) -> Iterator[Offer]:
     if (call.type, call.scaling) != (CHIPS[arch].fp8, "blocks") or arch == "gfx1250":
         return
     module = importlib.import_module(_FP8)
+    blocks = [SCALE_BLOCK] * 2
 
     def launch(call: Gemm) -> Outputs:
         operands = (*call.operands(), *call.block_scales())
-        return {
-            "c": module.w8a8_triton_block_scaled_mm(*operands, [128, 128], DATA_TYPES[call.output])
-        }
+        return {"c": module.w8a8_triton_block_scaled_mm(*operands, blocks, DATA_TYPES[call.output])}
 
-    is_tuned = module.get_w8a8_block_fp8_configs(call.n, call.k, 128, 128) is not None
+    is_tuned = module.get_w8a8_block_fp8_configs(call.n, call.k, *blocks) is not None
     remarks = () if is_tuned else ("it has no tuned configuration for this chip and shape",)
     yield Offer("vLLM's block-scaled GEMM", launch, is_tuned, remarks)
 

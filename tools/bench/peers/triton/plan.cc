@@ -60,6 +60,15 @@ std::vector<int32_t> BlockTable(const AttentionData& data, int64_t width) {
   return table;
 }
 
+// An engine's tables have room for its largest batch, and kernels count on that. vLLM's reads the
+// pages of a whole tile of keys. TokenSpeed's prefill on gfx950 reads the starts of a whole group
+// of requests, so the spare ones must be empty.
+HostTensor WithRoom(std::vector<int32_t> table) {
+  constexpr size_t kSpareEntries = 512;
+  table.insert(table.end(), kSpareEntries, int32_t{table.back()});
+  return IndexTensor(table);
+}
+
 void Stage(const TritonPlan& plan, AttentionProblem p, int64_t most_keys, Job& job) {
   if (plan.run.launches.size() > 1) job.stand_in = Shortened(p);
   p.dense = false;
@@ -72,12 +81,12 @@ void Stage(const TritonPlan& plan, AttentionProblem p, int64_t most_keys, Job& j
   lengths.reserve(p.requests.size());
   for (const Request& request : p.requests) lengths.push_back(request.keys);
   job.operands.Input("kv_lengths", IndexTensor(lengths));
-  job.operands.Input("key_starts", IndexTensor(p.Starts(&Request::keys)));
+  job.operands.Input("query_starts", WithRoom(p.Starts(&Request::queries)));
+  job.operands.Input("key_starts", WithRoom(p.Starts(&Request::keys)));
   job.operands.Input("k_scale", HostTensor(DataType::kF32, {1}, std::array{p.k_scale}));
   job.operands.Input("v_scale", HostTensor(DataType::kF32, {1}, std::array{p.v_scale}));
   if (p.page_size == 0) return;
-  job.operands.Input("block_table",
-                     IndexTensor(BlockTable(*data, CeilDiv(most_keys, p.page_size))));
+  job.operands.Input("block_table", WithRoom(BlockTable(*data, CeilDiv(most_keys, p.page_size))));
 }
 
 void Stage(const TritonPlan& plan, GdnProblem p, Job& job) {
