@@ -32,6 +32,12 @@ class Config(NamedTuple):
     stages: int = 3
 
 
+# For a batch whose workgroups all run at once, and for a larger one.
+_SCAN_CONFIGS = {
+    "gfx942": (Config({"BV": 32}, 2, 2), Config({"BV": 32}, 2, 1)),
+    "gfx950": (Config({"BV": 16}, 2, 2), Config({"BV": 64}, 4, 2)),
+    "gfx1250": (Config({"BV": 16}, 2, 3), Config({"BV": 64}, 4, 2)),
+}
 # The choice for each kernel, while a launcher runs.
 _chosen: dict[str, Config] = {}
 
@@ -80,18 +86,19 @@ def load(arch: str) -> Any:
 
 def _configs(arch: str, call: Gdn) -> dict[str, Config]:
     """Of the autotuner's choices, those that did best in the timing model."""
-    has_room = arch != "gfx942"
-    states = len(call.lengths) * call.heads
-    # The narrowest slice of the values whose workgroups still all run at once.
-    slices = [16, 32, 64] if has_room else [16, 32]
-    fitting = (n for n in slices if states * math.ceil(call.d_v / n) <= CHIPS[arch].compute_units)
+    few, many = _SCAN_CONFIGS[arch]
+    busy_states = call.heads * sum(call.lengths) / max(call.lengths)
+    has_few = busy_states * call.d_v / few.blocks["BV"] <= 2 * CHIPS[arch].compute_units
+    output = (
+        Config({"BK": 128, "BV": 128}, 8) if arch == "gfx942" else Config({"BK": 64, "BV": 64}, 4)
+    )
     return {
         "l2norm_fwd_kernel": Config({"BT": 32}, 4),
         "chunk_local_cumsum_scalar_kernel": Config({}, 1),
         "chunk_gated_delta_rule_fwd_kernel_intra_sub_chunk": Config({"BK": 64}, 1, 2),
-        "chunk_gated_delta_rule_fwd_kernel_inter_solve": Config({"BK": 64, "BV": 64}, 2, 2),
-        _SCAN_KERNEL: Config({"BV": next(fitting, slices[-1])}, 4, 2),
-        "chunk_fwd_kernel_o": Config({"BK": 64, "BV": 64}, 4),
+        "chunk_gated_delta_rule_fwd_kernel_inter_solve": Config({"BK": 64, "BV": 64}, 2),
+        _SCAN_KERNEL: few if has_few else many,
+        "chunk_fwd_kernel_o": output,
     }
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 from unittest import mock
@@ -127,10 +127,12 @@ def _mla_prefill(arch: str, kernel: str, call: Attention) -> Outputs:
 
 
 def _attentions(arch: str, call: Attention) -> Iterator[Offer]:
-    def offer(name: str, page_size: int, *launch: Any) -> Offer:
+    def offer(name: str, page_size: int, launch: Callable[..., Outputs], *bound: str) -> Offer:
         remarks = call.layout_remarks(page_size)
         layout = {"page_size": page_size}
-        return Offer(f"TokenSpeed's {name}", functools.partial(*launch), True, remarks, layout)
+        return Offer(
+            f"TokenSpeed's {name}", functools.partial(launch, *bound), True, remarks, layout
+        )
 
     # Some launchers take a soft cap and scales, only to ignore them.
     if call.type not in HALF_TYPES or call.soft_cap or call.has_kv_scales:
