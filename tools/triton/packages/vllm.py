@@ -129,6 +129,8 @@ def _attentions(arch: str, call: Attention) -> Iterator[Offer]:
     is_decode = max(call.queries) <= importlib.import_module(_ATTENTION).MAX_3D_QUERY_LEN
     if not is_decode:
         remarks += ("it has no prefill tile for this chip, and uses that of decoding",)
+    elif arch != "gfx942":
+        remarks += ("it has only its general settings for this chip",)
     launch = functools.partial(_attention, page_size)
     yield Offer("vLLM's unified attention", launch, is_decode, remarks, {"page_size": page_size})
 
