@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -21,6 +22,7 @@ namespace lockstep::bench {
 namespace {
 
 namespace fs = std::filesystem;
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -165,6 +167,66 @@ TEST(Bench, ChecksPagedRaggedAndSplitAttention) {
     EXPECT_GT(
         Json::parse(std::ifstream(Scratch("a.json")))["rows"][0]["details"]["elements_compared"],
         0);
+  }
+}
+
+TEST(Bench, TimesAListOfCallsAndSaysWhyItRefusesOne) {
+  if (!FindDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
+  const std::string calls = Put("calls.json", R"({
+      "small": {"op": "gemm", "a": "bf16", "b": "bf16", "m": 16, "n": 256, "k": 512},
+      "large": {"op": "gemm", "a": "bf16", "b": "bf16", "m": 256, "n": 4096, "k": 512},
+      "odd": {"op": "prefill", "q": "bf16", "heads": [2, 1], "dims": [7, 7], "requests": [[1, 1, 1]]}
+  })");
+  ASSERT_EQ(
+      Invoke(BenchCommand(), {"--arch=gfx950", "--calls", calls, "--json", Scratch("l.json")}), "");
+  const Json file = Json::parse(std::ifstream(Scratch("l.json")));
+  const Json& rows = file["rows"];
+  ASSERT_EQ(rows.size(), 3);
+  EXPECT_EQ(rows[0]["case"], "small");
+  EXPECT_TRUE(rows[2]["cycles"].is_null());
+  EXPECT_THAT(rows[2]["reason"].get<std::string>(), HasSubstr("head_dim = 7"));
+  const auto share = [](const Json& row) {
+    return row["limit_cycles"].get<double>() / row["cycles"].get<double>();
+  };
+  EXPECT_NEAR(file["means"][0]["share_of_limit"], std::sqrt(share(rows[0]) * share(rows[1])), 1e-3);
+  EXPECT_EQ(file["means"][0]["refused"], 1);
+}
+
+TEST(Bench, NamesTheCallAndTheKeyOfABadList) {
+  const auto error = [](const std::string& call) {
+    return Invoke(BenchCommand(), {"--list", "--calls", Put("bad.json", R"({"x": )" + call + "}")});
+  };
+  const auto names = [](const char* key) { return AllOf(HasSubstr("'x'"), HasSubstr(key)); };
+  EXPECT_THAT(error(R"({"op": "gemm", "a": "bf16", "b": "bf16", "m": 1, "n": 1})"), names("'k'"));
+  EXPECT_THAT(error(R"({"op": "gemm", "a": "bf16", "b": "int4", "m": 1, "n": 1, "k": 1})"),
+              names("'b'"));
+  EXPECT_THAT(error(R"({"op": "gdn", "heads": [2, 1], "dims": [64, 64], "sequences": [[1, -1]]})"),
+              names("'sequences'"));
+  EXPECT_THAT(error(R"({"op": "gemm", "a": "f16", "b": "f16", "m": 1, "n": 1, "k": 1, "nn": 2})"),
+              names("'nn'"));
+}
+
+TEST(Bench, EstimatesUnequalWorkgroupsAsAFullReplayHasThem) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "A replay needs the timing model.";
+  const std::string calls = Put("unequal.json", R"({
+      "skewed": {"op": "prefill", "q": "bf16", "heads": [4, 1], "dims": [64, 64], "page_size": 16,
+                 "requests": [[1, 1, 9000], [3, 1, 1000], [300, 1, 100]]},
+      "mixed": {"op": "prefill", "q": "bf16", "heads": [8, 2], "dims": [64, 64], "page_size": 16,
+                "requests": [[80, 1, 500], [1, 300, 900]], "params": {"causal": true}},
+      "in place": {"op": "gdn", "heads": [4, 2], "dims": [64, 64], "sequences": [[1, 600], [9, 70]]}
+  })");
+  std::vector<std::string> words = {"--arch=gfx950", "--calls", calls, "--json", Scratch("u.json")};
+  const auto rows = [&] {
+    EXPECT_EQ(Invoke(BenchCommand(), words), "");
+    return Json::parse(std::ifstream(Scratch("u.json")))["rows"];
+  };
+  const Json estimated = rows();
+  words.emplace_back("--full-replay");
+  const Json replayed = rows();
+  ASSERT_EQ(replayed.size(), 3);
+  for (size_t i = 0; i < replayed.size(); ++i) {
+    EXPECT_NEAR(estimated[i]["cycles"].get<double>() / replayed[i]["cycles"].get<double>(), 1, 0.06)
+        << replayed[i]["case"];
   }
 }
 

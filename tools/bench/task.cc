@@ -29,7 +29,8 @@ absl::Status KeepBestPeer(std::vector<Contender> peers, const Problem& problem,
     absl::FPrintF(stderr, "    %s\n", base::PrintableLine(peer.name));
     absl::StatusOr<TimedRun> run = TimeAndCheck(peer, problem, device, options, kCheckBudget);
     if (absl::IsUnimplemented(run.status())) {
-      absl::FPrintF(stderr, "      left out: %s\n", base::Printable(std::string(run.status().message())));
+      absl::FPrintF(stderr, "      left out: %s\n",
+                    base::Printable(std::string(run.status().message())));
       continue;
     }
     if (!run.ok()) return Within(peer.name, run.status());
@@ -43,10 +44,10 @@ absl::Status AddPeer(const Task& task, const PeerSources& sources, const TimerOp
                      BenchRow& row) {
   const BenchCase& bench_case = task.bench_case;
   const Device& device = *task.device;
-  LOCKSTEP_ASSIGN_OR_RETURN(auto peers, sources.For(bench_case.problem, device, options));
+  LOCKSTEP_ASSIGN_OR_RETURN(auto peers, sources.For(bench_case.problem, device));
   LOCKSTEP_RETURN_IF_ERROR(KeepBestPeer(peers, bench_case.problem, device, options, row.peer));
   if (!bench_case.peer_problem) return absl::OkStatus();
-  LOCKSTEP_ASSIGN_OR_RETURN(peers, sources.For(*bench_case.peer_problem, device, options));
+  LOCKSTEP_ASSIGN_OR_RETURN(peers, sources.For(*bench_case.peer_problem, device));
   std::erase_if(peers, [](const Contender& peer) { return peer.standing != Standing::kStrong; });
   for (Contender& peer : peers) {
     peer.standing = Standing::kNeighbour;

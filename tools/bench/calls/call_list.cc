@@ -111,8 +111,8 @@ class Description {
 
  private:
   const Json& At(const std::string& key) {
-    static const Json kAbsent;
-    return Require(Has(key), key, "is missing") ? call_[key] : kAbsent;
+    static const Json absent;
+    return Require(Has(key), key, "is missing") ? call_[key] : absent;
   }
 
   // 4096.0 counts, since many programs write numbers so.

@@ -231,7 +231,8 @@ GdnProblem GdnOf(GdnProblem problem) {
 }
 
 GdnProblem StandIn(GdnProblem problem) {
-  problem.lengths = FewOfEachKind(problem.lengths, [](int64_t n) { return std::min<int64_t>(n, 70); });
+  problem.lengths =
+      FewOfEachKind(problem.lengths, [](int64_t n) { return std::min<int64_t>(n, 70); });
   problem.heads /= problem.key_heads;
   problem.key_heads = 1;
   std::erase_if(problem.indices, [&](int32_t slot) { return slot >= problem.Sequences(); });

@@ -25,11 +25,11 @@ absl::StatusOr<PeerSources> PeerSources::Open(const base::Arguments& arguments) 
 }
 
 absl::StatusOr<std::vector<Contender>> PeerSources::For(const Problem& problem,
-                                                        const Device& device,
-                                                        const TimerOptions& /*options*/) const {
+                                                        const Device& device) const {
   std::vector<Contender> peers;
   if (aiter_) {
-    LOCKSTEP_ASSIGN_OR_RETURN(peers, aiter_->Shortlist(problem, *device.arch, device.compute_units));
+    LOCKSTEP_ASSIGN_OR_RETURN(peers,
+                              aiter_->Shortlist(problem, *device.arch, device.compute_units));
   }
   if (prebuilt_) {
     LOCKSTEP_ASSIGN_OR_RETURN(const auto described, prebuilt_->Shortlist(problem, *device.arch));

@@ -11,7 +11,6 @@
 #include "tools/bench/peers/aiter/checkout.h"
 #include "tools/bench/peers/prebuilt/set.h"
 #include "tools/bench/peers/triton/set.h"
-#include "tools/bench/timing/timer.h"
 
 namespace lockstep::bench {
 
@@ -21,8 +20,7 @@ class PeerSources {
   static absl::StatusOr<PeerSources> Open(const base::Arguments& arguments);
 
   // The peers that are worth timing on that problem.
-  absl::StatusOr<std::vector<Contender>> For(const Problem& problem, const Device& device,
-                                             const TimerOptions& options) const;
+  absl::StatusOr<std::vector<Contender>> For(const Problem& problem, const Device& device) const;
 
  private:
   std::optional<AiterCheckout> aiter_;

@@ -26,7 +26,10 @@ absl::StatusOr<TimedRun> TimeAndCheck(const Contender& contender, const Problem&
                                       const Device& device, const TimerOptions& options,
                                       int64_t check_budget) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Job job, contender.prepare(problem));
-  TimedRun run = {.contender = contender.name, .kernel = job.kernel, .standing = contender.standing, .remark = contender.remark};
+  TimedRun run = {.contender = contender.name,
+                  .kernel = job.kernel,
+                  .standing = contender.standing,
+                  .remark = contender.remark};
   LOCKSTEP_ASSIGN_OR_RETURN(run.timing, Time(job, device, options));
   LOCKSTEP_ASSIGN_OR_RETURN(run.check, job.stand_in && run.timing.least_share < 1
                                            ? RunInFull(contender, *job.stand_in)

@@ -48,7 +48,8 @@ absl::Status CheckFitsInFull(const Dispatch& dispatch, const Sample& sample) {
 
 absl::StatusOr<LaunchTiming> Time(const Dispatch& dispatch, const TimingOptions& options,
                                   bool steers) {
-  const absl::StatusOr<Sample> sample = TakeSample(dispatch, options.switches);
+  const bool runs_in_full = options.full_replay || steers;
+  const absl::StatusOr<Sample> sample = TakeSample(dispatch, options.switches, runs_in_full);
   if (!sample.ok()) return sample.status();
   const MemoryTiming memory = MemoryTimingOf(*dispatch.device);
   std::vector<IssueEvent> events;
@@ -71,7 +72,7 @@ absl::StatusOr<LaunchTiming> Time(const Dispatch& dispatch, const TimingOptions&
   if (options.sensitivities) timing.sensitivities = SensitivitiesOf(*sample, timing);
   if (options.profile) timing.profile = FormatProfile(dispatch, *sample, timing, events);
   if (options.trace) timing.trace = FormatTimeline(dispatch, *sample, timing, events);
-  if (options.full_replay || steers) timing.sampled_workgroups = timing.workgroups;
+  if (runs_in_full) timing.sampled_workgroups = timing.workgroups;
   return timing;
 }
 

@@ -65,11 +65,37 @@ const Cohort* Unrepresented(const Sample& sample) {
   return best;
 }
 
+// Bytes of device memory, as they were before a write.
+struct Overwritten {
+  uint8_t* place;
+  std::vector<uint8_t> bytes;
+};
+
+class UndoingRecorder : public Recorder {
+ public:
+  // Nothing is kept if `log` is null.
+  UndoingRecorder(const Dispatch& dispatch, const Switches& switches, uint64_t workgroup,
+                  std::vector<Overwritten>* log)
+      : Recorder(dispatch, switches, workgroup), memory_(*dispatch.memory), log_(log) {}
+
+  void OnGlobalAccess(uint64_t address, uint32_t bytes, bool is_write) override {
+    Recorder::OnGlobalAccess(address, bytes, is_write);
+    if (!is_write || log_ == nullptr) return;
+    uint8_t* place = memory_.Find(address, bytes)->At(address);
+    log_->push_back({place, {place, place + bytes}});
+  }
+
+ private:
+  const AddressSpace& memory_;
+  std::vector<Overwritten>* log_;
+};
+
 class Sampler {
  public:
-  Sampler(const Dispatch& dispatch, const Switches& switches)
+  Sampler(const Dispatch& dispatch, const Switches& switches, std::vector<Overwritten>* log)
       : dispatch_(dispatch),
         switches_(switches),
+        log_(log),
         sample_{.device = dispatch.device,
                 .workgroups = Volume(dispatch.grid),
                 .occupancy = Occupancy(dispatch),
@@ -100,7 +126,7 @@ class Sampler {
   // One after another: where workgroups meet in memory, as on a counter of finished parts, what
   // each does depends on which came first.
   absl::Status Record(uint64_t number) {
-    Recorder recorder(dispatch_, switches_, number);
+    UndoingRecorder recorder(dispatch_, switches_, number, log_);
     absl::Status status =
         RunSample(dispatch_, {}, std::array{number}, [&](uint64_t) { return &recorder; });
     sample_.specimens.push_back({recorder.TakeTrace()});
@@ -216,6 +242,7 @@ class Sampler {
 
   const Dispatch& dispatch_;
   const Switches& switches_;
+  std::vector<Overwritten>* log_;
   Sample sample_;
   std::vector<Role> roles_;
   std::vector<L2Reads> l2_reads_;  // By specimen.
@@ -225,8 +252,13 @@ class Sampler {
 
 }  // namespace
 
-absl::StatusOr<Sample> TakeSample(const Dispatch& dispatch, const Switches& switches) {
-  return Sampler(dispatch, switches).Take();
+absl::StatusOr<Sample> TakeSample(const Dispatch& dispatch, const Switches& switches,
+                                  bool undoes_writes) {
+  std::vector<Overwritten> log;
+  absl::StatusOr<Sample> sample =
+      Sampler(dispatch, switches, undoes_writes ? &log : nullptr).Take();
+  for (; !log.empty(); log.pop_back()) std::ranges::copy(log.back().bytes, log.back().place);
+  return sample;
 }
 
 }  // namespace lockstep::sim

@@ -41,7 +41,9 @@ struct Sample {
 };
 
 // Runs the first, the last and the longest workgroup, and a few that are typical of the rest, in
-// full and with all checks. It only surveys the others, which write nothing.
-absl::StatusOr<Sample> TakeSample(const Dispatch& dispatch, const Switches& switches);
+// full and with all checks. It only surveys the others, which write nothing. With `undoes_writes`
+// it leaves memory as it was, for a launch that is yet to run in full.
+absl::StatusOr<Sample> TakeSample(const Dispatch& dispatch, const Switches& switches,
+                                  bool undoes_writes);
 
 }  // namespace lockstep::sim

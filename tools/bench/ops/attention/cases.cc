@@ -24,7 +24,8 @@ absl::StatusOr<Job> PrepareWith(const AttentionKernel* kernel, const Package& pa
   Job job;
   const AttentionOutputs outputs = data->Upload(job.operands);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, PlanOrRefusal(Query(package, ArgsOf(p, job.operands.views()))));
+  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan,
+                            PlanOrRefusal(Query(package, ArgsOf(p, job.operands.views()))));
   job.Zeros("workspace", plan.workspace_bytes);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
   job.kernel = kernel != nullptr ? kernel->name : plan.kernel;

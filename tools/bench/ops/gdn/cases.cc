@@ -58,7 +58,8 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   Job job;
   StageGdn(p, job);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
-  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, PlanOrRefusal(ArgsOf(p, job.operands.views()).Query(package)));
+  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan,
+                            PlanOrRefusal(ArgsOf(p, job.operands.views()).Query(package)));
   job.Zeros("workspace", plan.workspace_bytes);
   const conformance::EitherGdnArgs args = ArgsOf(p, job.operands.views());
   job.kernel = plan.kernel;

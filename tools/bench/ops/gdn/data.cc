@@ -216,8 +216,8 @@ absl::StatusOr<CheckReport> CheckWhole(const GdnInputs& inputs, const Views& at,
     const conformance::GdnOutput expected = RecurGdn(p.l2norm_qk ? WithUnitKeys(tokens) : tokens);
     LOCKSTEP_ASSIGN_OR_RETURN(const HeadResults actual, HeadResults::Read(p, at, state, 0, p.d_v));
     LOCKSTEP_RETURN_IF_ERROR(actual.values.Compare(WithElementLimit(expected.o), comparison));
-    LOCKSTEP_RETURN_IF_ERROR(
-        actual.final_state.Compare(WithElementLimit(AsStored(p, expected.final_state)), comparison));
+    LOCKSTEP_RETURN_IF_ERROR(actual.final_state.Compare(
+        WithElementLimit(AsStored(p, expected.final_state)), comparison));
     report.written += std::ssize(expected.o);
   }
   LOCKSTEP_RETURN_IF_ERROR(comparison.Finish(kRmsLimit * kRoundoff));
