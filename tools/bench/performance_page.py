@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rewrites the speed tables of README.md and docs/performance.md, and that page's chart."""
+"""Rewrites the speed tables of README.md and docs/performance.md, and the workload's chart."""
 
 import argparse
 import html
@@ -13,15 +13,16 @@ from typing import Any
 
 COLOURS = {"gfx942": "#0072b2", "gfx950": "#d55e00", "gfx1250": "#009e73"}
 OPERATORS = {
+    "prefill": "Attention",
+    "mha": "Attention",
+    "mla": "Attention",
     "gemm": "GEMM",
-    "prefill": "Prefill",
-    "mha": "MHA",
     "gdn": "GDN",
     "gdn_fwd_h": "GDN scan",
     "async_copy": "Copy",
 }
 START, END = "<!-- performance_page.py: start -->", "<!-- performance_page.py: end -->"
-ABSENT = "-"
+ROOT = Path(__file__).resolve().parents[2]
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,8 @@ class Result:
     operator: str
     case: str
     chip: str
-    is_uncalibrated: bool
-    microseconds: float
-    share_of_limit: float
-    peer: str | None  # AITER or Triton.
-    ratio: float | None
-    caveat: str | None  # Why AITER's kernel is not like for like.
-    other_rounding_ratio: float | None
-
-    @property
-    def chip_label(self) -> str:
-        return self.chip + (" (uncalibrated)" if self.is_uncalibrated else "")
-
-    @property
-    def is_like_for_like(self) -> bool:
-        return self.peer == "AITER" and not self.caveat
+    share: float | None  # Of the limit. None if the library refuses the call.
+    ratio: float | None  # To a strong peer.
 
 
 def result_of(row: dict[str, Any]) -> Result:
@@ -53,34 +41,29 @@ def result_of(row: dict[str, Any]) -> Result:
         raise ValueError("it must hold modelled times of fast numerics")
     if row["arch"] not in COLOURS:
         raise ValueError(f"{row['arch']} is no known chip")
-    peer = None
-    if row["peer"] is not None:
-        peer = "Triton" if "triton" in f"{row['peer']} {row['peer_caveat']}".lower() else "AITER"
-    other_rounding = row["other_rounding_cycles"]
     return Result(
-        operator=OPERATORS.get(row["op"], row["op"]),
+        operator=OPERATORS[row["op"]],
         case=row["case"].replace(", d 128/128", "").removeprefix("whole "),
         chip=row["arch"],
-        is_uncalibrated=row["uncalibrated"],
-        microseconds=row["details"]["microseconds"],
-        share_of_limit=row["limit_cycles"] / row["cycles"],
-        peer=peer,
-        ratio=row["ratio"],
-        caveat=row["peer_caveat"] if peer == "AITER" else None,
-        other_rounding_ratio=row["cycles"] / other_rounding if other_rounding else None,
+        share=row["limit_cycles"] / row["cycles"] if row["cycles"] else None,
+        ratio=row["ratio"] if row["peer_standing"] == "strong" else None,
     )
 
 
-def by_case(results: Iterable[Result]) -> dict[str, dict[str, Result]]:
-    cases: dict[str, dict[str, Result]] = {}
+def model_errors(rows: list[dict[str, Any]]) -> dict[str, float]:
+    """Each chip's median error on the measured times that were not fitted."""
+    unseen = [row for row in rows if not row["fitted"] and row["modelled_us"]]
+    return {
+        chip: statistics.median(abs(row["error"]) for row in unseen if row["arch"] == chip)
+        for chip in COLOURS
+    }
+
+
+def by_case(results: Iterable[Result]) -> dict[tuple[str, str], dict[str, Result]]:
+    cases: dict[tuple[str, str], dict[str, Result]] = {}
     for result in results:
-        cases.setdefault(f"{result.operator}: {result.case}", {})[result.chip] = result
+        cases.setdefault((result.operator, result.case), {})[result.chip] = result
     return cases
-
-
-def chip_labels(results: Iterable[Result]) -> dict[str, str]:
-    labels = {result.chip: result.chip_label for result in results}
-    return {chip: labels[chip] for chip in COLOURS if chip in labels}
 
 
 def table(labels: list[str], figures: list[str], rows: Iterable[list[str]]) -> str:
@@ -89,104 +72,111 @@ def table(labels: list[str], figures: list[str], rows: Iterable[list[str]]) -> s
     return "\n".join([heading, "|---" * len(labels) + "|--:" * len(figures) + "|", *body])
 
 
-def case_table(results: list[Result], figures: dict[str, Callable[[Result], str]]) -> str:
-    """A row for each case, and a column for each figure on each chip."""
-    chips = chip_labels(results)
-    columns = [(name, chip) for name in figures for chip in chips]
-    rows = (
-        [case, *(figures[name](on[chip]) if chip in on else ABSENT for name, chip in columns)]
-        for case, on in by_case(results).items()
-    )
-    return table(["Case"], [f"{name}, {chips[chip]}" for name, chip in columns], rows)
+def summary_cells(results: list[Result], error: float) -> list[str]:
+    shares = [result.share for result in results if result.share]
+    ratios = [result.ratio for result in results if result.ratio]
+    cells = [f"{len(shares)} of {len(results)}", f"{statistics.geometric_mean(shares):.0%}"]
+    if not ratios:
+        return [*cells, "0", "-", "-", "-", "-"]
+    mean = statistics.geometric_mean(ratios)
+    faster = sum(ratio < 1 - error for ratio in ratios)
+    slower = sum(ratio > 1 + error for ratio in ratios)
+    return [
+        *cells,
+        str(len(ratios)),
+        f"{mean:.2f}" + (", a tie" if abs(mean - 1) <= error else ""),
+        *map(str, [faster, len(ratios) - faster - slower, slower]),
+    ]
 
 
-def summary(results: list[Result]) -> str:
-    rows = []
-    for operator in dict.fromkeys(result.operator for result in results):
-        for chip, label in chip_labels(results).items():
+def summary(results: list[Result], errors: dict[str, float], *, by_operator: bool) -> str:
+    groups: dict[tuple[str, ...], list[Result]] = {}
+    operators = dict.fromkeys(result.operator for result in results)
+    for operator in operators:
+        for chip in COLOURS:
             own = [r for r in results if (r.operator, r.chip) == (operator, chip)]
-            if ratios := [r.ratio for r in own if r.ratio and r.is_like_for_like]:
-                mean = statistics.geometric_mean(ratios)
-                rows.append(
-                    [operator, label, str(len(ratios)), f"{mean:.2f}", f"{max(ratios):.2f}"]
-                )
-    return table(["Operator", "Chip"], ["Cases", "Mean ratio (geometric)", "Worst ratio"], rows)
+            groups.setdefault((operator, chip) if by_operator else (chip,), []).extend(own)
+    return table(
+        ["Operator", "Chip"] if by_operator else ["Chip"],
+        ["Calls served", "Share of the limit", "With a strong peer", "Ratio to it"]
+        + ["Faster", "Tied", "Slower"],
+        ([*labels, *summary_cells(own, errors[labels[-1]])] for labels, own in groups.items()),
+    )
 
 
-def against_aiter(results: list[Result]) -> list[str]:
-    caveats = dict.fromkeys(result.caveat for result in results if result.caveat)
-    letters = {caveat: chr(ord("a") + i) for i, caveat in enumerate(caveats)}
-
-    def ratio(result: Result) -> str:
-        return f"{result.ratio:.2f}" + (f" ({letters[result.caveat]})" if result.caveat else "")
-
-    parts = ["### Against AITER", case_table(results, {"Ratio": ratio})]
-    if letters:
-        parts.append("A letter marks a peer that is not like for like:")
-        parts.append("\n".join(f"- ({letter}) {why}." for why, letter in letters.items()))
-    return parts
-
-
-def page_tables(results: list[Result]) -> str:
-    parts = against_aiter([result for result in results if result.peer == "AITER"])
-    if rounded := [result for result in results if result.other_rounding_ratio]:
-        parts += [
-            "The attention peers above round to nearest-even, as we do. AITER's default on gfx942\n"
-            "rounds ties away from zero, which takes fewer instructions:",
-            case_table(rounded, {"Ratio to that": lambda r: f"{r.other_rounding_ratio:.2f}"}),
-        ]
-    if triton := [result for result in results if result.peer == "Triton"]:
-        parts += [
-            "### Against Triton",
-            "Here the fastest peer is the best of a small Triton sweep. That is a weak peer, as\n"
-            "the sweep was not tuned on hardware.",
-            case_table(triton, {"Ratio": lambda r: f"{r.ratio:.2f}"}),
-        ]
+def case_table(results: list[Result]) -> str:
+    """A row for each case, and a column for each figure on each chip."""
     figures: dict[str, Callable[[Result], str]] = {
-        "Time in \N{MICRO SIGN}s": lambda r: f"{r.microseconds:,.1f}",
-        "Share of the limit": lambda r: f"{r.share_of_limit:.0%}",
+        "Share": lambda result: f"{result.share:.0%}" if result.share else "refused",
+        "Ratio": lambda result: f"{result.ratio:.2f}" if result.ratio else "-",
     }
-    return "\n\n".join([*parts, "### Time and share of the limit", case_table(results, figures)])
+    columns = [(name, chip) for name in figures for chip in COLOURS]
+    rows = (
+        [*labels, *(figures[name](on[chip]) if chip in on else "-" for name, chip in columns)]
+        for labels, on in by_case(results).items()
+    )
+    return table(["Operator", "Call"], [f"{name}, {chip}" for name, chip in columns], rows)
+
+
+def page_tables(workload: list[Result], defaults: list[Result], errors: dict[str, float]) -> str:
+    ties = ", ".join(f"{error:.1%} on {chip}" for chip, error in errors.items())
+    return "\n\n".join(
+        [
+            f"A difference within the model's median error is a tie: {ties}.",
+            "## The workload",
+            summary(workload, errors, by_operator=True),
+            "![Each call's share of the limit, and its ratio to a strong peer](performance.svg)",
+            case_table(workload),
+            "## The default cases",
+            "These are the large, round shapes on which the peers were tuned.",
+            summary(defaults, errors, by_operator=True),
+            case_table(defaults),
+        ]
+    )
 
 
 def chart(results: list[Result]) -> str:
-    """A dot for each ratio, on a logarithmic axis."""
-    cases = by_case(result for result in results if result.ratio)
-    octaves = [math.log2(result.ratio) for result in results if result.ratio]
-    lowest, highest = min(-1, math.floor(min(octaves))), max(1, math.ceil(max(octaves)))
-    left, right, top, pitch = 410, 860, 82, 18
+    """For each call, its shares on a linear axis and its ratios on a logarithmic one."""
+    cases = by_case(results)
+    top, pitch, width = 66, 14, 290
+    shares_left, ratios_left = 260, 580
     bottom = top + pitch * len(cases)
+    octaves = math.ceil(max([1, *(abs(math.log2(r.ratio)) for r in results if r.ratio)]))
 
-    def x_of(ratio: float) -> int:
-        return round(left + (right - left) * (math.log2(ratio) - lowest) / (highest - lowest))
+    def x_of_share(share: float) -> int:
+        return round(shares_left + width * min(share, 1))
+
+    def x_of_ratio(ratio: float) -> int:
+        return round(ratios_left + width * (math.log2(ratio) / octaves + 1) / 2)
 
     def text(x: int, y: int, words: str, anchor: str = "middle", colour: str = "#222") -> str:
         attributes = f'x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}"'
         return f"<text {attributes}>{html.escape(words)}</text>"
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 {bottom + 30}" '
-        'font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 890 {bottom + 10}" '
+        'font-family="sans-serif" font-size="11">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        text(440, 20, "Our modelled cycles over the fastest peer's. Left of 1 is faster."),
-        text(440, 38, "Filled: AITER, like for like. Hollow: a weak peer, or another problem."),
+        text(x_of_share(0.5), 20, "Share of the limit, modelled. Right is better."),
+        text(x_of_ratio(1), 20, "Time over a strong peer's, modelled. Left is better."),
     ]
-    for i, (chip, label) in enumerate(chip_labels(results).items()):
-        parts.append(text(left + 90 * i, 60, "\N{BLACK CIRCLE} " + label, "start", COLOURS[chip]))
-    for tick in sorted({0.75, 1.5, *(2.0**octave for octave in range(lowest, highest + 1))}):
-        stroke = "#222" if tick == 1 else "#ddd"
-        parts.append(f'<path d="M{x_of(tick)} {top - 10}V{bottom}" stroke="{stroke}"/>')
-        parts.append(text(x_of(tick), bottom + 16, f"{tick:g}"))
-    for i, (case, chips) in enumerate(cases.items()):
+    for i, (chip, colour) in enumerate(COLOURS.items()):
+        parts.append(text(20 + 70 * i, 20, "\N{BLACK CIRCLE} " + chip, "start", colour))
+    ticks = [(x_of_share(i / 4), f"{i / 4:.0%}", i == 4) for i in range(5)]
+    ticks += [(x_of_ratio(2.0**i), f"{2.0**i:g}", i == 0) for i in range(-octaves, octaves + 1)]
+    for x, label, is_bold in ticks:
+        stroke = "#222" if is_bold else "#ddd"
+        parts += [f'<path d="M{x} {top - 14}V{bottom}" stroke="{stroke}"/>', text(x, 46, label)]
+    for i, ((_, case), chips) in enumerate(cases.items()):
         y = top + pitch * i
-        parts.append(text(left - 14, y + 4, case, "end"))
-        parts.append(f'<path d="M{left} {y}H{right}" stroke="#f0f0f0"/>')
-        parts += [
-            f'<circle cx="{x_of(result.ratio)}" cy="{y}" r="4" stroke="{COLOURS[chip]}" '
-            f'stroke-width="1.5" fill="{COLOURS[chip] if result.is_like_for_like else "none"}"/>'
-            for chip, result in chips.items()
-            if result.ratio
-        ]
+        parts.append(text(shares_left - 10, y + 4, case, "end"))
+        parts.append(f'<path d="M{shares_left} {y}H{ratios_left + width}" stroke="#f0f0f0"/>')
+        if not any(result.share for result in chips.values()):
+            parts.append(text(shares_left + 6, y + 4, "refused", "start", "#777"))
+        for chip, result in chips.items():
+            places = [x_of_share(result.share)] if result.share else []
+            places += [x_of_ratio(result.ratio)] if result.ratio else []
+            parts += [f'<circle cx="{x}" cy="{y}" r="3.5" fill="{COLOURS[chip]}"/>' for x in places]
     return "\n".join([*parts, "</svg>\n"])
 
 
@@ -200,25 +190,31 @@ def with_tables(page: Path, tables: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("calibration", type=Path, help="written by lockstep calibrate --json")
     parser.add_argument("results", type=Path, nargs="+", help="written by lockstep bench --json")
+    arguments = parser.parse_args()
     latest: dict[tuple[str, str, str], Result] = {}
-    for path in parser.parse_args().results:
-        try:
+    path = arguments.calibration
+    try:
+        errors = model_errors(json.loads(path.read_bytes())["rows"])
+        for path in arguments.results:
             for result in map(result_of, json.loads(path.read_bytes())["rows"]):
                 latest[result.operator, result.case, result.chip] = result
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            parser.error(f"cannot use {path} as the JSON of lockstep bench: {error!r}")
-    rank = {operator: i for i, operator in enumerate(OPERATORS.values())}
-    results = sorted(latest.values(), key=lambda result: rank.get(result.operator, len(rank)))
-    if not any(result.peer == "AITER" for result in results):
-        parser.error("no case has a peer of AITER's; run lockstep bench with --peers")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"cannot use {path}: {error!r}")
+    rank = list(OPERATORS.values())
+    results = sorted(latest.values(), key=lambda result: rank.index(result.operator))
+    calls = json.loads((ROOT / "tools/bench/calls/serving.json").read_bytes())
+    workload = [result for result in results if result.case in calls]
+    defaults = [result for result in results if result.case not in calls]
+    if len(workload) != len(calls) * len(COLOURS) or not defaults:
+        parser.error("the results must have the whole workload and the default cases, on all chips")
 
-    root = Path(__file__).resolve().parents[2]
-    readme, page = root / "README.md", root / "docs/performance.md"
+    readme, page = ROOT / "README.md", ROOT / "docs/performance.md"
     files = {
-        readme: with_tables(readme, summary(results)),
-        page: with_tables(page, page_tables(results)),
-        page.with_suffix(".svg"): chart(results),
+        readme: with_tables(readme, summary(workload, errors, by_operator=False)),
+        page: with_tables(page, page_tables(workload, defaults, errors)),
+        page.with_suffix(".svg"): chart(workload),
     }
     for path, contents in files.items():
         path.write_text(contents, "utf-8")
