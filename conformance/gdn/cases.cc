@@ -211,6 +211,9 @@ void AddRepeatedKeys(List& list) {
            {Small({.lengths = {135}, .value_slice = 64, .l2norm_qk = true}),
             Repeating(110, 0.97, {.first = 70})});
   if (list.is_scan) return;
+  // The state forgets no error, and every chunk has the same. How large that is depends on how the
+  // key's length rounds, so each problem draws another key.
+  list.Add("keys/reflected_for_long", CallOnce, Problems(5, Repeating(640, 2, {}, 0)));
   list.Add("keys/repeated_weakly", CallOnce, {Repeating(320, 0.01, {}, 0), Repeating(128, 0.3)});
   list.Add("keys/repeated_then_read", CallOnce,
            {Repeating(160, 0.97, {.end = 64}), Repeating(90, 1.94, {.first = 20, .end = 50}),
@@ -440,8 +443,8 @@ void AddFlaShapes(List& list) {
 void AddReproducible(List& list) {
   AddReproducibleTwins(
       {"slices/dims", "dense", "tails", "empty/no_work", "state", "pool", "resume",
-       "batch_invariant", "keys", "decay/strong", "nan", "finite", "conventions", "layouts/views", "far",
-       "graph/replay", list.is_scan ? "gates" : "decay/resets"},
+       "batch_invariant", "keys", "decay/strong", "nan", "finite", "conventions", "layouts/views",
+       "far", "graph/replay", list.is_scan ? "gates" : "decay/resets"},
       {"slices", "heads", "empty/uneven", "many/130", "decay", "layouts", "random",
        list.is_scan ? "aiter/dense_2500" : "fla/uneven"},
       list.cases);
@@ -466,8 +469,8 @@ std::vector<std::string> KernelsOf(const Package& package) {
 template <gdn::Variant kVariant>
 Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
   List list = {.is_scan = kVariant == gdn::Variant::kScan};
-  for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddOverflows, AddMemoryAndCalls,
-                         add_upstream_shapes, AddReproducible})
+  for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddOverflows,
+                         AddMemoryAndCalls, add_upstream_shapes, AddReproducible})
     add(list);
   return {std::move(name), std::move(list.cases), KernelsOf<kVariant>};
 }

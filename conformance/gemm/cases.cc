@@ -309,9 +309,9 @@ Problems WithAnyBits(const Kind& kind) {
 // already.
 void AddNumericsCases(Cases& cases) {
   AddReproducibleTwins(
-      {"accuracy", "empty", "misaligned", "far", "ties", "special", "finite", "graph", "scaled_tails",
-       "preshuffled/bf16", "batches/mxfp4", "scales", "all_scale_codes", "all_codes/e4m3",
-       "all_codes/e4m3fnuz", "random/bounded"},
+      {"accuracy", "empty", "misaligned", "far", "ties", "special", "finite", "graph",
+       "scaled_tails", "preshuffled/bf16", "batches/mxfp4", "scales", "all_scale_codes",
+       "all_codes/e4m3", "all_codes/e4m3fnuz", "random/bounded"},
       {"tiles", "tails", "edges", "depths", "tile_grid", "views", "sums", "scaled_tiles",
        "scaled_accuracy", "skinny", "preshuffled", "preshuffled_layouts", "batches", "scale_orders",
        "random_options", "random_options_many", "random_many/bounded"},
@@ -345,8 +345,8 @@ void AddNumericsCases(Cases& cases) {
 }
 
 std::vector<std::string> KernelNames(const Package& package) {
-  std::vector<std::string> names = {GemmReduceKernel(kBf16), GemmReduceKernel(kI8), kGemmPreshuffleKernel,
-                                    reproducible::kOneNanKernel};
+  std::vector<std::string> names = {GemmReduceKernel(kBf16), GemmReduceKernel(kI8),
+                                    kGemmPreshuffleKernel, reproducible::kOneNanKernel};
   for (const reproducible::GemmTile& tile : reproducible::kGemmTiles)
     names.emplace_back(tile.kernel);
   for (const GemmKernel& kernel : package.gemm_dispatcher().kernels())

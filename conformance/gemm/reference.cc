@@ -234,7 +234,8 @@ absl::StatusOr<Expectation> ExpectGemm(const GemmInputs& inputs, DataType output
     model = ModelBlockSums(a, b);
     if (!std::ranges::all_of(model, [](double sum) { return std::isfinite(sum); })) {
       const std::vector<double> careful = ReproducibleSums(a, b);
-      for (int64_t i = 0; i < m * n; ++i) model[i] = std::isfinite(model[i]) ? model[i] : careful[i];
+      for (int64_t i = 0; i < m * n; ++i)
+        model[i] = std::isfinite(model[i]) ? model[i] : careful[i];
     }
   } else {
     AddInOrder<float>(a.Values(), b.Values(), m, n, model);

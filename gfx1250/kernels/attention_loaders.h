@@ -174,8 +174,8 @@ class RunLoader {
  private:
   // Without a page table, any readable word serves, since the page stride is 0.
   LOCKSTEP_DEVICE void LookUpPage() {
-    const int32_t* table =
-        params_.IsPaged() ? params_.page_indices + work_.kv_begin : &KernelArgument<AttentionParams>().requests;
+    const int32_t* table = params_.IsPaged() ? params_.page_indices + work_.kv_begin
+                                             : &KernelArgument<AttentionParams>().requests;
     const int key = Min(key_, work_.keys.end - 1);
     page_ = ReadConstant(table, params_.page_size.Quotient(key));
     slot_in_page_ = params_.page_size.Remainder(key);

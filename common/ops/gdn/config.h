@@ -22,10 +22,12 @@ inline constexpr int kTokenFragments = kChunk / kDepth;
 // Of a chunk, each wave has one tile of tokens. Of the state, it has kDepth key channels.
 inline constexpr int kWaves = 4;
 
-// The workspace has two records for each token and head. One is the token's rows of the chunk's two
-// triangular factors, in bf16, tile by tile. The other is four floats.
+// The workspace has three records for each token and head. One is the token's rows of the chunk's
+// two triangular factors, in bf16, tile by tile. One is four floats. Only a refined chunk writes
+// the last, which has a further byte of each entry of P.
 inline constexpr int kFactorBytes = 2 * 2 * kChunk;
 inline constexpr int kScaleBytes = 16;
+inline constexpr int kPExtensionBytes = kChunk;
 inline constexpr int kDecayInScales = 12;  // After the scales of k S, q S and the update.
 
 inline constexpr float kLog2E = std::numbers::log2e_v<float>;
@@ -85,6 +87,7 @@ struct FusedParams {
   Tensor q, k, v, factors, scales, o, g, beta;
   float scale = 0;
   int normalises = 0;
+  Tensor p_extensions;
 };
 
 // The kernels that run the recurrence over chunks: the scan, and the scan fused with the output.

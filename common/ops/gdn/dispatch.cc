@@ -185,7 +185,8 @@ absl::Status GdnDispatcher::Run(const GdnArgs& args, hipStream_t stream) {
       .g = ForKernel(args.g, batch, 1),
       .beta = ForKernel(args.beta, batch, 1),
       .scale = static_cast<float>(args.scale.value_or(1 / std::sqrt(batch.key_dim))),
-      .normalises = args.l2norm_qk ? 1 : 0};
+      .normalises = args.l2norm_qk ? 1 : 0,
+      .p_extensions = Records(args, gdn::kFactorBytes + gdn::kScaleBytes, gdn::kPExtensionBytes)};
   if (args.numerics == Numerics::kReproducible) {
     return reproducible_.Run(*choice.device, choice.recurrence, params, stream);
   }

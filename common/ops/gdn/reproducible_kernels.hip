@@ -299,8 +299,12 @@ LOCKSTEP_DEVICE void ScanWorkgroup(const gdn::ScanParams& params) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_64(gdn::FusedParams params) { WholeWorkgroup<64>(params); }
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_128(gdn::FusedParams params) { WholeWorkgroup<128>(params); }
+LOCKSTEP_KERNEL(kThreads) reproducible_gdn_64(gdn::FusedParams params) {
+  WholeWorkgroup<64>(params);
+}
+LOCKSTEP_KERNEL(kThreads) reproducible_gdn_128(gdn::FusedParams params) {
+  WholeWorkgroup<128>(params);
+}
 LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_64(gdn::ScanParams params) {
   ScanWorkgroup<64>(params);
 }

@@ -325,7 +325,8 @@ absl::Status CheckRoom(const GdnScanArgs& args, int64_t chunks) {
 
 int64_t GdnWorkspaceBytes(const GdnArgs& args) {
   if (args.numerics == Numerics::kReproducible) return 0;
-  return args.batch.total_tokens * args.batch.heads * (gdn::kFactorBytes + gdn::kScaleBytes);
+  return args.batch.total_tokens * args.batch.heads *
+         (gdn::kFactorBytes + gdn::kScaleBytes + gdn::kPExtensionBytes);
 }
 
 int64_t GdnTokensPerRun(const GdnBatch& batch) {

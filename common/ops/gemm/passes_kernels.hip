@@ -69,7 +69,9 @@ LOCKSTEP_DEVICE void PreshuffleChunks(const PreshuffleParams& params) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_KERNEL(kGemmPassThreads) gemm_reduce(GemmReduceParams params) { ReduceParts<float>(params); }
+LOCKSTEP_KERNEL(kGemmPassThreads) gemm_reduce(GemmReduceParams params) {
+  ReduceParts<float>(params);
+}
 LOCKSTEP_KERNEL(kGemmPassThreads) gemm_i8_reduce(GemmReduceParams params) {
   ReduceParts<uint32_t>(params);
 }

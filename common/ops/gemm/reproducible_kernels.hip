@@ -74,7 +74,8 @@ class StagedStep {
       const int index = from.first + at.index;
       const int k = first_k + at.k;
       if (index >= from.extent || k >= from.Depth()) return;
-      runs_[run] = from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.Depth() - k);
+      runs_[run] =
+          from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.Depth() - k);
       if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(index, k);
     });
   }
@@ -217,9 +218,13 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const AnyGemmParams& params) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(AnyGemmParams params) { GemmWorkgroup<0>(params); }
+LOCKSTEP_TWO_WAVES_A_SIMD reproducible_gemm_256x128(AnyGemmParams params) {
+  GemmWorkgroup<0>(params);
+}
 
-LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(AnyGemmParams params) { GemmWorkgroup<1>(params); }
+LOCKSTEP_KERNEL(kThreads) reproducible_gemm_64x64(AnyGemmParams params) {
+  GemmWorkgroup<1>(params);
+}
 
 // An element to a thread.
 LOCKSTEP_KERNEL(kGemmPassThreads) reproducible_gemm_one_nan(AnyGemmParams params) {

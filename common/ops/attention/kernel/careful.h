@@ -320,7 +320,7 @@ LOCKSTEP_DEVICE void StoreOrRedo(const AttentionWave<kConfig, Mma, Chip>& wave,
   const unsigned left = wave.template StoreFiniteRows<Order>();
   if (!Chip::Any(left != 0)) [[likely]]
     return;
-  const AttentionParams& params = FreshKernelArgument<AttentionParams>();
+  const auto& params = FreshKernelArgument<AttentionParams>();
 #pragma nounroll
   for (int row_tile = 0; row_tile < wave.kRows; ++row_tile) {
 #pragma nounroll

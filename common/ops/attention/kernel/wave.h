@@ -157,7 +157,8 @@ class AttentionWave {
     WriteGlobal(first + work_.part * result.lse.page_or_part,
                 (apart ? by.lse : by.lse + by.offset) * result.lse_scale);
     if (apart && work_.part == 0)
-      WriteGlobal(first + KernelArgument<AttentionParams>().parts.value * result.lse.page_or_part, by.offset);
+      WriteGlobal(first + KernelArgument<AttentionParams>().parts.value * result.lse.page_or_part,
+                  by.offset);
   }
 
   LOCKSTEP_DEVICE char* OutputOf(const AttentionResult& result, int row) const {

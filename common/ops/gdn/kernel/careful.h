@@ -88,10 +88,9 @@ class CarefulWave {
 #pragma nounroll
       for (int token = chunk * kChunk; token <= last; ++token) {
         const auto& fresh = FreshKernelArgument<ScanParams>();
-        const Sums v_new = ReadValues(fresh.u, token) -
-                           Product(snapshot, ReadKeys(fresh.w, sequence.head, token));
-        const float weight =
-            Mma::Exp2((last_gate - ReadScalar(fresh.g, token)) * fresh.g_to_log2);
+        const Sums v_new =
+            ReadValues(fresh.u, token) - Product(snapshot, ReadKeys(fresh.w, sequence.head, token));
+        const float weight = Mma::Exp2((last_gate - ReadScalar(fresh.g, token)) * fresh.g_to_log2);
         state_.AddOuterProduct(ReadKeys(fresh.k, sequence.key_head, token), v_new * weight);
         Repair(fresh.v_new, token, v_new);
       }
@@ -102,7 +101,8 @@ class CarefulWave {
  private:
   // An absent tensor reads as zeros and drops what is written.
   LOCKSTEP_DEVICE GlobalRows RowOf(const Tensor& tensor, int head, int row_bytes, int token) const {
-    const GlobalView view = work_.sequence.View(tensor, head, tensor.data == nullptr ? 0 : row_bytes);
+    const GlobalView view =
+        work_.sequence.View(tensor, head, tensor.data == nullptr ? 0 : row_bytes);
     return {view.From({token, 0})};
   }
   LOCKSTEP_DEVICE GlobalRows ValuesOf(const Tensor& tensor, int token) const {

@@ -140,7 +140,7 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
     state_.AddTo(probe);
     if (this->shared_state_.AnyWave(probe.FiredInAnyLane(), lds_barrier)) [[unlikely]] {
       CarefulWave<Mma, kSlice, kXcds, LdsBarrier> careful(FreshKernelArgument<ScanParams>(),
-                                                   this->exchange_, lds_barrier);
+                                                          this->exchange_, lds_barrier);
       careful.RunScan();
       careful.StoreFinalState(state_);
       return;
@@ -341,7 +341,7 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     if (this->shared_state_.AnyWave(probe.FiredInAnyLane() || doubts_output_, lds_barrier))
         [[unlikely]] {
       CarefulWave<Mma, kSlice, kXcds, LdsBarrier> careful(FreshKernelArgument<FusedParams>(),
-                                                   this->exchange_, lds_barrier);
+                                                          this->exchange_, lds_barrier);
       careful.RunFused();
       careful.StoreFinalState(state_);
       return;
@@ -355,7 +355,8 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
 
   // In the order of an operand's elements.
   struct Extensions {
-    Operand fragments[kTokenFragments];
+    Operand of_t[kTokenFragments];
+    Words<2 * kRun> of_p[kTokenFragments];
   };
   struct Remainders {
     Operand t_middle[kTokenFragments];
@@ -405,11 +406,16 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     const Coord first = ExtensionsOf(place_.wave);
     const GlobalRows rows = {
         Records(params_.factors, first.byte + (place_.wave + 1) * kExtensionTileBytes, chunk)};
-    const Coord place = first + Coord{place_.index, PinnedPerLane(2 * place_.FirstRow())};
+    const GlobalRows of_p = {
+        Records(FreshKernelArgument<FusedParams>().p_extensions, (place_.wave + 1) * kTile, chunk)};
+    const int column = PinnedPerLane(place_.FirstRow());
     Extensions extensions;
     Unroll<kChunk / kTile>([&](int i) {
-      SetPart(extensions.fragments[i / 2], i % 2,
-              rows.Read<2 * kRun>(place, {0, i * kExtensionTileBytes}));
+      SetPart(extensions.of_t[i / 2], i % 2,
+              rows.Read<2 * kRun>(first + Coord{place_.index, 2 * column},
+                                  {0, i * kExtensionTileBytes}));
+      SetPart(extensions.of_p[i / 2], i % 2,
+              of_p.Read<kRun>({place_.OperandToken(), column}, {0, i * kTile}));
     });
     return extensions;
   }
@@ -429,20 +435,18 @@ class FusedWave : public RecurrentWave<Mma, kSlice, kXcds> {
     ReplaceOutput(refined, scales, tile);
   }
 
-  // What the bf16 factors lack. T's 20 bits take three parts in all.
+  // What the bf16 factors lack. T's 24 bits take three parts in all.
   LOCKSTEP_DEVICE Remainders RemaindersOf(const Extensions& extensions) const {
     Remainders parts;
     Unroll<kTokenFragments>([&](int fragment) {
       const auto of_t = [&](int i) {
-        return ExtensionOfT::Remainder(extensions.fragments[fragment], i,
-                                       WidenBf16(t_[fragment], i));
+        return ExtensionOfT::Remainder(extensions.of_t[fragment], i, WidenBf16(t_[fragment], i));
       };
       parts.t_middle[fragment] = Truncated<2 * kRun>(of_t);
       parts.t_low[fragment] =
           Truncated<2 * kRun>([&](int i) { return CutOffByTruncation(of_t(i)); });
       parts.p_low[fragment] = Truncated<2 * kRun>([&](int i) {
-        return ExtensionOfP::Remainder(extensions.fragments[fragment], i,
-                                       WidenBf16(p_[fragment], i));
+        return ExtensionOfP::Remainder(extensions.of_p[fragment], i, WidenBf16(p_[fragment], i));
       });
     });
     return parts;

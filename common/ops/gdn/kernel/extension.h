@@ -1,6 +1,6 @@
 // The bits of T and P beyond bf16, which only a refined chunk stores. docs/internals/kernels.md
-// says which chunks those are. An entry's extension has 12 more bits of T and 4 of P: errors of T
-// are summed over the whole triangle and carried on in the state, and those of P only over a row.
+// says which chunks those are. T keeps all of f32's: its errors are summed over the whole triangle
+// and carried on in the state. Those of P are summed only over a row.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include "common/device/builtins.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
+#include "common/ops/gdn/kernel/state.h"
 
 namespace lockstep::gdn {
 
@@ -34,7 +35,7 @@ struct MarkedDecay {
 
 inline constexpr int kExtensionTileBytes = 2 * kTile;  // Of each row.
 
-// Where the extensions of a row of tiles start in the chunk's factors. They lie above the diagonal,
+// Where T's extensions of a row of tiles start in the chunk's factors. They lie above the diagonal,
 // and never in a later token's record, which a short chunk would lack.
 constexpr Coord ExtensionsOf(int row) {
   constexpr int kTileBytes = 2 * kExtensionTileBytes;
@@ -42,27 +43,37 @@ constexpr Coord ExtensionsOf(int row) {
                   : Coord{0, kTileBytes + row * (row + 1) / 2 * kExtensionTileBytes};
 }
 
-// A signed field of an extension: how far a float's bits are from those of its nearest bf16.
-template <int kFirstBit, int kBits>
-struct ExtensionField {
+// How far a float's bits are from those of its nearest bf16, as a signed number of kBits.
+template <int kBits>
+struct Extension {
   static constexpr int kDropped = 16 - kBits;
+  static constexpr int kPerWord = 32 / kBits;
 
-  static LOCKSTEP_DEVICE uint32_t Encode(float value, float narrowed) {
-    const auto distance = BitCast<int>(BitCast<uint32_t>(value) - BitCast<uint32_t>(narrowed));
-    const int field = Min((distance + (1 << (kDropped - 1))) >> kDropped, (1 << (kBits - 1)) - 1);
-    return (field & ((1U << kBits) - 1)) << kFirstBit;
+  // Of each of `values`, which `narrowed` has in bf16.
+  template <int kCount, typename Narrowed>
+  static LOCKSTEP_DEVICE auto Encode(const Vector<float, kCount>& values,
+                                     const Narrowed& narrowed) {
+    Words<kCount * kBits / 8> words = {};
+    Unroll<kCount>([&](int i) {
+      const float value = values[i];
+      const auto distance =
+          BitCast<int>(BitCast<uint32_t>(value) - BitCast<uint32_t>(WidenBf16(narrowed, i)));
+      const int field = Min((distance + (1 << kDropped >> 1)) >> kDropped, (1 << (kBits - 1)) - 1);
+      words[i / kPerWord] |= (field & ((1U << kBits) - 1)) << (i % kPerWord * kBits);
+    });
+    return words;
   }
 
   // What `narrowed` lacks of the value, by the `index`th of some extensions.
   template <typename Extensions>
   static LOCKSTEP_DEVICE float Remainder(const Extensions& words, int index, float narrowed) {
-    const uint32_t on_top = words[index / 2] << (32 - kBits - kFirstBit - index % 2 * 16);
+    const uint32_t on_top = words[index / kPerWord] << (32 - kBits - index % kPerWord * kBits);
     const auto field = BitCast<uint32_t>(BitCast<int>(on_top) >> (32 - kBits));
     return BitCast<float>(BitCast<uint32_t>(narrowed) + (field << kDropped)) - narrowed;
   }
 };
 
-using ExtensionOfT = ExtensionField<4, 12>;
-using ExtensionOfP = ExtensionField<0, 4>;
+using ExtensionOfT = Extension<16>;
+using ExtensionOfP = Extension<8>;
 
 }  // namespace lockstep::gdn

@@ -380,19 +380,17 @@ class Factoriser {
 
   LOCKSTEP_DEVICE void StoreExtensions(int i) const {
     const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
+    const GlobalRows of_p =
+        RowsOf(KernelArgument<FusedParams>().p_extensions, sequence_.head, kPExtensionBytes);
     Unroll<kSide>([&](int j) {
       if (j > i) return;
       const Accumulator& t = t_[i][j];
       const Accumulator& p = scores_[i][j];
-      Words<2 * kRun> words = {};
-      Unroll<kRun>([&](int r) {
-        words[r / 2] |= (ExtensionOfT::Encode(t[r], WidenBf16(HighPart<Mma>(t), r)) |
-                         ExtensionOfP::Encode(p[r], WidenBf16(HighPart<Mma>(p), r)))
-                        << (r % 2 * 16);
-      });
       factors.Write<2 * kRun>(
           ExtensionsOf(i) + Coord{place_.index, j * kExtensionTileBytes + 2 * place_.FirstRow()},
-          words);
+          ExtensionOfT::Encode(t, HighPart<Mma>(t)));
+      of_p.Write<kRun>({kTile * i + place_.index, kTile * j + place_.FirstRow()},
+                       ExtensionOfP::Encode(p, HighPart<Mma>(p)));
     });
   }
 

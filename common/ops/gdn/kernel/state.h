@@ -296,7 +296,9 @@ class WaveState {
   // These three are for the careful path. Their vectors have an entry for each tile.
   LOCKSTEP_DEVICE Vector<float, 4> Times(Keys keys) const {
     Vector<float, 4> sums = 0;
-    ForEach([&](Entry at) { sums[at.tile] = __builtin_fmaf(Get(at), keys[at.element], sums[at.tile]); });
+    ForEach([&](Entry at) {
+      sums[at.tile] = __builtin_fmaf(Get(at), keys[at.element], sums[at.tile]);
+    });
     return sums;
   }
   LOCKSTEP_DEVICE void AddOuterProduct(Keys keys, Vector<float, 4> values) {

@@ -16,8 +16,8 @@
 namespace lockstep {
 
 // Each lane takes `columns` elements of a row of its own, which must have been stored.
-LOCKSTEP_DEVICE void RedoNonFinite(const GemmParams& params, const GemmKind& kind, int batch, int row,
-                                   int first_column, int columns) {
+LOCKSTEP_DEVICE void RedoNonFinite(const GemmParams& params, const GemmKind& kind, int batch,
+                                   int row, int first_column, int columns) {
   const GemmOutput& c = params.c;
   const StoredOperand a = StoredOperand::A(params, kind, batch);
   const StoredOperand b = StoredOperand::B(params, kind, batch);
@@ -29,6 +29,13 @@ LOCKSTEP_DEVICE void RedoNonFinite(const GemmParams& params, const GemmKind& kin
   for (int column = first_column; column < first_column + columns; ++column) {
     char* const element = ElementOf(c, batch, row, column);
     if (IsFinite(ValueOf({.data = element, .type = c.type}, 0, 0, 0))) continue;
+    const auto finish = [&](float sum) {
+      return ScaleAndBias(sum, ValueOf(c.row_scale, batch, row, kNoScale),
+                          ValueOf(c.column_scale, batch, column, kNoScale),
+                          ValueOf(c.bias, batch, column, kNoBias));
+    };
+    // No sum helps against such a scale or bias, and a bias that masks logits is common.
+    if (!IsFinite(finish(0))) continue;
     float left = 0;
     float sum = 0;
 #pragma nounroll
@@ -39,10 +46,7 @@ LOCKSTEP_DEVICE void RedoNonFinite(const GemmParams& params, const GemmKind& kin
     // That spoils the whole row. The rows that pad a batch are often NaN, and must cost little.
     if (!IsFinite(left)) return;
     if (!IsFinite(sum)) continue;
-    const float result = ScaleAndBias(sum, ValueOf(c.row_scale, batch, row, kNoScale),
-                                      ValueOf(c.column_scale, batch, column, kNoScale),
-                                      ValueOf(c.bias, batch, column, kNoBias));
-    StoreElement(element, c.type, BitCast<uint32_t>(result));
+    StoreElement(element, c.type, BitCast<uint32_t>(finish(sum)));
   }
 }
 
