@@ -128,7 +128,7 @@ def page_tables(workload: list[Result], defaults: list[Result], errors: dict[str
             "![Each call's share of the limit, and its ratio to a strong peer](performance.svg)",
             case_table(workload),
             "## The default cases",
-            "These are the large, round shapes on which the peers were tuned.",
+            "These are large, round shapes, on which tuned kernels do best.",
             summary(defaults, errors, by_operator=True),
             case_table(defaults),
         ]

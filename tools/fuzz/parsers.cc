@@ -119,6 +119,7 @@ absl::Status ReadCsv(std::string_view input) {
 absl::Status ReadCalls(std::string_view input) {
   LOCKSTEP_ASSIGN_OR_RETURN(const auto calls, bench::ParseCallList(input, Arch::kGfx942));
   for (const bench::Call& call : calls) {
+    if (!call.refusal.empty()) continue;
     Promise(bench::Validate(call.problem).ok(), "a call is within the bench's limits");
     Promise(!bench::Describe(call.problem).empty(), "a call can be described");
   }

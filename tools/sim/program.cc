@@ -59,6 +59,12 @@ void Decode(std::string_view text, Arch arch, int first_accumulator, Instruction
   const Opcode* opcode = FindOpcode(OpcodesOf(arch), instruction);
   if (opcode == nullptr) instruction.problem = "unknown instruction " + instruction.mnemonic;
   if (opcode == nullptr || !instruction.problem.empty()) return;
+  // A text from a file may have lost some.
+  const size_t least = opcode->unit == Unit::kMatrix ? 4 : opcode->prepare ? 1 : 0;
+  if (instruction.operands.size() < least) {
+    instruction.problem = "too few operands";
+    return;
+  }
   AssignRoles(*opcode, arch, instruction);
   if (opcode->prepare) opcode->prepare(instruction);
   if (instruction.problem.empty()) instruction.opcode = opcode;

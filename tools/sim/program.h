@@ -11,7 +11,7 @@
 
 namespace lockstep::sim {
 
-// From an instruction's text as LLVM prints it, with all its operands. One that cannot run gets a
+// From an instruction's text as LLVM prints it. One that cannot run gets a
 // `problem` and no opcode.
 void Decode(std::string_view text, Arch arch, int first_accumulator, Instruction& instruction);
 

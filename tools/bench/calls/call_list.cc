@@ -216,7 +216,8 @@ absl::StatusOr<Call> ReadCall(const std::string& name, const Json& json, Arch ar
   LOCKSTEP_RETURN_IF_ERROR(in.status());
   (call.op == "gemm" ? ReadGemm : call.op == "gdn" ? ReadGdn : ReadAttention)(in, arch, call);
   LOCKSTEP_RETURN_IF_ERROR(in.Verdict());
-  LOCKSTEP_RETURN_IF_ERROR(Validate(call.problem));
+  const absl::Status posed = Validate(call.problem);
+  if (!posed.ok()) call.refusal = absl::StrCat("the bench cannot pose it: ", posed.message());
   return call;
 }
 

@@ -22,8 +22,8 @@ struct Call {
   std::string name;
   std::string op;
   Problem problem;
-  // Set if the call asks for something that the library has no argument for. `problem` then lacks
-  // it, and must not be run.
+  // Set if the call asks for something that the library has no argument for, or is beyond the
+  // bench's limits. `problem` must then not be used.
   std::string refusal;
 };
 

@@ -78,13 +78,18 @@ TEST_F(TraceFiles, AnUnknownInstructionIsNamed) {
 }
 
 TEST_F(TraceFiles, AMatrixInstructionWithoutOperandsIsRefused) {
-  code_[4] = "v_mfma_f32_16x16x32_bf16";
+  code_[4] = "v_mfma_f32_16x16x32_bf16 ,,,";
   EXPECT_THAT(Error(), HasSubstr("cannot decode"));
 }
 
 TEST_F(TraceFiles, AStepOutsideTheProgramIsRefused) {
   wave_["instructions"][2][4] = 7;
   EXPECT_THAT(Error(), HasSubstr("instruction 2 has a number out of range"));
+}
+
+TEST_F(TraceFiles, CyclesThatFallAreRefused) {
+  wave_["instructions"][2][0] = 5;
+  EXPECT_THAT(Error(), HasSubstr("instruction 2 comes before"));
 }
 
 TEST_F(TraceFiles, AMissingKeyIsNamed) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <set>
 #include <utility>
 
@@ -43,9 +44,6 @@ sim::Instruction Decoded(const std::string& text) {
   const bool is_wait = mnemonic == "s_waitcnt";
   sim::Instruction instruction = {.text = text};
   constexpr int kFirstAccumulator = 256;
-  // The decoder trusts a text to have its operands, and a file may have lost them.
-  const int least_commas = mnemonic.starts_with("v_mfma") ? 3 : mnemonic.starts_with("v_") ? 1 : 0;
-  if (std::ranges::count(text, ',') < least_commas && mnemonic != "v_nop") return instruction;
   sim::Decode(is_wait ? mnemonic : text, Arch::kGfx950, kFirstAccumulator, instruction);
   const int loads = NumberAfter(text, "vmcnt(", 63) & 63;
   instruction.immediate =
@@ -72,13 +70,19 @@ absl::StatusOr<PlacedWave> WaveOf(const nlohmann::json& wave,
         std::max(cycle, stall) > kLastCycle) {
       return base::Invalid("instruction ", placed.steps.size(), " has a number out of range");
     }
+    if (!placed.steps.empty() && cycle < placed.steps.back().ready) {
+      return base::Invalid("instruction ", placed.steps.size(), " comes before the one above it");
+    }
     const sim::Instruction& instruction = program[index];
     if (instruction.opcode == nullptr) {
       return base::Invalid("the simulator cannot decode ", base::Quoted(instruction.text));
     }
     // For waits and their like, the trace counts the instruction's own turns as a stall.
     const bool is_control = instruction.opcode->unit == sim::Unit::kControl;
-    const int64_t own = instruction.opcode->traits.is_nop ? stall : is_control ? kTurnCycles : 0;
+    const int64_t own =
+        kTurnCycles * (instruction.opcode->traits.is_nop ? (instruction.immediate & 15) + 1
+                       : is_control                      ? 1
+                                                         : 0);
     placed.steps.push_back(
         {static_cast<uint32_t>(index), cycle, cycle + std::max<int64_t>(0, stall - own)});
   }
@@ -109,14 +113,17 @@ absl::StatusOr<ThreadTrace> ReadThreadTrace(const std::string& directory) {
     for (const nlohmann::json& line : code.at("code"))
       trace.program.push_back(Decoded(line.at(0).get<std::string>()));
 
+    if (trace.program.empty()) return base::Invalid(path, " has no instructions");
+
     std::set<std::string> names;
     std::error_code error;
     for (const auto& entry : std::filesystem::directory_iterator(directory, error))
       names.insert(entry.path().filename());
     std::map<std::pair<std::string, int>, std::vector<PlacedWave>> units;
     int64_t steps = 0;
+    const std::regex wave_file(R"(se\d+_sm\d+_sl\d+_wv\d+\.json)");
     for (const std::string& name : names) {
-      if (!name.starts_with("se") || !name.ends_with(".json")) continue;
+      if (!std::regex_match(name, wave_file)) continue;
       path = absl::StrCat(directory, "/", name);
       LOCKSTEP_ASSIGN_OR_RETURN(const nlohmann::json file, ReadJson(path));
       absl::StatusOr<PlacedWave> wave = WaveOf(file.at("wave"), trace.program);

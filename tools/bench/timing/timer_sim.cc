@@ -37,7 +37,7 @@ absl::StatusOr<Timing> Time(const Job& job, const Device& /*device*/, const Time
     std::ranges::transform(timing.sensitivities, launch.sensitivities, timing.sensitivities.begin(),
                            std::plus());
     for (const char* doubt : launch.doubts) {
-      std::fprintf(stderr, "warning: the time of %s may be too long: %s\n", launch.kernel.c_str(),
+      std::fprintf(stderr, "warning: the time of %s may be wrong: %s\n", launch.kernel.c_str(),
                    doubt);
     }
     timing.least_share = std::min(timing.least_share, LeastShare(launch));

@@ -44,8 +44,8 @@ constexpr std::array<CoreTiming, kArchs.size()> kCores = {{
      .bytes_in_flight = 128 << 10},
 }};
 
-constexpr Fitted kCdnaFit = {.launch_ns = 2670,
-                             .l2_hit_ns = 350,
+constexpr Fitted kCdnaFit = {.launch_ns = 2680,
+                             .l2_hit_ns = 360,
                              .l2_miss_ns = 450,
                              .crowding_ns = 320,
                              .l2_bytes_per_cycle = 2048,
@@ -66,11 +66,11 @@ struct Product {
 };
 
 constexpr auto kProducts = std::to_array<Product>({
-    {"MI300X", 5300, {0, 1240, 1240, 1240, 1240}},
+    {"MI300X", 5300, {0, 1230, 1230, 1230, 1230}},
     {"MI308X", 5300, {}},
-    {"MI325X", 6000, {0, 1260, 1260, 1260, 1260}},
-    {"MI350X", 8000, {0, 1600, 1710, 1450, 1525}},
-    {"MI355X", 8000, {0, 1600, 1710, 1450, 1525}},
+    {"MI325X", 6000, {0, 1280, 1280, 1280, 1280}},
+    {"MI350X", 8000, {0, 1605, 1710, 1450, 1525}},
+    {"MI355X", 8000, {0, 1605, 1710, 1450, 1525}},
     {"MI455X", 23300, {1550, 1550, 1550, 1550, 1300}},
 });
 

@@ -35,7 +35,7 @@ struct LaunchTiming : ChipTiming {
   double microseconds = 0;
   uint64_t workgroups = 0;
   uint64_t sampled_workgroups = 0;  // Run in full. The others wrote nothing.
-  std::vector<const char*> doubts;  // Why the time may be too long.
+  std::vector<const char*> doubts;  // Why the time may be wrong.
   Sensitivities sensitivities = {};
   std::string profile;
   std::string trace;  // For Perfetto.

@@ -135,7 +135,19 @@ class Sampler {
   }
 
   bool SurveyPaths() {
-    std::optional<Census> census = TakeCensus(dispatch_, roles_);
+    // Where lengths lie in memory, any one workgroup may be far longer than the rest.
+    const bool reads_lengths = std::ranges::any_of(sample_.specimens, [&](const Specimen& each) {
+      return std::ranges::any_of(each.trace.waves.front(), [&](const Step& step) {
+        return sample_.operations[step.instruction].unit == Unit::kScalarMemory && step.bytes > 0 &&
+               !step.reads_arguments;
+      });
+    });
+    const uint64_t most = reads_lengths ? 1 << 19 : 1 << 13;
+    if (reads_lengths && sample_.workgroups > most)
+      sample_.doubts.push_back("there are too many workgroups to find a few long ones");
+    constexpr uint64_t kShortWorkgroup = 4096;
+    std::optional<Census> census =
+        TakeCensus(dispatch_, roles_, most, reads_lengths ? kShortWorkgroup : 0);
     if (!census) return false;
     std::vector<Path> paths;
     for (const Specimen& specimen : sample_.specimens) {

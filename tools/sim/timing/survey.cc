@@ -15,7 +15,6 @@ namespace {
 constexpr uint64_t kInstructionsPerPass = 1 << 25;
 constexpr uint64_t kLongestPath = 1 << 24;
 constexpr size_t kFewestWorkgroups = 256;
-constexpr uint64_t kMostWorkgroups = 8192;
 
 // A vector load into registers may fetch a length or a page number, unless it is wide.
 bool OnlyMovesData(const Instruction& instruction) {
@@ -161,10 +160,11 @@ std::optional<Path> SurveyPath(const Dispatch& dispatch, std::span<const Role> r
 }
 
 // Each pass follows the workgroups that outlasted the one before, and further. So a few long ones
-// are found among any number of short ones. Only where many are long do some stand for others.
-std::optional<Census> TakeCensus(const Dispatch& dispatch, std::span<const Role> roles) {
+// are found among many short ones. Only where many are long do some stand for others.
+std::optional<Census> TakeCensus(const Dispatch& dispatch, std::span<const Role> roles,
+                                 uint64_t most, uint64_t least_instructions) {
   const uint64_t total = Volume(dispatch.grid);
-  const uint64_t count = std::min(total, kMostWorkgroups);
+  const uint64_t count = std::min(total, most);
   Census census = {.workgroups = total, .cohort_of = std::vector<size_t>(count)};
   std::map<Path, size_t> known;
   const auto settle = [&](const Candidate& candidate, const Path& path) {
@@ -182,8 +182,9 @@ std::optional<Census> TakeCensus(const Dispatch& dispatch, std::span<const Role>
     const bool is_last = open.size() <= kFewestWorkgroups;
     std::vector<uint64_t> numbers(open.size());
     std::ranges::transform(open, numbers.begin(), &Candidate::number);
-    const auto followers = FollowPaths(dispatch, roles, numbers,
-                                       is_last ? kLongestPath : kInstructionsPerPass / open.size());
+    const auto followers = FollowPaths(
+        dispatch, roles, numbers,
+        is_last ? kLongestPath : std::max(least_instructions, kInstructionsPerPass / open.size()));
     if (!followers) return std::nullopt;
     std::vector<Candidate> longer;
     for (size_t i = 0; const PathFollower& follower : *followers) {

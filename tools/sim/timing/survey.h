@@ -33,7 +33,9 @@ struct Census {
 // Both are empty if a path cannot be told without computing.
 std::optional<Path> SurveyPath(const Dispatch& dispatch, std::span<const Role> roles,
                                uint64_t workgroup);
-std::optional<Census> TakeCensus(const Dispatch& dispatch, std::span<const Role> roles);
+// It looks at `most` workgroups, and follows each for at least `least_instructions`.
+std::optional<Census> TakeCensus(const Dispatch& dispatch, std::span<const Role> roles,
+                                 uint64_t most, uint64_t least_instructions);
 
 struct L2Reads {
   double lines = 0;

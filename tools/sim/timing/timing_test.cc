@@ -287,8 +287,12 @@ TEST(Chip, FindsTheOneLongWorkgroup) {
 }
 
 TEST(Chip, FindsOneLongWorkgroupAmongThousands) {
-  const Loop loop = {kGfx942, kMfma942, "s_cmp_eq_u32 s18, 77; s_cselect_b32 s20, s20, 1", 1, 8000};
-  EXPECT_NEAR(Model(loop, 20000).cycles, 20000 * (4 + kLoopCycles), 20000);
+  // The long one's number comes from memory, which is zero.
+  const Loop loop = {kGfx942, kMfma942,
+                     "s_load_dword s21, s[8:9], 0; s_waitcnt lgkmcnt(0); s_add_u32 s21, s21, 77;"
+                     "s_cmp_eq_u32 s18, s21; s_cselect_b32 s20, s20, 1",
+                     1, 30000};
+  EXPECT_NEAR(Model(loop, 20000).cycles, 20000 * (4 + kLoopCycles), 30000);
 }
 
 // The estimate over the full replay.

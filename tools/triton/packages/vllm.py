@@ -132,7 +132,8 @@ def _attentions(arch: str, call: Attention) -> Iterator[Offer]:
     elif arch != "gfx942":
         remarks += ("it has only its general settings for this chip",)
     launch = functools.partial(_attention, page_size)
-    yield Offer("vLLM's unified attention", launch, is_decode, remarks, {"page_size": page_size})
+    is_tuned = is_decode and arch == "gfx942"
+    yield Offer("vLLM's unified attention", launch, is_tuned, remarks, {"page_size": page_size})
 
 
 def _gemms(arch: str, call: Gemm) -> Iterator[Offer]:
