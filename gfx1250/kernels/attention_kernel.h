@@ -224,7 +224,6 @@ template <AttentionConfig kConfig>
 LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   static_assert(AttentionLdsBytes(kConfig) <= kLdsBytes);
   using Ring = KvRing<kConfig>;
-  IssueDuringWmma();
   const AttentionWork work = FindAttentionWork<kConfig.Rows(), kWaveSize, kXcds>(params);
   if (work.IsSpare()) return;
   const LdsAddress lds = AllocateLds<AttentionLdsBytes(kConfig)>();

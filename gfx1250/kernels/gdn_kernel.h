@@ -120,7 +120,6 @@ LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
   constexpr int kK = 0;
   constexpr int kW = 1;
   constexpr int kKeyGatesInSlot = Ring::kGatesInSlot + kGdnGateTile.Bytes();
-  IssueDuringWmma();
   const Ring ring;
   gdn::ScanWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
   const int role = wave.place().wave;
@@ -196,7 +195,6 @@ LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
   constexpr int kQ = 1;
   constexpr int kFactors = 2;
   static_assert(gdn::kFactorBytes == kGdnWideTile.row_bytes);
-  IssueDuringWmma();
   const Ring ring;
   gdn::FusedWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
   const int role = wave.place().wave;

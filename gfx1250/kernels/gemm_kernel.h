@@ -150,7 +150,6 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
   // So many of a wave's lane copies follow those of a step by the barrier that publishes it.
   constexpr int kLaterCopies = (kSlots - 2) * 2 * kHalfB + (kScaleSlots - 2) * Scales::kPieces;
   static_assert(kConfig.tile.Waves() == 4 && kA.steps <= kConfig.tile.waves_m);
-  IssueDuringWmma();
   const LdsAddress ring_b = lds + RingOfB(kConfig);
   const LdsAddress ring_scales = lds + RingOfScales(kConfig);
 

@@ -57,13 +57,6 @@ LOCKSTEP_DEVICE void LdsBarrier() {
   Barrier();
 }
 
-// By default a wave issues nothing while its WMMA runs, which leaves the gaps to other waves. A
-// wave that has a SIMD to itself must fill them itself (SCHED_MODE bit 2).
-LOCKSTEP_DEVICE void IssueDuringWmma() {
-  constexpr int kSchedMode = 26;
-  __builtin_amdgcn_s_setreg(kSchedMode | 2 << 6, 1);
-}
-
 // LLVM counts a copy to LDS among the vector instructions that must follow a WMMA, and the ISA
 // guide does not. Call this before such a copy if a WMMA may be near.
 LOCKSTEP_DEVICE void SpaceCopyFromWmma() { asm volatile("v_nop"); }
