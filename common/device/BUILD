@@ -13,6 +13,15 @@ lockstep_cc_library(
 )
 
 lockstep_cc_library(
+    name = "buffer",
+    hdrs = ["buffer.h"],
+    deps = [
+        ":builtins",
+        ":layout",
+    ],
+)
+
+lockstep_cc_library(
     name = "global_view",
     hdrs = ["global_view.h"],
     deps = [":layout"],

@@ -66,6 +66,7 @@ lockstep_cc_library(
     ],
     deps = [
         ":config",
+        "//common/device:buffer",
         "//common/device:builtins",
         "//common/device:global_view",
         "//common/device:layout",
