@@ -1,6 +1,8 @@
 #include <cmath>
 #include <string>
+#include <type_traits>
 
+#include "tools/sim/fault.h"
 #include "tools/sim/ops/arithmetic.h"
 #include "tools/sim/ops/opcodes.h"
 #include "tools/sim/ops/vector_alu.h"
@@ -71,42 +73,62 @@ void AddEightBit(OpcodeTable& table, const std::string& name, SmallFloat format)
   });
 }
 
-// The bits of an f32. `scale` is an e8m0 code.
-u64 ScaledFp8(u32 code, u32 scale) {
+// `scale` is an e8m0 code.
+float Scaled(SmallFloat format, u32 code, u32 scale) {
   constexpr int kBias = 127;
   constexpr u32 kNan = 0xFF;
-  return ToBits(scale == kNan
-                    ? NAN
-                    : std::ldexp(Decode(SmallFloat::kE4m3, code), static_cast<int>(scale) - kBias));
+  return scale == kNan ? NAN : std::ldexp(Decode(format, code), static_cast<int>(scale) - kBias);
 }
 
+u32 ExponentOf(float scale) { return ExtractBits(ToBits(scale), 23, 8); }
+
+enum class Wide : uint8_t { kF32, kF16, kBf16 };
+
+u64 BitsIn(Wide type, float value) {
+  if (type == Wide::kF32) return ToBits(value);
+  return type == Wide::kF16 ? FloatToHalf(value) : FloatToBf16(value);
+}
+
+template <Wide kType>
+auto WidenTwo(u16 codes, float scale) {
+  using Result = std::conditional_t<kType == Wide::kF32, u64, u32>;
+  const auto bits = [&](u32 code) {
+    return BitsIn(kType, Scaled(SmallFloat::kE4m3, code, ExponentOf(scale)));
+  };
+  return static_cast<Result>(bits(codes) | (bits(codes >> 8) << (4 * sizeof(Result))));
+}
+
+template <Wide kType>
 void WidenEight(Wave& wave, const Instruction& in) {
+  constexpr int kPerRegister = kType == Wide::kF32 ? 1 : 2;
   const Lanes* codes = wave.Vector(in.operands[1]);
   Lanes* values = wave.Vector(in.operands[0]);
+  if (codes < values + (8 / kPerRegister) && values < codes + 2)
+    Raise(Rule::kUndefined, "the destination overlaps the source");
   const u32 scale = ExtractBits(wave.ReadScalar(in.operands[2]), 0, 8);
   ForEachLane(wave.Exec(), [&](int lane) {
-    for (int i = 0; i < 8; ++i)
-      values[i][lane] = ScaledFp8(codes[i / 4][lane] >> (8 * (i % 4)), scale);
+    for (int i = 0; i < 8; ++i) {
+      const u32 code = codes[i / 4][lane] >> (8 * (i % 4));
+      const u32 bits = BitsIn(kType, Scaled(SmallFloat::kE4m3, code, scale));
+      u32& word = values[i / kPerRegister][lane];
+      word = i % kPerRegister == 0 ? bits : word | (bits << 16);
+    }
   });
 }
 
 void PrepareWidenEight(Instruction& in) {
-  const Operand& values = in.operands[0];
-  const Operand& codes = in.operands[1];
   // The manual's pseudocode and its table disagree on which lane's scale applies.
   if (in.operands[2].IsVector()) in.problem = "a scale in a vector register";
-  if (codes.first < values.first + values.count && values.first < codes.first + codes.count)
-    in.problem = "a destination that overlaps the source";
 }
 
-void AddScaled(OpcodeTable& table) {
-  VectorAdder{table}("v_cvt_scalef32_pk_f32_fp8", [](u16 codes, float scale) {
-    const u32 exponent = ExtractBits(ToBits(scale), 23, 8);
-    return ScaledFp8(codes, exponent) | (ScaledFp8(codes >> 8, exponent) << 32);
-  });
-  table.Add(
-      "v_cvt_scale_pk8_f32_fp8",
-      {.unit = Unit::kVector, .roles = "w", .execute = WidenEight, .prepare = PrepareWidenEight});
+template <Wide kType>
+void AddScaled(OpcodeTable& table, const std::string& type) {
+  VectorAdder{table}("v_cvt_scalef32_pk_" + type + "_fp8",
+                     [](u16 codes, float scale) { return WidenTwo<kType>(codes, scale); });
+  table.Add("v_cvt_scale_pk8_" + type + "_fp8", {.unit = Unit::kVector,
+                                                 .roles = "w",
+                                                 .execute = WidenEight<kType>,
+                                                 .prepare = PrepareWidenEight});
 }
 
 }  // namespace
@@ -114,7 +136,9 @@ void AddScaled(OpcodeTable& table) {
 void AddVectorConvert(OpcodeTable& table) {
   AddStandard(table);
   AddShortFloats(table);
-  AddScaled(table);
+  AddScaled<Wide::kF32>(table, "f32");
+  AddScaled<Wide::kF16>(table, "f16");
+  AddScaled<Wide::kBf16>(table, "bf16");
   const bool is_fnuz = table.GetArch() == Arch::kGfx942;
   AddEightBit(table, "fp8", is_fnuz ? SmallFloat::kE4m3Fnuz : SmallFloat::kE4m3);
   AddEightBit(table, "bf8", is_fnuz ? SmallFloat::kE5m2Fnuz : SmallFloat::kE5m2);

@@ -93,6 +93,8 @@ Operation Describe(const Instruction& instruction, Arch arch, const Switches& sw
   if (opcode.unit == Unit::kVector) {
     operation.latency = core.valu_latency;
     if (opcode.traits.is_quarter_rate) operation.port_cycles = core.integer_multiply;
+    if (instruction.mnemonic.starts_with("v_cvt_scale_pk8"))
+      operation.port_cycles = instruction.operands[0].count;
   }
   if (arch == Arch::kGfx1250) return operation;
   operation.is_packed_f32 = opcode.traits.is_packed_f32;
