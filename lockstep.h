@@ -5,6 +5,7 @@
 #include "common/gdn.h"
 #include "common/gemm.h"
 #include "common/mha.h"
+#include "common/mla.h"
 #include "common/prefill.h"
 #include "common/runtime/entry_points.h"
 #include "common/tile_copy.h"

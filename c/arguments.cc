@@ -55,6 +55,21 @@ std::optional<PageTable> PageTableOf(Reader& read, const lockstep_page_table* gi
                    .last_page_len = table.last_page_len};
 }
 
+std::optional<BlockTable> BlockTableOf(Reader& read, const lockstep_block_table* given) {
+  if (given == nullptr) return std::nullopt;
+  const lockstep_block_table table = read.Tagged("block_table", given, /*first_size=*/56);
+  return BlockTable{.page_size = table.page_size,
+                    .pages = table.pages,
+                    .entries = table.entries,
+                    .width = table.width,
+                    .row_stride = table.row_stride,
+                    .kv_lens = table.kv_lens};
+}
+
+DeviceScale DescaleOf(const lockstep_device_scale& scale) {
+  return {scale.data, scale.request_stride, scale.head_stride};
+}
+
 std::optional<CustomMask> MaskOf(Reader& read, const lockstep_custom_mask* given) {
   if (given == nullptr) return std::nullopt;
   const lockstep_custom_mask mask = read.Tagged("custom_mask", given, /*first_size=*/32);
@@ -193,7 +208,14 @@ PrefillArgs Convert(Reader& read, const lockstep_prefill_args* given) {
           .rope = RopeOf(read, args.rope),
           .sinks = args.sinks,
           .split = SplitOf(args.split),
-          .numerics = NumericsOf(read, args.numerics)};
+          .numerics = NumericsOf(read, args.numerics),
+          .block_table = BlockTableOf(read, args.block_table),
+          .window_right = read.Optional("window_right", args.window_right).value_or(-1),
+          .alibi_slopes = args.alibi_slopes,
+          .q_descale = DescaleOf(args.q_descale),
+          .k_descale = DescaleOf(args.k_descale),
+          .v_descale = DescaleOf(args.v_descale),
+          .o_descale = DescaleOf(args.o_descale)};
 }
 
 MergeAttentionArgs Convert(Reader& read, const lockstep_merge_attention_args* given) {
@@ -215,6 +237,7 @@ MergeAttentionArgs Convert(Reader& read, const lockstep_merge_attention_args* gi
 
 MhaArgs Convert(Reader& read, const lockstep_mha_args* given) {
   const auto args = read.Tagged("args", given, /*first_size=*/320);
+  const DataType input_type = read.Type("input_type", args.input_type).value_or(kBf16);
   return {.batch = read.Optional("batch", args.batch).value_or(1),
           .q_heads = args.q_heads,
           .kv_heads = args.kv_heads,
@@ -223,8 +246,8 @@ MhaArgs Convert(Reader& read, const lockstep_mha_args* given) {
           .q_len = args.q_len,
           .kv_len = args.kv_len,
           .packed = PackingOf(read, args.packed),
-          .input_type = read.Type("input_type", args.input_type).value_or(kBf16),
-          .output_type = read.Type("output_type", args.output_type).value_or(kBf16),
+          .input_type = input_type,
+          .output_type = read.Type("output_type", args.output_type).value_or(input_type),
           .q = kInput(args.q),
           .k = kInput(args.k),
           .v = kInput(args.v),
@@ -232,6 +255,39 @@ MhaArgs Convert(Reader& read, const lockstep_mha_args* given) {
           .lse = kFloatOutput(args.lse),
           .lse_base = read.Constant("lse_base", args.lse_base, LseBase::kTwo),
           .sm_scale = read.Optional("sm_scale", args.sm_scale),
+          .causal = read.Flag("causal", args.causal),
+          .split = SplitOf(args.split),
+          .numerics = NumericsOf(read, args.numerics)};
+}
+
+MlaArgs Convert(Reader& read, const lockstep_mla_args* given) {
+  const auto args = read.Tagged("args", given, /*first_size=*/456);
+  return {.q_heads = args.q_heads,
+          .qk_dim = args.qk_dim != 0 ? args.qk_dim : MlaArgs().qk_dim,
+          .v_dim = args.v_dim != 0 ? args.v_dim : MlaArgs().v_dim,
+          .total_q = args.total_q,
+          .requests = read.Optional("requests", args.requests).value_or(1),
+          .qo_indptr = args.qo_indptr,
+          .block_table = BlockTableOf(read, args.block_table),
+          .kv_indptr = args.kv_indptr,
+          .page_table = PageTableOf(read, args.page_table),
+          .max_q_len = read.Optional("max_q_len", args.max_q_len),
+          .max_kv_len = read.Optional("max_kv_len", args.max_kv_len),
+          .q_type = read.Type("q_type", args.q_type).value_or(kBf16),
+          .kv_type = read.Type("kv_type", args.kv_type).value_or(kBf16),
+          .output_type = read.Type("output_type", args.output_type).value_or(kBf16),
+          .q = kInput(args.q),
+          .kv = kInput(args.kv),
+          .o = kOutput(args.o),
+          .lse = kFloatOutput(args.lse),
+          .lse_base = read.Constant("lse_base", args.lse_base, LseBase::kTwo),
+          .sm_scale = read.Optional("sm_scale", args.sm_scale),
+          .q_scale = read.Optional("q_scale", args.q_scale).value_or(1),
+          .k_scale = read.Optional("k_scale", args.k_scale).value_or(1),
+          .v_scale = read.Optional("v_scale", args.v_scale).value_or(1),
+          .q_descale = DescaleOf(args.q_descale),
+          .k_descale = DescaleOf(args.k_descale),
+          .v_descale = DescaleOf(args.v_descale),
           .causal = read.Flag("causal", args.causal),
           .split = SplitOf(args.split),
           .numerics = NumericsOf(read, args.numerics)};

@@ -246,6 +246,25 @@ typedef struct lockstep_page_table {
   const int32_t* last_page_len; /* [requests]: 1 to page_size. */
 } lockstep_page_table;
 
+/* Key j of request b is in slot j % page_size of page entries[b * row_stride + j / page_size]. An
+ * entry that no query needs may hold anything. */
+typedef struct lockstep_block_table {
+  uint64_t struct_size;
+  int64_t page_size;
+  int64_t pages; /* In k and in v. */
+  const int32_t* entries;
+  int64_t width;
+  int64_t row_stride;     /* 0 for the width. */
+  const int32_t* kv_lens; /* [requests] */
+} lockstep_block_table;
+
+/* That of request b and KV head h is data[b * request_stride + h * head_stride]. */
+typedef struct lockstep_device_scale {
+  const float* data; /* Null for 1. */
+  int64_t request_stride;
+  int64_t head_stride;
+} lockstep_device_scale;
+
 /* Bit p % 8 of byte p / 8, with p = i * kv_len + j, is 1 if query i sees key j. */
 typedef struct lockstep_custom_mask {
   uint64_t struct_size;
@@ -264,24 +283,26 @@ typedef struct lockstep_rope {
 } lockstep_rope;
 
 /* With i and j counted within a request, and i' = i + kv_len - q_len:
- *   logit(i, j) = sm_scale q_i . k_j  [+ slope (j - i)], then [cap tanh(logit / cap)]
- *   i sees j if   (custom_mask ? its bit : !causal || j <= i') and j >= i' - window_left */
+ *   logit(i, j) = sm_scale q_i . k_j  [+ slope (j - i)], then [cap tanh(logit / cap)],
+ *                 then [- alibi_slopes[head] |j - i'|]
+ *   i sees j if   (custom_mask ? its bit : !causal || j <= i')
+ *                 and i' - window_left <= j <= i' + window_right */
 typedef struct lockstep_prefill_args {
   uint64_t struct_size;
   int64_t q_heads;
   int64_t kv_heads; /* Divides q_heads. */
-  int64_t head_dim; /* 64, 128 or 256. */
+  int64_t head_dim; /* A multiple of 8, up to 256. */
   int64_t total_q;
-  int64_t total_kv;                      /* 0 with a page table. */
+  int64_t total_kv;                      /* 0 with a page or block table. */
   lockstep_optional_int requests;        /* 1 by default, which needs no indptr arrays. */
   const int32_t* qo_indptr;              /* [requests + 1] */
   const int32_t* kv_indptr;              /* [requests + 1] */
   const lockstep_page_table* page_table; /* Optional. */
   lockstep_optional_int max_q_len;       /* Bounds on any one request. Tight ones run faster. */
   lockstep_optional_int max_kv_len;
-  lockstep_type q_type;      /* f16 or bf16. */
+  lockstep_type q_type;      /* f16, bf16, or with an fp8 cache either e4m3. */
   lockstep_type kv_type;     /* That of q by default, or either e4m3. */
-  lockstep_type output_type; /* That of q by default, or f32. */
+  lockstep_type output_type; /* That of q by default (bf16 for fp8), f32 or either e4m3. */
   lockstep_input q;
   lockstep_input k;
   lockstep_input v;
@@ -301,6 +322,13 @@ typedef struct lockstep_prefill_args {
   const float* sinks; /* Optional, [q_heads]: one more logit, whose value vector is zero. */
   lockstep_kv_split split;
   lockstep_numerics numerics;
+  const lockstep_block_table* block_table; /* Optional, in place of kv_indptr and page_table. */
+  lockstep_optional_int window_right;      /* No window by default, or with -1. */
+  const float* alibi_slopes;               /* Optional, [q_heads]. */
+  lockstep_device_scale q_descale;         /* These three multiply q_scale, k_scale and v_scale. */
+  lockstep_device_scale k_descale;
+  lockstep_device_scale v_descale;
+  lockstep_device_scale o_descale; /* The result is divided by it. */
 } lockstep_prefill_args;
 
 lockstep_status lockstep_prefill(const lockstep_prefill_args* args, void* stream);
@@ -347,8 +375,8 @@ typedef struct lockstep_mha_args {
   int64_t q_len;  /* Of every sequence, or with `packed`, bounds on any one. */
   int64_t kv_len;
   const lockstep_packed_sequences* packed; /* Optional. */
-  lockstep_type input_type;                /* bf16. */
-  lockstep_type output_type;               /* bf16 or f32. */
+  lockstep_type input_type;                /* bf16 or f16. */
+  lockstep_type output_type;               /* That of the input by default, or f32. */
   lockstep_input q;
   lockstep_input k;
   lockstep_input v;
@@ -364,6 +392,45 @@ typedef struct lockstep_mha_args {
 lockstep_status lockstep_mha(const lockstep_mha_args* args, void* stream);
 lockstep_status lockstep_query_mha(const lockstep_mha_args* args, lockstep_plan* plan);
 lockstep_status lockstep_validate_mha_indices(const lockstep_mha_args* args, void* stream);
+
+/* DeepSeek's latent attention, for decoding: o = softmax(sm_scale q kv^T) kv[:, :v_dim]. All heads
+ * share one paged cache. A field means what it does in lockstep_prefill_args. */
+typedef struct lockstep_mla_args {
+  uint64_t struct_size;
+  int64_t q_heads;
+  int64_t qk_dim; /* 576, or 0 for that. */
+  int64_t v_dim;  /* 512, or 0 for that. */
+  int64_t total_q;
+  lockstep_optional_int requests;
+  const int32_t* qo_indptr;
+  const lockstep_block_table* block_table; /* Either this, or the next two. */
+  const int32_t* kv_indptr;
+  const lockstep_page_table* page_table;
+  lockstep_optional_int max_q_len;
+  lockstep_optional_int max_kv_len;
+  lockstep_type q_type;      /* bf16, or the type of an fp8 cache. */
+  lockstep_type kv_type;     /* bf16 or either e4m3. */
+  lockstep_type output_type; /* bf16 or f32. */
+  lockstep_input q;
+  lockstep_input kv;
+  lockstep_output o;
+  lockstep_output lse;
+  lockstep_log_base lse_base;
+  lockstep_optional_real sm_scale; /* 1 / sqrt(qk_dim) by default. */
+  lockstep_optional_real q_scale;
+  lockstep_optional_real k_scale;
+  lockstep_optional_real v_scale;
+  lockstep_device_scale q_descale;
+  lockstep_device_scale k_descale;
+  lockstep_device_scale v_descale;
+  int64_t causal;
+  lockstep_kv_split split;
+  lockstep_numerics numerics;
+} lockstep_mla_args;
+
+lockstep_status lockstep_mla(const lockstep_mla_args* args, void* stream);
+lockstep_status lockstep_query_mla(const lockstep_mla_args* args, lockstep_plan* plan);
+lockstep_status lockstep_validate_mla_indices(const lockstep_mla_args* args, void* stream);
 
 /* ---- Gated delta net. Gates and beta are f32; the other tensors are bf16, and their addresses
  * and strides are multiples of 16 bytes. Queries need cu_seqlens and state.indices to be null

@@ -34,6 +34,7 @@ lockstep_cc_library(
     hdrs = [
         "attention.h",
         "mha.h",
+        "mla.h",
         "prefill.h",
     ],
     visibility = ["//visibility:public"],

@@ -1,4 +1,4 @@
-// What the attention interfaces (common/prefill.h, common/mha.h) have in common.
+// What the attention interfaces (prefill.h, mha.h and mla.h) have in common.
 #pragma once
 
 #include <cstdint>

@@ -41,8 +41,8 @@ struct MhaArgs {
   int64_t kv_len = 0;
   std::optional<PackedSequences> packed = std::nullopt;
 
-  DataType input_type = DataType::kBf16;   // No other is supported.
-  DataType output_type = DataType::kBf16;  // bf16 or f32.
+  DataType input_type = DataType::kBf16;   // bf16 or f16.
+  DataType output_type = DataType::kBf16;  // Must be that of the input, or f32.
 
   InputHeads q;
   InputHeads k;

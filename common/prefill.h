@@ -27,6 +27,28 @@ struct PageTable {
   const int32_t* last_page_len = nullptr;
 };
 
+// A paged KV cache as vLLM describes it. Key j of request b is in slot j % page_size of page
+// entries[b * row_stride + j / page_size]. An entry that no query needs may hold anything.
+struct BlockTable {
+  int64_t page_size = 0;  // Any size from 1.
+  int64_t pages = 0;      // In the pool, that is, in k and in v.
+  const int32_t* entries = nullptr;
+  int64_t width = 0;                 // Of each request's row.
+  int64_t row_stride = 0;            // 0 for `width`.
+  const int32_t* kv_lens = nullptr;  // [requests]
+
+  int64_t RowStride() const { return row_stride != 0 ? row_stride : width; }
+};
+
+// A further scale, which is read on the device, so that it may change between replays of a graph.
+// That of request b and KV head h is data[b * request_stride + h * head_stride]. Strides are not
+// negative, and neither are the scales of q and k.
+struct DeviceScale {
+  const float* data = nullptr;  // Null for 1.
+  int64_t request_stride = 0;
+  int64_t head_stride = 0;
+};
+
 // Bit p % 8 of byte p / 8, with p = i * kv_len + j, is 1 if query i sees key j, in every head.
 struct CustomMask {
   const uint8_t* bits = nullptr;
@@ -49,18 +71,20 @@ struct Rope {
 // o = softmax(logits) * v for each request and head. With i and j counted within a request, and
 // i' = i + kv_len - q_len:
 //
-//   logit(i, j) = sm_scale * q_i . k_j  [+ slope * (j - i)], then [cap * tanh(logit / cap)]
-//   i sees j if   (custom_mask ? its bit : !causal || j <= i') and j >= i' - window_left
+//   logit(i, j) = sm_scale * q_i . k_j  [+ slope * (j - i)], then [cap * tanh(logit / cap)],
+//                 then [- alibi_slopes[head] * |j - i'|]
+//   i sees j if   (custom_mask ? its bit : !causal || j <= i')
+//                 and i' - window_left <= j <= i' + window_right
 //
-// A query that sees no key gives o = 0 and, without a sink, lse = -infinity. All options combine.
+// A query that sees no key gives o = 0 and, without a sink, lse = -infinity. Options combine.
 // Set fields by name. Later releases append fields, whose defaults keep today's meaning.
 struct PrefillArgs {
   int64_t q_heads = 0;
   int64_t kv_heads = 0;  // Divides q_heads. Query head h reads KV head h / (q_heads / kv_heads).
-  int64_t head_dim = 0;  // 64, 128 or 256.
+  int64_t head_dim = 0;  // A multiple of 8, up to 256.
 
   int64_t total_q = 0;   // Tokens in q, o and lse.
-  int64_t total_kv = 0;  // Tokens in k and v. Must be 0 with a page table.
+  int64_t total_kv = 0;  // Tokens in k and v. Must be 0 with a page or block table.
 
   // Without qo_indptr and kv_indptr there is a single request, which has all the tokens. With
   // them, request b owns the tokens from indptr[b] up to indptr[b + 1]. Tokens that no request owns
@@ -73,10 +97,13 @@ struct PrefillArgs {
   std::optional<int64_t> max_q_len = std::nullopt;
   std::optional<int64_t> max_kv_len = std::nullopt;
 
-  DataType q_type = DataType::kBf16;  // f16 or bf16.
-  // The type of q by default. An fp8 cache, in either e4m3 format, is widened exactly.
-  std::optional<DataType> kv_type = std::nullopt;
-  std::optional<DataType> output_type = std::nullopt;  // The type of q by default, or f32.
+  // f16, bf16, or with an fp8 cache either e4m3 format. fp8 is widened exactly, to the type of q,
+  // or if that is fp8 too, to f16 for an f16 output and otherwise to bf16.
+  DataType q_type = DataType::kBf16;
+  std::optional<DataType> kv_type = std::nullopt;  // The type of q by default, or either e4m3.
+  // The type of q by default, or f32, or either e4m3, which saturates. For fp8 queries it is bf16
+  // by default, and may be f16 too.
+  std::optional<DataType> output_type = std::nullopt;
 
   InputHeads q;
   InputHeads k;  // With a page table, outer_stride leads from page to page.
@@ -99,12 +126,22 @@ struct PrefillArgs {
   // h < n, and otherwise 2^(-4 (2 (h - n) + 1) / n). The bias is the slope times j - i, for key j
   // and query i of the request.
   bool alibi = false;
-  std::optional<Rope> rope = std::nullopt;
+  std::optional<Rope> rope = std::nullopt;  // Only with a head_dim of 64, 128 or 256.
   // [q_heads]: one more logit for each head, in natural-log units, whose value vector is zero.
   const float* sinks = nullptr;
 
   KvSplit split;
   Numerics numerics = Numerics::kFast;
+
+  // Takes the place of kv_indptr and page_table, and needs qo_indptr.
+  std::optional<BlockTable> block_table = std::nullopt;
+  int64_t window_right = -1;            // -1 for no window.
+  const float* alibi_slopes = nullptr;  // [q_heads], as in flash-attn. Not with `alibi`.
+  // They multiply q_scale, k_scale and v_scale.
+  DeviceScale q_descale;
+  DeviceScale k_descale;
+  DeviceScale v_descale;
+  DeviceScale o_descale;  // The result is divided by it, as for an fp8 output.
 };
 
 // Enqueues attention on `stream`, which must belong to the current device. Never allocates,
@@ -132,7 +169,7 @@ struct MergeAttentionArgs {
   int64_t parts = 0;
   int64_t tokens = 0;
   int64_t heads = 0;
-  int64_t head_dim = 0;  // 64, 128 or 256.
+  int64_t head_dim = 0;  // A multiple of 8, up to 256.
 
   DataType part_type = DataType::kBf16;    // f16, bf16 or f32.
   DataType output_type = DataType::kBf16;  // Likewise.

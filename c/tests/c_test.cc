@@ -324,6 +324,120 @@ TEST_F(CInterface, PrefillWithEveryOption) {
                 "max_q_len = 2");
 }
 
+lockstep_device_scale Scale(const DeviceScale& scale) {
+  return {scale.data, scale.request_stride, scale.head_stride};
+}
+
+lockstep_block_table Table(const BlockTable& t) {
+  return {sizeof(lockstep_block_table),
+          t.page_size,
+          t.pages,
+          t.entries,
+          t.width,
+          t.row_stride,
+          t.kv_lens};
+}
+
+TEST_F(CInterface, PrefillForServing) {
+  const PrefillArgs cpp = {
+      .q_heads = 2,
+      .kv_heads = 2,
+      .head_dim = 72,
+      .total_q = 5,
+      .requests = 2,
+      .qo_indptr = Indices({0, 2, 5}),
+      .q = InputHeads::TokenMajor(Tensor(), 5, 2, 72),
+      .k = InputHeads::TokenMajor(Tensor(), 8, 2, 72),
+      .v = InputHeads::TokenMajor(Tensor(), 8, 2, 72),
+      .o = OutputHeads::TokenMajor(Tensor(), 5, 2, 72),
+      .block_table = BlockTable{8, 6, Indices({4, -1, -1, 0, 2}), 2, 3, Indices({7, 11})},
+      .window_right = 1,
+      .alibi_slopes = Tensor<float>(),
+      .q_descale = {Tensor<float>(), 1, 2},
+      .k_descale = {Tensor<float>(), 3, 4},
+      .v_descale = {Tensor<float>(), 5, 6},
+      .o_descale = {Tensor<float>(), 7, 8}};
+  const lockstep_block_table table = Table(*cpp.block_table);
+  const lockstep_prefill_args c = {.struct_size = sizeof(c),
+                                   .q_heads = 2,
+                                   .kv_heads = 2,
+                                   .head_dim = 72,
+                                   .total_q = 5,
+                                   .requests = LOCKSTEP_SET(2),
+                                   .qo_indptr = cpp.qo_indptr,
+                                   .q = In(cpp.q),
+                                   .k = In(cpp.k),
+                                   .v = In(cpp.v),
+                                   .o = Out(cpp.o),
+                                   .block_table = &table,
+                                   .window_right = LOCKSTEP_SET(1),
+                                   .alibi_slopes = cpp.alibi_slopes,
+                                   .q_descale = Scale(cpp.q_descale),
+                                   .k_descale = Scale(cpp.k_descale),
+                                   .v_descale = Scale(cpp.v_descale),
+                                   .o_descale = Scale(cpp.o_descale)};
+  ExpectSameCall(lockstep_prefill, c, Prefill, cpp);
+}
+
+TEST_F(CInterface, Mla) {
+  const MlaArgs cpp = {
+      .q_heads = 2,
+      .total_q = 5,
+      .requests = 2,
+      .qo_indptr = Indices({0, 2, 5}),
+      .block_table = BlockTable{8, 6, Indices({4, -1, 0, 2}), 2, 0, Indices({7, 11})},
+      .max_q_len = 3,
+      .max_kv_len = 11,
+      .kv_type = DataType::kF8E4M3,
+      .output_type = DataType::kF32,
+      .q = InputHeads::TokenMajor(Tensor(), 5, 2, 576),
+      .kv = InputHeads::TokenMajor(Tensor(), 8, 1, 576),
+      .o = OutputHeads::HeadMajor(Tensor(), 5, 2, 512),
+      .lse = OutputLse::TokenMajor(Tensor<float>(), 5, 2, 1),
+      .lse_base = LseBase::kTwo,
+      .sm_scale = 0.5,
+      .q_scale = 2,
+      .k_scale = 3,
+      .v_scale = 5,
+      .q_descale = {Tensor<float>(), 1},
+      .k_descale = {Tensor<float>(), 2},
+      .v_descale = {Tensor<float>(), 3},
+      .causal = true,
+      .split = {2, Tensor(), kBytes}};
+  const lockstep_block_table table = Table(*cpp.block_table);
+  lockstep_mla_args c = {.struct_size = sizeof(c),
+                         .q_heads = 2,
+                         .total_q = 5,
+                         .requests = LOCKSTEP_SET(2),
+                         .qo_indptr = cpp.qo_indptr,
+                         .block_table = &table,
+                         .max_q_len = LOCKSTEP_SET(3),
+                         .max_kv_len = LOCKSTEP_SET(11),
+                         .kv_type = LOCKSTEP_F8_E4M3,
+                         .output_type = LOCKSTEP_F32,
+                         .q = In(cpp.q),
+                         .kv = In(cpp.kv),
+                         .o = Out(cpp.o),
+                         .lse = Out(cpp.lse),
+                         .lse_base = LOCKSTEP_BASE_2,
+                         .sm_scale = LOCKSTEP_SET(0.5),
+                         .q_scale = LOCKSTEP_SET(2),
+                         .k_scale = LOCKSTEP_SET(3),
+                         .v_scale = LOCKSTEP_SET(5),
+                         .q_descale = Scale(cpp.q_descale),
+                         .k_descale = Scale(cpp.k_descale),
+                         .v_descale = Scale(cpp.v_descale),
+                         .causal = 1,
+                         .split = {2, cpp.split.workspace, kBytes}};
+  ExpectSameCall(lockstep_mla, c, Mla, cpp);
+  ExpectSamePlan(lockstep_query_mla, c, QueryMla, cpp);
+
+  EXPECT_EQ(lockstep_validate_mla_indices(&c, nullptr), LOCKSTEP_OK) << lockstep_last_error();
+  c.max_kv_len = LOCKSTEP_SET(10);
+  ExpectRefusal(lockstep_validate_mla_indices(&c, nullptr), LOCKSTEP_INVALID_ARGUMENT,
+                "kv_lens[1]");
+}
+
 // A field that the conversion forgets would let its bad value pass.
 TEST_F(CInterface, PrefillReadsEveryField) {
   using Args = lockstep_prefill_args;
@@ -343,7 +457,7 @@ TEST_F(CInterface, PrefillReadsEveryField) {
   lockstep_plan plan = {.struct_size = sizeof(plan)};
   ASSERT_EQ(lockstep_query_prefill(&good, &plan), LOCKSTEP_OK) << lockstep_last_error();
   const std::set<size_t> host_pointers = {offsetof(Args, page_table), offsetof(Args, custom_mask),
-                                          offsetof(Args, rope)};
+                                          offsetof(Args, rope), offsetof(Args, block_table)};
   for (size_t offset = 0; offset < sizeof(Args); offset += sizeof(kBad)) {
     if (host_pointers.contains(offset)) continue;
     Args args = good;

@@ -99,3 +99,20 @@ lockstep_cc_library(
         ":layout",
     ],
 )
+
+lockstep_cc_library(
+    name = "fp8",
+    hdrs = ["fp8.h"],
+    deps = [
+        ":buffer",
+        ":builtins",
+        ":number_formats",
+        "//common:data_type",
+    ],
+)
+
+lockstep_cc_library(
+    name = "lanes",
+    hdrs = ["lanes.h"],
+    deps = [":builtins"],
+)

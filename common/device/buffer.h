@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "common/device/builtins.h"
 #include "common/device/layout.h"
 
@@ -8,6 +10,15 @@ namespace lockstep {
 // Two bytes take the low half of a register.
 template <int kBytes>
 using Registers = Words<Max(kBytes, 4)>;
+
+template <int kBytes>
+LOCKSTEP_DEVICE Registers<kBytes> ReadRegisters(const char* address) {
+  if constexpr (kBytes == 2) {
+    return Words<4>{ReadGlobal<uint16_t>(address)};
+  } else {
+    return ReadGlobal<Words<kBytes>>(address);
+  }
+}
 
 // Memory with a range check: beyond its size, loads give zeros and stores are dropped.
 class Buffer {

@@ -158,6 +158,19 @@ LOCKSTEP_DEVICE const Params& FreshKernelArgument() {
   return *(const Params*)Pinned(__builtin_amdgcn_kernarg_segment_ptr());
 }
 
+// Has the first kBytes of the kernel's argument fetched at once. The compiler reads each field
+// where it is needed, and a launch's first waves would then miss the cache time after time.
+template <int kBytes>
+LOCKSTEP_DEVICE void PrefetchKernelArgument() {
+  constexpr int kLineWords = 16;
+  using Constant = __attribute__((address_space(4))) const int;
+  int any = 0;
+  Unroll<(kBytes + 63) / 64>([&](int line) {
+    any |= ((Constant*)__builtin_amdgcn_kernarg_segment_ptr())[line * kLineWords];
+  });
+  asm("" ::"s"(any));
+}
+
 // NOLINTEND(modernize-avoid-c-style-cast)
 
 template <typename T>

@@ -49,6 +49,21 @@ constexpr float FloatFromE4m3(DataType format, uint8_t code) {
   return (fnuz ? code == 0x80 : (code & 0x7F) == 0x7F) ? __builtin_nanf("") : value;
 }
 
+constexpr float LargestE4m3(DataType format) { return format == DataType::kF8E4M3Fnuz ? 240 : 448; }
+
+// Unlike the other narrowings it saturates, since neither format has an infinity.
+constexpr uint8_t E4m3FromFloat(DataType format, float value) {
+  const bool fnuz = format == DataType::kF8E4M3Fnuz;
+  if (__builtin_isnan(value) != 0) return fnuz ? 0x80 : 0x7F;
+  // In units that give both formats OCP's bias.
+  const float size = __builtin_fminf(__builtin_fabsf(value), LargestE4m3(format)) * (fnuz ? 2 : 1);
+  const auto bits = __builtin_bit_cast(uint32_t, size);
+  // Floats just above 2^14 are as far apart as the subnormals, so the addition rounds for us.
+  const uint32_t code = size < 0x1p-6F ? __builtin_bit_cast(uint32_t, size + 0x1p14F) & 0xF
+                                       : (bits - 0x3C000000 + 0x7FFFF + (bits >> 20 & 1)) >> 20;
+  return fnuz && code == 0 ? 0 : code | (__builtin_bit_cast(uint32_t, value) >> 24 & 0x80);
+}
+
 #ifdef __HIP__
 // Narrows two floats as above, with the best instructions that the chip has. `low` takes the low
 // half. A NaN's payload may differ between chips.

@@ -83,11 +83,13 @@ lockstep_cc_library(
         "checked_call.h",
         "extreme_cases.cc",
         "merge_cases.cc",
+        "mla_cases.cc",
         "numerics_cases.cc",
         "option_cases.cc",
         "procedures.cc",
         "random_cases.cc",
         "refusal_cases.cc",
+        "serving_cases.cc",
         "upstream_cases.cc",
     ],
     hdrs = [

@@ -123,11 +123,18 @@ std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases);
 void AddOptions(CaseList& list);
 void AddRandomOptions(AttentionProblem& p, bool plain, Random& random);
 std::vector<Mistake<PrefillArgs>> OptionMistakes();
+// serving_cases.cc
+void AddServingCalls(CaseList& list);
+void AddF16Mha(CaseList& list);
+// mla_cases.cc
+std::vector<Case> MlaCases();
 // refusal_cases.cc
+std::vector<Case> MlaRefusals();
 std::vector<Case> PrefillRefusals();
 std::vector<Case> MhaRefusals();
 // random_cases.cc
 Case RandomMixes(std::string name, bool is_mha, int count);
+Case RandomSteps(std::string name, bool is_mla, int count);
 // upstream_cases.cc
 std::vector<Case> UpstreamPrefillCases();
 std::vector<Case> UpstreamMhaCases();

@@ -1,4 +1,4 @@
-// The case lists of prefill and MHA. docs/internals/conformance.md explains the less obvious
+// The case lists of attention. docs/internals/conformance.md explains the less obvious
 // families.
 #include "conformance/attention/cases.h"
 
@@ -339,15 +339,18 @@ Case LongestKeys(int64_t dim) {
                   {{.requests = {{32, 32768 + 8}}, .dim = dim, .causal = true}});
 }
 
-template <bool kMha>
+// Those of that width, or with 0 those of prefill.
+template <int kWidth>
 std::vector<std::string> KernelNames(const Package& package) {
+  constexpr bool kIsPrefill = kWidth == 0;
   std::vector<std::string> names;
-  if (!kMha) names = {kMergeKernel, reproducible::kMergeKernel};
+  if (kIsPrefill) names = {kMergeKernel, kMergeSlotsKernel, reproducible::kMergeKernel};
   for (const AttentionKernel& kernel : reproducible::kAttentionKernels) {
-    if (!kMha) names.emplace_back(kernel.name);
+    if (kIsPrefill) names.emplace_back(kernel.name);
   }
   for (const AttentionKernel& kernel : package.attention_dispatcher().kernels()) {
-    if ((kernel.config.qk_dim == kMhaDim) == kMha) names.emplace_back(kernel.name);
+    if (kIsPrefill ? kernel.config.IsPrefill() : kernel.config.Width() == kWidth)
+      names.emplace_back(kernel.name);
   }
   return names;
 }
@@ -363,21 +366,25 @@ Operator PrefillOperator() {
       {{kF16, 64}, {kBf16, 128}, {kF16, 256}, {kBf16, 64}, {kF16, 128}, {kBf16, 256}});
   attention::AddPages(list);
   attention::AddOptions(list);
+  attention::AddServingCalls(list);
   list.Append(attention::PrefillRefusals());
   list.Append(attention::MergeCases());
   list.Append(attention::UpstreamPrefillCases());
   std::vector<Case> cases = attention::WithReproducibleCases(false, list.cases());
   cases.push_back(attention::LongestKeys(64));
-  return {"prefill", std::move(cases), attention::KernelNames<false>};
+  return {"prefill", std::move(cases), attention::KernelNames<0>};
 }
 
 Operator MhaOperator() {
   attention::CaseList list = attention::SharedCases({{DataType::kBf16, kMhaDim}});
+  attention::AddF16Mha(list);
   list.Append(attention::MhaRefusals());
   list.Append(attention::UpstreamMhaCases());
   std::vector<Case> cases = attention::WithReproducibleCases(true, list.cases());
   cases.push_back(Heavy(attention::LongestKeys(kMhaDim)));
-  return {"mha", std::move(cases), attention::KernelNames<true>};
+  return {"mha", std::move(cases), attention::KernelNames<kMhaDim>};
 }
+
+Operator MlaOperator() { return {"mla", attention::MlaCases(), attention::KernelNames<kMlaDim>}; }
 
 }  // namespace lockstep::conformance

@@ -6,5 +6,6 @@ namespace lockstep::conformance {
 
 Operator PrefillOperator();
 Operator MhaOperator();
+Operator MlaOperator();
 
 }  // namespace lockstep::conformance

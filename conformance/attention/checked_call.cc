@@ -63,7 +63,10 @@ absl::StatusOr<CheckedAttention> CheckedAttention::Create(const AttentionProblem
   LOCKSTEP_RETURN_IF_ERROR(call.Fill(trial));
   const auto bind = [&] {
     call.args_ = ArgsOf(p, call.operands_.views());
-    if (p.alias) std::visit([&](auto& args) { p.alias(args.k, args.v); }, call.args_);
+    const auto alias = [&](auto& args) {
+      if constexpr (requires { args.v; }) p.alias(args.k, args.v);
+    };
+    if (p.alias) std::visit(alias, call.args_);
   };
   bind();
   if (p.no_workspace) return call;
@@ -93,7 +96,7 @@ absl::Status CheckedAttention::Fill(Trial& trial) {
   const TokenSlots keys = p.page_size > 0 ? Paged(p, pages) : Unpaged(p, &Request::keys);
   inputs.q = queries_.Scatter(inputs.q, p.q);
   inputs.k = keys.Scatter(inputs.k, p.k);
-  inputs.v = keys.Scatter(inputs.v, p.v);
+  if (!p.IsMla()) inputs.v = keys.Scatter(inputs.v, p.v);
   inputs.page_indices = std::move(pages);
   std::vector<int32_t> positions(inputs.q_positions.empty() ? 0 : queries_.tokens);
   for (size_t i = 0; i < inputs.q_positions.size(); ++i)

@@ -1,4 +1,4 @@
-// Prefill or MHA on the device with the suite's data, whose results are held to the reference.
+// Attention on the device with the suite's data, whose results are held to the reference.
 #pragma once
 
 #include <optional>

@@ -49,10 +49,20 @@ HeadGroup::HeadGroup(const AttentionProblem& problem, const AttentionInputs& inp
                  : first + j;
     const std::span<double> key = std::span(kv_.keys).subspan(j * kv_.d_qk, kv_.d_qk);
     GetVector(in_.k, slot, kv_head, key);
-    GetVector(in_.v, slot, kv_head, std::span(kv_.values).subspan(j * kv_.d_v, kv_.d_v));
-    if (p_.rope) Rotate(*p_.rope, p_.type, offset + j, key, kv_.rounded_keys);
+    const std::span<double> value = std::span(kv_.values).subspan(j * kv_.d_v, kv_.d_v);
+    if (p_.IsMla()) {
+      std::ranges::copy(key.first(value.size()), value.begin());
+    } else {
+      GetVector(in_.v, slot, kv_head, value);
+    }
+    if (p_.rope) Rotate(*p_.rope, p_.ComputeType(), offset + j, key, kv_.rounded_keys);
   }
-  for (double& value : kv_.values) value *= p_.v_scale;
+  const auto descale = [&](Descale which) -> double {
+    return in_.DescaleOf(which, static_cast<int64_t>(request), kv_head);
+  };
+  kv_.descale = descale(kOfQ) * descale(kOfK);
+  const double value_scale = p_.v_scale * descale(kOfV) / descale(kOfO);
+  for (double& value : kv_.values) value *= value_scale;
 }
 
 AttentionRow HeadGroup::Row(int64_t token, int64_t head, bool with_model) const {
@@ -61,13 +71,17 @@ AttentionRow HeadGroup::Row(int64_t token, int64_t head, bool with_model) const 
   GetVector(in_.q, token, head, query.channels);
   if (p_.custom_mask) query.mask = in_.mask.bytes().subspan(in_.mask_starts[request_]);
   if (p_.alibi) query.alibi_slope = AlibiSlope(head, p_.q_heads);
+  if (p_.alibi_slopes) query.given_slope = in_.alibi_slopes.Get(head);
   if (p_.sinks) query.sink = in_.sinks.Get(head);
   if (p_.rope) {
-    Rotate(*p_.rope, p_.type,
+    Rotate(*p_.rope, p_.ComputeType(),
            in_.q_positions.empty() ? query.index + keys - queries : in_.q_positions[token],
            query.channels, query.rounded);
   }
-  return Attend(query, kv_, p_, with_model);
+  AttentionRow row = Attend(query, kv_, p_, with_model);
+  for (double& value : row.output) value = p_.Saturated(value);
+  for (float& value : row.model_output) value = static_cast<float>(p_.Saturated(value));
+  return row;
 }
 
 ExpectedAttention::ExpectedAttention(DataType output, const Shape& shape, LseBase base)
@@ -110,8 +124,8 @@ ExpectedAttention ExpectAttention(const AttentionProblem& problem, const Attenti
       }
       for (int64_t head = kv_head * size; head < (kv_head + 1) * size; ++head) {
         for (int64_t token = first_queries[request]; token < first_queries[request + 1]; ++token)
-          expected.Set(token, head, group.Row(token, head, /*with_model=*/true), problem.type,
-                       largest);
+          expected.Set(token, head, group.Row(token, head, /*with_model=*/true),
+                       problem.ComputeType(), largest);
       }
     }
   }

@@ -152,7 +152,7 @@ absl::Status RefuseBadMerges(Trial& trial) {
       {"parts = -1", [](Args& a) { a.parts = -1; }},
       {"tokens = 4294967297", [](Args& a) { a.tokens = (int64_t{1} << 32) + 1; }},
       {"heads = -3", [](Args& a) { a.heads = -3; }},
-      {"head_dim = 104", [](Args& a) { a.head_dim = 104; }, kUnimplemented},
+      {"head_dim = 100", [](Args& a) { a.head_dim = 100; }, kUnimplemented},
       {"part_type i32", [](Args& a) { a.part_type = kI32; }},
       {"output_type e4m3", [](Args& a) { a.output_type = kF8E4M3; }},
       {"lse_base = 2", [](Args& a) { a.lse_base = static_cast<LseBase>(2); }},

@@ -85,9 +85,13 @@ std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases) {
   std::vector<std::string> heavy = {"graph",  "tiles",       "shapes", "views",
                                     "far",    "scores",      "known",  "batch_invariant",
                                     "random", "random_many", "unseen"};
-  if (!is_mha) {
-    light.insert(light.end(), {"fp8/every_code", "mixed", "merge"});
-    heavy.insert(heavy.end(), {"paged", "pages", "options", "fp8"});
+  if (is_mha) {
+    light.emplace_back("f16/tiles");
+  } else {
+    light.insert(light.end(), {"fp8/every_code", "mixed", "merge", "serving/everything",
+                               "fp8_output/saturates"});
+    heavy.insert(heavy.end(), {"paged", "pages", "options", "fp8", "block_table", "dims", "serving",
+                               "fp8_queries", "fp8_output", "steps"});
   }
   AddReproducibleTwins(light, heavy, cases);
   cases.push_back(CaseOf<AttentionProblem>("reproducible/any_bits", Tier::kIdentical, CallOnce,

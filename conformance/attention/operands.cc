@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "common/device/layout.h"
+
 namespace lockstep::conformance {
 namespace {
 
@@ -45,6 +47,27 @@ void AddOutputs(HeadsShape o, DataType type, bool with_lse, const HeadsPlace& pl
     operands.Output("lse", DataType::kF32, o.In(place), PlacementOf(o.In(place), place));
 }
 
+// An entry that no query needs is -1.
+void UploadBlockTable(const AttentionProblem& p, const std::vector<int32_t>& pages,
+                      Operands& operands) {
+  const int64_t width = CeilDiv<int64_t>(p.Longest().keys, p.page_size) + (p.loose_bounds ? 3 : 0);
+  const std::vector<int32_t> first_pages = p.FirstPages();
+  std::vector<int32_t> entries(p.requests.size() * width, -1);
+  std::vector<int32_t> lengths;
+  for (size_t i = 0; i < p.requests.size(); ++i) {
+    const auto [queries, keys] = p.requests[i];
+    lengths.push_back(keys);
+    if (queries == 0) continue;
+    const int64_t unseen = p.window_left < 0 ? 0 : keys - queries - std::min(p.window_left, keys);
+    for (int64_t page = std::max<int64_t>(unseen, 0) / p.page_size; page * p.page_size < keys;
+         ++page)
+      entries[i * width + page] = pages[first_pages[i] + page] * p.page_spread;
+  }
+  operands.Input("block_table", IndexTensor(entries), {std::ssize(p.requests), width},
+                 {.strides = {width + p.k.pad, 1}});
+  operands.Input("kv_lens", IndexTensor(lengths));
+}
+
 void UploadIndices(const AttentionProblem& p, std::vector<int32_t> pages, Operands& operands) {
   const auto starts = [&](int64_t Request::* length) {
     std::vector<int32_t> indptr = p.Starts(length);
@@ -52,6 +75,7 @@ void UploadIndices(const AttentionProblem& p, std::vector<int32_t> pages, Operan
     return indptr;
   };
   operands.Input("qo_indptr", IndexTensor(starts(&Request::queries)));
+  if (p.block_table) return UploadBlockTable(p, pages, operands);
   operands.Input("kv_indptr",
                  IndexTensor(p.page_size > 0 ? p.FirstPages() : starts(&Request::keys)));
   if (p.page_size == 0) return;
@@ -105,15 +129,23 @@ Shape HeadsShape::In(const HeadsPlace& place) const {
 }
 
 void Upload(const AttentionProblem& problem, const AttentionInputs& stored, Operands& operands) {
+  UploadTensors(problem, stored, operands);
+  if (!problem.dense) UploadIndices(problem, stored.page_indices, operands);
+  if (problem.custom_mask) UploadMask(problem, stored, operands);
+}
+
+void UploadTensors(const AttentionProblem& problem, const AttentionInputs& stored,
+                   Operands& operands) {
   const AttentionProblem& p = problem;
   operands.Input("q", stored.q, PlacementOf(stored.q.shape(), p.q));
   operands.Input("k", stored.k, CachePlacement(p, stored.k.shape(), p.k));
-  operands.Input("v", stored.v, CachePlacement(p, stored.v.shape(), p.v));
+  if (!p.IsMla()) operands.Input("v", stored.v, CachePlacement(p, stored.v.shape(), p.v));
+  operands.Input("alibi_slopes", stored.alibi_slopes);
+  for (size_t i = 0; i < kDescaleNames.size(); ++i)
+    operands.Input(kDescaleNames.at(i), stored.descales.at(i));
   operands.Input("sinks", stored.sinks);
   operands.Input("q_positions", IndexTensor(stored.q_positions));
   operands.Input("kv_position_offsets", IndexTensor(stored.kv_position_offsets));
-  if (!p.dense) UploadIndices(p, stored.page_indices, operands);
-  if (p.custom_mask) UploadMask(p, stored, operands);
   HeadsShape o = HeadsShape::Of(stored.q.shape(), p.q);
   o.channels = p.ValueDim();
   AddOutputs(o, p.OutputType(), p.lse.has_value(), p.o, operands);
@@ -128,9 +160,14 @@ PrefillArgs PrefillArgsOf(const AttentionProblem& problem, const Views& at) {
   args.requests = p.dense ? 1 : std::ssize(p.requests);
   args.qo_indptr = at["qo_indptr"].As();
   args.kv_indptr = at["kv_indptr"].As();
-  if (at.Has("page_indices")) {
-    args.page_table = {k.tokens, (k.outer - 1) * p.page_spread + 1, at["page_indices"].As(),
-                       at["page_indices"].size(), at["last_page_len"].As()};
+  const int64_t pages = (k.outer - 1) * p.page_spread + 1;
+  if (at.Has("block_table")) {
+    const View& table = at["block_table"];
+    args.block_table = {k.tokens,          pages, table.As(), table.shape[1], table.stride(-2),
+                        at["kv_lens"].As()};
+  } else if (at.Has("page_indices")) {
+    args.page_table = {k.tokens, pages, at["page_indices"].As(), at["page_indices"].size(),
+                       at["last_page_len"].As()};
   } else {
     args.total_kv = p.hidden_keys + k.tokens;
   }
@@ -151,7 +188,51 @@ PrefillArgs PrefillArgsOf(const AttentionProblem& problem, const Views& at) {
     args.rope = {p.rope->theta, p.rope->scale, at["q_positions"].As(),
                  at["kv_position_offsets"].As()};
   args.sinks = at["sinks"].As<float>();
+  args.alibi_slopes = at["alibi_slopes"].As<float>();
+  const auto descale = [&](Descale which) {
+    const View& view = at[kDescaleNames.at(which)];
+    if (view.data == nullptr) return DeviceScale();
+    return DeviceScale{view.As<float>(), view.shape[0] > 1 ? view.stride(-2) : 0,
+                       view.shape[1] > 1 ? view.stride(-1) : 0};
+  };
+  args.q_descale = descale(kOfQ);
+  args.k_descale = descale(kOfK);
+  args.v_descale = descale(kOfV);
+  args.o_descale = descale(kOfO);
   return args;
+}
+
+MlaArgs MlaArgsOf(const AttentionProblem& problem, const Views& at) {
+  const PrefillArgs args = PrefillArgsOf(problem, at);
+  return {.q_heads = args.q_heads,
+          .qk_dim = problem.dim,
+          .v_dim = problem.ValueDim(),
+          .total_q = args.total_q,
+          .requests = args.requests,
+          .qo_indptr = args.qo_indptr,
+          .block_table = args.block_table,
+          .kv_indptr = args.kv_indptr,
+          .page_table = args.page_table,
+          .max_q_len = args.max_q_len,
+          .max_kv_len = args.max_kv_len,
+          .q_type = problem.type,
+          .kv_type = problem.CacheType(),
+          .output_type = problem.OutputType(),
+          .q = args.q,
+          .kv = args.k,
+          .o = args.o,
+          .lse = args.lse,
+          .lse_base = args.lse_base,
+          .sm_scale = args.sm_scale,
+          .q_scale = args.q_scale,
+          .k_scale = args.k_scale,
+          .v_scale = args.v_scale,
+          .q_descale = args.q_descale,
+          .k_descale = args.k_descale,
+          .v_descale = args.v_descale,
+          .causal = args.causal,
+          .split = args.split,
+          .numerics = args.numerics};
 }
 
 MhaArgs MhaArgsOf(const AttentionProblem& problem, const Views& at) {
@@ -200,26 +281,27 @@ MergeAttentionArgs ArgsOf(const MergeProblem& problem, const Views& at) {
 }
 
 AttentionArgs ArgsOf(const AttentionProblem& problem, const Views& at) {
+  if (problem.IsMla()) return MlaArgsOf(problem, at);
   if (problem.IsMha()) return MhaArgsOf(problem, at);
   return PrefillArgsOf(problem, at);
 }
 
 absl::Status Enqueue(const Package& package, const AttentionArgs& args, hipStream_t stream) {
-  const auto* mha = std::get_if<MhaArgs>(&args);
-  return mha != nullptr ? package.mha(*mha, stream)
-                        : package.prefill(std::get<PrefillArgs>(args), stream);
+  if (const auto* mha = std::get_if<MhaArgs>(&args)) return package.mha(*mha, stream);
+  if (const auto* mla = std::get_if<MlaArgs>(&args)) return package.mla(*mla, stream);
+  return package.prefill(std::get<PrefillArgs>(args), stream);
 }
 
 absl::StatusOr<KernelPlan> Query(const Package& package, const AttentionArgs& args) {
-  const auto* mha = std::get_if<MhaArgs>(&args);
-  return mha != nullptr ? package.query_mha(*mha)
-                        : package.query_prefill(std::get<PrefillArgs>(args));
+  if (const auto* mha = std::get_if<MhaArgs>(&args)) return package.query_mha(*mha);
+  if (const auto* mla = std::get_if<MlaArgs>(&args)) return package.query_mla(*mla);
+  return package.query_prefill(std::get<PrefillArgs>(args));
 }
 
 absl::Status ValidateIndices(const AttentionArgs& args) {
-  const auto* mha = std::get_if<MhaArgs>(&args);
-  return mha != nullptr ? ValidateMhaIndices(*mha, nullptr)
-                        : ValidatePrefillIndices(std::get<PrefillArgs>(args), nullptr);
+  if (const auto* mha = std::get_if<MhaArgs>(&args)) return ValidateMhaIndices(*mha, nullptr);
+  if (const auto* mla = std::get_if<MlaArgs>(&args)) return ValidateMlaIndices(*mla, nullptr);
+  return ValidatePrefillIndices(std::get<PrefillArgs>(args), nullptr);
 }
 
 }  // namespace lockstep::conformance

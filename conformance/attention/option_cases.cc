@@ -155,6 +155,20 @@ std::vector<Mistake<PrefillArgs>> OptionMistakes() {
       {"v_scale = 1e-37", [](Args& a) { a.v_scale = 1e-37; }},
       {"v_scale = 1e+60", [](Args& a) { a.v_scale = 1e60; }},
       {"window_left = -2", [](Args& a) { a.window_left = -2; }},
+      {"window_right = -2", [](Args& a) { a.window_right = -2; }},
+      {"alibi and alibi_slopes",
+       [](Args& a) {
+         a.alibi = true;
+         a.alibi_slopes = a.lse.data;
+       }},
+      {"k_descale: head_stride = -1", [](Args& a) { a.k_descale = {a.lse.data, 0, -1}; }},
+      {"o_descale: request_stride", [](Args& a) { a.o_descale = {a.lse.data, INT64_MAX}; }},
+      {"rope with head_dim = 40",
+       [](Args& a) {
+         a.head_dim = 40;
+         a.rope = Rope();
+       },
+       absl::StatusCode::kUnimplemented},
       {"logits_soft_cap = -1", [](Args& a) { a.logits_soft_cap = -1; }},
       {"logits_soft_cap = 1e+38", [](Args& a) { a.logits_soft_cap = 1e38; }},
       {"logits_soft_cap", [](Args& a) { a.logits_soft_cap = NAN; }},

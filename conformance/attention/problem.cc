@@ -33,6 +33,19 @@ HostTensor TokensOf(const HostTensor& tensor, int64_t first, int64_t count) {
   return part;
 }
 
+float AttentionInputs::DescaleOf(Descale which, int64_t request, int64_t kv_head) const {
+  const HostTensor& scales = descales.at(which);
+  if (scales.size() == 0) return 1;
+  const int64_t heads = scales.shape()[1];
+  return static_cast<float>(scales.Get(request % scales.shape()[0] * heads + kv_head % heads));
+}
+
+double AttentionProblem::Saturated(double result) const {
+  if (SizeOf(OutputType()) > 1) return result;
+  const double largest = OutputType() == DataType::kF8E4M3 ? 448 : 240;
+  return std::clamp(result, -largest, largest);
+}
+
 std::vector<int32_t> AttentionProblem::Starts(
     const std::function<int64_t(const Request&)>& length) const {
   std::vector<int32_t> starts = {0};
@@ -70,6 +83,7 @@ std::string AttentionProblem::Describe() const {
   add(kv_type.has_value(), DataTypeName(CacheType()), " cache");
   add(dense, "dense");
   add(page_size > 0, "pages of ", page_size);
+  add(block_table, "block table");
   add(k.head_major, "HND");
   add(causal, "causal");
   ForEachScalarOption([&](const char* name, auto field, auto in_args) {
@@ -77,6 +91,8 @@ std::string AttentionProblem::Describe() const {
   });
   add(custom_mask, "mask");
   add(rope.has_value(), "RoPE");
+  add(alibi_slopes, "slopes");
+  add(descales, "scales on the device");
   add(sinks, "sinks");
   add(sm_scale.has_value(), "scale ", sm_scale.value_or(0));
   add(parts != 1, "parts ", parts);
@@ -88,9 +104,11 @@ AttentionInputs AttentionProblem::Draw(Random& random) const {
   const int64_t keys = Starts(&Request::keys).back();
   AttentionInputs inputs = {
       .q = random.Normals(type, {queries, q_heads, dim}, deviation / q_scale),
-      .k = random.Normals(CacheType(), {keys, kv_heads, dim}, deviation / k_scale),
-      .v = random.Normals(CacheType(), {keys, kv_heads, ValueDim()},
-                          1 / static_cast<float>(v_scale))};
+      .k = random.Normals(CacheType(), {keys, kv_heads, dim}, deviation / k_scale)};
+  if (!IsMla()) {
+    inputs.v =
+        random.Normals(CacheType(), {keys, kv_heads, ValueDim()}, 1 / static_cast<float>(v_scale));
+  }
   DrawOptions(random, inputs);
   if (any_bits > 0) {
     for (HostTensor* tensor : {&inputs.q, &inputs.k, &inputs.v})
@@ -119,6 +137,14 @@ void AttentionProblem::DrawOptions(Random& random, AttentionInputs& inputs) cons
     std::ranges::generate(inputs.q_positions, position);
     std::ranges::generate(inputs.kv_position_offsets, position);
   }
+  if (alibi_slopes) inputs.alibi_slopes = random.Uniforms(DataType::kF32, {q_heads}, 0.002, 0.3);
+  if (!descales) return;
+  const auto draw = [&](const Shape& shape) {
+    return random.Uniforms(DataType::kF32, shape, 0.5, 1.5);
+  };
+  inputs.descales = {draw({1, 1}), draw({std::ssize(requests), kv_heads}),
+                     draw({std::ssize(requests), kv_heads})};
+  if (!IsMla()) inputs.descales[kOfO] = draw({1, kv_heads});
 }
 
 std::string MergeProblem::Describe() const {

@@ -1,7 +1,8 @@
-// One call of prefill, MHA or the merge, as the suite, `lockstep bench` and `lockstep run` describe
-// it.
+// One call of prefill, MHA, MLA or the merge, as the suite, `lockstep bench` and `lockstep run`
+// describe it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -19,6 +20,12 @@ namespace lockstep::conformance {
 
 // The width of MHA's queries and keys.
 inline constexpr int64_t kMhaDim = 192;
+inline constexpr int64_t kMlaDim = 576;
+inline constexpr int64_t kMlaValueDim = 512;
+
+// The scales on the device, by their names in call files.
+enum Descale : uint8_t { kOfQ, kOfK, kOfV, kOfO };
+inline constexpr std::array kDescaleNames = {"q_descale", "k_descale", "v_descale", "o_descale"};
 
 struct Request {
   int64_t queries = 0;
@@ -51,7 +58,7 @@ struct RopeProblem {
 struct AttentionInputs {
   HostTensor q;                       // [queries, q_heads, dim]
   HostTensor k;                       // [keys, kv_heads, dim]
-  HostTensor v;                       // [keys, kv_heads, ValueDim()]
+  HostTensor v;                       // [keys, kv_heads, ValueDim()], but empty in MLA.
   std::vector<int32_t> page_indices;  // Empty until k and v are stored as a pool of pages.
   // These are empty unless the problem has them.
   HostTensor sinks;
@@ -59,6 +66,11 @@ struct AttentionInputs {
   std::vector<int32_t> mask_starts;
   std::vector<int32_t> q_positions;
   std::vector<int32_t> kv_position_offsets;
+  HostTensor alibi_slopes;
+  std::array<HostTensor, kDescaleNames.size()> descales;  // [requests or 1, kv_heads or 1]
+
+  // 1 if there is none.
+  float DescaleOf(Descale which, int64_t request, int64_t kv_head) const;
 };
 
 // Part of a tensor whose first axis is the tokens.
@@ -70,7 +82,7 @@ struct AttentionProblem {
   int64_t q_heads = 1;
   int64_t kv_heads = 1;
   int64_t dim = 128;
-  std::optional<int64_t> v_dim;  // By default `dim`, but 128 for kMhaDim.
+  std::optional<int64_t> v_dim;  // By default `dim`, but that of MHA or MLA for theirs.
   DataType type = DataType::kBf16;
   std::optional<DataType> kv_type;
   std::optional<DataType> output;
@@ -85,18 +97,22 @@ struct AttentionProblem {
 
   // Prefill's options.
   int64_t window_left = -1;
+  int64_t window_right = -1;
   bool custom_mask = false;
   double soft_cap = 0;
   bool alibi = false;
+  bool alibi_slopes = false;
   std::optional<RopeProblem> rope;
   bool sinks = false;
   double q_scale = 1;
   double k_scale = 1;
   double v_scale = 1;
+  bool descales = false;
 
   // No index arrays: prefill's single request, or MHA's dense batch of equal requests.
   bool dense = false;
   int64_t page_size = 0;      // 0 without pages.
+  bool block_table = false;   // In place of page lists.
   int64_t page_spread = 1;    // Only every so many pages of the pool exist.
   int64_t spare_tokens = 0;   // Before and after those that the requests own.
   bool loose_bounds = false;  // The longest request is said to have all tokens.
@@ -123,10 +139,19 @@ struct AttentionProblem {
   double answer_tolerance = 0;
   std::optional<double> lse_answer;
 
-  int64_t ValueDim() const { return v_dim.value_or(dim == kMhaDim ? 128 : dim); }
-  bool IsMha() const { return ValueDim() != dim; }
+  int64_t ValueDim() const {
+    return v_dim.value_or(dim == kMhaDim ? 128 : dim == kMlaDim ? kMlaValueDim : dim);
+  }
+  bool IsMla() const { return dim == kMlaDim && ValueDim() == kMlaValueDim; }
+  bool IsMha() const { return ValueDim() != dim && !IsMla(); }
   DataType CacheType() const { return kv_type.value_or(type); }
-  DataType OutputType() const { return output.value_or(type); }
+  // That of the matrix instructions' operands.
+  DataType ComputeType() const {
+    return SizeOf(type) == 2 ? type : output == DataType::kF16 ? *output : DataType::kBf16;
+  }
+  DataType OutputType() const { return output.value_or(ComputeType()); }
+  // An fp8 output saturates.
+  double Saturated(double result) const;
   // In f32, if it is given.
   double SmScale() const;
   // The most queries and the most keys of any request.
@@ -146,6 +171,7 @@ struct AttentionProblem {
 template <typename Visit>
 void ForEachScalarOption(Visit visit) {
   visit("window_left", &AttentionProblem::window_left, &PrefillArgs::window_left);
+  visit("window_right", &AttentionProblem::window_right, &PrefillArgs::window_right);
   visit("logits_soft_cap", &AttentionProblem::soft_cap, &PrefillArgs::logits_soft_cap);
   visit("alibi", &AttentionProblem::alibi, &PrefillArgs::alibi);
   visit("q_scale", &AttentionProblem::q_scale, &PrefillArgs::q_scale);

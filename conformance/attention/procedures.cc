@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <variant>
 
@@ -22,6 +23,15 @@ namespace {
 
 using ByKernel = std::map<std::string, AttentionOutputs>;
 
+const char* MergeKernelOf(const Package& package, const AttentionArgs& args) {
+  const auto is_balanced = [&](const auto& own) {
+    const absl::StatusOr<AttentionPlan> plan =
+        package.attention_dispatcher().Plan(DescribeCall(own));
+    return plan.ok() && plan->balance.shares != 0;
+  };
+  return std::visit(is_balanced, args) ? kMergeSlotsKernel : kMergeKernel;
+}
+
 absl::StatusOr<ByKernel> PublicCall(const CheckedAttention& call, Trial& trial) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateIndices(call.args()));
   // A query assumes a workspace.
@@ -34,7 +44,8 @@ absl::StatusOr<ByKernel> PublicCall(const CheckedAttention& call, Trial& trial) 
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, Query(trial.package, asked));
   const std::string kernel(plan.kernel);
   if (!kernel.empty()) trial.findings.kernels.insert(kernel);
-  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(kMergeKernel);
+  if (!plan.kernel.empty() && plan.workspace_bytes > 0)
+    trial.findings.kernels.emplace(MergeKernelOf(trial.package, asked));
 
   LOCKSTEP_RETURN_IF_ERROR(Enqueue(trial.package, call.args(), nullptr));
   absl::StatusOr<AttentionOutputs> outputs = call.TakeResult(trial);
@@ -82,6 +93,7 @@ std::vector<Setting> SettingsOf(const AttentionProblem& problem, int64_t more_to
       {"in a longer request", {{queries + more_tokens, keys + more_tokens}}},
       {"for its last query alone", {{1, keys}}, 0, queries - 1}};
   if (problem.IsMha()) return settings;
+  for (Setting& setting : settings) setting.page_size = problem.page_size;
   settings.push_back({"in pages of 16", batch, 37, 0, 16});
   settings.push_back({"in pages of 5", problem.requests, 0, 0, 5});
   return settings;
@@ -99,12 +111,13 @@ absl::StatusOr<ByKernel> RunIn(const Setting& setting, AttentionProblem problem,
     };
     put(TokensOf(own.q, setting.skipped_queries, queries), inputs.q);
     put(own.k, inputs.k);
-    put(own.v, inputs.v);
+    if (!problem.IsMla()) put(own.v, inputs.v);
     inputs.sinks = own.sinks;
+    inputs.alibi_slopes = own.alibi_slopes;
   };
   LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, RunEveryKernel(problem, trial));
   for (auto& [kernel, outputs] : results) outputs = outputs.Tokens(setting.first_token, queries);
-  // Only rare options bring a general kernel, and then there is no other.
+  // A general kernel is chosen only if no other serves.
   if (results.size() > 1)
     std::erase_if(results, [](const auto& result) { return result.first.ends_with("general"); });
   return results;
@@ -140,9 +153,12 @@ Procedure CallRepeatedly(int calls) {
 }
 
 absl::Status ExpectSplit(const AttentionProblem& problem, Trial& trial) {
-  trial.findings.kernels.erase(kMergeKernel);
+  const auto is_merge = [](const std::string& kernel) { return kernel.starts_with(kMergeKernel); };
+  std::set<std::string> earlier = std::exchange(trial.findings.kernels, {});
   LOCKSTEP_RETURN_IF_ERROR(CallOnce(problem, trial));
-  if (trial.findings.kernels.contains(kMergeKernel)) return absl::OkStatus();
+  const bool was_split = std::ranges::any_of(trial.findings.kernels, is_merge);
+  trial.findings.kernels.merge(earlier);
+  if (was_split || trial.tier == Tier::kIdentical) return absl::OkStatus();
   return absl::InternalError("the keys were not split, though that leaves the chip all but idle");
 }
 

@@ -1,4 +1,5 @@
 // Small problems with any mix of the operator's options and layouts.
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -46,15 +47,54 @@ AttentionProblem RandomProblem(bool mha, Random& random) {
   return p;
 }
 
+// A step of an engine: decodes of very different lengths, perhaps beside a piece of a prompt.
+AttentionProblem RandomStep(bool mla, Random& random) {
+  using enum DataType;
+  AttentionProblem p = {.kv_heads = mla ? 1 : random.Integer(1, 2),
+                        .dim = mla ? kMlaDim : Pick({64, 72, 80, 96, 128, 128, 256}, random),
+                        .type = mla ? kBf16 : Pick({kF16, kBf16, kBf16}, random),
+                        .causal = !OneIn(4, random),
+                        .parts = 0,
+                        .descales = OneIn(2, random),
+                        .page_size = Pick({1, 16, 16, 48, 64}, random),
+                        .block_table = !OneIn(3, random),
+                        .spare_tokens = Pick({0, 3}, random),
+                        .loose_bounds = OneIn(4, random)};
+  p.q_heads = p.kv_heads * Pick({1, 4, 6, 16}, random);
+  p.requests = {{random.Integer(1, 2), random.Integer(600, mla ? 900 : 2000)}};
+  for (int64_t more = random.Integer(0, 5); more > 0; --more)
+    p.requests.push_back({random.Integer(0, 2), random.Integer(0, 200)});
+  if (OneIn(3, random)) p.requests.push_back({160 / p.q_heads, random.Integer(50, 300)});
+  if (OneIn(2, random)) p.kv_type = Pick({kF8E4M3, kF8E4M3Fnuz}, random);
+  if (p.kv_type && OneIn(2, random)) p.type = *p.kv_type;
+  if (mla) return p;
+  if (OneIn(3, random)) p.window_left = random.Integer(0, 900);
+  if (OneIn(3, random)) p.window_right = random.Integer(0, 40);
+  if (OneIn(3, random)) p.soft_cap = Real(1, 60, random);
+  p.alibi_slopes = OneIn(3, random);
+  p.sinks = OneIn(3, random);
+  if (OneIn(5, random)) p.output = Pick({kF8E4M3, kF8E4M3Fnuz}, random);
+  return p;
+}
+
+Case RandomCase(std::string name, int count, const std::function<AttentionProblem(Random&)>& draw) {
+  return {std::move(name), Tier::kBounded, [=](Trial& trial) {
+            Problems problems(count);
+            for (AttentionProblem& problem : problems) problem = draw(trial.random);
+            return ApplyToEach<AttentionProblem>(CallEveryKernel, problems, trial);
+          }};
+}
+
 }  // namespace
 
 Case RandomMixes(std::string name, bool is_mha, int count) {
-  return {std::move(name), Tier::kBounded, [=](Trial& trial) {
-            Problems problems(count);
-            for (AttentionProblem& problem : problems)
-              problem = RandomProblem(is_mha, trial.random);
-            return ApplyToEach<AttentionProblem>(CallEveryKernel, problems, trial);
-          }};
+  return RandomCase(std::move(name), count,
+                    [=](Random& random) { return RandomProblem(is_mha, random); });
+}
+
+Case RandomSteps(std::string name, bool is_mla, int count) {
+  return RandomCase(std::move(name), count,
+                    [=](Random& random) { return RandomStep(is_mla, random); });
 }
 
 }  // namespace lockstep::conformance::attention

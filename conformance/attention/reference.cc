@@ -70,6 +70,7 @@ struct Logit {
 bool Sees(const AttentionQuery& query, int64_t key, const KvHead& head, const AttentionProblem& p) {
   const int64_t position = query.index + head.length - query.request_queries;
   if (p.window_left >= 0 && position - key > p.window_left) return false;
+  if (p.window_right >= 0 && key - position > p.window_right) return false;
   if (query.mask.empty()) return !p.causal || key <= position;
   const int64_t bit = query.index * head.length + key;
   return (query.mask[bit / 8] >> bit % 8 & 1) != 0;
@@ -77,18 +78,20 @@ bool Sees(const AttentionQuery& query, int64_t key, const KvHead& head, const At
 
 Logit LogitOf(const AttentionQuery& query, int64_t key, const KvHead& head,
               const AttentionProblem& p) {
-  const double scale = p.SmScale() * p.q_scale * p.k_scale;
+  const double scale = p.SmScale() * p.q_scale * p.k_scale * head.descale;
   const auto dot = [&](const std::vector<double>& channels, const std::vector<double>& keys) {
     return Dot(channels.data(), &keys[key * head.d_qk], head.d_qk);
   };
   const double bias = query.alibi_slope * static_cast<double>(key - query.index);
+  const int64_t position = query.index + head.length - query.request_queries;
+  const double penalty = query.given_slope * static_cast<double>(std::abs(key - position));
   const auto finish = [&](double sum) {
     const double logit = scale * sum + bias;
-    return p.soft_cap > 0 ? p.soft_cap * std::tanh(logit / p.soft_cap) : logit;
+    return (p.soft_cap > 0 ? p.soft_cap * std::tanh(logit / p.soft_cap) : logit) - penalty;
   };
   const DotProduct exact = dot(query.channels, head.keys);
   const double magnitude = std::max(1.0, std::abs(scale) * exact.magnitude);
-  const double added = std::abs(bias) + p.soft_cap;
+  const double added = std::abs(bias) + p.soft_cap + std::abs(penalty);
   const double value = finish(exact.sum);
   Logit logit = {key, value, value,
                  kF32Step * ((head.d_qk + kStepsAfterDot) * magnitude + kStepsAfterDot * added),
@@ -208,7 +211,7 @@ AttentionRow Attend(const AttentionQuery& query, const KvHead& head,
     AddWeighted(weight, &head.values[logit.key * head.d_v], row);
   }
   row.lse = largest + std::log(total);
-  if (with_model) RunModel(logits, head, sink, problem.type, row);
+  if (with_model) RunModel(logits, head, sink, problem.ComputeType(), row);
   if (logits.empty()) return row;
   row.weight_norm = std::sqrt(row.weight_norm) / total;
   for (double& sum : row.output) sum /= total;

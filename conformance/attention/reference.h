@@ -34,6 +34,7 @@ struct KvHead {
   std::vector<double> keys;    // [length, d_qk]
   std::vector<double> values;  // [length, d_v]
   RoundedChannels rounded_keys;
+  double descale = 1;  // Of the scores.
 };
 
 // One query of one head.
@@ -45,6 +46,7 @@ struct AttentionQuery {
   double alibi_slope = 0;
   std::optional<double> sink;
   RoundedChannels rounded;
+  double given_slope = 0;
 };
 
 struct AttentionRow {

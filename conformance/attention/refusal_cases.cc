@@ -91,8 +91,8 @@ Mistakes<Args> SharedMistakes() {
 Mistakes<PrefillArgs> PrefillMistakes() {
   using Args = PrefillArgs;
   Mistakes<Args> mistakes = {
-      {"head_dim = 104", [](Args& a) { a.head_dim = 104; }, kUnimplemented},
-      {"head_dim = 192", [](Args& a) { a.head_dim = 192; }, kUnimplemented},
+      {"head_dim = 100", [](Args& a) { a.head_dim = 100; }, kUnimplemented},
+      {"head_dim = 264", [](Args& a) { a.head_dim = 264; }, kUnimplemented},
       {"head_dim = -64", [](Args& a) { a.head_dim = -64; }},
       {"total_q = -1", [](Args& a) { a.total_q = -1; }},
       {"total_kv = 4294967298", [](Args& a) { a.total_kv = kHuge; }},
@@ -124,6 +124,37 @@ Mistakes<PrefillArgs> PageMistakes() {
   };
 }
 
+template <typename Args>
+Mistakes<Args> BlockTableMistakes() {
+  return {
+      {"block_table.page_size = 0", [](Args& a) { a.block_table->page_size = 0; }},
+      {"block_table.pages = -1", [](Args& a) { a.block_table->pages = -1; }},
+      {"block_table.width = 4294967298", [](Args& a) { a.block_table->width = kHuge; }},
+      {"block_table.row_stride = 1", [](Args& a) { a.block_table->row_stride = 1; }},
+      {"block_table.entries is null", [](Args& a) { a.block_table->entries = nullptr; }},
+      {"block_table.kv_lens is null", [](Args& a) { a.block_table->kv_lens = nullptr; }},
+      {"takes the place of kv_indptr", [](Args& a) { a.kv_indptr = a.qo_indptr; }},
+      {"takes the place of page_table", [](Args& a) { a.page_table = PageTable(); }},
+      {"qo_indptr is null", [](Args& a) { a.qo_indptr = nullptr; }},
+  };
+}
+
+Mistakes<MlaArgs> MlaMistakes() {
+  using Args = MlaArgs;
+  return {
+      {"q_heads = 0", [](Args& a) { a.q_heads = 0; }},
+      {"qk_dim = 512", [](Args& a) { a.qk_dim = 512; }, kUnimplemented},
+      {"v_dim = 576", [](Args& a) { a.v_dim = 576; }, kUnimplemented},
+      {"q_type f16", [](Args& a) { a.q_type = DataType::kF16; }},
+      {"q_type e4m3", [](Args& a) { a.q_type = DataType::kF8E4M3; }},
+      {"kv_type f16", [](Args& a) { a.kv_type = DataType::kF16; }},
+      {"output_type e4m3", [](Args& a) { a.output_type = DataType::kF8E4M3; }},
+      {"neither block_table nor page_table", [](Args& a) { a.block_table.reset(); }},
+      {"kv.token_stride = -1", [](Args& a) { a.kv.token_stride = -1; }},
+      {"sm_scale", [](Args& a) { a.sm_scale = NAN; }},
+  };
+}
+
 Mistakes<PrefillArgs> SingleRequestMistakes() {
   using Args = PrefillArgs;
   return {
@@ -141,7 +172,7 @@ Mistakes<MhaArgs> PackedMistakes() {
       {"batch = -1", [](Args& a) { a.batch = -1; }},
       {"q_len = -1", [](Args& a) { a.q_len = -1; }},
       {"kv_len = 4294967298", [](Args& a) { a.kv_len = kHuge; }},
-      {"input_type f16", [](Args& a) { a.input_type = DataType::kF16; }},
+      {"input_type f32", [](Args& a) { a.input_type = DataType::kF32; }},
       {"total_q = -1", [](Args& a) { a.packed->total_q = -1; }},
       {"total_kv = 4294967298", [](Args& a) { a.packed->total_kv = kHuge; }},
       {"cu_seqlens_q is null", [](Args& a) { a.packed->cu_seqlens_q = nullptr; }},
@@ -220,6 +251,25 @@ std::vector<BadArray<Args>> BadIndptrs(const int32_t*& (*queries)(Args&), const 
           {keys, {0, 21, 30, 39}, kv_name + "[1]"}};
 }
 
+// With 2, 3 and 2 pages of 8, in a pool of 8.
+template <typename Args>
+std::vector<Case> BlockTableRefusals(AttentionProblem batch) {
+  using Field = const int32_t*&;
+  batch.custom_mask = false;
+  batch.page_size = 8;
+  batch.block_table = true;
+  const auto entries = +[](Args& a) -> Field { return a.block_table->entries; };
+  const auto lengths = +[](Args& a) -> Field { return a.block_table->kv_lens; };
+  return {
+      MakeCase("bad_arguments/block_table", Refuse(BlockTableMistakes<Args>()), {batch}),
+      MakeCase("bad_indices/block_table",
+               RefuseArrays<Args>({{entries, {1, 2, 9, 3, 4, -1, 6, 7, 9}, "entries[1, 2] = -1"},
+                                   {entries, {1, 2, 9, 3, 4, 5, 8, 7, 9}, "entries[2, 0] = 8"},
+                                   {lengths, {10, -1, 9}, "kv_lens[1] = -1"},
+                                   {lengths, {10, 20, 21}, "kv_lens[2] = 21"}}),
+               {batch})};
+}
+
 template <typename Args>
 std::vector<Case> SharedRefusals(const AttentionProblem& batch) {
   return {MakeCase("bad_arguments/fields", Refuse(SharedMistakes<Args>()), {batch}),
@@ -264,6 +314,17 @@ std::vector<Case> PrefillRefusals() {
                                            {masks, {0, 4, 17, 21}, "custom_mask.indptr[3] = 21"},
                                            {masks, {-4, 4, 17, 20}, "custom_mask.indptr[0] = -4"}}),
                 {ragged})});
+  std::ranges::copy(BlockTableRefusals<PrefillArgs>(ragged), std::back_inserter(cases));
+  return cases;
+}
+
+std::vector<Case> MlaRefusals() {
+  AttentionProblem batch = Batch(kMlaDim);
+  batch.kv_heads = 1;
+  std::vector<Case> cases = BlockTableRefusals<MlaArgs>(batch);
+  cases.push_back(
+      MakeCase("bad_arguments/fields", Refuse(MlaMistakes()),
+               {{.requests = {{1, 9}}, .dim = kMlaDim, .page_size = 8, .block_table = true}}));
   return cases;
 }
 

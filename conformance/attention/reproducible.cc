@@ -106,7 +106,7 @@ class RequestReference {
     for (int64_t head = 0; head < p_.kv_heads; ++head) {
       for (int64_t j = 0; j < lengths_.keys; ++j) {
         keys_[head].push_back(VectorOf(in_.k, first_key + j, head));
-        values_[head].push_back(VectorOf(in_.v, first_key + j, head));
+        values_[head].push_back(VectorOf(p_.IsMla() ? in_.k : in_.v, first_key + j, head));
         if (p_.rope) Rotate(*p_.rope, p_.hidden_keys + j + offset, keys_[head].back());
       }
     }
@@ -120,8 +120,11 @@ class RequestReference {
     const float new_max = std::fmax(softmax.row_max, sink);
     const float rescale = Exp2(softmax.row_max - new_max);
     const float row_sum = std::fma(SumAsTree(softmax.row_sums), rescale, Exp2(sink - new_max));
-    const float factor = static_cast<float>(p_.v_scale) * rescale / row_sum;
-    for (const float acc : softmax.acc_o) o.push_back(row_sum == 0 ? 0 : acc * factor);
+    const float scale =
+        static_cast<float>(p_.v_scale) * Descaling(kOfV, head) / Descaling(kOfO, head);
+    const float factor = scale * rescale / row_sum;
+    for (const float acc : softmax.acc_o)
+      o.push_back(p_.Saturated(row_sum == 0 ? 0 : acc * factor));
     lse.push_back((new_max + Log2(row_sum) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
   }
 
@@ -131,6 +134,10 @@ class RequestReference {
   }
   int64_t AlibiOrigin(int64_t i) const { return p_.soft_cap != 0 ? i : Diagonal(i); }
 
+  float Descaling(Descale which, int64_t head) const {
+    return in_.DescaleOf(which, static_cast<int64_t>(request_), head / (p_.q_heads / p_.kv_heads));
+  }
+
   float Slope(int64_t head) const {
     const auto n = static_cast<int64_t>(std::bit_floor<uint64_t>(p_.q_heads));
     const int64_t numerator = head < n ? -8 * (head + 1) : -4 * (2 * (head - n) + 1);
@@ -139,6 +146,7 @@ class RequestReference {
 
   bool Sees(int64_t i, int64_t key) const {
     if (p_.window_left >= 0 && Diagonal(i) - key > p_.window_left) return false;
+    if (p_.window_right >= 0 && key - Diagonal(i) > p_.window_right) return false;
     if (!p_.custom_mask) return !p_.causal || key <= Diagonal(i);
     const int64_t bit = i * lengths_.keys + key - p_.hidden_keys;
     return (in_.mask.bytes()[in_.mask_starts[request_] + bit / 8] >> bit % 8 & 1) != 0;
@@ -150,7 +158,8 @@ class RequestReference {
       Rotate(*p_.rope, in_.q_positions.empty() ? Diagonal(i) : in_.q_positions[first_query_ + i],
              q);
     const auto scale =
-        static_cast<float>(p_.SmScale() * (p_.q_scale * p_.k_scale) * std::numbers::log2e);
+        static_cast<float>(p_.SmScale() * (p_.q_scale * p_.k_scale) * std::numbers::log2e) *
+        Descaling(kOfQ, head) * Descaling(kOfK, head);
     const float cap = static_cast<float>(p_.soft_cap) * kLog2E;
     const int64_t kv_head = head / (p_.q_heads / p_.kv_heads);
 
@@ -163,6 +172,10 @@ class RequestReference {
       float logit = Dot(q, keys_[kv_head][j]) * scale;
       if (p_.alibi) logit = std::fma(Slope(head), static_cast<float>(key - AlibiOrigin(i)), logit);
       if (cap != 0) logit = cap * reproducible::Tanh(logit / cap);
+      if (p_.alibi_slopes) {
+        const float slope = static_cast<float>(in_.alibi_slopes.Get(head)) * kLog2E;
+        logit = std::fma(-slope, static_cast<float>(std::abs(key - Diagonal(i))), logit);
+      }
       block.push_back({key, logit, &values_[kv_head][j]});
     }
     softmax.Add(block);

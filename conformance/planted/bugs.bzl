@@ -11,12 +11,17 @@ def _kernel(operator, name, code_object):
     return struct(operator = operator, name = name, code_object = code_object)
 
 # The first three are those that the `longest` cases choose.
-KERNELS = {
-    "attention": _kernel("attention", "prefill_bf16_64_dense", "attention_64"),
+_KERNELS = {
+    "attention": _kernel("attention", "prefill_bf16_64_runs", "attention_64"),
     "gdn": _kernel("gdn", "gdn_fused_v64", "gdn"),
     "gemm": _kernel("gemm", "gemm_bf16_32x128_nt", "gemm_16_bit"),
     "pingpong": _kernel("attention", "prefill_bf16_128_dense", "attention_128"),
 }
+
+def kernels_of(chip):
+    """The kernels that get bugs, by a short name."""
+    paged = {"attention": _kernel("attention", "prefill_bf16_64_paged", "attention_64")}
+    return _KERNELS | (paged if chip == "gfx1250" else {})
 
 _ON_EVERY_CHIP = {
     "attention": {
@@ -35,8 +40,8 @@ _ON_EVERY_CHIP = {
         # Of the output alone: P is still rounded.
         "truncating_conversion": [(
             "common/ops/attention/kernel/wave.h",
-            "Chip::Narrow(value(2 * i), value(2 * i + 1))",
-            "BitCast<uint32_t>(value(2 * i)) >> 16 | (BitCast<uint32_t>(value(2 * i + 1)) & 0xFFFF0000)",
+            "Chip::Narrow(values[2 * i], values[2 * i + 1])",
+            "CutPair<kConfig.type>(Vector<float, 2>{values[2 * i], values[2 * i + 1]})",
         )],
         "lost_tail": [(
             "common/ops/attention/kernel/work.h",
@@ -149,7 +154,7 @@ _IN_THE_MAIN_LOOP = {
             )],
             "dropped_wait": [(
                 "gfx950/kernels/attention_kernel.h",
-                "if constexpr (!kConfig.IsGeneral()) WaitVmem<",
+                "if constexpr (!kConfig.Converts()) WaitVmem<",
                 "if constexpr (false) WaitVmem<",
             )],
         },
@@ -209,7 +214,7 @@ def bugs_of(chip):
       chip: Its name.
 
     Returns:
-      The edits, by the key of KERNELS and then by the bug's name. "no_bug" is the control.
+      The edits, by the key of kernels_of() and then by the bug's name. "no_bug" is the control.
     """
     bugs = {kernel: shared | _IN_THE_MAIN_LOOP[chip][kernel] for kernel, shared in _ON_EVERY_CHIP.items()}
     if chip == "gfx950":

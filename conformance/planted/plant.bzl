@@ -3,7 +3,7 @@
 load("@lockstep_device_toolchain//:toolchain.bzl", "CLANG", "LLD_DIRECTORY", "VERSION")
 load("//tools/build:chips.bzl", "CHIPS")
 load("//tools/build:code_object.bzl", "DeviceSourceInfo")
-load(":bugs.bzl", "KERNELS", "bugs_of")
+load(":bugs.bzl", "bugs_of", "kernels_of")
 
 visibility("private")
 
@@ -114,7 +114,7 @@ def planted_kernels(name):
                 _planted_kernel(
                     name = targets[-1],
                     edits = by_file,
-                    shipped = "//{}:{}_code_hsaco".format(chip, KERNELS[kernel].code_object),
-                    source = _source_of(chip, KERNELS[kernel]),
+                    shipped = "//{}:{}_code_hsaco".format(chip, kernels_of(chip)[kernel].code_object),
+                    source = _source_of(chip, kernels_of(chip)[kernel]),
                 )
     native.filegroup(name = name, srcs = targets)

@@ -33,6 +33,8 @@ Package ThroughLockstep(Arch arch) {
   package.merge_attention = MergeAttention;
   package.mha = Mha;
   package.query_mha = QueryMha;
+  package.mla = Mla;
+  package.query_mla = QueryMla;
   package.tile_copy = TileCopy;
   package.query_tile_copy = QueryTileCopy;
   package.gdn = Gdn;

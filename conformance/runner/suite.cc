@@ -50,7 +50,7 @@ std::vector<Operator> WithSharingCases(std::vector<Operator> operators) {
 const std::vector<Operator>& Operators() {
   static const std::vector<Operator> operators = WithSharingCases(
       {GemmOperator(), AsyncCopyOperator(), With(PrefillOperator(), ActivationCases()),
-       MhaOperator(), GdnScanOperator(), GdnOperator()});
+       MhaOperator(), MlaOperator(), GdnScanOperator(), GdnOperator()});
   return operators;
 }
 

@@ -111,6 +111,8 @@ Tensors DrawPrefill(Random& random) {
           As("custom_mask.indptr", Indices("mask_indptr", {0, 3, 43})),
           As("rope.q_positions", Input("q_positions", random.Integers(kI32, {kQueries}, 0, 99))),
           As("rope.kv_position_offsets", Indices("kv_position_offsets", {5, 9})),
+          Input("alibi_slopes", random.Uniforms(kF32, {kHeads}, 0, 1)),
+          Input("o_descale", random.Uniforms(kF32, {1, kHeads}, 1, 2)),
           Input("sinks", random.Normals(kF32, {kHeads})),
           Output("o", kBf16, {kQueries, kHeads, kDim}),
           Output("lse", kF32, {kQueries, kHeads, 1})};
@@ -149,6 +151,25 @@ Tensors DrawMha(Random& random) {
 }
 
 MhaArgs MhaAt(const Views& at) { return MhaArgsOf(TwoRequests(kMhaDim), at); }
+
+Tensors DrawMla(Random& random) {
+  const auto descale = [&](const char* name) {
+    return Input(name, random.Uniforms(kF32, {2, 1}, 1, 2));
+  };
+  return {Vectors("q", random, kQueries, kMlaDim),
+          As("kv", InGroups(3, Input("k", random.Normals(kBf16, {kTokens, 1, kMlaDim}, 0.125)))),
+          Indices("qo_indptr", {0, 3, kQueries}),
+          As("block_table.entries",
+             Input("block_table", Resized(IndexTensor(std::vector{2, -1, 0, 1}), {2, 2}))),
+          As("block_table.kv_lens", Indices("kv_lens", {kFirstLength, 40})),
+          descale("q_descale"),
+          descale("k_descale"),
+          descale("v_descale"),
+          Output("o", kBf16, {kQueries, kHeads, kMlaValueDim}),
+          Output("lse", kF32, {kQueries, kHeads, 1})};
+}
+
+MlaArgs MlaAt(const Views& at) { return MlaArgsOf(TwoRequests(kMlaDim), at); }
 
 Tensors WithGdnOperands(Random& random, Tensors operands) {
   operands.insert(operands.end(),
@@ -213,6 +234,8 @@ const std::vector<Sample>& Samples() {
       {"prefill", "merge", DrawMerge, Enqueue<&P::merge_attention, MergeAt>},
       {"mha", "mha", DrawMha, Enqueue<&P::mha, MhaAt>, "split.workspace",
        Query<&P::query_mha, MhaAt>},
+      {"mla", "mla", DrawMla, Enqueue<&P::mla, MlaAt>, "split.workspace",
+       Query<&P::query_mla, MlaAt>},
       {"gdn", "gdn", DrawGdn, Enqueue<&P::gdn, GdnAt>, "workspace", Query<&P::query_gdn, GdnAt>},
       {"gdn_fwd_h", "scan", DrawScan, Enqueue<&P::gdn_scan, ScanAt>}};
   return samples;

@@ -10,6 +10,7 @@
 #include LOCKSTEP_CHIP_FILE(attention_128_code.h)
 #include LOCKSTEP_CHIP_FILE(attention_192_code.h)
 #include LOCKSTEP_CHIP_FILE(attention_256_code.h)
+#include LOCKSTEP_CHIP_FILE(attention_576_code.h)
 #include LOCKSTEP_CHIP_FILE(gdn_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_16_bit_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_block_scaled_code.h)
@@ -37,9 +38,9 @@ const bool kLinked = [] {
       .attention_dispatcher = GetAttentionDispatcher,
       .gdn_dispatcher = GetGdnDispatcher,
       .code_objects = {Attention64Code(), Attention128Code(), Attention192Code(),
-                       Attention256Code(), GdnCode(), Gemm16BitCode(), GemmBlockScaledCode(),
-                       GemmNarrowCode(), ReproducibleAttentionCode(), ReproducibleGdnCode(),
-                       ReproducibleGemmCode(), TileCopyCode()},
+                       Attention256Code(), Attention576Code(), GdnCode(), Gemm16BitCode(),
+                       GemmBlockScaledCode(), GemmNarrowCode(), ReproducibleAttentionCode(),
+                       ReproducibleGdnCode(), ReproducibleGemmCode(), TileCopyCode()},
       .copy_code = TestCode(),
       .copies = kCopyMethods,
       .has_transposing_copy = kHasTransposingCopy};

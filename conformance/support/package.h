@@ -10,6 +10,7 @@
 #include "common/gdn.h"
 #include "common/gemm.h"
 #include "common/mha.h"
+#include "common/mla.h"
 #include "common/prefill.h"
 #include "common/runtime/arch.h"
 #include "common/runtime/entry_points.h"

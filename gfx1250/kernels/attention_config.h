@@ -12,13 +12,15 @@ namespace lockstep::gfx1250 {
 // of two, so it fills a row of 192 channels up with zeros.
 constexpr TileLayout KeyStage(const AttentionConfig& config) {
   return {.rows = config.tile.stage_keys,
-          .row_bytes = config.qk_dim == 192 ? 512 : config.qk_dim * 2,
+          .row_bytes = config.qk_dim == 192 ? 512 : config.RowBytes(KvSide::kKeys),
           .pad_bytes = 16};
 }
 
 // Sixteen lanes of a transposing read take 32 bytes from each of eight rows.
 constexpr TileLayout ValueStage(const AttentionConfig& config) {
-  return {.rows = config.tile.stage_keys, .row_bytes = config.v_dim * 2, .pad_bytes = 32};
+  return {.rows = config.tile.stage_keys,
+          .row_bytes = config.RowBytes(KvSide::kValues),
+          .pad_bytes = 32};
 }
 
 // The keys of a block are read two blocks before its values.
@@ -26,10 +28,10 @@ constexpr int StagesRead(const AttentionConfig& config) { return 1 + 2 / config.
 
 // Asynchronous copies land in two more slots, or three if a stage is too short to cover half the
 // latency. A wave can have only three tensor copies in flight, so that is for the dense loader.
-// A general loader needs one slot: it waits in registers.
+// A loader that converts needs one slot: it waits in registers.
 constexpr int AttentionSlots(const AttentionConfig& config) {
   const bool is_deep = config.StageBlocks() == 1 && config.loader == KvLoader::kDense;
-  return StagesRead(config) + (config.IsGeneral() ? 1 : is_deep ? 3 : 2);
+  return StagesRead(config) + (config.Converts() ? 1 : is_deep ? 3 : 2);
 }
 
 constexpr int AttentionSlotBytes(const AttentionConfig& config) {
@@ -46,6 +48,7 @@ constexpr int DenseCopies(const AttentionConfig& config) {
 // The most that one wave has in flight. No row of V is longer than one of K.
 constexpr int TensorRequestsInFlight(const AttentionConfig& config) {
   const int row_bytes = KeyStage(config).row_bytes;
+  if (config.Converts()) return 0;
   if (config.loader == KvLoader::kRuns) {
     return kTensorCopiesInFlight * TensorRequests(config.WaveKeys(), row_bytes);
   }
@@ -60,46 +63,85 @@ constexpr int AttentionLdsBytes(const AttentionConfig& config) {
              LdsForTensorRequests(TensorRequestsInFlight(config)));
 }
 
-// With fewer than 64 rows a wave, LDS can barely feed the matrix unit.
+// Two waves on a SIMD fill each other's gaps, which gains more than 64 rows a wave save in LDS
+// reads. So that tile is for widths at which a compute unit holds as many of it as of the other.
 inline constexpr AttentionTiling kWideTile = {
-    .waves = 4, .wave_rows = 64, .stage_keys = 64, .percent_of_peak = 80};
-inline constexpr AttentionTiling kNarrowTile = {
-    .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 66};
-// With two copies a stage, one workgroup has too few bytes in flight for a call that only streams.
-inline constexpr AttentionTiling kNarrowRunsTile = {
-    .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 66, .streams_per_unit = 2};
+    .waves = 4, .wave_rows = 64, .stage_keys = 64, .percent_of_peak = 76, .start_keys = 400};
+inline constexpr AttentionTiling kNarrowTile = {.waves = 4,
+                                                .wave_rows = 32,
+                                                .stage_keys = 64,
+                                                .percent_of_peak = 62,
+                                                .start_keys = 250,
+                                                .streams_per_unit = 2};
+// Eight waves share the widening of an fp8 cache.
+inline constexpr AttentionTiling kEightWaveTile = {
+    .waves = 8, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 70, .start_keys = 400};
 inline constexpr AttentionTiling kShortStageTile = {
-    .waves = 4, .wave_rows = 32, .stage_keys = 32, .percent_of_peak = 66};
+    .waves = 4, .wave_rows = 32, .stage_keys = 32, .percent_of_peak = 62, .start_keys = 250};
+
+// A compute unit should have at least 64 KiB in flight.
+constexpr AttentionTiling StreamingTile(int blocks, int per_unit = 4) {
+  return {.waves = 1,
+          .wave_rows = 16,
+          .stage_keys = blocks * kBlockKeys,
+          .streams_per_unit = per_unit,
+          .streams = true};
+}
+
+constexpr AttentionTiling LatentTile(int rows, int per_unit) {
+  return {.waves = 4,
+          .wave_rows = rows,
+          .stage_keys = 32,
+          .streams_per_unit = per_unit,
+          .waves_per_simd = per_unit};
+}
 
 inline constexpr AttentionCosts kAttentionCosts = {.xcds = kXcds,
-                                                   .tile_start_keys = 96,
-                                                   .part_keys_per_row = 2,
-                                                   .merge_launch_keys = 128,
+                                                   .merge_keys = 1500,
                                                    .least_part_keys = 256,
-                                                   .tiles_to_balance = 4};
+                                                   .tiles_to_balance = 4,
+                                                   .wave_size = kWaveSize};
 
 }  // namespace lockstep::gfx1250
 
-#define LOCKSTEP_ATTENTION_64_KERNELS(X)                    \
-  LOCKSTEP_PREFILL_KERNELS(X, 64, dense, kDense, kWideTile) \
-  LOCKSTEP_PREFILL_KERNELS(X, 64, runs, kRuns, kWideTile)   \
-  LOCKSTEP_PREFILL_KERNELS(X, 64, paged, kPaged, kWideTile) \
-  LOCKSTEP_PREFILL_KERNELS(X, 64, general, kGeneral, kNarrowTile)
+#define LOCKSTEP_ATTENTION_64_KERNELS(X)                                                \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, decode, kRuns, StreamingTile(2))                      \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 64, fp8_decode, kRuns, StreamingTile(2, 8), kChipFp8) \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, runs, kRuns, kWideTile)                               \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, paged, kPaged, kNarrowTile)                           \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 64, fp8, kRuns, kNarrowTile, kChipFp8)                \
+  LOCKSTEP_PREFILL_KERNELS(X, 64, general, kGeneral, kShortStageTile)
 
-#define LOCKSTEP_ATTENTION_128_KERNELS(X)                          \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, dense, kDense, kWideTile)       \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, runs, kRuns, kWideTile)         \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kWideTile)       \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, narrow, kRuns, kNarrowRunsTile) \
-  LOCKSTEP_PREFILL_KERNELS(X, 128, general, kGeneral, kNarrowTile)
+#define LOCKSTEP_ATTENTION_128_KERNELS(X)                                                 \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, decode, kRuns, StreamingTile(2))                       \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, fp8_decode, kRuns, StreamingTile(1, 8), kChipFp8)      \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, runs, kRuns, kNarrowTile)                              \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, kNarrowTile)                            \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, cap, kRuns, WithCap(kNarrowTile))                  \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, fp8, kRuns, kEightWaveTile, kChipFp8)              \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, fp8_paged, kPaged, kEightWaveTile, kChipFp8)       \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, fp8_qk, kRuns, kEightWaveTile, kChipFp8, kChipFp8) \
+  LOCKSTEP_ATTENTION_KERNEL(X, prefill_bf16_80_runs, Bf16, 96, 80, kRuns, kNarrowTile)    \
+  LOCKSTEP_PREFILL_KERNELS(X, 96, runs, kRuns, kNarrowTile)                               \
+  LOCKSTEP_PREFILL_KERNELS(X, 128, general, kGeneral, kShortStageTile)
 
-#define LOCKSTEP_ATTENTION_192_KERNELS(X)             \
-  LOCKSTEP_MHA_KERNEL(X, dense, kDense, kWideTile)    \
-  LOCKSTEP_MHA_KERNEL(X, narrow, kDense, kNarrowTile) \
-  LOCKSTEP_MHA_KERNEL(X, general, kGeneral, kNarrowTile)
+#define LOCKSTEP_ATTENTION_192_KERNELS(X)                                            \
+  LOCKSTEP_MHA_KERNELS(X, dense, kDense, kWideTile)                                  \
+  LOCKSTEP_ATTENTION_KERNEL(X, mha_bf16_narrow, Bf16, 192, 128, kDense, kNarrowTile) \
+  LOCKSTEP_MHA_KERNELS(X, general, kGeneral, kNarrowTile)
 
-#define LOCKSTEP_ATTENTION_256_KERNELS(X)                          \
-  LOCKSTEP_PREFILL_KERNELS(X, 256, dense, kDense, kShortStageTile) \
-  LOCKSTEP_PREFILL_KERNELS(X, 256, runs, kRuns, kShortStageTile)   \
-  LOCKSTEP_PREFILL_KERNELS(X, 256, paged, kPaged, kShortStageTile) \
+#define LOCKSTEP_ATTENTION_256_KERNELS(X)                                             \
+  LOCKSTEP_PREFILL_KERNELS(X, 256, decode, kRuns, StreamingTile(1))                   \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 256, fp8_decode, kRuns, StreamingTile(1), kChipFp8) \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 256, dense, kDense, kShortStageTile)                \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 256, runs, kRuns, kShortStageTile)                  \
+  LOCKSTEP_PREFILL_KERNELS(X, 256, paged, kPaged, kShortStageTile)                    \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 256, fp8, kRuns, kShortStageTile, kChipFp8)         \
   LOCKSTEP_PREFILL_KERNELS(X, 256, general, kGeneral, kShortStageTile)
+
+#define LOCKSTEP_ATTENTION_576_KERNELS(X)                       \
+  LOCKSTEP_MLA_KERNEL(X, bf16, LatentTile(16, 2), kBf16)        \
+  LOCKSTEP_MLA_KERNEL(X, bf16_wide, LatentTile(32, 2), kBf16)   \
+  LOCKSTEP_MLA_KERNEL(X, e4m3, LatentTile(16, 3), kF8E4M3)      \
+  LOCKSTEP_MLA_KERNEL(X, e4m3_wide, LatentTile(32, 2), kF8E4M3) \
+  LOCKSTEP_MLA_KERNEL(X, e4m3fnuz, LatentTile(16, 2), kF8E4M3Fnuz)

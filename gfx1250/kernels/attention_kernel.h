@@ -11,32 +11,20 @@
 #include "common/device/builtins.h"
 #include "common/device/interleave.h"
 #include "common/device/layout.h"
-#include "common/device/number_formats.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/careful.h"
+#include "common/ops/attention/kernel/find_work.h"
+#include "common/ops/attention/kernel/latent.h"
+#include "common/ops/attention/kernel/stream.h"
 #include "common/ops/attention/kernel/wave.h"
 #include "common/ops/attention/kernel/work.h"
 #include "gfx1250/kernels/attention_config.h"
 #include "gfx1250/kernels/attention_loaders.h"
+#include "gfx1250/kernels/attention_ops.h"
 #include "gfx1250/kernels/chip.h"
 #include "gfx1250/kernels/isa.h"
 
 namespace lockstep::gfx1250 {
-
-template <DataType kType>
-struct SoftmaxOps {
-  static constexpr bool kPackedMath = true;
-  static LOCKSTEP_DEVICE auto BothLanes(float value) { return PairAcrossHalves(value); }
-  static LOCKSTEP_DEVICE bool Any(bool condition) { return AnyLane(condition); }
-  static LOCKSTEP_DEVICE uint32_t Narrow(float low, float high) {
-    return NarrowPair<kType>(low, high);
-  }
-};
-
-struct OutputOrder {
-  static constexpr int Channel(int run, int group) { return 16 * run + 8 * group; }
-  static constexpr int Value(int run, int i) { return 8 * run + i; }
-};
 
 // Fills the ring. A stage takes Signal(), WaitBarrier(), each op of Fill(), and Advance().
 template <AttentionConfig kConfig>
@@ -99,14 +87,14 @@ class KvRing {
 template <AttentionConfig kConfig>
 class AttentionLoop {
   using Mma = Wmma<kConfig.type>;
-  using Wave = AttentionWave<kConfig, Mma, SoftmaxOps<kConfig.type>>;
+  using Wave = AttentionWave<kConfig, Mma, AttentionOps<kConfig.type>>;
   using Softmax = Wave::Softmax;
   using Ring = KvRing<kConfig>;
   static constexpr TileLayout kKeys = KeyStage(kConfig);
   static constexpr TileLayout kValues = ValueStage(kConfig);
 
-  // A fragment is 32 channels of 16 keys for QK, or 16 channels of 32 keys for PV, in two reads.
-  static constexpr int kKeyFragments = kConfig.qk_dim / 16;
+  // A fragment is 64 bytes of 16 keys for QK, or 16 channels of 32 keys for PV, in two reads.
+  static constexpr int kKeyFragments = Wave::kChunks;
   static constexpr int kValueFragments = kConfig.v_dim / 16;
   static constexpr int kQkMmas = Wave::kRows * kKeyFragments;
   static constexpr int kPvMmas = Wave::kRows * kValueFragments;
@@ -116,8 +104,7 @@ class AttentionLoop {
   LOCKSTEP_DEVICE AttentionLoop(Wave& wave, LdsAddress ring) : wave_(wave) {
     const int lane = LaneId<kWaveSize>();
     key_address_ = Opaque(ring + kKeys.Offset({lane % 16, lane / 16 * kChunkBytes}));
-    value_address_ = Opaque(ring + kKeys.Bytes() +
-                            kValues.Offset({lane / 16 * 8 + lane % 8, lane / 8 % 2 * kChunkBytes}));
+    value_address_ = Opaque(ring + kKeys.Bytes() + kValues.Offset(TransposingSource(lane)));
   }
 
   // Runs QK of block 0, and reads the keys of block 1.
@@ -126,7 +113,7 @@ class AttentionLoop {
     Unroll<kQkMmas>([&](int i) { Multiply(1, i); });
     if (FirstKeyOf(1) == 0) NextSlot(key_slot_, key_address_);
     Unroll<2 * kKeyFragments>([&](int i) { ReadKeys(1, i); });
-    if constexpr (!kConfig.IsGeneral()) wave_.UpdateRowMaxes(0);
+    if constexpr (!kConfig.IsGeneral()) wave_.TakePairs(0);
   }
 
   // The step of block j. Only a stage's first has the barrier and the copies.
@@ -143,7 +130,8 @@ class AttentionLoop {
     constexpr bool kEndsStage = (kParity + 1) % kConfig.StageBlocks() == 0;
     constexpr int kRowPairs = Softmax::kPairs / Wave::kRows;
     // P of 16 rows is due when their PV starts, and their row maxes follow their QK.
-    constexpr Window kExp = {0, kMmas - kValueFragments, Softmax::kExpOps};
+    constexpr int kFirstRowsDue = (kQkMmas * Softmax::kExpOps - 1) / Softmax::LastExpOp(kRowPairs);
+    constexpr Window kExp = {0, Min(kMmas - kValueFragments, kFirstRowsDue), Softmax::kExpOps};
     constexpr Window kRowSum = {kExp.GapOf(Softmax::LastExpOp(1)), kMmas, Softmax::kPairs};
     constexpr Window kRowMax = {kKeyFragments + 2, kMmas,
                                 kConfig.IsGeneral() ? 0 : Softmax::kPairs};
@@ -167,7 +155,7 @@ class AttentionLoop {
         Spread<kMmas - 2, kMmas, kEndsStage>([&](int) { NextSlot(value_slot_, value_address_); }),
         Spread<kExp>([&](int i) { softmax.Exp(wave_.scores[kParity], i); }),
         Spread<kRowSum>([&](int i) { softmax.UpdateRowSum(i); }),
-        Spread<kRowMax>([&](int i) { softmax.UpdateRowMax(wave_.scores[1 - kParity], i); }));
+        Spread<kRowMax>([&](int i) { wave_.TakePair(1 - kParity, i); }));
     if (kEndsStage) ring.Advance();
   }
 
@@ -197,12 +185,10 @@ class AttentionLoop {
     if (i < kQkMmas) {
       const int row = i / kKeyFragments;
       const int fragment = i % kKeyFragments;
-      Words<32> queries;
-      Unroll<2>(
-          [&](int half) { SetPart(queries, half, wave_.queries[row][fragment / 2 * 2 + half]); });
       auto& scores = wave_.scores[1 - parity].tiles[row][fragment % 2];
-      scores = Mma::Multiply(keys_[fragment], queries,
-                             fragment < 2 ? typename Mma::Accumulator{} : scores);
+      scores =
+          Wave::QkMma::Multiply(keys_[fragment], OperandOf<32>(wave_.queries[row], fragment / 2),
+                                fragment < 2 ? typename Mma::Accumulator{} : scores);
     } else {
       const int row = (i - kQkMmas) / kValueFragments;
       const int fragment = (i - kQkMmas) % kValueFragments;
@@ -224,10 +210,10 @@ template <AttentionConfig kConfig>
 LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   static_assert(AttentionLdsBytes(kConfig) <= kLdsBytes);
   using Ring = KvRing<kConfig>;
-  const AttentionWork work = FindAttentionWork<kConfig.Rows(), kWaveSize, kXcds>(params);
+  const AttentionWork work = FindAttentionWork<kConfig, kWaveSize, kXcds>(params);
   if (work.IsSpare()) return;
   const LdsAddress lds = AllocateLds<AttentionLdsBytes(kConfig)>();
-  AttentionWave<kConfig, Wmma<kConfig.type>, SoftmaxOps<kConfig.type>> wave(params, work);
+  AttentionWave<kConfig, Wmma<kConfig.type>, AttentionOps<kConfig.type>> wave(params, work);
 
   if (work.Iterations() > 0) {
     Ring ring(params, work, lds);
@@ -252,6 +238,19 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
     ring.Drain();  // No copy may land after the workgroup has given up its LDS.
   }
   StoreOrRedo<OutputOrder>(wave, work);
+}
+
+template <AttentionConfig kConfig>
+  requires(kConfig.tile.streams)
+LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
+  StreamingWorkgroup<kConfig, Wmma<kConfig.type>, AttentionOps<kConfig.type>, kXcds>(params);
+}
+
+template <AttentionConfig kConfig>
+  requires(kConfig.IsLatent())
+LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
+  LatentWorkgroup<kConfig, Wmma<kConfig.type>, AttentionOps<kConfig.type>, LatentValues, kXcds>(
+      params);
 }
 
 }  // namespace lockstep::gfx1250

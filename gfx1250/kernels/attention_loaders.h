@@ -9,9 +9,11 @@
 #include "common/device/layout.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/kv_rows.h"
+#include "common/ops/attention/kernel/staged_rows.h"
 #include "common/ops/attention/kernel/work.h"
 #include "gfx1250/async_copy.h"
 #include "gfx1250/kernels/attention_config.h"
+#include "gfx1250/kernels/attention_ops.h"
 #include "gfx1250/kernels/chip.h"
 #include "gfx1250/kernels/isa.h"
 
@@ -34,7 +36,8 @@ struct Side {
   static constexpr TileLayout kLayout =
       kSide == KvSide::kKeys ? KeyStage(kConfig) : ValueStage(kConfig);
   static constexpr int kInSlot = kSide == KvSide::kKeys ? 0 : KeyStage(kConfig).Bytes();
-  static constexpr RowPlan kPlan = RowPlan::Of(kConfig, kSide, kWaveSize, 8);
+  static constexpr RowPlan kPlan = RowPlan::Of(kConfig, kSide, kWaveSize, 8)
+                                       .Alternating(kSide == KvSide::kKeys && kConfig.Converts());
 
   static LOCKSTEP_DEVICE int FirstDestination(int wave) {
     const int lane = FreshLaneId<kWaveSize>();
@@ -82,7 +85,7 @@ class DenseLoader {
     const int half = work.wave / 2;
     copy_ = TensorCopy::Of<kCopy>();
     copy_bytes_ = kCopy.Bytes();
-    view_ = DenseRows(HeadsOf(params, kSide), work, DimOf(kConfig, kSide) * 2)
+    view_ = DenseRows(HeadsOf(params, kSide), work, kConfig.RowBytes(kSide))
                 .From({half * kHalfKeys, 0});
     in_slot_ = Side<kConfig, kSide>::kInSlot + half * kCopies * kCopy.Bytes();
   }
@@ -193,7 +196,8 @@ class RunLoader {
     const GlobalView view =
         GlobalView::Of(PageZero(params_, work_, kSide) +
                            (page_ * heads.page_or_part + slot_in_page_ * heads.token),
-                       heads.token, rows, DimOf(kConfig, kSide) * 2);
+                       heads.token, rows,
+                       kConfig.IsTrimmed() ? 2 * params_.options.qk_dim : kConfig.RowBytes(kSide));
     IssueSpaced([&] {
       TensorCopy::Of<kShare>().Issue(view, slot + Place::kInSlot + work_.wave * kShare.Bytes());
     });
@@ -260,43 +264,48 @@ class PagedLoader {
 };
 
 template <AttentionConfig kConfig>
-class GeneralLoader {
- public:
-  static constexpr int kFills = 2;
+class ConvertingLoader {
+  template <KvSide kSide>
+  using Rows =
+      ConvertedRows<kConfig, kSide, Side<kConfig, kSide>::kPlan, AttentionOps<kConfig.type>>;
+  static constexpr int kKeyFills = Rows<KvSide::kKeys>::kOps;
 
-  LOCKSTEP_DEVICE GeneralLoader(const AttentionParams& params, const AttentionWork& work)
-      : keys_(params, work), values_(params, work), wave_(work.wave) {}
+ public:
+  static constexpr int kFills = kKeyFills + Rows<KvSide::kValues>::kOps;
+
+  LOCKSTEP_DEVICE ConvertingLoader(const AttentionParams& params, const AttentionWork& work)
+      : keys_(params, work),
+        values_(params, work),
+        destinations_{Side<kConfig, KvSide::kKeys>::FirstDestination(work.wave),
+                      Side<kConfig, KvSide::kValues>::FirstDestination(work.wave)} {}
 
   LOCKSTEP_DEVICE void Fill(int op, LdsAddress slot) {
-    op == 0 ? Write(keys_, slot) : Write(values_, slot);
+    op < kKeyFills ? FillSide<KvSide::kKeys>(keys_, op, slot)
+                   : FillSide<KvSide::kValues>(values_, op - kKeyFills, slot);
   }
-  static LOCKSTEP_DEVICE void Advance() {}
+
+  LOCKSTEP_DEVICE void Advance() {
+    keys_.Advance();
+    values_.Advance();
+  }
 
   // WaitLds() covers its writes.
   template <int kPending>
   static LOCKSTEP_DEVICE void Wait() {}
 
  private:
-  template <KvSide kSide, RowPlan kPlan = Side<kConfig, kSide>::kPlan>
-  using Rows = GeneralRows<kConfig, kSide, kPlan, DataType::kF8E4M3>;
-
-  template <KvSide kSide, RowPlan kPlan>
-  LOCKSTEP_DEVICE void Write(Rows<kSide, kPlan>& rows, LdsAddress slot) const {
+  template <KvSide kSide>
+  LOCKSTEP_DEVICE void FillSide(Rows<kSide>& rows, int op, LdsAddress slot) const {
     using Place = Side<kConfig, kSide>;
-    rows.Deliver([&](const auto& pieces) {
-      const LdsAddress first = slot + Place::FirstDestination(wave_);
-      Unroll<kPlan.Rows() * kPlan.Pieces()>([&](int i) {
-        const int row = i / kPlan.Pieces();
-        const int piece = i % kPlan.Pieces();
-        WriteLds(first + Place::kLayout.Offset({row, 2 * kPlan.Channel(0, piece)}),
-                 pieces[row][piece]);
-      });
+    const LdsAddress first = slot + destinations_[static_cast<int>(kSide)];
+    rows.Fill(op, [&](int row, int piece, auto operands) {
+      WriteLds(first + Place::kLayout.Offset({row, 2 * Place::kPlan.Channel(0, piece)}), operands);
     });
   }
 
   Rows<KvSide::kKeys> keys_;
   Rows<KvSide::kValues> values_;
-  int wave_;
+  int destinations_[2];
 };
 
 template <AttentionConfig kConfig>
@@ -304,8 +313,8 @@ using LoaderOf = std::conditional_t<
     kConfig.loader == KvLoader::kDense,
     std::conditional_t<(kConfig.qk_dim > kConfig.v_dim && kConfig.tile.wave_rows < 64),
                        LongKeyLoader<kConfig>, DenseLoader<kConfig>>,
-    std::conditional_t<
-        kConfig.loader == KvLoader::kRuns, RunLoader<kConfig>,
-        std::conditional_t<kConfig.IsGeneral(), GeneralLoader<kConfig>, PagedLoader<kConfig>>>>;
+    std::conditional_t<kConfig.Converts(), ConvertingLoader<kConfig>,
+                       std::conditional_t<kConfig.loader == KvLoader::kRuns, RunLoader<kConfig>,
+                                          PagedLoader<kConfig>>>>;
 
 }  // namespace lockstep::gfx1250

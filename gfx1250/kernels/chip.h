@@ -1,6 +1,7 @@
 // Facts about gfx1250 that host and device code share.
 #pragma once
 
+#include "common/data_type.h"
 #include "common/device/layout.h"
 
 namespace lockstep::gfx1250 {
@@ -8,6 +9,8 @@ namespace lockstep::gfx1250 {
 inline constexpr int kWaveSize = 32;
 inline constexpr int kLdsBytes = 320 * 1024;
 inline constexpr int kXcds = 8;
+// The e4m3 format that its instructions take.
+inline constexpr DataType kChipFp8 = DataType::kF8E4M3;
 
 // Tensor DMA is reported to deadlock when a pair of SIMDs has 256 requests of 256 bytes, so kernels
 // stay below that under the worst reading; see docs/internals/errata.md.

@@ -161,5 +161,5 @@ constexpr int LdsBytes(const GemmConfig& config) {
   ROW(X, mxfp4,          kF4E2M1x2,   16, 128, 1, kMx,    NT,     ,    , NT,  NT,  NT )
 #define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                         \
   ROW(X, block_e4m3,     kF8E4M3,     16, 128, 1, kBlock, NT,  NT,     , NT,  NT,  NT ) \
-  ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32,  1, kBlock,    ,    , NT,     ,    , NT )
+  ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32,  1, kBlock,    ,    ,    ,    , NT,  NT )
 // clang-format on

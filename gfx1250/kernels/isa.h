@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "common/data_type.h"
+#include "common/device/buffer.h"
 #include "common/device/builtins.h"
 #include "common/device/layout.h"
 #include "gfx1250/kernels/chip.h"
@@ -155,6 +156,24 @@ struct DeepWmma {
     return wide;
   }
 };
+
+// Widens codes of kChipFp8 to f16 or bf16, which is exact.
+template <DataType kType, int kCodes>
+LOCKSTEP_DEVICE Words<2 * kCodes> WidenFp8(Registers<kCodes> codes) {
+  Words<2 * kCodes> pairs;
+  constexpr uint32_t kUnscaled = 0x7F7F7F7F;
+  Unroll<CeilDiv(kCodes, 8)>([&](int i) {
+    const Words<8> eight = {codes[2 * i], codes[kCodes < 8 ? 0 : 2 * i + 1]};
+    auto wide =
+        kType == DataType::kF16
+            ? BitCast<Words<16>>(__builtin_amdgcn_cvt_scale_pk8_f16_fp8(eight, kUnscaled, 0))
+            : BitCast<Words<16>>(__builtin_amdgcn_cvt_scale_pk8_bf16_fp8(eight, kUnscaled, 0));
+    // The guide forbids the result to overlap the source, which LLVM would allow.
+    asm("" : "+v"(wide) : "v"(eight));
+    SetPart(pairs, i, Part<2 * Min(kCodes, 8)>(wide, 0));
+  });
+  return pairs;
+}
 
 // The rest moves values between lanes, all of which must be active.
 

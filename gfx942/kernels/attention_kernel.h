@@ -11,48 +11,21 @@
 #include "common/device/builtins.h"
 #include "common/device/interleave.h"
 #include "common/device/layout.h"
-#include "common/device/number_formats.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/careful.h"
+#include "common/ops/attention/kernel/find_work.h"
 #include "common/ops/attention/kernel/kv_rows.h"
+#include "common/ops/attention/kernel/latent.h"
+#include "common/ops/attention/kernel/stream.h"
 #include "common/ops/attention/kernel/wave.h"
 #include "common/ops/attention/kernel/work.h"
 #include "gfx942/kernels/attention_config.h"
 #include "gfx942/kernels/attention_loaders.h"
+#include "gfx942/kernels/attention_ops.h"
 #include "gfx942/kernels/chip.h"
 #include "gfx942/kernels/isa.h"
 
 namespace lockstep::gfx942 {
-
-template <DataType kType>
-struct SoftmaxOps {
-  static constexpr bool kPackedMath = false;
-  static LOCKSTEP_DEVICE auto BothLanes(float value) { return PairAcross<32>(value); }
-  static LOCKSTEP_DEVICE bool Any(bool condition) { return AnyLane(condition); }
-
-  // No NaN arises here that needs a check.
-  static LOCKSTEP_DEVICE uint32_t Narrow(float low, float high) {
-    if constexpr (kType == DataType::kF16) return NarrowPair<kType>(low, high);
-    return NarrowToBf16Unchecked(low, high);
-  }
-};
-
-// The kSpan channels that one lane transposed go to the same row of kSpan MFMAs. A lane gets runs
-// of four rows, and so of 4 * kSpan channels.
-template <int kSpan>
-struct OutputOrder {
-  static constexpr int Channel(int run, int group) {
-    return run / (2 * kSpan) * 32 * kSpan + (8 * RowRun(run) + 4 * group) * kSpan + Within(run, 0);
-  }
-  static constexpr int Value(int run, int i) {
-    const int tile = run / (2 * kSpan) * kSpan + Within(run, i) % kSpan;
-    return 16 * tile + 4 * RowRun(run) + Within(run, i) / kSpan;
-  }
-
- private:
-  static constexpr int RowRun(int run) { return run / (kSpan / 2) % 4; }
-  static constexpr int Within(int run, int i) { return run % (kSpan / 2) * 8 + i; }
-};
 
 // Fills the slots. During the step of parity p, it writes slot 1 - p from register set p.
 template <AttentionConfig kConfig>
@@ -124,18 +97,34 @@ class KvSlots {
 template <AttentionConfig kConfig>
 class AttentionLoop {
   using Mma = Mfma<kConfig.type, 32>;
-  using Wave = AttentionWave<kConfig, Mma, SoftmaxOps<kConfig.type>>;
+  using Wave = AttentionWave<kConfig, Mma, AttentionOps<kConfig.type>>;
   using Softmax = Wave::Softmax;
   using Slots = KvSlots<kConfig>;
   static constexpr TileLayout kKeys = KeyBlock(kConfig);
   static constexpr TileLayout kValues = ValueBlock(kConfig);
 
-  // Each read serves two MFMAs: the next 16 channels of the keys, or 8 keys of 64 channels.
-  static constexpr int kQkMmas = kConfig.qk_dim / 8;
+  // Each read serves two MFMAs: the next 32 bytes of the keys, or 8 keys of 64 channels.
+  static constexpr int kQkMmas = 2 * Wave::kChunks;
   static constexpr int kValueTiles = kConfig.v_dim / 32;
   static constexpr int kMmas = kQkMmas + 4 * kValueTiles;
   static constexpr int kReads = kMmas / 2;
   static constexpr int kAhead = 3;
+
+  // An MFMA of PV takes a quarter of the keys. An odd last tile takes two quarters in a row.
+  struct Pv {
+    int quarter;
+    int tile;
+  };
+  static constexpr int kPairedTiles = kValueTiles / 2 * 2;
+  static constexpr Pv PvAt(int i) {
+    const int first = i / (2 * kValueTiles) * 2;
+    i %= 2 * kValueTiles;
+    return i < 2 * kPairedTiles ? Pv{first + i / kPairedTiles, i % kPairedTiles}
+                                : Pv{first + i % 2, kPairedTiles};
+  }
+  static constexpr int FirstMmaOf(int quarter) {
+    return kQkMmas + quarter / 2 * 2 * kValueTiles + quarter % 2 * kPairedTiles;
+  }
 
  public:
   LOCKSTEP_DEVICE AttentionLoop(Wave& wave, LdsAddress lds) : wave_(wave) {
@@ -143,6 +132,8 @@ class AttentionLoop {
     const int key = lds + kKeys.Offset({lane % 32, lane / 32 * kChunkBytes});
     Unroll<4>([&](int i) { key_address_[i] = Opaque(kKeys.Advance(key, {0, 32 * i})); });
     value_address_ = Opaque(lds + kValues.Offset({lane / 32, lane % 32 * kChunkBytes}));
+    const int channel = 32 * kPairedTiles + (lane & 19) + (lane >> 1 & 4) + (lane << 1 & 8);
+    odd_tile_address_ = Opaque(lds + kValues.Offset({lane / 32, channel * 8}));
   }
 
   // Runs QK of block 0, gives up its slot, and starts to read the keys of block 1.
@@ -151,7 +142,7 @@ class AttentionLoop {
     LdsBarrier();
     Unroll<kQkMmas>([&](int i) { Multiply(1, i); });
     Unroll<kAhead>([&](int i) { Read(0, i); });
-    if constexpr (!kConfig.IsGeneral()) wave_.UpdateRowMaxes(0);
+    if constexpr (!kConfig.IsGeneral()) wave_.TakePairs(0);
   }
 
   // The step of block j:
@@ -163,9 +154,10 @@ class AttentionLoop {
   template <int kParity>
   LOCKSTEP_DEVICE void Step(Slots& slots) {
     // Each quarter of P is due when the values of its 8 keys are.
-    constexpr Window kExp = {0, kMmas - kValueTiles, Softmax::kExpOps};
-    static_assert(kExp.GapOf(Softmax::LastExpOp(2)) < kQkMmas &&
-                  kExp.GapOf(Softmax::LastExpOp(6)) < kQkMmas + 2 * kValueTiles);
+    constexpr Window kExp = {0, FirstMmaOf(3), Softmax::kExpOps};
+    static_assert(kExp.GapOf(Softmax::LastExpOp(2)) < FirstMmaOf(0) &&
+                  kExp.GapOf(Softmax::LastExpOp(4)) < FirstMmaOf(1) &&
+                  kExp.GapOf(Softmax::LastExpOp(6)) < FirstMmaOf(2));
     constexpr int kQkDone = kQkMmas + 2;  // The last QK has left the matrix unit.
     constexpr int kSwap = kMmas - 2 * kAhead;
     constexpr int kCommitted = kMmas * 3 / 8;
@@ -182,29 +174,38 @@ class AttentionLoop {
         Spread<kExp>([&](int i) { softmax.Exp(wave_.scores[kParity], i); }),
         Spread<kExp.to - 1, kMmas, Softmax::kPairs>([&](int i) { softmax.UpdateRowSum(i); }),
         Spread<kQkDone, kMmas, kConfig.IsGeneral() ? 0 : Softmax::kPairs>(
-            [&](int i) { softmax.UpdateRowMax(wave_.scores[1 - kParity], i); }));
+            [&](int i) { wave_.TakePair(1 - kParity, i); }));
     slots.Advance();
   }
 
  private:
   LOCKSTEP_DEVICE void Read(int slot, int i) {
-    const int value = i - kQkMmas / 2;
-    const Coord at = {value / (kValueTiles / 2) * 2, value % (kValueTiles / 2) * 32 * kChunkBytes};
-    fragments_[i] = ReadLds<kChunkBytes>(
-        value < 0 ? key_address_[i % 4] + Slots::KeysOf(slot) + i / 4 * 128
-                  : value_address_ + Slots::ValuesOf(slot) + kValues.Offset(at));
+    if (2 * i < kQkMmas) {
+      fragments_[i] = ReadLds<kChunkBytes>(key_address_[i % 4] + Slots::KeysOf(slot) + i / 4 * 128);
+      return;
+    }
+    const auto [quarter, tile] = PvAt(2 * i - kQkMmas);
+    const int row = Slots::ValuesOf(slot) + kValues.Offset({2 * quarter, 0});
+    if (tile < kPairedTiles) {
+      fragments_[i] = ReadLds<kChunkBytes>(value_address_ + row + tile * 16 * kChunkBytes);
+      return;
+    }
+    Unroll<2>([&](int half) {
+      SetPart(fragments_[i], half,
+              ReadLds<8>(odd_tile_address_ + row + 2 * half * kValues.Pitch()));
+    });
   }
 
   LOCKSTEP_DEVICE void Multiply(int parity, int i) {
     const Words<8> fragment = Part<8>(fragments_[i / 2], i % 2);
     if (i < kQkMmas) {
       auto& scores = wave_.scores[1 - parity].tiles[0][0];
-      scores = Mma::Multiply(fragment, Part<8>(wave_.queries[0][i / 2], i % 2),
-                             i == 0 ? typename Mma::Accumulator{} : scores);
+      scores = Wave::QkMma::Multiply(fragment, OperandOf<8>(wave_.queries[0], i),
+                                     i == 0 ? typename Mma::Accumulator{} : scores);
     } else {
-      auto& acc_o = wave_.acc_o.tiles[0][(i - kQkMmas) % kValueTiles];
-      acc_o = Mma::Multiply(fragment, wave_.softmax.template Probs<8>((i - kQkMmas) / kValueTiles),
-                            acc_o);
+      const auto [quarter, tile] = PvAt(i - kQkMmas);
+      auto& acc_o = wave_.acc_o.tiles[0][tile];
+      acc_o = Mma::Multiply(fragment, wave_.softmax.template Probs<8>(quarter), acc_o);
     }
   }
 
@@ -212,15 +213,16 @@ class AttentionLoop {
   Words<16> fragments_[kReads];
   LdsAddress key_address_[4];  // One for each way in which the swizzle moves a lane's reads.
   LdsAddress value_address_;
+  LdsAddress odd_tile_address_;
 };
 
 template <AttentionConfig kConfig>
 LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   static_assert(kConfig.tile.stage_keys == kBlockKeys && AttentionLdsBytes(kConfig) <= kLdsBytes);
-  const AttentionWork work = FindAttentionWork<kConfig.Rows(), kWaveSize, kXcds>(params);
+  const AttentionWork work = FindAttentionWork<kConfig, kWaveSize, kXcds>(params);
   if (work.IsSpare()) return;
   const LdsAddress lds = AllocateLds<AttentionLdsBytes(kConfig)>();
-  AttentionWave<kConfig, Mfma<kConfig.type, 32>, SoftmaxOps<kConfig.type>> wave(params, work);
+  AttentionWave<kConfig, Mfma<kConfig.type, 32>, AttentionOps<kConfig.type>> wave(params, work);
 
   if (work.Iterations() > 0) {
     KvSlots<kConfig> slots(params, work, lds);
@@ -243,7 +245,21 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
       Unroll<2>([&](int parity) { slots.LoadOnly(parity); });
     }
   }
-  StoreOrRedo<OutputOrder<PlanOf(kConfig, KvSide::kValues).piece_channels>>(wave, work);
+  StoreOrRedo<OutputOrder<PlanOf(kConfig, KvSide::kValues).piece_channels, kConfig.v_dim>>(wave,
+                                                                                           work);
+}
+
+template <AttentionConfig kConfig>
+  requires(kConfig.tile.streams)
+LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
+  StreamingWorkgroup<kConfig, Mfma<kConfig.type, 16>, AttentionOps<kConfig.type>, kXcds>(params);
+}
+
+template <AttentionConfig kConfig>
+  requires(kConfig.IsLatent())
+LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
+  LatentWorkgroup<kConfig, Mfma<kConfig.type, 16>, AttentionOps<kConfig.type>, LatentValues, kXcds>(
+      params);
 }
 
 }  // namespace lockstep::gfx942

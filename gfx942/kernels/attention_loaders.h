@@ -11,8 +11,10 @@
 #include "common/device/layout.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/kv_rows.h"
+#include "common/ops/attention/kernel/staged_rows.h"
 #include "common/ops/attention/kernel/work.h"
 #include "gfx942/kernels/attention_config.h"
+#include "gfx942/kernels/attention_ops.h"
 #include "gfx942/kernels/chip.h"
 #include "gfx942/kernels/isa.h"
 
@@ -24,7 +26,9 @@ inline constexpr int kRegisterSets = 4;
 // A lane has part of one key, or of four values.
 constexpr RowPlan PlanOf(const AttentionConfig& config, KvSide side) {
   const int row_lanes = kWaveSize / config.WaveKeys() * (side == KvSide::kKeys ? 1 : 4);
-  return RowPlan::Of(config, side, kWaveSize, row_lanes);
+  // A wider piece of V would spread the unused channels over all tiles.
+  const int most_channels = config.IsTrimmed() && side == KvSide::kValues ? 2 : 8;
+  return RowPlan::Of(config, side, kWaveSize, row_lanes, most_channels);
 }
 
 // Writes a lane's pieces to a block in LDS.
@@ -35,7 +39,8 @@ class BlockWriter {
   static constexpr TileLayout kLayout = kIsKeys ? KeyBlock(kConfig) : ValueBlock(kConfig);
 
  public:
-  static constexpr int kWrites = kIsKeys ? kPlan.Pieces() : kPlan.PieceBytes() / 4;
+  static constexpr int kPairs = kPlan.piece_channels / 2;
+  static constexpr int kWrites = kPlan.Pieces() * (kIsKeys ? 1 : kPairs);
 
   LOCKSTEP_DEVICE explicit BlockWriter(int wave) {
     const int lane = LaneId<kWaveSize>();
@@ -52,7 +57,8 @@ class BlockWriter {
       Words<kChunkBytes> chunk;
       Unroll<4>([&](int word) {
         const int key = word % 2 * 2;
-        chunk[word] = PickBytes(pieces[key][0][op], pieces[key + 1][0][op],
+        chunk[word] = PickBytes(pieces[key][op / kPairs][op % kPairs],
+                                pieces[key + 1][op / kPairs][op % kPairs],
                                 word < 2 ? 0x05040100 : 0x07060302);
       });
       WriteLds(block + first_ + op * kPlan.row_lanes * kChunkBytes, chunk);
@@ -109,32 +115,32 @@ class DenseLoader {
 template <AttentionConfig kConfig, KvSide kSide>
 class PagedLoader {
   static constexpr RowPlan kPlan = PlanOf(kConfig, kSide);
+  static constexpr int kWidenings = kConfig.Widens(kSide) ? kPlan.Rows() * kPlan.Pieces() : 0;
+  using Source = PieceSource<kConfig, kSide, kPlan>;
 
  public:
-  static constexpr int kFetches = 2 * kPlan.Rows();
-  static constexpr int kCommits = BlockWriter<kConfig, kSide>::kWrites;
+  static constexpr int kFetches = Source::kLocateOps + kPlan.Rows();
+  static constexpr int kCommits = kWidenings + BlockWriter<kConfig, kSide>::kWrites;
 
   LOCKSTEP_DEVICE PagedLoader(const AttentionParams& params, const AttentionWork& work)
-      : addresses_(params, work), writer_(work.wave) {}
+      : source_(params, work), writer_(work.wave) {}
 
   LOCKSTEP_DEVICE void Fetch(int set, int op) {
-    if (op < kPlan.Rows()) {
-      rows_[op] = addresses_.Row(kSide, kPlan.Row(LaneId<kWaveSize>(), 0), op);
-    } else {
-      sets_[set].FetchRow(op - kPlan.Rows(), rows_[op - kPlan.Rows()]);
-    }
+    if (op < Source::kLocateOps) return source_.Locate(op);
+    Unroll<kPlan.Pieces()>(
+        [&](int piece) { sets_[set].Fetch(source_, op - Source::kLocateOps, piece); });
   }
 
-  LOCKSTEP_DEVICE void Advance() { addresses_.Advance(); }
-  LOCKSTEP_DEVICE void Commit(int set, int op, LdsAddress block) const {
-    writer_.Write(sets_[set].pieces, op, block);
+  LOCKSTEP_DEVICE void Advance() { source_.Advance(); }
+  LOCKSTEP_DEVICE void Commit(int set, int op, LdsAddress block) {
+    op < kWidenings ? sets_[set].Widen(op / kPlan.Pieces(), op % kPlan.Pieces())
+                    : writer_.Write(sets_[set].pieces, op - kWidenings, block);
   }
 
  private:
-  RowAddresses<kConfig, kWaveSize, kSide> addresses_;
+  Source source_;
   BlockWriter<kConfig, kSide> writer_;
-  const char* rows_[kPlan.Rows()];
-  FetchedRows<kConfig, kSide, kPlan, DataType::kF8E4M3Fnuz> sets_[kRegisterSets];
+  FetchedRows<kConfig, kSide, kPlan, AttentionOps<kConfig.type>> sets_[kRegisterSets];
 };
 
 // It has one set of registers, which a commit refills.
@@ -158,7 +164,7 @@ class GeneralLoader {
   }
 
  private:
-  GeneralRows<kConfig, kSide, PlanOf(kConfig, kSide), DataType::kF8E4M3Fnuz> rows_;
+  GeneralRows<kConfig, kSide, PlanOf(kConfig, kSide), AttentionOps<kConfig.type>> rows_;
   Writer writer_;
 };
 

@@ -1,6 +1,7 @@
 // Facts about gfx942 that host and device code share.
 #pragma once
 
+#include "common/data_type.h"
 #include "common/device/layout.h"
 
 namespace lockstep::gfx942 {
@@ -8,6 +9,8 @@ namespace lockstep::gfx942 {
 inline constexpr int kWaveSize = 64;
 inline constexpr int kLdsBytes = 64 * 1024;
 inline constexpr int kXcds = 8;
+// The e4m3 format that its instructions take.
+inline constexpr DataType kChipFp8 = DataType::kF8E4M3Fnuz;
 
 inline constexpr FragmentLayout kMfmaLayout = {.wave_size = kWaveSize, .extent = 16, .run = 4};
 

@@ -5,7 +5,9 @@
 #include <type_traits>
 
 #include "common/data_type.h"
+#include "common/device/buffer.h"
 #include "common/device/builtins.h"
+#include "common/device/fp8.h"
 #include "common/device/gfx9.h"
 #include "common/device/layout.h"
 #include "gfx942/kernels/chip.h"
@@ -58,7 +60,7 @@ LOCKSTEP_DEVICE uint32_t NarrowToBf16Unchecked(float low, float high) {
 // The MFMAs, which take 8 bytes of k from each lane.
 template <DataType kType, int kExtent = 16>
 struct Mfma {
-  static_assert(kExtent == 16 || (kExtent == 32 && SizeOf(kType) == 2));
+  static_assert(kExtent == 16 || (kExtent == 32 && kType != DataType::kI8));
   static constexpr FragmentLayout kLayout = {.wave_size = kWaveSize, .extent = kExtent, .run = 4};
   static constexpr int kOperandBytes = 8;
   using Accumulator =
@@ -77,6 +79,9 @@ struct Mfma {
     } else if constexpr (kType == DataType::kBf16) {
       using In = Vector<short, 4>;
       return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(BitCast<In>(a), BitCast<In>(b), c, 0, 0, 0);
+    } else if constexpr (kType == DataType::kF8E4M3Fnuz && kExtent == 32) {
+      return __builtin_amdgcn_mfma_f32_32x32x16_fp8_fp8(BitCast<int64_t>(a), BitCast<int64_t>(b), c,
+                                                        0, 0, 0);
     } else if constexpr (kType == DataType::kF8E4M3Fnuz) {
       return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(BitCast<int64_t>(a), BitCast<int64_t>(b), c,
                                                         0, 0, 0);
@@ -87,6 +92,17 @@ struct Mfma {
     }
   }
 };
+
+// Widens codes of kChipFp8 to f16 or bf16, which is exact.
+template <DataType kType, int kCodes>
+LOCKSTEP_DEVICE Words<2 * kCodes> WidenFp8(Registers<kCodes> codes) {
+  Words<2 * kCodes> pairs;
+  Unroll<kCodes / 2>([&](int i) {
+    pairs[i] = CutPair<kType>(i % 2 == 0 ? __builtin_amdgcn_cvt_pk_f32_fp8(codes[i / 2], false)
+                                         : __builtin_amdgcn_cvt_pk_f32_fp8(codes[i / 2], true));
+  });
+  return pairs;
+}
 
 // The rest moves values between lanes, all of which must be active.
 

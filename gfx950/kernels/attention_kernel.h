@@ -12,39 +12,27 @@
 #include "common/device/builtins.h"
 #include "common/device/interleave.h"
 #include "common/device/layout.h"
-#include "common/device/number_formats.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/careful.h"
+#include "common/ops/attention/kernel/find_work.h"
 #include "common/ops/attention/kernel/kv_rows.h"
+#include "common/ops/attention/kernel/latent.h"
+#include "common/ops/attention/kernel/stream.h"
 #include "common/ops/attention/kernel/wave.h"
 #include "common/ops/attention/kernel/work.h"
 #include "gfx950/kernels/attention_config.h"
 #include "gfx950/kernels/attention_loaders.h"
+#include "gfx950/kernels/attention_ops.h"
 #include "gfx950/kernels/chip.h"
 #include "gfx950/kernels/isa.h"
 
 namespace lockstep::gfx950 {
 
-template <DataType kType>
-struct SoftmaxOps {
-  static constexpr bool kPackedMath = false;
-  static LOCKSTEP_DEVICE auto BothLanes(float value) { return PairAcross<32>(value); }
-  static LOCKSTEP_DEVICE bool Any(bool condition) { return AnyLane(condition); }
-  static LOCKSTEP_DEVICE uint32_t Narrow(float low, float high) {
-    return NarrowPair<kType>(low, high);
-  }
-};
-
-// An MFMA leaves a lane with runs of four channels. The reads of V trade the middle two of every
-// four runs, so that they join up.
-struct OutputOrder {
-  static constexpr int Channel(int run, int group) { return 16 * run + 8 * group; }
-  static constexpr int Value(int run, int i) { return 8 * run + i; }
-};
-
-// With 64 channels or rare options the vector unit is the limit, and both waves should feed it.
+// With 64 channels, fp8 queries or options the vector unit is the limit, and both waves should feed
+// it.
 constexpr bool IsPingPong(const AttentionConfig& config) {
-  return config.tile.waves == 8 && config.qk_dim > 64 && !config.IsGeneral();
+  return config.tile.waves == 8 && config.qk_dim > 64 && !config.IsGeneral() && !config.tile.caps &&
+         config.qk_type == config.type;
 }
 
 LOCKSTEP_DEVICE void PingPongBarrier() {
@@ -67,10 +55,11 @@ class KvRing {
   using Keys = LoaderOf<kConfig, KvSide::kKeys>;
   using Values = LoaderOf<kConfig, KvSide::kValues>;
   static constexpr int kSlots = AttentionSlots(kConfig);
+  static constexpr bool kKeysLead = kConfig.StageBlocks() == 1;
 
  public:
   static constexpr int kSlotBytes = AttentionSlotBytes(kConfig);
-  static constexpr int kValuesInSlot = kConfig.tile.stage_keys * kConfig.qk_dim * 2;
+  static constexpr int kValuesInSlot = kConfig.tile.stage_keys * kConfig.RowBytes(KvSide::kKeys);
   static constexpr int kFills = 2 * Max(Keys::kFills, Values::kFills);
 
   LOCKSTEP_DEVICE KvRing(const AttentionParams& params, const AttentionWork& work, LdsAddress ring)
@@ -82,7 +71,8 @@ class KvRing {
 
   // K and V alternate, which keeps each op away from the one that it depends on.
   LOCKSTEP_DEVICE void Fill(int op) {
-    if (op % 2 == 0 && op / 2 < Keys::kFills) keys_.Fill(op / 2, ring_ + slot_);
+    if (op % 2 == 0 && op / 2 < Keys::kFills)
+      keys_.Fill(op / 2, ring_ + (kKeysLead ? After(slot_) : slot_));
     if (op % 2 == 1 && op / 2 < Values::kFills) values_.Fill(op / 2, ring_ + slot_ + kValuesInSlot);
   }
 
@@ -107,14 +97,18 @@ class KvRing {
   LOCKSTEP_DEVICE void Prime() {
     keys_.Advance();
     values_.Advance();
+    if constexpr (kKeysLead) {
+      Unroll<Keys::kFills>([&](int op) { keys_.Fill(op, ring_); });
+      keys_.Advance();
+    }
 #pragma nounroll
     for (int slot = 0; slot < kSlots - 1; ++slot) FillStage();
   }
 
   // Waits until only the latest kPending stages may still be landing.
-  template <int kPending = kSlots - 1 - StagesRead(kConfig)>
+  template <int kPending = kSlots - 1 - kStagesRead>
   static LOCKSTEP_DEVICE void WaitForCopies() {
-    if constexpr (!kConfig.IsGeneral()) WaitVmem<kPending*(Keys::kLoads + Values::kLoads)>();
+    if constexpr (!kConfig.Converts()) WaitVmem<kPending*(Keys::kLoads + Values::kLoads)>();
   }
 
   // The same for every wave. Their LDS accesses are done but for the latest kReads, which must be
@@ -128,7 +122,7 @@ class KvRing {
 
   template <int kReads>
   static LOCKSTEP_DEVICE void StartStage() {
-    SyncStage<kSlots - 1 - StagesRead(kConfig), kReads>();
+    SyncStage<kSlots - 1 - kStagesRead, kReads>();
   }
 
  private:
@@ -141,15 +135,16 @@ class KvRing {
 template <AttentionConfig kConfig>
 class AttentionLoop {
   using Mma = Mfma<kConfig.type, 32>;
-  using Wave = AttentionWave<kConfig, Mma, SoftmaxOps<kConfig.type>>;
+  using Wave = AttentionWave<kConfig, Mma, AttentionOps<kConfig.type>>;
   using Softmax = Wave::Softmax;
   using Ring = KvRing<kConfig>;
   static constexpr TileLayout kKeyPanel = KeyPanel(kConfig.tile.stage_keys);
   static constexpr TileLayout kValuePanel = ValuePanel(kConfig.tile.stage_keys);
   static constexpr int kBlockBytes = kBlockKeys * kPanelBytes;
 
-  // MFMA i takes fragment i. Without ping-pong, that is read kAhead MFMAs before.
-  static constexpr int kQkMmas = kConfig.qk_dim / 16;
+  // MFMA i takes fragment i. Without ping-pong, that is read kAhead MFMAs before. One on fp8
+  // takes two fragments and twice as long, so it counts as two.
+  static constexpr int kQkMmas = Wave::kChunks;
   static constexpr int kValueTiles = kConfig.v_dim / 32;
   static constexpr int kMmas = kQkMmas + 2 * kValueTiles;
   static constexpr int kAhead = 4;
@@ -157,12 +152,9 @@ class AttentionLoop {
  public:
   LOCKSTEP_DEVICE AttentionLoop(Wave& wave, LdsAddress ring) : wave_(wave) {
     const int lane = LaneId<kWaveSize>();
-    const int group = lane / 32;
-    const int key = ring + kKeyPanel.Offset({lane % 32, group * kChunkBytes});
+    const int key = ring + kKeyPanel.Offset({lane % 32, lane / 32 * kChunkBytes});
     Unroll<4>([&](int i) { key_address_[i] = Opaque(kKeyPanel.Advance(key, {0, 32 * i})); });
-    const int run = lane / 16 % 2 * 4 + lane % 2 * 2 + lane / 2 % 2;  // See OutputOrder.
-    const int value =
-        ring + Ring::kValuesInSlot + kValuePanel.Offset({4 * group + lane % 16 / 4, 8 * run});
+    const int value = ring + Ring::kValuesInSlot + kValuePanel.Offset(TransposingSource(lane));
     Unroll<2>([&](int i) { value_address_[i] = Opaque(kValuePanel.Advance(value, {0, 64 * i})); });
   }
 
@@ -171,7 +163,7 @@ class AttentionLoop {
     Unroll<kQkMmas>([&](int i) { fragments_[i] = ReadKeys(0, i); });
     Unroll<kQkMmas>([&](int i) { Multiply(1, i); });
     if constexpr (!IsPingPong(kConfig)) Unroll<kAhead>([&](int i) { ReadAhead(1, i); });
-    if constexpr (!kConfig.IsGeneral()) wave_.UpdateRowMaxes(0);
+    if constexpr (!kConfig.IsGeneral()) wave_.TakePairs(0);
   }
 
   LOCKSTEP_DEVICE void Iteration(Ring& ring) {
@@ -231,8 +223,7 @@ class AttentionLoop {
         }),
         // PV.
         Spread<kExp.to, kMmas, Softmax::kPairs>([&](int i) { softmax.UpdateRowSum(i); }),
-        Spread<kExp.to, kMmas, Softmax::kPairs>(
-            [&](int i) { softmax.UpdateRowMax(wave_.scores[1 - kParity], i); }),
+        Spread<kExp.to, kMmas, Softmax::kPairs>([&](int i) { wave_.TakePair(1 - kParity, i); }),
         At<kMmas - 3>([&] {
           kParity == 0 ? NextSlot(key_slot_, key_address_) : NextSlot(value_slot_, value_address_);
         }),
@@ -251,7 +242,9 @@ class AttentionLoop {
     constexpr bool kStartsStage = kParity % kConfig.StageBlocks() == 0;
     constexpr bool kEndsStage = (kParity + 1) % kConfig.StageBlocks() == 0;
     // Each half of P is due when the values of its 16 keys are.
-    constexpr Window kExp = {0, kMmas - kValueTiles, Softmax::kExpOps};
+    constexpr int kFirstHalfDue =
+        (kQkMmas * Softmax::kExpOps - 1) / Softmax::LastExpOp(Softmax::kPairs / 2);
+    constexpr Window kExp = {0, Min(kMmas - kValueTiles, kFirstHalfDue), Softmax::kExpOps};
     static_assert(kExp.GapOf(Softmax::LastExpOp(Softmax::kPairs / 2)) < kQkMmas);
     constexpr int kQkDone = kQkMmas + 2;  // The last QK has left the matrix unit.
 
@@ -268,7 +261,7 @@ class AttentionLoop {
         Spread<kExp>([&](int i) { softmax.Exp(wave_.scores[kParity], i); }),
         Spread<kExp.to - 1, kMmas, Softmax::kPairs>([&](int i) { softmax.UpdateRowSum(i); }),
         Spread<kQkDone, kMmas, kConfig.IsGeneral() ? 0 : Softmax::kPairs>(
-            [&](int i) { softmax.UpdateRowMax(wave_.scores[1 - kParity], i); }),
+            [&](int i) { wave_.TakePair(1 - kParity, i); }),
         Spread<kMmas - 1, kMmas, kEndsStage>([&](int) { NextSlot(value_slot_, value_address_); }));
     if (kEndsStage) ring.Advance();
   }
@@ -314,9 +307,13 @@ class AttentionLoop {
 
   LOCKSTEP_DEVICE void Multiply(int parity, int i) {
     if (i < kQkMmas) {
+      constexpr int kBytes = Wave::QkMma::kOperandBytes;
+      if (i * kChunkBytes % kBytes != 0) return;
+      const int operand = i * kChunkBytes / kBytes;
       auto& scores = wave_.scores[1 - parity].tiles[0][0];
-      scores = Mma::Multiply(fragments_[i], wave_.queries[0][i],
-                             i == 0 ? typename Mma::Accumulator{} : scores);
+      scores = Wave::QkMma::Multiply(OperandOf<kBytes>(fragments_, operand),
+                                     OperandOf<kBytes>(wave_.queries[0], operand),
+                                     i == 0 ? typename Mma::Accumulator{} : scores);
     } else {
       auto& acc_o = wave_.acc_o.tiles[0][(i - kQkMmas) % kValueTiles];
       acc_o = Mma::Multiply(fragments_[i],
@@ -337,16 +334,16 @@ template <AttentionConfig kConfig>
 LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
   static_assert(AttentionLdsBytes(kConfig) <= kLdsBytes);
   using Ring = KvRing<kConfig>;
-  const AttentionWork work = FindAttentionWork<kConfig.Rows(), kWaveSize, kXcds>(params);
+  const AttentionWork work = FindAttentionWork<kConfig, kWaveSize, kXcds>(params);
   if (work.IsSpare()) return;
   const LdsAddress lds = AllocateLds<AttentionLdsBytes(kConfig)>();
-  AttentionWave<kConfig, Mfma<kConfig.type, 32>, SoftmaxOps<kConfig.type>> wave(params, work);
+  AttentionWave<kConfig, Mfma<kConfig.type, 32>, AttentionOps<kConfig.type>> wave(params, work);
 
   if (work.Iterations() > 0) {
     Ring ring(params, work, lds);
     wave.LoadQueries();
     ring.Prime();
-    Ring::template SyncStage<AttentionSlots(kConfig) - StagesRead(kConfig), 0>();
+    Ring::template SyncStage<AttentionSlots(kConfig) - kStagesRead, 0>();
     // Waves 4 to 7 share their SIMDs with waves 0 to 3, and stay one cluster behind them.
     const bool lags = work.wave >= 4;
     if (int iterations = wave.Iterations(); iterations > 0) {
@@ -368,6 +365,19 @@ LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
     WaitVmem<0>();  // No load may land after the workgroup has given up its LDS.
   }
   StoreOrRedo<OutputOrder>(wave, work);
+}
+
+template <AttentionConfig kConfig>
+  requires(kConfig.tile.streams)
+LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
+  StreamingWorkgroup<kConfig, Mfma<kConfig.type, 16>, AttentionOps<kConfig.type>, kXcds>(params);
+}
+
+template <AttentionConfig kConfig>
+  requires(kConfig.IsLatent())
+LOCKSTEP_DEVICE void AttentionWorkgroup(const AttentionParams& params) {
+  LatentWorkgroup<kConfig, Mfma<kConfig.type, 16>, AttentionOps<kConfig.type>, LatentValues, kXcds>(
+      params);
 }
 
 }  // namespace lockstep::gfx950

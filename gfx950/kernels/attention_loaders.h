@@ -9,8 +9,10 @@
 #include "common/device/layout.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/kv_rows.h"
+#include "common/ops/attention/kernel/staged_rows.h"
 #include "common/ops/attention/kernel/work.h"
 #include "gfx950/kernels/attention_config.h"
+#include "gfx950/kernels/attention_ops.h"
 #include "gfx950/kernels/chip.h"
 #include "gfx950/kernels/isa.h"
 
@@ -21,7 +23,7 @@ struct Panels {
   static constexpr int kRows = kConfig.tile.stage_keys;
   static constexpr TileLayout kLayout =
       kSide == KvSide::kKeys ? KeyPanel(kRows) : ValuePanel(kRows);
-  static constexpr int kCount = DimOf(kConfig, kSide) * 2 / kPanelBytes;
+  static constexpr int kCount = kConfig.RowBytes(kSide) / kPanelBytes;
   static constexpr int kRowLanes = kPanelBytes / kChunkBytes;
   static constexpr int kLoadRows = kWaveSize / kRowLanes;
   // Of kLoadRows rows each.
@@ -83,8 +85,47 @@ class DenseLoader {
 };
 
 template <AttentionConfig kConfig, KvSide kSide>
+class RunLoader {
+  using Stage = Panels<kConfig, kSide>;
+
+ public:
+  static constexpr int kLoads = Stage::kBands * Stage::kCount;
+  static constexpr int kFills = 1 + kLoads;
+
+  LOCKSTEP_DEVICE RunLoader(const AttentionParams& params, const AttentionWork& work)
+      : params_(params), addresses_(params, work), wave_(work.wave) {}
+
+  LOCKSTEP_DEVICE void Fill(int op, LdsAddress stage) {
+    if (op == 0) {
+      rows_ = gfx9::RawBuffer(addresses_.Origin(), addresses_.Bytes());
+      Precompute(rows_);
+      return;
+    }
+    const int band = (op - 1) / Stage::kCount;
+    const int panel = (op - 1) % Stage::kCount;
+    const Coord at = Stage::Source(wave_, band);
+    int offset = at.row * static_cast<int>(HeadsOf(params_, kSide).token) + at.byte;
+    if (kConfig.IsTrimmed() && panel == Stage::kCount - 1 &&
+        panel * kPanelBytes + at.byte >= 2 * params_.options.qk_dim)
+      offset = GlobalView::kOutOfRange;
+    __builtin_amdgcn_raw_ptr_buffer_load_lds(
+        rows_, LdsPointer<void>(stage + Stage::Destination(wave_, band, panel)), kChunkBytes,
+        offset, panel * kPanelBytes, 0, 0);
+  }
+
+  LOCKSTEP_DEVICE void Advance() { addresses_.Advance(); }
+
+ private:
+  const AttentionParams& params_;
+  RunAddresses<kConfig, kWaveSize, kSide> addresses_;
+  int wave_;
+  __amdgpu_buffer_rsrc_t rows_;
+};
+
+template <AttentionConfig kConfig, KvSide kSide>
 class PagedLoader {
   using Stage = Panels<kConfig, kSide>;
+  static_assert(!kConfig.IsTrimmed());
 
  public:
   static constexpr int kLoads = Stage::kBands * Stage::kCount;
@@ -124,43 +165,42 @@ class PagedLoader {
 };
 
 template <AttentionConfig kConfig, KvSide kSide>
-class GeneralLoader {
+class ConvertingLoader {
   using Stage = Panels<kConfig, kSide>;
   static constexpr RowPlan kPlan = RowPlan::Of(kConfig, kSide, kWaveSize, Stage::kRowLanes);
+  using Rows = ConvertedRows<kConfig, kSide, kPlan, AttentionOps<kConfig.type>>;
 
  public:
   static constexpr int kLoads = 0;
-  static constexpr int kFills = 1;
+  static constexpr int kFills = Rows::kOps;
 
-  LOCKSTEP_DEVICE GeneralLoader(const AttentionParams& params, const AttentionWork& work)
+  LOCKSTEP_DEVICE ConvertingLoader(const AttentionParams& params, const AttentionWork& work)
       : rows_(params, work), wave_(work.wave) {}
 
-  LOCKSTEP_DEVICE void Fill(int /*op*/, LdsAddress stage) {
-    rows_.Deliver([&](const auto& pieces) {
+  LOCKSTEP_DEVICE void Fill(int op, LdsAddress stage) {
+    rows_.Fill(op, [&](int row, int piece, auto operands) {
       const int lane = LaneId<kWaveSize>();
       const int first = Stage::kLayout.Offset(
           {wave_ * kPlan.wave_keys + kPlan.Row(lane, 0), 2 * kPlan.Channel(lane, 0)});
-      Unroll<kPlan.Rows() * kPlan.Pieces()>([&](int i) {
-        const int row = i / kPlan.Pieces();
-        const int byte = 2 * kPlan.Channel(0, i % kPlan.Pieces());
-        WriteLds(Stage::kLayout.Advance(stage + first, {row, byte % kPanelBytes}) +
-                     byte / kPanelBytes * Stage::kLayout.Bytes(),
-                 pieces[row][i % kPlan.Pieces()]);
-      });
+      const int byte = 2 * kPlan.Channel(0, piece);
+      WriteLds(Stage::kLayout.Advance(stage + first, {row, byte % kPanelBytes}) +
+                   byte / kPanelBytes * Stage::kLayout.Bytes(),
+               operands);
     });
   }
 
-  static LOCKSTEP_DEVICE void Advance() {}
+  LOCKSTEP_DEVICE void Advance() { rows_.Advance(); }
 
  private:
-  GeneralRows<kConfig, kSide, kPlan, DataType::kF8E4M3> rows_;
+  Rows rows_;
   int wave_;
 };
 
 template <AttentionConfig kConfig, KvSide kSide>
-using LoaderOf =
-    std::conditional_t<kConfig.loader == KvLoader::kDense, DenseLoader<kConfig, kSide>,
-                       std::conditional_t<kConfig.IsGeneral(), GeneralLoader<kConfig, kSide>,
-                                          PagedLoader<kConfig, kSide>>>;
+using LoaderOf = std::conditional_t<
+    kConfig.loader == KvLoader::kDense, DenseLoader<kConfig, kSide>,
+    std::conditional_t<kConfig.Converts(), ConvertingLoader<kConfig, kSide>,
+                       std::conditional_t<kConfig.loader == KvLoader::kRuns,
+                                          RunLoader<kConfig, kSide>, PagedLoader<kConfig, kSide>>>>;
 
 }  // namespace lockstep::gfx950

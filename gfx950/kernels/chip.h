@@ -1,6 +1,7 @@
 // Facts about gfx950 that host and device code share.
 #pragma once
 
+#include "common/data_type.h"
 #include "common/device/layout.h"
 
 namespace lockstep::gfx950 {
@@ -8,6 +9,8 @@ namespace lockstep::gfx950 {
 inline constexpr int kWaveSize = 64;
 inline constexpr int kLdsBytes = 160 * 1024;
 inline constexpr int kXcds = 8;
+// The e4m3 format that its instructions take.
+inline constexpr DataType kChipFp8 = DataType::kF8E4M3;
 // LDS addresses this far apart are read from the same bank.
 inline constexpr int kLdsLineBytes = 256;
 

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "common/data_type.h"
+#include "common/device/buffer.h"
 #include "common/device/builtins.h"
 #include "common/device/gfx9.h"
 #include "common/device/layout.h"
@@ -132,6 +133,22 @@ struct ScaledMfma {
     return Multiply(a, 0, b, 0, c);
   }
 };
+
+// Widens codes of kChipFp8 to f16 or bf16, which is exact.
+template <DataType kType, int kCodes>
+LOCKSTEP_DEVICE Words<2 * kCodes> WidenFp8(Registers<kCodes> codes) {
+  Words<2 * kCodes> pairs;
+  const auto widen = [&]<bool kHigh>(uint32_t four) {
+    return kType == DataType::kF16
+               ? BitCast<uint32_t>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp8(four, 1, kHigh))
+               : BitCast<uint32_t>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp8(four, 1, kHigh));
+  };
+  Unroll<kCodes / 2>([&](int i) {
+    pairs[i] = i % 2 == 0 ? widen.template operator()<false>(codes[i / 2])
+                          : widen.template operator()<true>(codes[i / 2]);
+  });
+  return pairs;
+}
 
 // The rest moves values between lanes, all of which must be active.
 

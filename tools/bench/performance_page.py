@@ -16,6 +16,7 @@ OPERATORS = {
     "prefill": "Attention",
     "mha": "Attention",
     "mla": "Attention",
+    "mla": "Attention",
     "gemm": "GEMM",
     "gdn": "GDN",
     "gdn_fwd_h": "GDN scan",

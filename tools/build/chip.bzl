@@ -16,8 +16,8 @@ _TESTS_AND_TOOLS = [
 # kernels.hip hold the chip's table LOCKSTEP_<CODE OBJECT>_KERNELS. A model loads only what it needs.
 _OPERATORS = {
     "attention": struct(
-        headers = ["mha", "prefill"],
-        code = {"attention_{}".format(dim): "kernels.hip" for dim in [64, 128, 192, 256]} |
+        headers = ["mha", "mla", "prefill"],
+        code = {"attention_{}".format(dim): "kernels.hip" for dim in [64, 128, 192, 256, 576]} |
                {"attention_merge": "merge_kernels.hip", "reproducible_attention": "reproducible_kernels.hip"},
     ),
     "gdn": struct(
@@ -102,13 +102,13 @@ def chip_package(name, copts, device_deps = []):
     lockstep_cc_library(
         name = "chip",
         hdrs = ["kernels/chip.h"],
-        deps = ["//common/device:layout"],
+        deps = ["//common:data_type", "//common/device:layout"],
     )
     lockstep_cc_library(
         name = "async_copy",
         hdrs = ["async_copy.h", "kernels/isa.h"],
         visibility = ["//visibility:public"],
-        deps = [":chip", "//common:data_type", "//common/device:builtins", "//common/device:global_view"] + device_deps,
+        deps = [":chip", "//common:data_type", "//common/device:buffer", "//common/device:builtins", "//common/device:fp8", "//common/device:global_view"] + device_deps,
     )
     for operator_name, operator in _OPERATORS.items():
         _operator(name, operator_name, operator, copts)

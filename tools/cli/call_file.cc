@@ -129,13 +129,14 @@ absl::Status CallFile::AcceptOnly(const std::vector<std::string>& input_names,
   return RefuseStrayOptions(file, input_names, param_names);
 }
 
-absl::StatusOr<std::vector<int32_t>> CallFile::Indices(const std::string& name) const {
+absl::StatusOr<std::vector<int32_t>> CallFile::Indices(const std::string& name, size_t rank) const {
   LOCKSTEP_ASSIGN_OR_RETURN(const Numbers numbers, Numbers::Of(file, name));
-  if (numbers.is_float || numbers.shape.size() != 1) {
+  if (numbers.is_float || numbers.shape.size() != rank) {
     return base::Invalid("tensor '", name, "' is ", numbers.type_name,
-                         conformance::ShapeText(numbers.shape), ", expected a list of integers");
+                         conformance::ShapeText(numbers.shape), ", expected a ",
+                         rank == 1 ? "list" : "matrix", " of integers");
   }
-  std::vector<int32_t> indices(numbers.shape[0]);
+  std::vector<int32_t> indices(conformance::ElementCount(numbers.shape));
   for (int64_t i = 0; i < std::ssize(indices); ++i) {
     const double value = numbers.at(i);
     if (value < INT32_MIN || value > INT32_MAX) {

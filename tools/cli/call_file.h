@@ -41,7 +41,7 @@ struct CallFile {
                           const std::vector<std::string>& param_names) const;
 
   // A list of integers of any width.
-  absl::StatusOr<std::vector<int32_t>> Indices(const std::string& name) const;
+  absl::StatusOr<std::vector<int32_t>> Indices(const std::string& name, size_t rank = 1) const;
 };
 
 }  // namespace lockstep::cli

@@ -173,6 +173,19 @@ std::string DualF64WithLastRegister(const KernelUnderTest& subject) {
   return "";
 }
 
+std::string ConversionOverItsSource(const KernelUnderTest& subject) {
+  sim::SlotOffsets offsets = {};
+  for (const Instruction& in : subject.program.Instructions()) {
+    FollowOffsets(in, offsets);
+    if (!in.mnemonic.starts_with("v_cvt_scale_")) continue;
+    const int result = FirstRegister(in.operands[0], offsets);
+    const int source = FirstRegister(in.operands[1], offsets);
+    if (source < result + in.operands[0].count && result < source + in.operands[1].count)
+      return Describe(in);
+  }
+  return "";
+}
+
 std::string MissingEntryWorkaround(const KernelUnderTest& subject) {
   if (HasEntryWorkaround(subject.object.CodeOf(subject.kernel))) return "";
   return "it starts with " + Describe(subject.program.Instructions().front());
@@ -234,6 +247,10 @@ std::span<const ForbiddenForm> ForbiddenForms() {
        {kGfx1250},
        Any<IsPermPk16>,
        "{v_perm_pk16_b4_u4 v[2:3], v4, v5, v[6:7] => v_perm_b32 v2, v4, v5, v6}"},
+      {"conversion_overlap",
+       {kGfx1250},
+       ConversionOverItsSource,
+       "v_cvt_scale_pk8_bf16_fp8 v[4:7], {v[6:7] => v[8:9]}, 0x7f"},
       {"tensor_count",
        {kGfx1250},
        Sequence<IsTensorCopy, IsTensorCopy, DrainsTensorCount>,

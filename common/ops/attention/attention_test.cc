@@ -93,12 +93,18 @@ TEST(AttentionGrid, BalancesCausalWork) {
   }
 }
 
-constexpr AttentionTiling kWide = {.waves = 8, .wave_rows = 32, .percent_of_peak = 90};
-constexpr AttentionTiling kNarrow = {.waves = 4, .wave_rows = 32, .percent_of_peak = 70};
+constexpr AttentionTiling kWide = {
+    .waves = 8, .wave_rows = 32, .percent_of_peak = 90, .start_keys = 96};
+constexpr AttentionTiling kNarrow = {
+    .waves = 4, .wave_rows = 32, .percent_of_peak = 70, .start_keys = 96};
+constexpr AttentionTiling kStreaming = {
+    .waves = 1, .wave_rows = 16, .streams_per_unit = 4, .streams = true};
 constexpr AttentionKernel kKernels[] = {
+    {"decode", {DataType::kBf16, 128, 128, KvLoader::kRuns, kStreaming}},
     {"dense", {DataType::kBf16, 128, 128, KvLoader::kDense, kWide}},
     {"paged", {DataType::kBf16, 128, 128, KvLoader::kPaged, kWide}},
     {"narrow", {DataType::kBf16, 128, 128, KvLoader::kPaged, kNarrow}},
+    {"cap", {DataType::kBf16, 128, 128, KvLoader::kRuns, WithCap(kWide)}},
     {"general", {DataType::kBf16, 128, 128, KvLoader::kGeneral, kWide}}};
 
 PrefillArgs Causal(int64_t queries, int64_t keys) {
@@ -116,11 +122,10 @@ PrefillArgs Causal(int64_t queries, int64_t keys) {
 
 AttentionPlan Plan(const PrefillArgs& args, int64_t workspace_bytes = INT64_MAX) {
   constexpr AttentionCosts kCosts = {.xcds = kXcds,
-                                     .tile_start_keys = 96,
-                                     .part_keys_per_row = 2,
-                                     .merge_launch_keys = 128,
+                                     .merge_keys = 1500,
                                      .least_part_keys = 256,
-                                     .tiles_to_balance = 4};
+                                     .tiles_to_balance = 4,
+                                     .wave_size = 64};
   return PlanAttention(kKernels, DescribeCall(args).value(), {kCosts, 256}, workspace_bytes)
       .value();
 }
@@ -136,14 +141,30 @@ TEST(AttentionPlan, TakesTheLeastKernelThatServes) {
   EXPECT_STREQ(Plan(Causal(1024, 1024)).kernel->name, "narrow");
 }
 
+TEST(AttentionPlan, GivesASoftCapAndFewRowsTheirOwnKernels) {
+  PrefillArgs args = Causal(4096, 4096);
+  args.logits_soft_cap = 50;
+  EXPECT_STREQ(Plan(args).kernel->name, "cap");
+  args = Causal(4, 4096);
+  EXPECT_STREQ(Plan(args).kernel->name, "decode");
+  args.numerics = Numerics::kBatchInvariant;
+  EXPECT_STREQ(Plan(args).kernel->name, "narrow");
+}
+
 TEST(AttentionPlan, SplitsOnlyFewQueriesOnManyKeys) {
   EXPECT_EQ(Plan(Causal(4096, 4096)).workspace_bytes, 0);
-  EXPECT_EQ(Plan(Causal(4, 200)).parts, 1);
-  EXPECT_EQ(Plan(Causal(4, 32768), /*workspace_bytes=*/0).parts, 1);
-  EXPECT_EQ(Plan(Causal(4, 32768), 4 * 4 * 32 * (128 + 1) * 4 - 1).parts, 3);
+  EXPECT_EQ(Plan(Causal(4, 200)).workspace_bytes, 0);
   const AttentionPlan plan = Plan(Causal(4, 32768));
-  EXPECT_EQ(plan.workgroups, 256);
-  EXPECT_EQ(plan.workspace_bytes, plan.parts * 4 * 32 * (128 + 1) * 4);
+  EXPECT_EQ(plan.balance.shares * 8, 4 * 256);
+  EXPECT_GT(plan.workspace_bytes, 0);
+}
+
+TEST(AttentionPlan, SplitsOnlyAsFarAsTheWorkspaceReaches) {
+  const PrefillArgs args = Causal(4, 32768);
+  EXPECT_EQ(Plan(args, /*workspace_bytes=*/0).balance.shares, 0);
+  const int64_t half = Plan(args).workspace_bytes / 2;
+  EXPECT_LE(Plan(args, half).workspace_bytes, half);
+  EXPECT_GT(Plan(args, half).workspace_bytes, half * 3 / 4);
 }
 
 TEST(AttentionPlan, LaunchesFewSpareWorkgroupsForUnevenRequests) {
@@ -154,7 +175,8 @@ TEST(AttentionPlan, LaunchesFewSpareWorkgroupsForUnevenRequests) {
   args.max_q_len = 8192;
   const AttentionPlan plan = Plan(args);
   const int needed = 8 * (8192 * 4 / plan.kernel->config.Rows() + 255);
-  EXPECT_LE(plan.workgroups, 1.02 * needed);
+  EXPECT_LE(plan.workgroups, 1.02 * needed + 8 * plan.balance.Slots());
+  EXPECT_LE(8 * plan.balance.shares, 6 * 256);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "common/data_type.h"
 #include "common/device/divisor.h"
+#include "common/device/layout.h"
 #include "common/ops/attention/grid.h"
 
 namespace lockstep {
@@ -15,6 +16,9 @@ inline constexpr int kBlockKeys = 32;
 inline constexpr int kIterationKeys = 2 * kBlockKeys;
 inline constexpr int kRunKeys = 16;
 inline constexpr int kMaxHeadDim = 256;
+inline constexpr int kMhaKeyDim = 192;
+inline constexpr int kLatentKeyDim = 576;
+inline constexpr int kLatentValueDim = 512;
 // A window or a page that no request fills.
 inline constexpr int kAllKeys = 1 << 29;
 
@@ -30,27 +34,82 @@ enum class KvLoader : uint8_t {
 struct AttentionTiling {
   int waves = 0;
   int wave_rows = 0;
-  int stage_keys = 0;       // The keys in one LDS slot: one block or two.
-  int percent_of_peak = 0;  // A guess at the matrix unit's share, which only ranks tiles.
+  int stage_keys = 0;  // The keys in one LDS slot: one block or two.
+  // These only rank tiles: the matrix unit's share in the main loop, the same for a workgroup that
+  // has its compute unit to itself, and the keys that the time of a tile's start and end would
+  // serve.
+  int percent_of_peak = 0;
+  int percent_alone = 0;  // 0 if it always has.
+  int start_keys = 0;
   // Workgroups with few rows that a compute unit needs to keep memory busy.
   int streams_per_unit = 1;
+  int waves_per_simd = 1;  // The compiler must leave registers for so many.
+  // It serves only a soft cap, which it takes between the matrix instructions.
+  bool caps = false;
+  // One wave reads K and V straight into its registers, `stage_keys` ahead.
+  bool streams = false;
 };
 
+constexpr AttentionTiling WithCap(AttentionTiling tiling) {
+  tiling.caps = true;
+  return tiling;
+}
+
+enum class KvSide : uint8_t { kKeys, kValues };
+
 struct AttentionConfig {
-  DataType type = DataType::kBf16;
+  DataType type = DataType::kBf16;  // Of P and V as operands.
+  // The channels that the matrix instructions take. A call may have fewer: see MayPad().
   int qk_dim = 0;
   int v_dim = 0;
   KvLoader loader = KvLoader::kDense;
   AttentionTiling tile;
+  DataType kv_type = type;  // As stored. A general kernel takes any.
+  DataType qk_type = type;  // Of Q and K as operands.
 
-  constexpr int Rows() const { return tile.waves * tile.wave_rows; }
+  constexpr bool IsGeneral() const { return loader == KvLoader::kGeneral; }
+  constexpr bool IsLatent() const { return v_dim == kLatentValueDim; }
+  constexpr bool IsPrefill() const { return !IsLatent() && qk_dim != kMhaKeyDim; }
+  // The kernels of one width share a code object.
+  constexpr int Width() const { return IsLatent() ? kLatentKeyDim : CeilDiv(qk_dim, 64) * 64; }
+  // It has the loaders and LDS of its width, but multiplies fewer channels.
+  constexpr bool IsTrimmed() const { return qk_dim < Width(); }
+  constexpr bool MayPad() const { return HasRareOptions() || qk_dim != Width(); }
+
+  // The waves of a latent kernel have the same rows, and each a share of the channels.
+  constexpr int Shares() const { return IsLatent() ? tile.waves : 1; }
+  constexpr int Rows() const { return tile.waves / Shares() * tile.wave_rows; }
   constexpr int StageBlocks() const { return tile.stage_keys / kBlockKeys; }
   // The keys of each stage that one wave loads.
   constexpr int WaveKeys() const { return tile.stage_keys / tile.waves; }
-  constexpr bool IsGeneral() const { return loader == KvLoader::kGeneral; }
-  // MHA has none of prefill's rare options.
-  constexpr bool HasOptions() const { return IsGeneral() && qk_dim == v_dim; }
+  // Of one row of a wave's Q.
+  constexpr int QueryBytes() const { return qk_dim / Shares() * SizeOf(qk_type); }
+  // Of one row in LDS.
+  constexpr int RowBytes(KvSide side) const {
+    return side == KvSide::kKeys ? Width() * SizeOf(qk_type) : CeilDiv(v_dim, 64) * 128;
+  }
+
+  // It has too few rows to be limited by anything but memory.
+  constexpr bool OnlyStreams() const { return tile.streams || IsLatent(); }
+  constexpr bool HasRareOptions() const { return IsGeneral() && IsPrefill(); }
+  // The tuned kernels have a usual soft cap and given slopes: see kernel/score_options.h.
+  constexpr bool HasScoreOptions() const { return !IsGeneral() && IsPrefill(); }
+  // Whether scores become logits before their row max is taken, which serves any scale.
+  constexpr bool MakesLogits() const { return IsGeneral() || IsLatent(); }
+  constexpr bool TakesMaxLate() const { return MakesLogits() || tile.streams; }
+  constexpr bool Widens(KvSide side) const {
+    return kv_type != (side == KvSide::kKeys ? qk_type : type);
+  }
+  // Whether K and V cannot be copied to LDS as they are.
+  constexpr bool Converts() const { return IsGeneral() || kv_type != type; }
 };
+
+// A latent kernel's LDS has a block of padded keys, and then each wave's share of their scores.
+inline constexpr int kLatentBlockBytes = kBlockKeys * (2 * kLatentKeyDim + 2 * kChunkBytes);
+
+constexpr int LatentLdsBytes(const AttentionConfig& config) {
+  return kLatentBlockBytes + kBlockKeys * config.tile.waves * config.tile.wave_rows * 4;
+}
 
 // A row of a chip's kernel table.
 struct AttentionKernel {
@@ -58,17 +117,17 @@ struct AttentionKernel {
   AttentionConfig config;
   int threads = 0;
   int lds_bytes = 0;
+  DataType chip_fp8 = DataType::kF8E4M3;  // The format that the chip converts itself.
 };
 
 // What plans know of a chip. Rough costs are counted in the time that a tile takes for one key.
 struct AttentionCosts {
   int xcds = 0;
-  int tile_start_keys = 0;    // Loading the queries and storing the output.
-  int part_keys_per_row = 0;  // Writing a part's f32 results and reading them back.
-  int merge_launch_keys = 0;
+  int merge_keys = 0;  // Splitting, and the launch that merges, on a tile of 128 rows.
   int least_part_keys = 0;
   // Each compute unit should get about this many tiles to even out its load with.
   int tiles_to_balance = 0;
+  int wave_size = 0;
 };
 
 // A tensor as kernels see it. Strides are in bytes.
@@ -91,23 +150,39 @@ struct RopeStep {
   float fine = 0;       // In turns.
 };
 
-// What only the general kernels read.
+// What not every kernel reads.
 struct RareOptions {
   const uint8_t* mask = nullptr;
   const int32_t* mask_indptr = nullptr;
+  const float* alibi_slopes = nullptr;
   const int32_t* q_positions = nullptr;
   const int32_t* kv_position_offsets = nullptr;
+  DataType q_type = DataType::kBf16;
   DataType kv_type = DataType::kBf16;
   bool rope = false;
   int alibi_heads = 0;  // The power of two from which the slopes follow; 0 without ALiBi.
   float soft_cap = 0;   // In log2 units.
+  // Where these are less than the kernel's, it reads the last channels again in place of the rest.
+  int qk_dim = 0;
+  int v_dim = 0;
   RopeStep rope_steps[kMaxHeadDim / 2] = {};  // For each pair of channels.
 
-  // Whether a call with these options and that type of q needs a general kernel.
-  constexpr bool Any(DataType type) const {
-    return kv_type != type || mask != nullptr || rope || alibi_heads != 0 || soft_cap != 0;
+  constexpr bool ChangesLogits() const {
+    return mask != nullptr || alibi_slopes != nullptr || alibi_heads != 0 || soft_cap != 0;
   }
 };
+
+struct ScaleParams {
+  const float* data = nullptr;
+  int request_stride = 0;
+  int head_stride = 0;
+};
+
+// A kernel that takes a row's maximum before it scales needs at least this scale.
+inline constexpr float kLeastPlainScale = 0x1p-100F;
+
+// The tuned kernels hold a capped logit to 2^-23 of the cap. This is in log2 units.
+inline constexpr float kLargestUsualCap = 192;
 
 inline constexpr float kLargestF16 = 65504;
 
@@ -135,8 +210,27 @@ struct AttentionResult {
   float lse_scale = 1;  // From log2 units.
   DataType type = DataType::kBf16;
   // ALiBi adds the same large offset to the lse of all of a row's parts, which would blur their
-  // weights. It is then stored as the lse of one part more, and added after the merge.
-  bool offsets_apart = false;
+  // weights. It is then stored so many bytes after the first part's lse, and added after the merge.
+  int64_t offset_distance = 0;
+};
+
+// Every workgroup of a balanced split reads all lengths.
+inline constexpr int kMostBalancedRequests = 1024;
+
+// A split that follows the requests' real lengths: see kernel/balance.h. Each part of a split tile
+// has a slot of the workspace.
+struct BalancedSplit {
+  int shares = 0;  // Into which each KV head's work is divided. 0 without such a split.
+  float most_per_iteration = 0;  // Parts.
+  int most_tile_keys = 0;
+  Divisor tile_rows;
+  int slot_rows = 0;
+  // f32 [kv_heads, Slots(), slot_rows], with v_dim channels in the first.
+  char* o = nullptr;
+  char* lse = nullptr;
+  int64_t offset_distance = 0;  // See AttentionResult.
+
+  constexpr int Slots() const { return shares + shares / 64 + 1; }
 };
 
 // The run-time argument of a kernel.
@@ -144,7 +238,8 @@ struct AttentionParams {
   AttentionGrid grid;
   int requests = 0;
   bool tiles_numbered_through = false;  // See FirstTileOfRequest().
-  Divisor group;                        // Query heads per KV head.
+  bool has_device_scales = false;
+  Divisor group;  // Query heads per KV head.
   Divisor parts;
   Divisor page_size = Divisor::Of(kAllKeys);
 
@@ -157,16 +252,35 @@ struct AttentionParams {
   float logit_scale = 0;  // From q . k to log2 units.
 
   const int32_t* qo_indptr = nullptr;
-  const int32_t* kv_indptr = nullptr;
+  const int32_t* kv_indptr = nullptr;  // Null with a block table.
   const int32_t* page_indices = nullptr;
-  const int32_t* last_page_len = nullptr;
+  // Of each request's last page, or with a block table of the request.
+  const int32_t* kv_lengths = nullptr;
+  int table_stride = 0;
+  BalancedSplit balance;
   HeadsParams q;
   HeadsParams k;
   HeadsParams v;
   AttentionResult result;
+  ScaleParams q_descale;
+  ScaleParams k_descale;
+  ScaleParams v_descale;
+  ScaleParams o_descale;
   RareOptions options;
 
-  constexpr bool IsPaged() const { return last_page_len != nullptr; }
+  constexpr bool IsPaged() const { return kv_lengths != nullptr; }
+};
+
+inline constexpr const char* kMergeSlotsKernel = "merge_attention_slots";
+
+// Latency is all that a short merge costs, so a lane reads several parts at once.
+inline constexpr int kPartsAtOnce = 4;
+
+struct MergeSlotsParams {
+  Divisor kv_heads;
+  Divisor waves_per_slot;
+  Divisor runs;  // Of kMergeChannels, in a row.
+  AttentionParams call;
 };
 
 inline constexpr const char* kMergeKernel = "merge_attention";
@@ -184,17 +298,22 @@ struct MergeParams {
   int parts = 0;
   int rows = 0;      // Requests times tokens times heads.
   int row_bits = 0;  // A row has 2^row_bits threads.
+  int channels = 0;
   Divisor heads;
   Divisor tokens;
   float to_log2 = 1;    // From the parts' lse.
   float from_log2 = 1;  // And back.
   float lse_scale = 1;  // From the parts' base to the result's.
   float output_scale = 1;
+  // These two need `group`.
+  ScaleParams v_descale;
+  ScaleParams o_descale;
+  Divisor group;
   Saturation saturation;
   DataType part_type = DataType::kF32;
   DataType output = DataType::kF32;
   bool accumulate = false;
-  bool offsets_apart = false;  // See AttentionResult.
+  int64_t offset_distance = 0;  // See AttentionResult.
 };
 
 inline constexpr float kLog2OfE = std::numbers::log2e_v<float>;

@@ -31,11 +31,13 @@ Launch LaunchOf(const MergeParams& merge, const char* kernel = kMergeKernel) {
 
 // The sizes of a merge, which must not be empty.
 MergeParams MergeOf(const HeadsExtents& output, int64_t parts) {
-  return {.parts = static_cast<int>(parts),
-          .rows = static_cast<int>(output.outer * output.tokens * output.heads),
-          .row_bits = std::countr_zero<uint64_t>(output.channels / kMergeChannels),
-          .heads = Divisor::Of(static_cast<int>(output.heads)),
-          .tokens = Divisor::Of(static_cast<int>(output.tokens))};
+  return {
+      .parts = static_cast<int>(parts),
+      .rows = static_cast<int>(output.outer * output.tokens * output.heads),
+      .row_bits = static_cast<int>(std::bit_width<uint64_t>(output.channels / kMergeChannels - 1)),
+      .channels = static_cast<int>(output.channels),
+      .heads = Divisor::Of(static_cast<int>(output.heads)),
+      .tokens = Divisor::Of(static_cast<int>(output.tokens))};
 }
 
 MergeParams MergeOf(const AttentionCall& call, int parts) {
@@ -76,12 +78,12 @@ absl::Status CheckPointers(const AttentionCall& call, const AttentionPlan& plan)
   return CheckNoOverlap(tensors);
 }
 
-Saturation SaturationOf(DataType input, DataType output, float output_scale) {
+// A mean of values of the input's type fits the output's, unless it is scaled up.
+Saturation SaturationOf(DataType input, DataType output, bool may_scale_up) {
   const float largest = output == DataType::kF16    ? kLargestF16
                         : output == DataType::kBf16 ? 0x1.FEp127F
                                                     : FLT_MAX;
-  // A mean of values of the input's type fits the output's, unless it is scaled up.
-  if (std::abs(output_scale) <= 1) return {largest, FLT_MAX};
+  if (!may_scale_up) return {largest, FLT_MAX};
   const float step = input == DataType::kF16 ? 0x1p-10F : 0x1p-7F;
   return {largest, largest / 2 * (1 + step)};
 }
@@ -104,11 +106,25 @@ MergeParams DivertToWorkspace(const AttentionCall& call, int parts, AttentionPar
   // Scaled, a part of little weight could overflow where the result does not.
   merge.output_scale = std::exchange(params.result.output_scale, 1);
   merge.saturation =
-      std::exchange(params.result.saturation, SaturationOf(call.type, DataType::kF32, 1));
-  merge.offsets_apart = params.result.offsets_apart = params.options.alibi_heads != 0;
+      std::exchange(params.result.saturation, SaturationOf(call.type, DataType::kF32, false));
+  merge.v_descale = std::exchange(params.v_descale, {});
+  merge.o_descale = std::exchange(params.o_descale, {});
+  merge.group = params.group;
+  if (params.options.alibi_heads != 0)
+    merge.offset_distance = params.result.offset_distance = parts * merge.part_lse.page_or_part;
   merge.qo_indptr = params.qo_indptr;
   merge.requests = params.requests;
   return merge;
+}
+
+// Lays the slots out in the workspace.
+BalancedSplit InWorkspace(BalancedSplit split, const AttentionCall& call) {
+  const int64_t lse_bytes =
+      int64_t{sizeof(float)} * call.kv_heads * split.Slots() * split.slot_rows;
+  split.o = static_cast<char*>(call.split.workspace);
+  split.lse = split.o + lse_bytes * call.v_dim;
+  split.offset_distance = call.params.options.alibi_heads != 0 ? lse_bytes : 0;
+  return split;
 }
 
 // Without rows if there is nothing to do.
@@ -158,28 +174,13 @@ absl::StatusOr<MergeParams> DescribeMerge(const MergeAttentionArgs& args) {
   return merge;
 }
 
-bool ServesIfValid(const AttentionKernel& kernel, const absl::StatusOr<AttentionCall>& call) {
-  return call.ok() && Serves(kernel, *call);
-}
-
 }  // namespace
 
-bool Serves(const AttentionKernel& kernel, const PrefillArgs& args) {
-  return ServesIfValid(kernel, DescribeCall(args));
-}
-
-bool Serves(const AttentionKernel& kernel, const MhaArgs& args) {
-  return ServesIfValid(kernel, DescribeCall(args));
-}
-
-absl::StatusOr<KernelPlan> AttentionDispatcher::QueryCall(
+absl::StatusOr<AttentionPlan> AttentionDispatcher::Plan(
     const absl::StatusOr<AttentionCall>& call) const {
   LOCKSTEP_RETURN_IF_ERROR(call.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
-  LOCKSTEP_ASSIGN_OR_RETURN(const AttentionPlan plan,
-                            CheckedPlan(kernels_, costs_, *call, *device, INT64_MAX));
-  if (plan.kernel == nullptr) return KernelPlan{};
-  return KernelPlan{.kernel = plan.kernel->name, .workspace_bytes = plan.workspace_bytes};
+  return CheckedPlan(kernels_, costs_, *call, *device, INT64_MAX);
 }
 
 absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> candidates,
@@ -199,13 +200,29 @@ absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> can
   params.tiles_numbered_through = plan.tiles_numbered_through;
   params.parts = Divisor::Of(plan.parts);
   if (call->numerics == Numerics::kReproducible) {
-    return reproducible_.Run(*device, LaunchOf(plan),
-                             reproducible::AttentionParams{params, call->type, call->qk_dim},
-                             stream);
+    return reproducible_.Run(*device, LaunchOf(plan), params, stream);
   }
-  params.result.saturation =
-      SaturationOf(call->type, params.result.type, params.result.output_scale);
-  Module& module = by_dim_[call->qk_dim / 64 - 1];
+  const bool may_scale_up = std::abs(params.result.output_scale) > 1 ||
+                            params.v_descale.data != nullptr || params.o_descale.data != nullptr;
+  params.result.saturation = SaturationOf(call->type, params.result.type, may_scale_up);
+  Module& module = by_dim_[Min(call->Width() / 64, by_dim_.size()) - 1];
+  if (plan.balance.shares != 0) {
+    params.balance = InWorkspace(plan.balance, *call);
+    const int runs = call->v_dim / kMergeChannels;
+    const int slots = plan.balance.Slots() * call->kv_heads;
+    constexpr int kMostWavesPerUnit = 16;  // Most slots may be unused.
+    const int waves = Min(CeilDiv(plan.balance.slot_rows * runs, kPartsAtOnce * costs_.wave_size),
+                          CeilDiv(kMostWavesPerUnit * device->compute_units, slots));
+    LOCKSTEP_RETURN_IF_ERROR(merge_.Load(*device, kMergeSlotsKernel));
+    LOCKSTEP_RETURN_IF_ERROR(module.Run(*device, LaunchOf(plan), params, stream));
+    return merge_.Run(*device,
+                      {.kernel = kMergeSlotsKernel,
+                       .workgroups = int64_t{waves} * slots,
+                       .threads = costs_.wave_size},
+                      MergeSlotsParams{Divisor::Of(call->kv_heads), Divisor::Of(waves),
+                                       Divisor::Of(runs), params},
+                      stream);
+  }
   if (plan.parts == 1) return module.Run(*device, LaunchOf(plan), params, stream);
   const MergeParams merge = DivertToWorkspace(*call, plan.parts, params);
   LOCKSTEP_RETURN_IF_ERROR(merge_.Load(*device, kMergeKernel));

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/mha.h"
+#include "common/mla.h"
 #include "common/operator.h"
 #include "common/ops/attention/call.h"
 #include "common/ops/attention/config.h"
@@ -23,8 +24,11 @@
 namespace lockstep {
 
 // Whether the arguments are valid and `kernel` computes them correctly.
-bool Serves(const AttentionKernel& kernel, const PrefillArgs& args);
-bool Serves(const AttentionKernel& kernel, const MhaArgs& args);
+template <typename Args>
+bool Serves(const AttentionKernel& kernel, const Args& args) {
+  const absl::StatusOr<AttentionCall> call = DescribeCall(args);
+  return call.ok() && Serves(kernel, *call);
+}
 
 // A code object for each width of q, so that a model loads only its own.
 struct AttentionCode {
@@ -32,11 +36,12 @@ struct AttentionCode {
   std::string_view dim128;
   std::string_view dim192;
   std::string_view dim256;
+  std::string_view dim576;
   std::string_view merge;
   std::string_view reproducible;
 };
 
-// One chip's attention kernels. Args is PrefillArgs or MhaArgs.
+// One chip's attention kernels. Args is PrefillArgs, MhaArgs or MlaArgs.
 class AttentionDispatcher {
  public:
   AttentionDispatcher(Arch arch, std::span<const AttentionKernel> kernels,
@@ -44,7 +49,8 @@ class AttentionDispatcher {
       : arch_(arch),
         kernels_(kernels),
         costs_(costs),
-        by_dim_{Module(code.dim64), Module(code.dim128), Module(code.dim192), Module(code.dim256)},
+        by_dim_{Module(code.dim64), Module(code.dim128), Module(code.dim192), Module(code.dim256),
+                Module(code.dim576)},
         merge_(code.merge),
         reproducible_(code.reproducible) {}
 
@@ -52,9 +58,10 @@ class AttentionDispatcher {
 
   template <typename Args>
   absl::StatusOr<KernelPlan> Query(const Args& args) const {
-    absl::StatusOr<KernelPlan> plan = QueryCall(DescribeCall(args));
+    const absl::StatusOr<AttentionPlan> plan = Plan(DescribeCall(args));
     if (!plan.ok()) return Within(OperatorName(args), plan.status());
-    return plan;
+    if (plan->kernel == nullptr) return KernelPlan{};
+    return KernelPlan{.kernel = plan->kernel->name, .workspace_bytes = plan->workspace_bytes};
   }
 
   template <typename Args>
@@ -71,15 +78,17 @@ class AttentionDispatcher {
 
   absl::Status Run(const MergeAttentionArgs& args, hipStream_t stream);
 
+  // All that lies behind a query's answer.
+  absl::StatusOr<AttentionPlan> Plan(const absl::StatusOr<AttentionCall>& call) const;
+
  private:
-  absl::StatusOr<KernelPlan> QueryCall(const absl::StatusOr<AttentionCall>& call) const;
   absl::Status RunBestOf(std::span<const AttentionKernel> candidates,
                          const absl::StatusOr<AttentionCall>& call, hipStream_t stream);
 
   Arch arch_;
   std::span<const AttentionKernel> kernels_;
   AttentionCosts costs_;
-  std::array<Module, 4> by_dim_;
+  std::array<Module, 5> by_dim_;
   Module merge_;
   Module reproducible_;
 };

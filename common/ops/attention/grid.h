@@ -58,6 +58,7 @@ class AttentionGrid {
     return grid;
   }
 
+  constexpr int Tiles() const { return tiles_; }
   constexpr int64_t WorkgroupsPerXcd() const {
     return int64_t{xcd_shards_ / shards_together_.value} * shard_group_.value;
   }

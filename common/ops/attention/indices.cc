@@ -1,6 +1,9 @@
-// Checks the contents of the index arrays of prefill and MHA.
+// Checks the contents of the index arrays of prefill, MHA and MLA.
 #include <hip/hip_runtime_api.h>
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -10,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/device/layout.h"
 #include "common/mha.h"
+#include "common/mla.h"
 #include "common/ops/attention/call.h"
 #include "common/ops/attention/tensor.h"
 #include "common/prefill.h"
@@ -98,6 +102,57 @@ absl::StatusOr<Lengths> PagedLengths(const PrefillArgs& args, const Limit& longe
   return lengths;
 }
 
+// Only the entries that some query needs must name a page.
+absl::StatusOr<Lengths> BlockLengths(const PrefillArgs& args, const Lengths& queries,
+                                     const Limit& longest, hipStream_t stream) {
+  const BlockTable& table = *args.block_table;
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const Indices lengths,
+      DownloadIndices("block_table.kv_lens", table.kv_lens, args.requests, stream));
+  const int64_t size = table.width == 0 ? 0 : (args.requests - 1) * table.RowStride() + table.width;
+  LOCKSTEP_ASSIGN_OR_RETURN(const Indices entries,
+                            DownloadIndices("block_table.entries", table.entries, size, stream));
+  for (int64_t i = 0; i < args.requests; ++i) {
+    const int64_t most = std::min(longest.value, table.width * table.page_size);
+    if (lengths[i] < 0 || lengths[i] > most) {
+      return InvalidField("block_table.kv_lens[", i, "] = ", lengths[i], " is not from 0 to ", most,
+                          most == longest.value ? ", which is max_kv_len" : ", which a row holds");
+    }
+    if (queries[i] == 0) continue;
+    const int64_t unseen =
+        args.window_left < 0
+            ? 0
+            : std::max<int64_t>(
+                  0, lengths[i] - queries[i] - std::min(args.window_left, kMaxAttentionTokens));
+    for (int64_t j = unseen / table.page_size; j < CeilDiv<int64_t>(lengths[i], table.page_size);
+         ++j) {
+      const int32_t page = entries[i * table.RowStride() + j];
+      if (page >= 0 && page < table.pages) continue;
+      return InvalidField("block_table.entries[", i, ", ", j, "] = ", page, " is not one of the ",
+                          table.pages, " pages");
+    }
+  }
+  return Lengths(lengths.begin(), lengths.end());
+}
+
+absl::Status CheckScale(const char* name, const DeviceScale& scale, const PrefillArgs& args,
+                        hipStream_t stream) {
+  if (scale.data == nullptr) return absl::OkStatus();
+  LOCKSTEP_ASSIGN_OR_RETURN(const Indices bits,
+                            DownloadIndices(name, reinterpret_cast<const int32_t*>(scale.data),
+                                            EntriesOf(scale, args), stream));
+  for (int64_t request = 0; request < (scale.request_stride == 0 ? 1 : args.requests); ++request) {
+    for (int64_t head = 0; head < args.kv_heads; ++head) {
+      const auto value =
+          std::bit_cast<float>(bits[request * scale.request_stride + head * scale.head_stride]);
+      if (std::isfinite(value) && value >= 0) continue;
+      return InvalidField(name, "[", request, ", ", head, "] = ", value,
+                          " is negative or not finite");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckMask(const CustomMask& mask, const Lengths& queries, const Lengths& keys,
                        hipStream_t stream) {
   const Limit bytes = {"custom_mask.bytes", mask.bytes};
@@ -115,7 +170,6 @@ absl::Status CheckMask(const CustomMask& mask, const Lengths& queries, const Len
 }
 
 absl::Status CheckIndices(const PrefillArgs& args, hipStream_t stream) {
-  LOCKSTEP_RETURN_IF_ERROR(DescribeCall(args).status());
   if (args.requests == 0) return absl::OkStatus();
   LOCKSTEP_ASSIGN_OR_RETURN(
       const Lengths queries,
@@ -123,15 +177,17 @@ absl::Status CheckIndices(const PrefillArgs& args, hipStream_t stream) {
                     {"max_q_len", args.max_q_len.value_or(kMaxAttentionTokens)}, stream));
   const Limit longest = {"max_kv_len", args.max_kv_len.value_or(kMaxAttentionTokens)};
   LOCKSTEP_ASSIGN_OR_RETURN(const Lengths keys,
-                            args.page_table
+                            args.block_table ? BlockLengths(args, queries, longest, stream)
+                            : args.page_table
                                 ? PagedLengths(args, longest, stream)
                                 : RaggedLengths("kv_indptr", args.kv_indptr, args.requests,
                                                 {"total_kv", args.total_kv}, longest, stream));
+  LOCKSTEP_RETURN_IF_ERROR(CheckScale("q_descale", args.q_descale, args, stream));
+  LOCKSTEP_RETURN_IF_ERROR(CheckScale("k_descale", args.k_descale, args, stream));
   return args.custom_mask ? CheckMask(*args.custom_mask, queries, keys, stream) : absl::OkStatus();
 }
 
 absl::Status CheckIndices(const MhaArgs& args, hipStream_t stream) {
-  LOCKSTEP_RETURN_IF_ERROR(DescribeCall(args).status());
   if (!args.packed || args.batch == 0) return absl::OkStatus();
   const PackedSequences& packed = *args.packed;
   LOCKSTEP_RETURN_IF_ERROR(RaggedLengths("packed.cu_seqlens_q", packed.cu_seqlens_q, args.batch,
@@ -143,14 +199,28 @@ absl::Status CheckIndices(const MhaArgs& args, hipStream_t stream) {
       .status();
 }
 
+absl::Status CheckIndices(const MlaArgs& args, hipStream_t stream) {
+  return CheckIndices(AsPrefill(args), stream);
+}
+
+template <typename Args>
+absl::Status Validate(const Args& args, hipStream_t stream) {
+  const absl::Status fields = DescribeCall(args).status();
+  return Within(OperatorName(args), fields.ok() ? CheckIndices(args, stream) : fields);
+}
+
 }  // namespace
 
 absl::Status ValidatePrefillIndices(const PrefillArgs& args, hipStream_t stream) {
-  return Within(OperatorName(args), CheckIndices(args, stream));
+  return Validate(args, stream);
 }
 
 absl::Status ValidateMhaIndices(const MhaArgs& args, hipStream_t stream) {
-  return Within(OperatorName(args), CheckIndices(args, stream));
+  return Validate(args, stream);
+}
+
+absl::Status ValidateMlaIndices(const MlaArgs& args, hipStream_t stream) {
+  return Validate(args, stream);
 }
 
 }  // namespace lockstep

@@ -14,6 +14,7 @@ namespace lockstep {
 struct AttentionPlan {
   const AttentionKernel* kernel = nullptr;  // Null if there is nothing to do.
   int parts = 1;
+  BalancedSplit balance;  // In place of `parts`, and without its pointers.
   int64_t workspace_bytes = 0;
   bool tiles_numbered_through = false;
   AttentionGrid grid;

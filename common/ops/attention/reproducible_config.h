@@ -18,9 +18,4 @@ inline constexpr AttentionKernel kAttentionKernels[] = {
     {"reproducible_attention_256", kAnyAttention, kThreads}};
 inline constexpr const char* kMergeKernel = "reproducible_merge";
 
-struct AttentionParams : lockstep::AttentionParams {
-  DataType type;
-  int qk_dim;
-};
-
 }  // namespace lockstep::reproducible

@@ -8,11 +8,13 @@
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
+#include "common/device/fp8.h"
 #include "common/device/layout.h"
 #include "common/device/reproducible/elements.h"
 #include "common/device/reproducible/functions.h"
 #include "common/device/reproducible/square.h"
 #include "common/ops/attention/config.h"
+#include "common/ops/attention/kernel/find_work.h"
 #include "common/ops/attention/kernel/merge.h"
 #include "common/ops/attention/kernel/options.h"
 #include "common/ops/attention/kernel/work.h"
@@ -59,7 +61,7 @@ class Request {
   // Applies RoPE to the run of a vector from that channel on.
   LOCKSTEP_DEVICE Floats<kRun> Rotated(Floats<kRun> run, DataType type, const char* vector,
                                        int channel, int position) const {
-    const int half = params_.qk_dim / 2;
+    const int half = params_.options.qk_dim / 2;
     const bool is_low = channel < half;
     const Floats<kRun> partners =
         Widen(type, ReadRun(vector + (channel ^ half) * SizeOf(type), BitsOf(type)));
@@ -104,19 +106,21 @@ class Request {
 // A thread's run of each step of q or k.
 class StagedChannels {
  public:
-  LOCKSTEP_DEVICE StagedChannels(DataType type, const char* vector) : type_(type), vector_(vector) {
+  LOCKSTEP_DEVICE StagedChannels(DataType type, const char* vector, int dim)
+      : type_(type), vector_(vector), dim_(dim) {
     Fetch(0);
   }
 
   LOCKSTEP_DEVICE void Fetch(int first_channel) {
-    run_ = ReadRun(vector_ + (first_channel + InStep()) * SizeOf(type_), BitsOf(type_));
+    run_ = ReadRun(vector_ + Min(first_channel + InStep(), dim_ - kRun) * SizeOf(type_),
+                   BitsOf(type_));
   }
 
   // `position` is asked only with RoPE.
   template <typename Position>
   LOCKSTEP_DEVICE void Commit(const Request& request, bool rope, int first_channel,
                               const Position& position, Block to) const {
-    Floats<kRun> values = Widen(type_, run_);
+    Floats<kRun> values = first_channel + InStep() < dim_ ? Widen(type_, run_) : 0;
     if (rope) [[unlikely]]
       values = request.Rotated(values, type_, vector_, first_channel + InStep(), position());
     to.WriteAlongK(InStep(), Place(), values);
@@ -129,6 +133,7 @@ class StagedChannels {
 
   DataType type_;
   const char* vector_;
+  int dim_;
   StoredRun run_;
 };
 
@@ -146,7 +151,7 @@ class AttentionThread {
       : params_(params), work_(work), request_(params, work), rows_{lds} {}
 
   LOCKSTEP_DEVICE void Run() {
-    const bool has_options = params_.options.alibi_heads != 0 || params_.options.soft_cap != 0;
+    const bool has_options = params_.options.ChangesLogits();
     const int end = work_.keys.end > work_.keys.begin ? work_.keys.end : 0;
 #pragma nounroll
     for (int first_key = work_.keys.begin & -kAttentionBlock; first_key < end;
@@ -166,6 +171,10 @@ class AttentionThread {
   using Scores = FmaTile<kShare, kShare>;
 
   static LOCKSTEP_DEVICE int RowPosition(int row) { return Block::Position(ThreadRow(), row); }
+  // Latent values take two workgroups.
+  LOCKSTEP_DEVICE int FirstChannel() const {
+    return kValueDim == kMaxHeadDim ? work_.part * kValueDim : 0;
+  }
   LOCKSTEP_DEVICE LdsAddress SecondPanel() const { return rows_.At(kSide, 0); }
 
   // Gives logits in log2 units.
@@ -174,12 +183,14 @@ class AttentionThread {
     // The inverse of Block::Position(), whose i is the step.
     const int place = StagedChannels::Place();
     const int key = first_key + (place / (4 * kSide) * 4 + place % 4) * kSide + place / 4 % kSide;
-    StagedChannels q(params_.type, request_.QueryAt(place).In(params_.q, work_));
-    StagedChannels k(params_.options.kv_type, request_.KeyVector(params_.k, key));
+    StagedChannels q(params_.options.q_type, request_.QueryAt(place).In(params_.q, work_),
+                     params_.options.qk_dim);
+    StagedChannels k(params_.options.kv_type, request_.KeyVector(params_.k, key),
+                     params_.options.qk_dim);
     const bool rope = params_.options.rope;
     Scores scores;
 #pragma nounroll
-    for (int channel = 0; channel < params_.qk_dim; channel += kSide) {
+    for (int channel = 0; channel < params_.options.qk_dim; channel += kSide) {
       LdsBarrier();
       // Pinned, or what only RoPE needs would occupy registers throughout.
       q.Commit(
@@ -187,7 +198,7 @@ class AttentionThread {
           [&] { return request_.OptionsAt(PinnedPerLane(place)).Position(); }, rows_);
       k.Commit(request_, rope, channel, [&] { return KeyPosition(work_, key); }, keys);
       LdsBarrier();
-      if (channel + kSide < params_.qk_dim) {
+      if (channel + kSide < params_.options.qk_dim) {
         q.Fetch(channel + kSide);
         k.Fetch(channel + kSide);
       }
@@ -198,7 +209,7 @@ class AttentionThread {
           },
           [&](const auto& factors) { scores.Add(factors); });
     }
-    Unroll<kShare>([&](int i) { scores.lines[i] *= params_.logit_scale; });
+    Unroll<kShare>([&](int i) { scores.lines[i] *= work_.logit_scale; });
     return scores;
   }
 
@@ -219,6 +230,11 @@ class AttentionThread {
               __builtin_fmaf(Slope(of_row), static_cast<float>(key - of_row.AlibiOrigin()), logit);
         }
         if (options.soft_cap != 0) logit = options.soft_cap * Tanh(Divide(logit, options.soft_cap));
+        if (options.alibi_slopes != nullptr) {
+          const int distance = key - work_.Diagonal(request_.QueryAt(RowPosition(row)).token);
+          logit = __builtin_fmaf(-of_row.GivenSlope(),
+                                 __builtin_fabsf(static_cast<float>(distance)), logit);
+        }
         const bool is_seen = request_.Sees(RowPosition(row), key);
         SetElement(logits, step, is_seen ? logit : -kInfinity);
         unseen |= uint64_t{is_seen ? 0U : 1U} << (step * kShare + row);
@@ -264,8 +280,10 @@ class AttentionThread {
     const auto fetch = [&](int step) {
       const char* const vector =
           request_.KeyVector(params_.v, first_key + step * kSide + ThreadRow());
-      Unroll<kValueRuns>(
-          [&](int i) { runs[i] = ReadRun(vector + channel_of(i) * SizeOf(type), BitsOf(type)); });
+      Unroll<kValueRuns>([&](int i) {
+        const int channel = Min(FirstChannel() + channel_of(i), params_.options.v_dim - kRun);
+        runs[i] = ReadRun(vector + channel * SizeOf(type), BitsOf(type));
+      });
     };
     const int steps = Min(CeilDiv(work_.keys.end - first_key, kSide), kShare);
     fetch(0);
@@ -316,6 +334,9 @@ class AttentionThread {
 
   LOCKSTEP_DEVICE void StoreRows() const {
     const AttentionResult& result = params_.result;
+    float output_scale = result.output_scale * ScaleOf(params_.v_descale, work_);
+    if (params_.o_descale.data != nullptr)
+      output_scale = Divide(output_scale, ScaleOf(params_.o_descale, work_));
 #pragma nounroll
     for (int row = 0; row < kShare; ++row) {
       if (work_.first_row + RowPosition(row) >= work_.end_row) continue;
@@ -333,16 +354,19 @@ class AttentionThread {
       const float rescale = BoundedExp2(row_max - new_max);
       const float row_sum =
           __builtin_fmaf(ElementAt(row_sums_, row), rescale, BoundedExp2(sink - new_max));
-      if (result.lse.data != nullptr && ThreadColumn() == 0) {
+      if (result.lse.data != nullptr && ThreadColumn() == 0 && FirstChannel() == 0) {
         Store(query.In(result.lse, work_), DataType::kF32,
               (new_max + Log2(row_sum) + offset) * result.lse_scale);
       }
       const Floats<kChannels> acc =
-          row_sum == 0 ? 0 : acc_o_.ColumnAt(row) * Divide(result.output_scale * rescale, row_sum);
+          row_sum == 0 ? 0 : acc_o_.ColumnAt(row) * Divide(output_scale * rescale, row_sum);
       Unroll<kChannels / 4>([&](int quad) {
-        Store(query.In(result.o, work_) +
-                  Values::Position(ThreadColumn(), 4 * quad) * SizeOf(result.type),
-              result.type, BitCast<Floats<4>>(Part<16>(acc, quad)));
+        const int channel = FirstChannel() + Values::Position(ThreadColumn(), 4 * quad);
+        if (channel >= params_.options.v_dim) return;
+        char* const address = query.In(result.o, work_) + channel * SizeOf(result.type);
+        const auto values = BitCast<Floats<4>>(Part<16>(acc, quad));
+        SizeOf(result.type) == 1 ? WriteGlobal(address, NarrowToAnyE4m3<4>(values, result.type))
+                                 : Store(address, result.type, values);
       });
     }
   }
@@ -359,13 +383,16 @@ class AttentionThread {
 template <int kValueDim>
 LOCKSTEP_DEVICE void AttentionWorkgroup() {
   using Thread = AttentionThread<kValueDim>;
-  const auto& params = static_cast<const AttentionParams&>(KernelArgument<AttentionParams>());
-  const AttentionWork work = FindAttentionWork<kAttentionBlock, kThreads, kXcds>(params);
+  const auto& params = KernelArgument<AttentionParams>();
+  constexpr AttentionConfig kConfig = {.tile = {.waves = 1, .wave_rows = kAttentionBlock}};
+  const AttentionWork work =
+      FindAttentionWork<kConfig, kThreads, kXcds, /*kSplitsKeys=*/false>(params);
   if (!work.IsSpare()) Thread(params, work, AllocateLds<Thread::kLdsBytes>()).Run();
 }
 
 struct MergeMath {
   static constexpr bool kAvoidsOverflow = false;
+  static constexpr bool kMergesSplits = false;
   static LOCKSTEP_DEVICE float Exp2(float x) { return BoundedExp2(x); }
   static LOCKSTEP_DEVICE float Log2(float x) { return reproducible::Log2(x); }
   static LOCKSTEP_DEVICE float Reciprocal(float x) { return Divide(1, x); }

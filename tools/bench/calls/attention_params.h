@@ -11,14 +11,15 @@
 namespace lockstep::bench {
 
 inline std::optional<DataType> ReadOutputType(base::ParamReader& in) {
-  return in.Type("out_dtype", {DataType::kF16, DataType::kBf16, DataType::kF32});
+  return in.Type("out_dtype", {DataType::kF16, DataType::kBf16, DataType::kF32, DataType::kF8E4M3,
+                               DataType::kF8E4M3Fnuz});
 }
 
 inline LseBase ReadLseBase(base::ParamReader& in) {
   return static_cast<LseBase>(in.Choice("lse_base", {"e", "2"}).value_or(0));
 }
 
-// Those of prefill and MHA. By default the cache has the layout of q.
+// Those of every operator. By default the cache has the layout of q.
 inline void ReadAttentionParams(base::ParamReader& in, conformance::AttentionProblem& p) {
   p.causal = in.Param<bool>("causal").value_or(false);
   p.sm_scale = in.Param<double>("sm_scale");
@@ -27,6 +28,13 @@ inline void ReadAttentionParams(base::ParamReader& in, conformance::AttentionPro
   p.output = ReadOutputType(in);
   p.lse = ReadLseBase(in);
   p.parts = in.Integer("kv_splits", 0);
+}
+
+// Those that MLA shares with prefill.
+inline void ReadScales(base::ParamReader& in, conformance::AttentionProblem& p) {
+  in.Override("q_scale", p.q_scale);
+  in.Override("k_scale", p.k_scale);
+  in.Override("v_scale", p.v_scale);
 }
 
 // Those that only prefill has.

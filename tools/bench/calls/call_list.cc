@@ -149,25 +149,28 @@ void ReadAttention(Description& in, Arch arch, Call& call) {
     p.requests.push_back({request[0], request[1]});
   if (in.Has("page_size")) p.page_size = in.Integer("page_size");
   p.sinks = in.Flag("sinks");
-  Refuse(call, call.op == "mla", "there is no MLA operator");
-  Refuse(call, in.Flag("alibi_slopes"), "attention takes no alibi_slopes");
+  p.alibi_slopes = in.Flag("alibi_slopes");
   // Scales bring the bench's fp8 values to a size near 1, as an engine's do.
   if (SizeOf(p.type) == 1) p.q_scale = 1 / TypicalSize(p.type);
   if (SizeOf(p.CacheType()) == 1) p.k_scale = p.v_scale = 1 / TypicalSize(p.CacheType());
   in.ReadParams([&](base::ParamReader& params) {
     ReadAttentionParams(params, p);
-    if (call.op == "mha") return;
-    ReadPrefillParams(params, p);
-    Refuse(call, params.Integer("window_right", -1) != -1, "attention takes no window_right");
+    if (call.op == "prefill") ReadPrefillParams(params, p);
+    if (call.op == "mla") ReadScales(params, p);
   });
   p.lse.reset();
-  if (!p.output && SizeOf(p.type) == 1) p.output = DataType::kBf16;
+  Refuse(call, call.op != "prefill" && (p.sinks || p.alibi_slopes),
+         "only prefill takes sinks and slopes");
   if (call.op == "mha") {
-    Refuse(call, p.page_size > 0 || p.sinks, "MHA takes neither pages nor sinks");
+    Refuse(call, p.page_size > 0, "MHA takes no pages");
     Refuse(call, p.CacheType() != p.type, "MHA's keys have the type of its queries");
   }
-  Refuse(call, p.IsMha() != (call.op == "mha"),
-         "prefill has one head dimension, and MHA has two different ones");
+  if (call.op == "mla") {
+    Refuse(call, !p.IsMla() || p.kv_heads != 1, "MLA has one KV head, and the dims 576 and 512");
+  } else {
+    Refuse(call, p.IsMla() || p.IsMha() != (call.op == "mha"),
+           "prefill has one head dimension, and MHA has 192 and 128");
+  }
   call.problem = p;
 }
 

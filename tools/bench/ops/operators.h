@@ -36,12 +36,14 @@ struct BenchOperator {
 BenchOperator GemmCases();
 BenchOperator PrefillCases();
 BenchOperator MhaCases();
+BenchOperator MlaCases();
 BenchOperator GdnScanCases();
 BenchOperator GdnCases();
 BenchOperator AsyncCopyCases();
 
 inline std::vector<BenchOperator> Operators() {
-  return {GemmCases(), PrefillCases(), MhaCases(), GdnScanCases(), GdnCases(), AsyncCopyCases()};
+  return {GemmCases(),    PrefillCases(), MhaCases(),      MlaCases(),
+          GdnScanCases(), GdnCases(),     AsyncCopyCases()};
 }
 
 }  // namespace lockstep::bench

@@ -25,10 +25,12 @@ absl::Status RequirePlainAttention(const AttentionProblem& problem) {
   };
   return Require({
       {p.type == DataType::kBf16 && p.OutputType() == DataType::kBf16, "bf16 queries and outputs"},
-      {p.window_left < 0 && !p.custom_mask, "a call without a window or a custom mask"},
+      {p.window_left < 0 && p.window_right < 0 && !p.custom_mask,
+       "a call without a window or a custom mask"},
+      {!p.IsMla(), "separate keys and values"},
       {!p.sinks, "a call without sinks"},
       {p.soft_cap == 0, "a call without a soft cap"},
-      {!p.alibi && !p.rope, "a call without ALiBi or RoPE"},
+      {!p.alibi && !p.alibi_slopes && !p.rope, "a call without ALiBi or RoPE"},
       {p.q_scale == 1, "unscaled queries"},
       {!p.q.head_major && !p.k.head_major && !p.v.head_major, "the NHD layout"},
       {std::ranges::all_of(p.requests, is_filled), "queries in every request, and a key for each"},

@@ -69,12 +69,16 @@ Work WorkOfOne(const AttentionProblem& p, Arch arch) {
       return p.window_left < 0 ? 0 : std::max<int64_t>(0, keys - queries + query - p.window_left);
     };
     double pairs = 0;
+    const int64_t right = p.causal             ? 0
+                          : p.window_right < 0 ? queries
+                                               : std::min(p.window_right, queries);
     for (int64_t i = 0; i < queries; ++i)
-      pairs += std::max<int64_t>(0, (p.causal ? keys - queries + i + 1 : keys) - first_seen(i));
+      pairs += std::max<int64_t>(0, std::min(keys - queries + i + 1 + right, keys) - first_seen(i));
     work.multiplications += p.q_heads * pairs * channels;
     const double seen = queries == 0 ? 0 : keys - first_seen(0);
     work.compulsory_bytes +=
-        queries * p.q_heads * query_bytes + seen * p.kv_heads * channels * SizeOf(p.CacheType());
+        queries * p.q_heads * query_bytes +
+        seen * p.kv_heads * (p.IsMla() ? p.dim : channels) * SizeOf(p.CacheType());
   }
   return work;
 }

@@ -83,17 +83,22 @@ absl::StatusOr<double> UnderflowError(const Safetensors& call, const Params& par
   return std::min(kLargestUnderflowError, 0x1p-24 * std::sqrt(keys / 12.0) * values / output);
 }
 
-// The weights are rounded to the type of q. That counts at its worst, since a row may rest on one
+// The weights are rounded to 16 bits. That counts at its worst, since a row may rest on one
 // key. RoPE rounds q and k too, which moves each logit in proportion to the logits' spread.
 absl::StatusOr<double> AttentionError(const Safetensors& call) {
   LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor* q, FindTensor(call, "q"));
-  if (q->type() != DataType::kF16 && q->type() != DataType::kBf16) {
-    return base::Invalid("q is ", DataTypeName(q->type()), ", not f16 or bf16");
-  }
-  const double roundoff = conformance::UnitInLastPlace(q->type(), 1) / 2;
   LOCKSTEP_ASSIGN_OR_RETURN(const Params params, ParseParams(call, "params"));
+  DataType type = q->type();
+  if (type == DataType::kF8E4M3 || type == DataType::kF8E4M3Fnuz) {
+    const bool gives_f16 = params.contains("out_dtype") &&
+                           params.at("out_dtype") == Params::mapped_type(std::string("f16"));
+    type = gives_f16 ? DataType::kF16 : DataType::kBf16;
+  }
+  if (type != DataType::kF16 && type != DataType::kBf16)
+    return base::Invalid("q is ", DataTypeName(type), ", not f16, bf16 or fp8");
+  const double roundoff = conformance::UnitInLastPlace(type, 1) / 2;
   double weights = roundoff;
-  if (q->type() == DataType::kF16) {
+  if (type == DataType::kF16) {
     LOCKSTEP_ASSIGN_OR_RETURN(const double underflow, UnderflowError(call, params));
     weights = std::hypot(roundoff, underflow);
   }
@@ -112,7 +117,7 @@ absl::StatusOr<double> AttentionError(const Safetensors& call) {
 
 absl::StatusOr<double> OperatorError(const Safetensors& call) {
   const std::string op = OpOf(call.metadata);
-  if (op == "prefill" || op == "mha") return AttentionError(call);
+  if (op == "prefill" || op == "mha" || op == "mla") return AttentionError(call);
   return op == "gdn" || op == "gdn_fwd_h" ? kGdnError : 0;
 }
 

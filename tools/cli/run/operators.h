@@ -14,6 +14,7 @@ namespace lockstep::cli {
 absl::StatusOr<CallResult> RunAsyncCopy(Reader& in, Numerics numerics);
 absl::StatusOr<CallResult> RunPrefill(Reader& in, Numerics numerics);
 absl::StatusOr<CallResult> RunMha(Reader& in, Numerics numerics);
+absl::StatusOr<CallResult> RunMla(Reader& in, Numerics numerics);
 absl::StatusOr<CallResult> RunMergeAttention(Reader& in, Numerics numerics);
 absl::StatusOr<CallResult> RunGemm(Reader& in, Numerics numerics);
 absl::StatusOr<CallResult> RunGdn(Reader& in, Numerics numerics);
@@ -28,6 +29,7 @@ inline const std::map<std::string, Runner>& Runners() {
                                                         {"gemm", RunGemm},
                                                         {"merge_attention", RunMergeAttention},
                                                         {"mha", RunMha},
+                                                        {"mla", RunMla},
                                                         {"prefill", RunPrefill}};
   return runners;
 }

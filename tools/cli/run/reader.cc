@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/cli/numbers.h"
+
 namespace lockstep::cli {
 
 void Reader::NoteInput(const std::string& name) {
@@ -53,6 +55,15 @@ std::vector<int32_t> Reader::Indices(const std::string& name, int64_t count) {
   Require(count == kAny || std::ssize(indices) == count, "tensor '", name, "' has ", indices.size(),
           " entries, not ", count);
   return indices;
+}
+
+HostTensor Reader::IndexMatrix(const std::string& name, int64_t rows) {
+  NoteInput(name);
+  const HostTensor indices = conformance::IndexTensor(Take(call_.Indices(name, 2)));
+  const Shape shape = Take(Numbers::Of(call_.file, name)).shape;
+  if (shape.size() != 2 || indices.size() != conformance::ElementCount(shape)) return indices;
+  Require(shape[0] == rows, "tensor '", name, "' has ", shape[0], " rows, not ", rows);
+  return Resized(indices, shape);
 }
 
 bool Reader::AddOutput(const std::string& name, DataType type, const Shape& shape) {

@@ -56,6 +56,7 @@ class Reader : public base::ParamReader {
   HostTensor Tensor(const std::string& name, const Shape& shape,
                     std::optional<DataType> type = std::nullopt);
   std::vector<int32_t> Indices(const std::string& name, int64_t count = kAny);
+  HostTensor IndexMatrix(const std::string& name, int64_t rows);
 
   // Declares an output with its shape in the file. Empty inputs can ask for a vast one, so this
   // says whether the outputs still keep to kMaxOutputBytes.

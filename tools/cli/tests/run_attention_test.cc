@@ -73,6 +73,45 @@ TEST_F(Program, ReachesEveryOptionOfPrefill) {
   ExpectResult("out", expected);
 }
 
+TEST_F(Program, FollowsABlockTableAndDeviceScales) {
+  auto [call, expected] = PagedCall();
+  for (const char* name : {"kv_indptr", "page_indices", "last_page_len"}) call.tensors.erase(name);
+  Put(call, "block_table", Other<int64_t>("I64", {2, 2}, {0, 1, 2, -1}));
+  call.tensors["kv_lens"] = Indices({8, 4});
+  call.tensors["v_descale"] = HostTensor(DataType::kF32, {}, std::vector<double>{4});
+  call.tensors["o_descale"] = HostTensor(DataType::kF32, {2, 1}, std::vector<double>{4, 4});
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  ExpectResult("out", expected);
+
+  call.tensors["o_descale"] = HostTensor(DataType::kF32, {3}, std::vector<double>{4, 4, 4});
+  Save("in", call);
+  ExpectRefusal("run in -o out --arch gfx950", 2, "o_descale is f32[3], but must be f32 and");
+  call.tensors.erase("o_descale");
+  call.tensors["kv_lens"] = Indices({8, 5});
+  Save("in", call);
+  ExpectRefusal("run in -o out --arch gfx950", 2, "block_table.entries");
+}
+
+TEST_F(Program, RunsMla) {
+  const conformance::AttentionProblem problem = {.requests = {{2, 6}, {1, 2}},
+                                                 .q_heads = 5,
+                                                 .dim = conformance::kMlaDim,
+                                                 .v_dim = conformance::kMlaValueDim,
+                                                 .causal = true};
+  conformance::Random random(1);
+  const conformance::AttentionInputs in = problem.Draw(random);
+  Safetensors call = {.metadata = {{"op", "mla"}, {"params", R"({"causal": true})"}},
+                      .tensors = {{"q", in.q},
+                                  {"kv", Reshaped(in.k, {4, 2, conformance::kMlaDim})},
+                                  {"qo_indptr", Indices({0, 2, 3})},
+                                  {"kv_lens", Indices({6, 2})}}};
+  Put(call, "block_table", Other<int64_t>("I64", {2, 3}, {0, 1, 2, 3, -1, -1}));
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx1250 -o out"), 0) << printed_;
+  ExpectResult("out", conformance::ExpectAttention(problem, in));
+}
+
 Safetensors WithI64Indices(const Safetensors& call) {
   Safetensors wide = call;
   for (const auto& [name, tensor] : call.tensors) {

@@ -20,13 +20,18 @@
 #include "common/ops/attention/kernel/kv_rows.h"
 #include "common/ops/attention/kernel/online_softmax.h"
 #include "common/ops/attention/kernel/options.h"
+#include "common/ops/attention/kernel/staged_rows.h"
 #include "common/ops/attention/kernel/wave.h"
 #include "common/ops/attention/kernel/work.h"
 
 namespace lockstep {
 
 inline constexpr int kCarefulChannels = 64;
-inline constexpr uint32_t kAllOutputs = ~0U;  // A bit for each of a lane's half of them.
+
+// A bit for each of a lane's share of them.
+constexpr uint32_t AllOutputs(FragmentLayout layout) {
+  return ~0U >> (32 - kCarefulChannels / layout.Groups());
+}
 
 template <DataType kType, typename Pairs>
 LOCKSTEP_DEVICE Pairs ScaledPairs(Pairs pairs, float factor) {
@@ -37,13 +42,23 @@ LOCKSTEP_DEVICE Pairs ScaledPairs(Pairs pairs, float factor) {
   return pairs;
 }
 
+// As many matrix instructions as the operands fill.
+template <typename Mma, typename Operands>
+LOCKSTEP_DEVICE void MultiplyAll(Operands a, Operands b, typename Mma::Accumulator& acc) {
+  constexpr int kBytes = Mma::kOperandBytes;
+  Unroll<sizeof(Operands) / kBytes>(
+      [&](int i) { acc = Mma::Multiply(Part<kBytes>(a, i), Part<kBytes>(b, i), acc); });
+}
+
 // One block of K or V where it lies. Keys that no row sees repeat the nearest that one does.
-template <AttentionConfig kConfig, int kWaveSize>
+template <AttentionConfig kConfig, typename Chip, int kWaveSize>
 class BlockInMemory {
  public:
   LOCKSTEP_DEVICE BlockInMemory(const AttentionParams& params, const AttentionWork& work,
                                 KvSide side, int first_key)
-      : type_(params.options.kv_type) {
+      : type_(params.options.kv_type),
+        dim_(params.options.qk_dim),
+        widens_(kConfig.HasRareOptions() ? type_ != kConfig.type : kConfig.Widens(side)) {
     const int lane_key = first_key + FreshLaneId<kWaveSize>() % kBlockKeys;
     const int key = Max(Min(lane_key, work.keys.end - 1), work.keys.begin);
     const unsigned slot = params.page_size.Remainder(key);
@@ -56,7 +71,7 @@ class BlockInMemory {
                                     (page * heads.page_or_part + slot * heads.token));
   }
 
-  LOCKSTEP_DEVICE bool IsFp8() const { return kConfig.HasOptions() && type_ != kConfig.type; }
+  LOCKSTEP_DEVICE bool Widens() const { return widens_; }
 
   // All lanes must be active.
   LOCKSTEP_DEVICE const char* Row(int key) const {
@@ -68,22 +83,24 @@ class BlockInMemory {
   template <typename Run, int kRuns, typename RowOf, typename ChannelOf>
   LOCKSTEP_DEVICE void Read(Run (&runs)[kRuns], const RowOf& row_of,
                             const ChannelOf& channel_of) const {
-    if (!IsFp8()) {
-      Unroll<kRuns>([&](int i) { runs[i] = ReadGlobal<Run>(row_of(i) + 2 * channel_of(i)); });
+    constexpr int kChannels = sizeof(Run) / 2;
+    const auto held = [&](int i) {
+      return kConfig.MayPad() ? Min(channel_of(i), dim_ - kChannels) : channel_of(i);
+    };
+    if (!widens_) {
+      Unroll<kRuns>([&](int i) { runs[i] = ReadGlobal<Run>(row_of(i) + 2 * held(i)); });
       return;
     }
-    constexpr int kPairs = sizeof(Run) / 4;
     Unroll<kRuns>([&](int i) {
-      const auto codes = ReadGlobal<Vector<uint16_t, kPairs>>(row_of(i) + channel_of(i));
-      Unroll<kPairs>([&](int pair) {
-        runs[i][pair] = NarrowPair<kConfig.type>(FloatFromE4m3(type_, codes[pair]),
-                                                 FloatFromE4m3(type_, codes[pair] >> 8));
-      });
+      runs[i] = WidenCodes<kConfig, Chip, kChannels>(ReadRegisters<kChannels>(row_of(i) + held(i)),
+                                                     type_);
     });
   }
 
  private:
   DataType type_;
+  int dim_;
+  bool widens_;
   Vector<int, 2> rows_;  // Lane i has key i's.
 };
 
@@ -93,11 +110,11 @@ class CarefulPass {
   static constexpr FragmentLayout kLayout = Mma::kLayout;
   static constexpr DataType kType = kConfig.type;
   using Wave = AttentionWave<kConfig, Mma, Chip, kLayout.extent, kCarefulChannels>;
-  using Block = BlockInMemory<kConfig, kLayout.wave_size>;
-  static constexpr int kOperandBytes = Mma::kOperandBytes;
+  using Block = BlockInMemory<kConfig, Chip, kLayout.wave_size>;
+  static constexpr int kLaneScores = Wave::kLaneScores;
   static constexpr int kKeyTiles = kBlockKeys / kLayout.extent;
   static constexpr int kValueTiles = kCarefulChannels / kLayout.extent;
-  static constexpr int kSliceChunks = CeilDiv(kOperandBytes, kChunkBytes);
+  static constexpr int kSliceChunks = CeilDiv(Wave::QkMma::kOperandBytes, kChunkBytes);
   static constexpr int kTileRegisters = kLayout.ResultRegisters();
   using Chunk = Words<kChunkBytes>;
   // A lane reads adjacent channels of V, and gives one to each tile.
@@ -107,7 +124,7 @@ class CarefulPass {
   // and for 2^28 keys with a P of 256.
   static constexpr float kOperandShrink = kType == DataType::kF16 ? 0.5F : 0x1p-5F;
   static constexpr float kProbShrink = kType == DataType::kF16 ? 1 : 0x1p-40F;
-  static constexpr bool kCanOverflow = kType == DataType::kBf16 || kConfig.HasOptions();
+  static constexpr bool kCanOverflow = kType == DataType::kBf16 || kConfig.HasRareOptions();
 
  public:
   LOCKSTEP_DEVICE CarefulPass(const AttentionParams& params, const AttentionWork& work,
@@ -124,7 +141,7 @@ class CarefulPass {
 #pragma nounroll
     for (int first_key = work_.FirstBlockKey(); first_key < end; first_key += kBlockKeys) {
       Score(first_key);
-      if constexpr (!kConfig.IsGeneral()) wave_.UpdateRowMaxes(0);
+      if constexpr (!kConfig.TakesMaxLate()) wave_.TakePairs(0, !shrinks_);
       wave_.MaskAndRescale(0, !shrinks_);
       const uint32_t seen = SeenKeys();
       if (!Chip::Any(wanted && seen != 0)) continue;
@@ -141,12 +158,12 @@ class CarefulPass {
   // `wanted` has a bit for each of this lane's outputs. Stores those that are finite or can get no
   // better, and gives the others. So a small value beside a huge one keeps its accuracy.
   [[nodiscard]] LOCKSTEP_DEVICE uint32_t Store(uint32_t wanted) {
-    const AttentionResult& result = params_.result;
+    const AttentionResult result = ResultOf(params_, work_);
     const float row_sum = wave_.softmax.RowSum(0);
     if (!shrinks_ && wave_.LostItsKeys(0, row_sum)) return wanted;
-    const auto by = wave_.Normalise(result, 0, row_sum);
+    const auto by = wave_.Normalise(result, 0, row_sum, wave_.SinkOf(result, 0));
     // If any output fitted before, so did the LSE.
-    if (wanted == kAllOutputs && first_channel_ == 0) wave_.StoreLse(result, 0, by);
+    if (wanted == AllOutputs(kLayout) && first_channel_ == 0) wave_.StoreLse(result, 0, by);
     const float factor = shrinks_ ? by.factor / kProbShrink : by.factor;
     char* const vector = wave_.OutputOf(result, 0);
     auto& acc = wave_.acc_o;
@@ -161,26 +178,56 @@ class CarefulPass {
       if ((wanted >> i & 1) == 0 || (kCanOverflow && !shrinks_ && !fits)) continue;
       wanted ^= 1U << i;
       const int channel = FirstChannelOf(Wave::Lane(), i % kTileRegisters) + i / kTileRegisters;
-      result.type == DataType::kF32
-          ? WriteGlobal(vector + channel * 4, value)
-          : WriteGlobal<uint16_t>(vector + channel * 2, NarrowPair<kType>(value, value));
+      if (kConfig.MayPad() && channel >= params_.options.v_dim) continue;
+      if (result.type == kType) {
+        WriteGlobal<uint16_t>(vector + channel * 2, NarrowPair<kType>(value, value));
+      } else if (!kConfig.IsPrefill() || result.type == DataType::kF32) {
+        WriteGlobal(vector + channel * 4, value);
+      } else {
+        WriteGlobal(vector + channel, E4m3FromFloat(result.type, value));
+      }
     }
     return wanted;
   }
 
  private:
   LOCKSTEP_DEVICE void Score(int first_key) {
+    if constexpr (kConfig.Shares() == 1) {
+      ScoreShare(first_key, 0);
+    } else {
+      // In the order of kernel/latent.h.
+      auto& scores = wave_.scores[0];
+      typename Wave::Scores before = {};
+      typename Wave::Scores total = {};
+#pragma nounroll
+      for (int share = 0; share < kConfig.Shares(); ++share) {
+        ScoreShare(first_key, share * (kConfig.QueryBytes() / 2));
+        if (share % 2 == 1)
+          total.Update(
+              0, [&](float sum, int i) { return sum + (before.Get(0, i) + scores.Get(0, i)); });
+        before = scores;
+      }
+      scores = total;
+    }
+    if (ShrinksOperands()) wave_.scores[0].Scale(0, 1 / (kOperandShrink * kOperandShrink));
+  }
+
+  // Products of fp8 cannot overflow.
+  LOCKSTEP_DEVICE bool ShrinksOperands() const { return kConfig.qk_type == kType && shrinks_; }
+
+  LOCKSTEP_DEVICE void ScoreShare(int first_key, int first_channel) {
     const Block keys(params_, work_, KvSide::kKeys, first_key);
     const char* const query = wave_.QueryOf(0).In(params_.q, work_);
     const char* rows[kKeyTiles];
     Unroll<kKeyTiles>([&](int tile) { rows[tile] = keys.Row(KeyOfTile(tile)); });
     wave_.scores[0] = {};
     constexpr int kSlices = Wave::kChunks / kSliceChunks;
-    const bool rope = kConfig.HasOptions() && params_.options.rope;
-    if (!shrinks_ && !rope && !keys.IsFp8()) {
+    const bool rope = kConfig.HasRareOptions() && params_.options.rope;
+    if (!ShrinksOperands() && !rope && !keys.Widens() && !IsBeyondDim(kConfig.qk_dim - 1)) {
       Unroll<kSlices>([&](int slice) {
         MultiplyKeys(
-            slice, [&](int channel) { return ReadGlobal<Chunk>(query + 2 * channel); },
+            first_channel, slice,
+            [&](int channel) { return ReadGlobal<Chunk>(query + 2 * channel); },
             [&](int tile, int channel) { return ReadGlobal<Chunk>(rows[tile] + 2 * channel); });
       });
       return;
@@ -191,18 +238,24 @@ class CarefulPass {
     for (int slice = 0; slice < kSlices; ++slice) {
       const auto query_chunk = [&](int channel) {
         Chunk halves[2];
-        Unroll<2>([&](int i) { halves[i] = ReadGlobal<Chunk>(query + 2 * InHalf(i, channel)); });
+        Unroll<2>([&](int i) {
+          halves[i] = wave_.ReadQuery(query, InHalf(i, channel), wave_.WidensQueries());
+        });
         return Prepared(halves, channel, position);
       };
       const auto key_chunk = [&](int tile, int channel) {
         Chunk halves[2];
         keys.Read(
             halves, [&](int) { return rows[tile]; }, [&](int i) { return InHalf(i, channel); });
-        return Prepared(halves, channel, first_position + KeyOfTile(tile));
+        return IsBeyondDim(channel) ? Chunk{}
+                                    : Prepared(halves, channel, first_position + KeyOfTile(tile));
       };
-      MultiplyKeys(slice, query_chunk, key_chunk);
+      MultiplyKeys(first_channel, slice, query_chunk, key_chunk);
     }
-    if (shrinks_) wave_.scores[0].Scale(0, 1 / (kOperandShrink * kOperandShrink));
+  }
+
+  LOCKSTEP_DEVICE bool IsBeyondDim(int channel) const {
+    return kConfig.MayPad() && channel >= params_.options.qk_dim;
   }
 
   static LOCKSTEP_DEVICE int KeyOfTile(int tile) {
@@ -212,13 +265,13 @@ class CarefulPass {
   // RoPE pairs each channel with one in the other half. Without it, the channel stands for both.
   static LOCKSTEP_DEVICE int InHalf(int half, int channel) {
     constexpr int kHalf = kConfig.qk_dim / 2;
-    return kConfig.HasOptions() ? half * kHalf + channel % kHalf : channel;
+    return kConfig.HasRareOptions() ? half * kHalf + channel % kHalf : channel;
   }
 
   // The chunk of q or k that starts at that channel, shrunk and rotated.
   LOCKSTEP_DEVICE Chunk Prepared(Chunk (&halves)[2], int channel, int position) const {
     for (Chunk& half : halves) half = ScaledPairs<kType>(half, shrinks_ ? kOperandShrink : 1);
-    if constexpr (kConfig.HasOptions()) {
+    if constexpr (kConfig.HasRareOptions()) {
       if (params_.options.rope)
         Rotate<kType>(position, InHalf(0, channel), halves[0], halves[1], !shrinks_);
     }
@@ -226,22 +279,17 @@ class CarefulPass {
   }
 
   template <typename Queries, typename Keys>
-  LOCKSTEP_DEVICE void MultiplyKeys(int slice, const Queries& query_chunk, const Keys& key_chunk) {
+  LOCKSTEP_DEVICE void MultiplyKeys(int first_channel, int slice, const Queries& query_chunk,
+                                    const Keys& key_chunk) {
     Words<kSliceChunks * kChunkBytes> queries;
     Words<kSliceChunks * kChunkBytes> keys[kKeyTiles];
     Unroll<kSliceChunks>([&](int i) {
-      const int channel = (2 * (slice * kSliceChunks + i) + Wave::Group()) * Wave::kRunChannels;
+      const int channel = first_channel + Wave::ChannelOf(slice * kSliceChunks + i, Wave::Group());
       SetPart(queries, i, query_chunk(channel));
       Unroll<kKeyTiles>([&](int tile) { SetPart(keys[tile], i, key_chunk(tile, channel)); });
     });
-    Unroll<kKeyTiles>(
-        [&](int tile) { Accumulate(keys[tile], queries, wave_.scores[0].tiles[0][tile]); });
-  }
-
-  template <typename Operands>
-  static LOCKSTEP_DEVICE void Accumulate(Operands a, Operands b, Mma::Accumulator& acc) {
-    Unroll<sizeof(Operands) / kOperandBytes>([&](int i) {
-      acc = Mma::Multiply(Part<kOperandBytes>(a, i), Part<kOperandBytes>(b, i), acc);
+    Unroll<kKeyTiles>([&](int tile) {
+      MultiplyAll<typename Wave::QkMma>(keys[tile], queries, wave_.scores[0].tiles[0][tile]);
     });
   }
 
@@ -252,8 +300,9 @@ class CarefulPass {
       seen |= uint32_t{wave_.scores[0].Get(0, i) != -kInfinity} << kLayout.ResultRow(0, i);
     });
     seen <<= kLayout.ResultRow(Wave::Lane(), 0);
-    const auto both = BitCast<Words<8>>(Chip::BothLanes(BitCast<float>(seen)));
-    return both[0] | both[1];
+    return BitCast<uint32_t>(AcrossLanes<Chip, kLayout>(BitCast<float>(seen), [](float a, float b) {
+      return BitCast<float>(BitCast<uint32_t>(a) | BitCast<uint32_t>(b));
+    }));
   }
 
   // Says whether the block has other values too.
@@ -269,17 +318,15 @@ class CarefulPass {
     if (kProbShrink != 1 && shrinks_) probs = ScaledPairs<kType>(probs, kProbShrink);
     uint32_t any = 0;
     Unroll<kValueTiles>([&](int tile) {
-      Words<2 * kLaneScores> column;
+      Words<2 * kLaneScores> column = ChannelOfRows(rows, tile);
       Unroll<kLaneScores / 2>([&](int i) {
-        const uint32_t pair =
-            __builtin_amdgcn_perm(rows[2 * i + 1][tile / 2], rows[2 * i][tile / 2],
-                                  tile % 2 == 0 ? 0x05040100 : 0x07060302);
+        const uint32_t pair = column[i];
         // Only an exponent of all ones carries into the sign.
         const uint32_t carries = ((pair & kExponents) + (kSigns - kExponents)) & kSigns;
         column[i] = pair & ~(carries - (carries >> 15));
         any |= carries;
       });
-      Accumulate(column, probs, wave_.acc_o.tiles[0][tile]);
+      MultiplyAll<Mma>(column, probs, wave_.acc_o.tiles[0][tile]);
     });
     return Chip::Any(any != 0);
   }
@@ -321,14 +368,16 @@ LOCKSTEP_DEVICE void StoreOrRedo(const AttentionWave<kConfig, Mma, Chip>& wave,
   if (!Chip::Any(left != 0)) [[likely]]
     return;
   const auto& params = FreshKernelArgument<AttentionParams>();
+  constexpr int kChannels = kConfig.v_dim / kConfig.Shares();
 #pragma nounroll
   for (int row_tile = 0; row_tile < wave.kRows; ++row_tile) {
 #pragma nounroll
-    for (int channel = 0; channel < kConfig.v_dim; channel += kCarefulChannels) {
-      uint32_t wanted = (left >> row_tile & 1) != 0 ? kAllOutputs : 0;
+    for (int channel = 0; channel < kChannels; channel += kCarefulChannels) {
+      uint32_t wanted = (left >> row_tile & 1) != 0 ? AllOutputs(Mma::kLayout) : 0;
 #pragma nounroll
       for (bool shrinks = false; Chip::Any(wanted != 0); shrinks = true) {
-        CarefulPass<kConfig, Mma, Chip> pass(params, work, row_tile, channel, shrinks);
+        CarefulPass<kConfig, Mma, Chip> pass(params, work, row_tile,
+                                             wave.Share() * kChannels + channel, shrinks);
         pass.Run(wanted != 0);
         wanted = pass.Store(wanted);
       }

@@ -1,11 +1,12 @@
-// Merges partial attention results. A thread has eight channels of one row, and a row's threads
-// share a wave, so all have read the old lse before one writes the new.
+// Merges partial attention results. A thread has eight channels of one row. Up to 256
+// channels share a wave, so all have read the old lse before one writes the new.
 #pragma once
 
 #include <cstdint>
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
+#include "common/device/fp8.h"
 #include "common/device/number_formats.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/kernel/online_softmax.h"
@@ -32,6 +33,7 @@ LOCKSTEP_DEVICE MergeChannels ReadChannels(const char* vector, int channel) {
 // The chip's own instructions. Reproducible mode has other functions of these names.
 struct FastMergeMath {
   static constexpr bool kAvoidsOverflow = true;
+  static constexpr bool kMergesSplits = true;
   static LOCKSTEP_DEVICE float Exp2(float x) { return lockstep::Exp2(x); }
   static LOCKSTEP_DEVICE float Log2(float x) { return lockstep::Log2(x); }
   static LOCKSTEP_DEVICE float Reciprocal(float x) { return lockstep::Reciprocal(x); }
@@ -59,6 +61,18 @@ LOCKSTEP_DEVICE void WithFloatType(DataType type, const Body& body) {
   } else {
     body.template operator()<DataType::kBf16>();
   }
+}
+
+// Only the merge of a split may write fp8.
+template <typename Math>
+LOCKSTEP_DEVICE void WriteChannels(char* vector, int channel, DataType type, MergeChannels values) {
+  if (Math::kMergesSplits && (type == DataType::kF8E4M3 || type == DataType::kF8E4M3Fnuz)) {
+    WriteGlobal(vector + channel, NarrowToAnyE4m3<kMergeChannels>(values, type));
+    return;
+  }
+  WithFloatType(type, [&]<DataType kType>() {
+    Math::template Write<kType>(vector + channel * SizeOf(kType), values);
+  });
 }
 
 template <typename Math>
@@ -111,12 +125,24 @@ LOCKSTEP_DEVICE MergedParts<Math> AddParts(const MergeParams& params, const In& 
   return merged;
 }
 
+LOCKSTEP_DEVICE float OutputScaleOf(const MergeParams& params, int token, int head) {
+  if (params.v_descale.data == nullptr && params.o_descale.data == nullptr)
+    return params.output_scale;
+  AttentionWork work = {.kv_head = params.group.Quotient(head)};
+  for (int end = params.requests; end - work.request > 1;) {
+    const int middle = (work.request + end) / 2;
+    (ReadConstant(params.qo_indptr, middle) <= token ? work.request : end) = middle;
+  }
+  return OutputScaleOf(params.output_scale, params, work);
+}
+
 template <typename Math>
 LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   const uint64_t thread = uint64_t{WorkgroupId()} * kMergeThreads + ThreadId();
   const auto row = static_cast<int>(thread >> params.row_bits);
   if (row >= params.rows) return;
   const int channel = (ThreadId() & ((1 << params.row_bits) - 1)) * kMergeChannels;
+  if (channel >= params.channels) return;
   const int token = params.tokens.Remainder(params.heads.Quotient(row));
   if (params.qo_indptr != nullptr && (token < ReadConstant(params.qo_indptr, 0) ||
                                       token >= ReadConstant(params.qo_indptr, params.requests))) {
@@ -131,7 +157,10 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   const MergedParts<Math> merged = AddParts<Math>(params, in, channel, 1);
   // A lone part passes unchanged, which the approximate instructions would not promise.
   const bool is_trivial = merged.weight_sum == 0 || merged.weight_sum == 1;
-  const float factor = (is_trivial ? 1 : Math::Reciprocal(merged.weight_sum)) * params.output_scale;
+  const float factor =
+      (is_trivial ? 1 : Math::Reciprocal(merged.weight_sum)) *
+      (Math::kMergesSplits ? OutputScaleOf(params, token, params.heads.Remainder(row))
+                           : params.output_scale);
   MergeChannels values;
   bool overflowed = false;
   Unroll<kMergeChannels>([&](int i) {
@@ -148,13 +177,12 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
       values[i] = params.saturation.Product(small[i] * factor, 1 / kShrink);
     });
   }
-  WithFloatType(params.output, [&]<DataType kType>() {
-    Math::template Write<kType>(in(params.o, 0) + channel * SizeOf(kType), values);
-  });
+  WriteChannels<Math>(in(params.o, 0), channel, params.output, values);
   if (params.lse.data == nullptr || channel != 0) return;
   const float growth = is_trivial ? 0 : Math::Log2(merged.weight_sum) * params.from_log2;
-  const float offset =
-      params.offsets_apart ? ReadGlobal<float>(in(params.part_lse, params.parts)) : 0;
+  const float offset = params.offset_distance != 0
+                           ? ReadGlobal<float>(in(params.part_lse, 0) + params.offset_distance)
+                           : 0;
   Math::template Write<DataType::kF32>(in(params.lse, 0),
                                        (merged.max_lse + growth + offset) * params.lse_scale);
 }

@@ -1,23 +1,42 @@
 // The softmax of flash attention, cut into ops that fit between matrix instructions.
 //
-// Scores are transposed: a lane holds 16 of a block's 32 scores for each of its rows, and one other
-// lane holds the rest. So nothing crosses lanes in the usual step.
+// Scores are transposed: a lane holds a half or a quarter of a block's scores for each of its rows,
+// and the row's other lanes hold the rest. So nothing crosses lanes in the usual step.
 #pragma once
 
 #include <cstdint>
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
+#include "common/device/layout.h"
+#include "common/ops/attention/config.h"
 
 namespace lockstep {
 
 inline constexpr float kInfinity = __builtin_inff();
-inline constexpr int kLaneScores = 16;
 
 LOCKSTEP_DEVICE float Exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 LOCKSTEP_DEVICE float Log2(float x) { return __builtin_amdgcn_logf(x); }
 LOCKSTEP_DEVICE float Reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 LOCKSTEP_DEVICE float MaxOf(float a, float b) { return __builtin_fmaxf(a, b); }
+
+constexpr int LaneScores(FragmentLayout layout) { return kBlockKeys / layout.Groups(); }
+
+// Combines the values of a row's lanes, and gives each the same bits.
+template <typename Chip, FragmentLayout kLayout, int kDistance = kLayout.extent, typename Combine>
+LOCKSTEP_DEVICE float AcrossLanes(float value, const Combine& combine) {
+  if constexpr (kDistance == kLayout.wave_size) {
+    return value;
+  } else {
+    const Vector<float, 2> both = Chip::template BothLanes<kDistance>(value);
+    return AcrossLanes<Chip, kLayout, 2 * kDistance>(combine(both[0], both[1]), combine);
+  }
+}
+
+template <typename Chip, FragmentLayout kLayout>
+LOCKSTEP_DEVICE float SumOfLanes(float value) {
+  return AcrossLanes<Chip, kLayout>(value, [](float a, float b) { return a + b; });
+}
 
 // The results of matrix instructions, kCount values for each of a lane's kRows rows.
 template <typename Accumulator, int kRows, int kCount>
@@ -28,12 +47,13 @@ struct RowAccumulators {
   LOCKSTEP_DEVICE float Get(int row, int i) const {
     return tiles[row][i / kTileRegisters][i % kTileRegisters];
   }
+  LOCKSTEP_DEVICE void Set(int row, int i, float value) {
+    tiles[row][i / kTileRegisters][i % kTileRegisters] = value;
+  }
   // Replaces each value of a row by change(value, i).
   template <typename Change>
   LOCKSTEP_DEVICE void Update(int row, const Change& change) {
-    Unroll<kCount>([&](int i) {
-      tiles[row][i / kTileRegisters][i % kTileRegisters] = change(Get(row, i), i);
-    });
+    Unroll<kCount>([&](int i) { Set(row, i, change(Get(row, i), i)); });
   }
   LOCKSTEP_DEVICE void Scale(int row, float factor) {
     Unroll<kCount / kTileRegisters>([&](int i) { tiles[row][i] *= factor; });
@@ -50,13 +70,14 @@ struct RowAccumulators {
 };
 
 // Chip gives:
-//   BothLanes(x)     x from both lanes of a row
+//   BothLanes<d>(x)  x from two lanes that lie d apart
 //   Any(condition)   whether it holds in some lane
 //   Narrow(x, y)     both rounded to nearest-even in the type of the operands
+//   NarrowProbs      the same for P, where a tie may go either way
 //   kPackedMath      whether instructions on two floats run under matrix instructions
-template <typename Chip, int kRows>
+template <typename Chip, FragmentLayout kLayout, int kRows, bool kIsInterleaved>
 class OnlineSoftmax {
-  static constexpr int kRowPairs = kLaneScores / 2;
+  static constexpr int kRowPairs = LaneScores(kLayout) / 2;
   using Floats = Vector<float, 2>;
 
  public:
@@ -112,7 +133,7 @@ class OnlineSoftmax {
     if (kind == 0) {
       probs = Exponents(scores, pair);
     } else if (kind == 2) {
-      narrow_probs_[pair] = Chip::Narrow(probs[0], probs[1]);
+      narrow_probs_[pair] = Chip::NarrowProbs(probs[0], probs[1]);
     } else {
       probs[kind / 2] = Exp2(probs[kind / 2]);
     }
@@ -141,8 +162,7 @@ class OnlineSoftmax {
   LOCKSTEP_DEVICE float MaxLogit(int row) const { return rows_[row].row_max * scale_; }
   LOCKSTEP_DEVICE float RowSum(int row) const {
     const Floats row_sum = rows_[row].row_sum;
-    const Floats both = Chip::BothLanes(Chip::kPackedMath ? row_sum[0] + row_sum[1] : row_sum[0]);
-    return both[0] + both[1];
+    return SumOfLanes<Chip, kLayout>(Chip::kPackedMath ? row_sum[0] + row_sum[1] : row_sum[0]);
   }
 
  private:
@@ -160,7 +180,8 @@ class OnlineSoftmax {
 
   // The compiler would move a row's chain to where its result is used, out of the matrix's shadow.
   static LOCKSTEP_DEVICE void KeepHere(float result, int pair) {
-    if (pair % kRowPairs == kRowPairs - 1) PrecomputePerLane(BitCast<int>(result));
+    if (kIsInterleaved && pair % kRowPairs == kRowPairs - 1)
+      PrecomputePerLane(BitCast<int>(result));
   }
 
   template <typename Scores>
@@ -180,8 +201,8 @@ class OnlineSoftmax {
   LOCKSTEP_DEVICE void RescaleRow(Scores& scores, Output& acc_o, int index) {
     Row& row = rows_[index];
     const float threshold = kRescaleThreshold * Reciprocal(scale_);
-    const Floats lanes = Chip::BothLanes(row.new_max);
-    const float new_max = MaxOf(lanes[0], lanes[1]);
+    const float new_max =
+        AcrossLanes<Chip, kLayout>(row.new_max, [](float a, float b) { return MaxOf(a, b); });
     // The two tests round differently. Without the first, another row's visit could decide.
     const bool raise = new_max > row.rescale_above && new_max - row.row_max > threshold;
     const float factor = raise ? Exp2((row.row_max - new_max) * scale_) : 1;

@@ -1,4 +1,4 @@
-// The arithmetic of prefill's rare options, which only the general kernels contain.
+// The arithmetic of prefill's rare options, which only general kernels contain.
 #pragma once
 
 #include <cstdint>
@@ -124,6 +124,14 @@ class RowOptions {
         return options_.soft_cap * Tanh(logit * inverse, may_overflow);
       });
     }
+    if (options_.alibi_slopes != nullptr) {
+      const float slope = GivenSlope();
+      const auto distance = static_cast<float>(first_key - work_.Diagonal(query_.token));
+      logits.Update(row, [&](float logit, int i) {
+        return __builtin_fmaf(-slope, __builtin_fabsf(distance + static_cast<float>(key_of(i))),
+                              logit);
+      });
+    }
     if (options_.mask != nullptr) {
       const uint32_t bits = MaskBits(first_key);
       logits.Update(row,
@@ -133,6 +141,11 @@ class RowOptions {
 
   LOCKSTEP_DEVICE int AlibiOrigin() const {
     return options_.soft_cap != 0 ? query_.token : work_.Diagonal(query_.token);
+  }
+
+  // In log2 units.
+  LOCKSTEP_DEVICE float GivenSlope() const {
+    return ReadEntry(options_.alibi_slopes, query_.head) * kLog2OfE;
   }
 
   // It is exact.

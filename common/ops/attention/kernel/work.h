@@ -1,4 +1,4 @@
-// Finds the queries of a workgroup, and the keys that they see.
+// The queries of a workgroup, and the keys that they see.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,10 @@ LOCKSTEP_DEVICE int FreshLaneId() {
   return static_cast<int>(lane);
 }
 
+LOCKSTEP_DEVICE float UniformFloat(float value) {
+  return BitCast<float>(Uniform(BitCast<int>(value)));
+}
+
 // The keys from `begin` up to `end`.
 struct KeyRange {
   int begin = 0;
@@ -42,9 +46,11 @@ struct AttentionWork {
   int kv_begin = 0;  // Its first token, or its first entry in the page table.
   int q_len = 0;
   int kv_len = 0;
-  int first_row = 0;  // Within the request.
-  int end_row = 0;    // Not above first_row in a spare workgroup.
-  KeyRange keys;      // Those of this part that some row sees. No other is needed.
+  int first_row = 0;      // Within the request.
+  int end_row = 0;        // Not above first_row in a spare workgroup.
+  int slot = -1;          // Of the workspace, in a part of a balanced split.
+  float logit_scale = 0;  // With the scales on the device.
+  KeyRange keys;          // Those of this part that some row sees. No other is needed.
 
   LOCKSTEP_DEVICE bool IsSpare() const { return end_row <= first_row; }
 
@@ -65,61 +71,89 @@ struct AttentionWork {
     const int diagonal = Diagonal(params.group.Quotient(row));
     return {Max(diagonal - params.window_left, 0), Min(diagonal + params.window_right + 1, kv_len)};
   }
+
+  LOCKSTEP_DEVICE void TakeTile(const AttentionParams& params, int tile, int tile_rows) {
+    first_row = tile * tile_rows;
+    end_row = Min(first_row + tile_rows, q_len * params.group.value);
+    keys = {SeenBy(params, first_row).begin, SeenBy(params, Max(end_row - 1, 0)).end};
+  }
+
+  // Leaves this part its share of the iterations.
+  LOCKSTEP_DEVICE void TakePart(int parts) {
+    const float each =
+        static_cast<float>(Iterations()) * __builtin_amdgcn_rcpf(static_cast<float>(parts));
+    const auto first_key = [&](int of_part) {
+      return FirstBlockKey() +
+             Uniform(static_cast<int>(__builtin_fmaf(each, static_cast<float>(of_part), 0.5F))) *
+                 kIterationKeys;
+    };
+    keys = {Max(keys.begin, first_key(part)),
+            part + 1 < parts ? Min(keys.end, first_key(part + 1)) : keys.end};
+  }
 };
 
-// Bisects for the request that owns a tile's number, and makes the number count within it.
-template <int kRows>
-LOCKSTEP_DEVICE void FindRequestOfTile(const AttentionParams& params, TilePart& at) {
-  const auto first_tile = [&](int request) {
-    return FirstTileOfRequest(request, ReadConstant(params.qo_indptr, request) * params.group.value,
-                              kRows);
-  };
-  int low = 0;
-  int high = params.requests;
-  while (high - low > 1) {
-    const int middle = (low + high) >> 1;
-    (first_tile(middle) <= at.tile ? low : high) = middle;
-  }
-  at.request = low;
-  at.tile -= first_tile(low);
-}
-
+// Each lane may have a request of its own.
 LOCKSTEP_DEVICE void FindLengths(const AttentionParams& params, AttentionWork& work) {
   work.q_len = params.q_len;
   work.kv_len = params.kv_len;
   if (params.qo_indptr == nullptr) return;
   work.q_begin = ReadConstant(params.qo_indptr, work.request);
-  work.q_len = ReadConstant(params.qo_indptr, work.request + 1) - work.q_begin;
-  work.kv_begin = ReadConstant(params.kv_indptr, work.request);
-  work.kv_len = ReadConstant(params.kv_indptr, work.request + 1) - work.kv_begin;
-  if (!params.IsPaged()) return;
-  const int last = ReadConstant(params.last_page_len, work.request);
-  if (work.kv_len > 0) work.kv_len = (work.kv_len - 1) * params.page_size.value + last;
+  const int q_end = ReadConstant(params.qo_indptr, work.request + 1);
+  if (params.kv_indptr == nullptr) {
+    work.kv_begin = work.request * params.table_stride;
+    work.kv_len = ReadConstant(params.kv_lengths, work.request);
+  } else {
+    work.kv_begin = ReadConstant(params.kv_indptr, work.request);
+    const int count = ReadConstant(params.kv_indptr, work.request + 1) - work.kv_begin;
+    work.kv_len = count;
+    if (params.IsPaged()) {
+      const int last = ReadConstant(params.kv_lengths, work.request);
+      work.kv_len = count > 0 ? (count - 1) * params.page_size.value + last : 0;
+    }
+  }
+  work.q_len = q_end - work.q_begin;
 }
 
-template <int kRows, int kWaveSize, int kXcds>
-LOCKSTEP_DEVICE AttentionWork FindAttentionWork(const AttentionParams& params) {
-  TilePart at = params.grid.Find<kXcds>(WorkgroupId());
-  if (at.request >= (params.tiles_numbered_through ? 1 : params.requests)) return {};
-  if (params.tiles_numbered_through) FindRequestOfTile<kRows>(params, at);
-  if (at.tile < 0) return {};
-  AttentionWork work = {.request = at.request,
-                        .kv_head = at.kv_head,
-                        .part = at.part,
-                        .wave = Uniform(ThreadId() / kWaveSize)};
-  FindLengths(params, work);
-  const int rows = work.q_len * params.group.value;
-  if (at.tile >= CeilDiv(rows, kRows)) return {};
-  work.first_row = at.tile * kRows;
-  work.end_row = Min(work.first_row + kRows, rows);
-  work.keys = {work.SeenBy(params, work.first_row).begin,
-               work.SeenBy(params, work.end_row - 1).end};
+LOCKSTEP_DEVICE float ScaleOf(const ScaleParams& scale, const AttentionWork& work) {
+  if (scale.data == nullptr) return 1;
+  return ReadConstant(scale.data,
+                      work.request * scale.request_stride + work.kv_head * scale.head_stride);
+}
 
-  const int part_keys =
-      params.parts.Quotient(work.Iterations() + params.parts.value - 1) * kIterationKeys;
-  const int part_begin = work.FirstBlockKey() + work.part * part_keys;
-  work.keys = {Max(work.keys.begin, part_begin), Min(work.keys.end, part_begin + part_keys)};
-  return work;
+// Params are those of attention or of its merge.
+template <typename Params>
+LOCKSTEP_DEVICE float OutputScaleOf(float scale, const Params& params, const AttentionWork& work) {
+  scale *= ScaleOf(params.v_descale, work);
+  if (params.o_descale.data == nullptr) return scale;
+  return scale * __builtin_amdgcn_rcpf(ScaleOf(params.o_descale, work));
+}
+
+LOCKSTEP_DEVICE float OutputScaleOf(const AttentionParams& params, const AttentionWork& work) {
+  const float scale = params.result.output_scale;
+  return params.has_device_scales ? OutputScaleOf(scale, params, work) : scale;
+}
+
+// Where a workgroup's results go: to the call's outputs, or unscaled to its slot.
+LOCKSTEP_DEVICE AttentionResult ResultOf(const AttentionParams& params, const AttentionWork& work) {
+  AttentionResult result = params.result;
+  if (work.slot < 0) {
+    result.output_scale = OutputScaleOf(params, work);
+    return result;
+  }
+  const BalancedSplit& split = params.balance;
+  const int group = params.group.value;
+  // Such that Query::In() leads to the row's place in the slot.
+  const int64_t first = int64_t{work.slot} * split.slot_rows -
+                        (int64_t{work.q_begin + work.kv_head} * group + work.first_row);
+  const auto rows = [&](char* data, int64_t bytes) {
+    return HeadsParams{.data = data + first * bytes, .token = group * bytes, .head = bytes};
+  };
+  return {.o = rows(split.o, params.options.v_dim * 4),
+          .lse = rows(split.lse, 4),
+          .sinks = result.sinks,
+          .saturation = {__FLT_MAX__, __FLT_MAX__},
+          .type = DataType::kF32,
+          .offset_distance = split.offset_distance};
 }
 
 // The query of one row.

@@ -41,7 +41,6 @@ absl::StatusOr<Job> PrepareWith(const AttentionKernel* kernel, const Package& pa
       return data->Check(outputs, Rounding::kNearest, options);
     // A sample of workgroups leaves parts missing, so the same kernel runs in full on less.
     AttentionProblem small = StandIn(data->problem);
-    small.parts = 3;
     const auto same = std::ranges::find(package.attention_dispatcher().kernels(), plan.kernel,
                                         &AttentionKernel::name);
     LOCKSTEP_ASSIGN_OR_RETURN(const Job stand_in, PrepareWith(&*same, package, small));
@@ -51,7 +50,9 @@ absl::StatusOr<Job> PrepareWith(const AttentionKernel* kernel, const Package& pa
 }
 
 absl::StatusOr<Job> Prepare(const Package& package, const Problem& problem) {
-  return PrepareWith(nullptr, package, std::get<AttentionProblem>(problem));
+  AttentionProblem p = std::get<AttentionProblem>(problem);
+  p.block_table = p.page_size > 0;
+  return PrepareWith(nullptr, package, p);
 }
 
 struct Model {
@@ -118,9 +119,20 @@ std::vector<BenchCase> OfMha(Arch /*arch*/) {
   return cases;
 }
 
+std::vector<BenchCase> OfMla(Arch /*arch*/) {
+  std::vector<BenchCase> cases;
+  for (const int heads : {16, 128}) {
+    const Model model = {heads, 1, conformance::kMlaDim};
+    Add({model.Causal(64, 1, 4096, kPageSize), model.Causal(8, 2, 32768, kPageSize)}, false, cases);
+  }
+  cases.front().is_default = true;
+  return cases;
+}
+
 }  // namespace
 
 BenchOperator PrefillCases() { return {"prefill", OfPrefill, Prepare}; }
 BenchOperator MhaCases() { return {"mha", OfMha, Prepare}; }
+BenchOperator MlaCases() { return {"mla", OfMla, Prepare}; }
 
 }  // namespace lockstep::bench

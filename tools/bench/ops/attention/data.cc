@@ -46,8 +46,10 @@ AttentionData::AttentionData(const AttentionProblem& problem) : problem(problem)
   inputs.k =
       Resized(RandomMatrix("k", p.CacheType(), slots, p.kv_heads * p.dim, kDistinctKeyElements),
               HeadsShape{outer, slots / outer, p.kv_heads, p.dim}.In(p.k));
-  inputs.v = Resized(RandomMatrix("v", p.CacheType(), slots, p.kv_heads * p.ValueDim()),
-                     HeadsShape{outer, slots / outer, p.kv_heads, p.ValueDim()}.In(p.v));
+  if (!p.IsMla()) {
+    inputs.v = Resized(RandomMatrix("v", p.CacheType(), slots, p.kv_heads * p.ValueDim()),
+                       HeadsShape{outer, slots / outer, p.kv_heads, p.ValueDim()}.In(p.v));
+  }
   conformance::Random random(kSeed, "options");
   p.DrawOptions(random, inputs);
 }
@@ -79,8 +81,9 @@ absl::StatusOr<CheckReport> AttentionData::Check(const AttentionOutputs& outputs
   }
 
   const conformance::AttentionRoundoff roundoff = {
-      .probability = Roundoff(probability_type.value_or(p.type), rounding),
-      .output = Roundoff(p.OutputType(), rounding)};
+      .probability = Roundoff(probability_type.value_or(p.ComputeType()), rounding),
+      .output = Roundoff(p.OutputType(), rounding),
+      .output_underflow = conformance::UnitInLastPlace(p.OutputType(), 0) / 2};
   Comparison comparison(report);
   for (const auto& [place, rows] : by_kv_head) {
     const auto [request, kv_head] = place;

@@ -27,7 +27,10 @@ json FieldsOf(const GemmProblem& p) {
 }
 
 json FieldsOf(const AttentionProblem& p) {
-  if (p.lse || p.custom_mask || p.alibi || p.rope || p.q_scale != 1 || p.k.head_major) return {};
+  if (p.lse || p.custom_mask || p.alibi || p.rope || p.q_scale != 1 || p.k.head_major ||
+      p.alibi_slopes || p.window_right >= 0 || p.IsMla()) {
+    return {};
+  }
   std::vector<int64_t> queries;
   std::vector<int64_t> keys;
   for (const conformance::Request& request : p.requests) {
