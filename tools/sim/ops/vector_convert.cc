@@ -89,46 +89,62 @@ u64 BitsIn(Wide type, float value) {
   return type == Wide::kF16 ? FloatToHalf(value) : FloatToBf16(value);
 }
 
-template <Wide kType>
-auto WidenTwo(u16 codes, float scale) {
+constexpr int CodeBits(SmallFloat format) { return format == SmallFloat::kE2m1 ? 4 : 8; }
+
+template <Wide kType, SmallFloat kFormat>
+auto WidenTwo(u32 codes, float scale) {
   using Result = std::conditional_t<kType == Wide::kF32, u64, u32>;
-  const auto bits = [&](u32 code) {
-    return BitsIn(kType, Scaled(SmallFloat::kE4m3, code, ExponentOf(scale)));
+  const auto bits = [&](int i) {
+    const u32 code = ExtractBits(codes, i * CodeBits(kFormat), CodeBits(kFormat));
+    return BitsIn(kType, Scaled(kFormat, code, ExponentOf(scale)));
   };
-  return static_cast<Result>(bits(codes) | (bits(codes >> 8) << (4 * sizeof(Result))));
+  return static_cast<Result>(bits(0) | (bits(1) << (4 * sizeof(Result))));
 }
 
-template <Wide kType>
+template <Wide kType, SmallFloat kFormat>
 void WidenEight(Wave& wave, const Instruction& in) {
   constexpr int kPerRegister = kType == Wide::kF32 ? 1 : 2;
+  constexpr int kBits = CodeBits(kFormat);
   const Lanes* codes = wave.Vector(in.operands[1]);
+  const Lanes* scales = in.operands[2].IsVector() ? wave.Vector(in.operands[2]) : nullptr;
   Lanes* values = wave.Vector(in.operands[0]);
-  if (codes < values + (8 / kPerRegister) && values < codes + 2)
+  const auto overlaps = [&](const Lanes* source, int count) {
+    return source != nullptr && source < values + (8 / kPerRegister) && values < source + count;
+  };
+  if (overlaps(codes, kBits / 4) || overlaps(scales, 1))
     Raise(Rule::kUndefined, "the destination overlaps the source");
-  const u32 scale = ExtractBits(wave.ReadScalar(in.operands[2]), 0, 8);
+  const auto scales_of = [&](int lane) {
+    return scales != nullptr ? (*scales)[lane] : static_cast<u32>(wave.ReadScalar(in.operands[2]));
+  };
   ForEachLane(wave.Exec(), [&](int lane) {
+    // The manual's pseudocode and its tables disagree on which lane's scale applies, and for fp4 on
+    // which byte.
+    const u32 scale = ExtractBits(scales_of(lane), 0, 8);
+    if (scales_of(lane) != scales_of(lane % 16) ||
+        (kBits == 4 && scales_of(lane) != scale * 0x01010101))
+      Raise(Rule::kUndefined, "the manual leaves open which of these scales applies");
     for (int i = 0; i < 8; ++i) {
-      const u32 code = codes[i / 4][lane] >> (8 * (i % 4));
-      const u32 bits = BitsIn(kType, Scaled(SmallFloat::kE4m3, code, scale));
+      const u32 code = ExtractBits(codes[i * kBits / 32][lane], i * kBits % 32, kBits);
+      const u32 bits = BitsIn(kType, Scaled(kFormat, code, scale));
       u32& word = values[i / kPerRegister][lane];
       word = i % kPerRegister == 0 ? bits : word | (bits << 16);
     }
   });
 }
 
-void PrepareWidenEight(Instruction& in) {
-  // The manual's pseudocode and its table disagree on which lane's scale applies.
-  if (in.operands[2].IsVector()) in.problem = "a scale in a vector register";
-}
-
 template <Wide kType>
 void AddScaled(OpcodeTable& table, const std::string& type) {
-  VectorAdder{table}("v_cvt_scalef32_pk_" + type + "_fp8",
-                     [](u16 codes, float scale) { return WidenTwo<kType>(codes, scale); });
-  table.Add("v_cvt_scale_pk8_" + type + "_fp8", {.unit = Unit::kVector,
-                                                 .roles = "w",
-                                                 .execute = WidenEight<kType>,
-                                                 .prepare = PrepareWidenEight});
+  using enum SmallFloat;
+  const VectorAdder add = {table};
+  add("v_cvt_scalef32_pk_" + type + "_fp8",
+      [](u16 codes, float scale) { return WidenTwo<kType, kE4m3>(codes, scale); });
+  add("v_cvt_scalef32_pk_" + type + "_fp4", [](Context c, u32 codes, float scale) {
+    return WidenTwo<kType, kE2m1>(codes >> (8 * (c.modifiers->op_sel & 3)), scale);
+  });
+  table.Add("v_cvt_scale_pk8_" + type + "_fp8",
+            {.unit = Unit::kVector, .roles = "w", .execute = WidenEight<kType, kE4m3>});
+  table.Add("v_cvt_scale_pk8_" + type + "_fp4",
+            {.unit = Unit::kVector, .roles = "w", .execute = WidenEight<kType, kE2m1>});
 }
 
 }  // namespace
