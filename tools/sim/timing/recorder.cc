@@ -30,6 +30,7 @@ Recorder::Recorder(const Dispatch& dispatch, const Switches& switches, uint64_t 
       roles_(dispatch.program->Instructions().size(), Role::kNotSeen),
       registers_(dispatch.WavesPerWorkgroup(),
                  std::vector<Register>(dispatch.kernel->vector_registers)),
+      has_run_(dispatch.WavesPerWorkgroup(), std::vector<bool>(roles_.size())),
       l1_(CoreTimingOf(dispatch.device->arch).l1_bytes),
       scalar_cache_(16 << 10) {
   WaitCounts none;
@@ -104,6 +105,9 @@ void Recorder::OnInstruction(const Wave& wave, const Instruction& instruction) {
   if (instruction.partner) is_payload &= Follow(wave, *instruction.partner);
   Role& role = roles_[step_->instruction];
   role = std::max(role, is_payload ? Role::kPayload : Role::kControl);
+  if (unit_ != Unit::kVectorMemory || is_payload) return;
+  if (has_run_[wave.Index()][step_->instruction]) role = Role::kStream;
+  has_run_[wave.Index()][step_->instruction] = true;
 }
 
 void Recorder::OnGlobalAccess(uint64_t address, uint32_t bytes, bool is_write) {

@@ -13,7 +13,15 @@ namespace lockstep::sim {
 // Whether an instruction has only ever handled values that come from matrix or wide LDS results.
 // Those cannot steer a kernel or form its addresses, so a survey skips them. A comparison of
 // such values keeps its last answer, or a branch on it would follow whatever lay in its register.
-enum class Role : uint8_t { kNotSeen, kPayload, kFalseComparison, kTrueComparison, kControl };
+// kStream is a vector memory instruction that some wave has run more than once.
+enum class Role : uint8_t {
+  kNotSeen,
+  kPayload,
+  kFalseComparison,
+  kTrueComparison,
+  kControl,
+  kStream
+};
 
 // Follows one workgroup and writes its trace.
 class Recorder : public Observer {
@@ -47,6 +55,7 @@ class Recorder : public Observer {
   Trace trace_;
   std::vector<Role> roles_;
   std::vector<std::vector<Register>> registers_;  // By wave.
+  std::vector<std::vector<bool>> has_run_;        // By wave and instruction.
   Cache l1_;
   Cache scalar_cache_;
 

@@ -16,20 +16,21 @@ constexpr uint64_t kInstructionsPerPass = 1 << 25;
 constexpr uint64_t kLongestPath = 1 << 24;
 constexpr size_t kFewestWorkgroups = 256;
 
-// A vector load into registers may fetch a length or a page number, unless it is wide.
-bool OnlyMovesData(const Instruction& instruction) {
+// A vector load into registers may fetch a length or a page number, unless it is wide and in a
+// loop.
+bool OnlyMovesData(const Instruction& instruction, Role role) {
   const Unit unit = instruction.opcode->unit;
   if (unit != Unit::kVectorMemory) return unit == Unit::kTensor;
   return instruction.operands.empty() || !instruction.operands[0].is_written ||
-         instruction.operands[0].count > 3;
+         (instruction.operands[0].count > 3 && role != Role::kControl);
 }
 
 Skip SkipOf(const Instruction& instruction, Role role, bool wants_reads) {
   if (instruction.opcode == nullptr) return Skip::kNone;
   if (role == Role::kFalseComparison) return Skip::kAsFalse;
   if (role == Role::kTrueComparison) return Skip::kAsTrue;
-  return role == Role::kPayload || (!wants_reads && OnlyMovesData(instruction)) ? Skip::kPlain
-                                                                                : Skip::kNone;
+  return role == Role::kPayload || (!wants_reads && OnlyMovesData(instruction, role)) ? Skip::kPlain
+                                                                                      : Skip::kNone;
 }
 
 std::vector<Skip> Skipped(const Dispatch& dispatch, std::span<const Role> roles, bool wants_reads) {

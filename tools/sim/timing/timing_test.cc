@@ -295,6 +295,15 @@ TEST(Chip, FindsOneLongWorkgroupAmongThousands) {
   EXPECT_NEAR(Model(loop, 20000).cycles, 20000 * (4 + kLoopCycles), 30000);
 }
 
+TEST(Chip, FollowsALengthThatAWideLoadFetches) {
+  const Loop loop = {kGfx942, kMfma942,
+                     "v_mov_b32 v2, 0; v_mov_b32 v8, 500; global_load_dwordx4 v[8:11], v2, s[8:9];"
+                     "s_waitcnt vmcnt(0); v_readfirstlane_b32 s21, v8; s_add_u32 s21, s21, 77;"
+                     "s_cmp_eq_u32 s18, s21; s_cselect_b32 s20, s20, 1",
+                     1, 200};
+  EXPECT_NEAR(Model(loop, 20000).cycles, 20000 * (4 + kLoopCycles), 30000);
+}
+
 // The estimate over the full replay.
 double EstimateRatio(Loop loop, int rounds) {
   const auto cycles = [&] {
