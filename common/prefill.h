@@ -137,7 +137,7 @@ struct PrefillArgs {
   std::optional<BlockTable> block_table = std::nullopt;
   int64_t window_right = -1;            // -1 for no window.
   const float* alibi_slopes = nullptr;  // [q_heads], as in flash-attn. Not with `alibi`.
-  // They multiply q_scale, k_scale and v_scale.
+  // They multiply q_scale, k_scale and v_scale. All are finite, and the first two not negative.
   DeviceScale q_descale;
   DeviceScale k_descale;
   DeviceScale v_descale;

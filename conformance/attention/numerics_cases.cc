@@ -75,6 +75,14 @@ std::vector<Case> InvarianceCases(bool is_mha) {
   wide.dim = 256;
   cases.push_back(
       MakeCase("batch_invariant/options", ChangeNeighbours(30), {windowed, rare, wide}));
+  // Some pages have a tuned kernel for these, and others none.
+  Problems partly_tuned(3, plain);
+  partly_tuned[0].dim = 96;
+  partly_tuned[1].dim = partly_tuned[2].dim = 64;
+  partly_tuned[1].kv_type = kF8E4M3;
+  partly_tuned[2].kv_type = kF8E4M3Fnuz;
+  for (AttentionProblem& problem : partly_tuned) problem.requests = {{20, 70}};
+  cases.push_back(MakeCase("batch_invariant/paging", ChangeNeighbours(5), partly_tuned));
   return cases;
 }
 

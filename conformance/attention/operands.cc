@@ -75,7 +75,10 @@ void UploadIndices(const AttentionProblem& p, std::vector<int32_t> pages, Operan
     return indptr;
   };
   operands.Input("qo_indptr", IndexTensor(starts(&Request::queries)));
-  if (p.block_table) return UploadBlockTable(p, pages, operands);
+  if (p.block_table) {
+    UploadBlockTable(p, pages, operands);
+    return;
+  }
   operands.Input("kv_indptr",
                  IndexTensor(p.page_size > 0 ? p.FirstPages() : starts(&Request::keys)));
   if (p.page_size == 0) return;

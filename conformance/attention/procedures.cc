@@ -56,12 +56,16 @@ absl::StatusOr<ByKernel> PublicCall(const CheckedAttention& call, Trial& trial) 
   return ByKernel{{kernel, *std::move(outputs)}};
 }
 
-absl::StatusOr<ByKernel> RunEveryKernel(const AttentionProblem& problem, Trial& trial) {
+// With `alike`, only the general kernel if the public call chooses that, and else only the others.
+absl::StatusOr<ByKernel> RunEveryKernel(const AttentionProblem& problem, Trial& trial,
+                                        bool alike = false) {
   LOCKSTEP_ASSIGN_OR_RETURN(const CheckedAttention call, CheckedAttention::Create(problem, trial));
   LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, PublicCall(call, trial));
   if (results.contains("")) return results;
+  const bool chose_general = results.begin()->first.ends_with("general");
   AttentionDispatcher& dispatcher = trial.package.attention_dispatcher();
   for (const AttentionKernel& kernel : dispatcher.kernels()) {
+    if (alike && kernel.config.IsGeneral() != chose_general) continue;
     const auto serves = [&](const auto& args) { return Serves(kernel, args); };
     if (results.contains(kernel.name) || !std::visit(serves, call.args())) continue;
     const auto run = [&](const auto& args) { return dispatcher.RunKernel(kernel, args, nullptr); };
@@ -115,11 +119,8 @@ absl::StatusOr<ByKernel> RunIn(const Setting& setting, AttentionProblem problem,
     inputs.sinks = own.sinks;
     inputs.alibi_slopes = own.alibi_slopes;
   };
-  LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, RunEveryKernel(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(ByKernel results, RunEveryKernel(problem, trial, /*alike=*/true));
   for (auto& [kernel, outputs] : results) outputs = outputs.Tokens(setting.first_token, queries);
-  // A general kernel is chosen only if no other serves.
-  if (results.size() > 1)
-    std::erase_if(results, [](const auto& result) { return result.first.ends_with("general"); });
   return results;
 }
 

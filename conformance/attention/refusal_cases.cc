@@ -228,6 +228,24 @@ Procedure RefuseArrays(const std::vector<BadArray<Args>>& arrays) {
   };
 }
 
+absl::Status RefuseFactors(const AttentionProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedAttention call, CheckedAttention::Create(problem, trial));
+  const auto refuse = [&](const auto& field, double value, const char* naming) -> absl::Status {
+    const std::vector<double> values(problem.q_heads, value);
+    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceTensor array,
+                              DeviceTensor::CopyOf({DataType::kF32, {problem.q_heads}, values}));
+    PrefillArgs args = std::get<PrefillArgs>(call.args());
+    args.*field = {static_cast<const float*>(array.data())};
+    return ExpectError(ValidateIndices(args), absl::StatusCode::kInvalidArgument, naming);
+  };
+  LOCKSTEP_RETURN_IF_ERROR(refuse(&PrefillArgs::q_descale, -1, "q_descale[0, 0] = -1"));
+  LOCKSTEP_RETURN_IF_ERROR(refuse(&PrefillArgs::k_descale, INFINITY, "k_descale[0, 0] = inf"));
+  LOCKSTEP_RETURN_IF_ERROR(refuse(&PrefillArgs::v_descale, NAN, "v_descale[0, 0] = nan"));
+  LOCKSTEP_RETURN_IF_ERROR(refuse(&PrefillArgs::o_descale, 0, "o_descale[0, 0] = 0"));
+  LOCKSTEP_RETURN_IF_ERROR(refuse(&PrefillArgs::alibi_slopes, NAN, "alibi_slopes[0] = nan"));
+  return CallOnce(problem, trial);
+}
+
 // The bad arrays below are written for these lengths.
 AttentionProblem Batch(int64_t dim) {
   return {.requests = {{3, 10}, {5, 20}, {2, 9}},
@@ -297,6 +315,7 @@ std::vector<Case> PrefillRefusals() {
       {MakeCase("bad_arguments/options", Refuse(PrefillMistakes()), {ragged}),
        MakeCase("bad_arguments/pages", Refuse(PageMistakes()), {paged}),
        MakeCase("bad_arguments/single", Refuse(SingleRequestMistakes()), {single}),
+       MakeCase("bad_indices/factors", RefuseFactors, {ragged}),
        MakeCase("bad_indices/ragged",
                 RefuseArrays(BadIndptrs(queries, "qo_indptr", keys, "kv_indptr")), {ragged}),
        MakeCase("bad_indices/paged",

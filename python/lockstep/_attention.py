@@ -116,7 +116,7 @@ def flash_attn_varlen_func(
     [heads, tokens], and an empty dropout mask. Every call is `deterministic`.
     """
     refuse("these kernels are for inference", dropout_p=dropout_p != 0)
-    refuse("the kernels take no slopes of the caller's", alibi_slopes=alibi_slopes is not None)
+    refuse("only the C and C++ interfaces take them", alibi_slopes=alibi_slopes is not None)
     left, right = window_size
     refuse(
         "its right side must be 0, or hide no key",

@@ -229,7 +229,7 @@ void AddArrays(const PrefillArgs& args, AttentionCall& call) {
 }
 
 absl::StatusOr<AttentionCall> DescribeWithWidths(const PrefillArgs& args, int qk_dim, int v_dim) {
-  AttentionCall call = {.qk_dim = qk_dim, .v_dim = v_dim};
+  AttentionCall call = {.qk_dim = qk_dim, .v_dim = v_dim, .may_be_paged = true};
   LOCKSTEP_RETURN_IF_ERROR(AddTypes(args, call));
   LOCKSTEP_RETURN_IF_ERROR(AddRequests(args, call));
   HeadsExtents kv = {.tokens = args.total_kv, .heads = args.kv_heads};

@@ -41,7 +41,8 @@ struct AttentionCall {
   std::array<Footprint, kMaxArrays> arrays = {};
   KvSplit split;
   Numerics numerics = Numerics::kFast;
-  AttentionParams params;  // All but what depends on the kernel and the split.
+  bool may_be_paged = false;  // Whether its operator takes pages.
+  AttentionParams params;     // All but what depends on the kernel and the split.
 
   int64_t Rows() const { return sequences * tokens * q_heads; }
   // That of the kernels that serve it.

@@ -31,13 +31,12 @@ Launch LaunchOf(const MergeParams& merge, const char* kernel = kMergeKernel) {
 
 // The sizes of a merge, which must not be empty.
 MergeParams MergeOf(const HeadsExtents& output, int64_t parts) {
-  return {
-      .parts = static_cast<int>(parts),
-      .rows = static_cast<int>(output.outer * output.tokens * output.heads),
-      .row_bits = static_cast<int>(std::bit_width<uint64_t>(output.channels / kMergeChannels - 1)),
-      .channels = static_cast<int>(output.channels),
-      .heads = Divisor::Of(static_cast<int>(output.heads)),
-      .tokens = Divisor::Of(static_cast<int>(output.tokens))};
+  return {.parts = static_cast<int>(parts),
+          .rows = static_cast<int>(output.outer * output.tokens * output.heads),
+          .row_bits = 64 - std::countl_zero<uint64_t>(output.channels / kMergeChannels - 1),
+          .channels = static_cast<int>(output.channels),
+          .heads = Divisor::Of(static_cast<int>(output.heads)),
+          .tokens = Divisor::Of(static_cast<int>(output.tokens))};
 }
 
 MergeParams MergeOf(const AttentionCall& call, int parts) {

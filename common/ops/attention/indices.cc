@@ -135,20 +135,46 @@ absl::StatusOr<Lengths> BlockLengths(const PrefillArgs& args, const Lengths& que
   return Lengths(lengths.begin(), lengths.end());
 }
 
-absl::Status CheckScale(const char* name, const DeviceScale& scale, const PrefillArgs& args,
-                        hipStream_t stream) {
+absl::StatusOr<Indices> DownloadBits(const char* name, const float* data, int64_t count,
+                                     hipStream_t stream) {
+  return DownloadIndices(name, reinterpret_cast<const int32_t*>(data), count, stream);
+}
+
+enum class Sign : uint8_t { kAny, kNotNegative, kNotZero };
+
+absl::Status CheckScale(const char* name, const DeviceScale& scale, Sign sign,
+                        const PrefillArgs& args, hipStream_t stream) {
   if (scale.data == nullptr) return absl::OkStatus();
   LOCKSTEP_ASSIGN_OR_RETURN(const Indices bits,
-                            DownloadIndices(name, reinterpret_cast<const int32_t*>(scale.data),
-                                            EntriesOf(scale, args), stream));
+                            DownloadBits(name, scale.data, EntriesOf(scale, args), stream));
   for (int64_t request = 0; request < (scale.request_stride == 0 ? 1 : args.requests); ++request) {
     for (int64_t head = 0; head < args.kv_heads; ++head) {
       const auto value =
           std::bit_cast<float>(bits[request * scale.request_stride + head * scale.head_stride]);
-      if (std::isfinite(value) && value >= 0) continue;
-      return InvalidField(name, "[", request, ", ", head, "] = ", value,
-                          " is negative or not finite");
+      const char* const fault = !std::isfinite(value)                     ? "not finite"
+                                : sign == Sign::kNotNegative && value < 0 ? "negative"
+                                : sign == Sign::kNotZero && value == 0    ? "zero"
+                                                                          : nullptr;
+      if (fault == nullptr) continue;
+      return InvalidField(name, "[", request, ", ", head, "] = ", value, " is ", fault);
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFactors(const PrefillArgs& args, hipStream_t stream) {
+  LOCKSTEP_RETURN_IF_ERROR(
+      CheckScale("q_descale", args.q_descale, Sign::kNotNegative, args, stream));
+  LOCKSTEP_RETURN_IF_ERROR(
+      CheckScale("k_descale", args.k_descale, Sign::kNotNegative, args, stream));
+  LOCKSTEP_RETURN_IF_ERROR(CheckScale("v_descale", args.v_descale, Sign::kAny, args, stream));
+  LOCKSTEP_RETURN_IF_ERROR(CheckScale("o_descale", args.o_descale, Sign::kNotZero, args, stream));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Indices slopes,
+                            DownloadBits("alibi_slopes", args.alibi_slopes, args.q_heads, stream));
+  for (size_t head = 0; head < slopes.size(); ++head) {
+    const auto slope = std::bit_cast<float>(slopes[head]);
+    if (!std::isfinite(slope))
+      return InvalidField("alibi_slopes[", head, "] = ", slope, " is not finite");
   }
   return absl::OkStatus();
 }
@@ -182,8 +208,7 @@ absl::Status CheckIndices(const PrefillArgs& args, hipStream_t stream) {
                                 ? PagedLengths(args, longest, stream)
                                 : RaggedLengths("kv_indptr", args.kv_indptr, args.requests,
                                                 {"total_kv", args.total_kv}, longest, stream));
-  LOCKSTEP_RETURN_IF_ERROR(CheckScale("q_descale", args.q_descale, args, stream));
-  LOCKSTEP_RETURN_IF_ERROR(CheckScale("k_descale", args.k_descale, args, stream));
+  LOCKSTEP_RETURN_IF_ERROR(CheckFactors(args, stream));
   return args.custom_mask ? CheckMask(*args.custom_mask, queries, keys, stream) : absl::OkStatus();
 }
 

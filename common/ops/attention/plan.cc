@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "common/device/layout.h"
@@ -10,6 +11,8 @@
 
 namespace lockstep {
 namespace {
+
+constexpr int64_t kMostSplitBytes = 128 << 20;
 
 // What every tuned kernel of prefill or MHA asks for.
 bool IsUsual(const AttentionCall& call) {
@@ -58,6 +61,13 @@ int RankOf(const AttentionConfig& config, const AttentionCall& call) {
                             : config.QueryBytes() + 2 * config.v_dim - (config.tile.caps ? 1 : 0);
 }
 
+// With batch invariance, paging must not decide the rank either. So it is that of a kernel which
+// would serve the call in pages of any size.
+bool DependsOnPaging(const AttentionConfig& config, const AttentionCall& call) {
+  return call.numerics == Numerics::kBatchInvariant && call.may_be_paged && !config.IsLatent() &&
+         config.loader < KvLoader::kPaged;
+}
+
 // The tiles of one KV head.
 struct Tiles {
   int64_t of_longest_request;
@@ -91,13 +101,15 @@ bool IsTriangular(const AttentionCall& call, const AttentionConfig& config) {
 
 // In units that only compare kernels. It takes the requests to be as long as the bounds allow.
 double EstimateTime(const AttentionCall& call, const AttentionConfig& config,
-                    const BalancedSplit& split, const AttentionChip& chip) {
+                    const BalancedSplit& split, int even_parts, const AttentionChip& chip) {
   const auto tiles = static_cast<double>(Tiles(call, config.Rows()).Count() * call.kv_heads);
   auto longest = static_cast<double>(LongestTileKeys(call, config));
   double shortest =
       IsTriangular(call, config) ? std::max<double>(longest - call.max_q_len, 0) : longest;
   const double keys = tiles * (longest + shortest) / 2;
-  double workgroups = tiles;
+  double workgroups = tiles * even_parts;
+  longest /= even_parts;
+  shortest /= even_parts;
   if (split.shares != 0) {
     const double share = std::max<double>(tiles * longest / (split.shares * call.kv_heads),
                                           kIterationKeys / split.most_per_iteration);
@@ -114,11 +126,11 @@ double EstimateTime(const AttentionCall& call, const AttentionConfig& config,
   const int percent_alone = tile.percent_alone != 0 ? tile.percent_alone : tile.percent_of_peak;
   const double time = config.Rows() * std::max(busy / tile.percent_of_peak,
                                                (longest + tile.start_keys) / percent_alone);
-  if (split.shares == 0) return time;
-  // Parts come out uneven, and each one's result passes through memory in f32.
-  constexpr double kUnevenness = 1.3;
+  if (split.shares == 0 && even_parts == 1) return time;
+  // Shares come out uneven, and each part's result passes through memory in f32.
+  const double unevenness = split.shares != 0 ? 1.3 : 1;
   constexpr int kPartKeys = 600;
-  return kUnevenness * time +
+  return unevenness * time +
          (rounds * config.Rows() * kPartKeys + 128.0 * chip.costs.merge_keys) / 100;
 }
 
@@ -146,7 +158,6 @@ bool MayBeSkewed(const AttentionCall& call, const AttentionConfig& config) {
 // Gives each compute unit `per_unit` shares. It has none if the keys are too few to split.
 BalancedSplit BalanceOf(const AttentionCall& call, const AttentionConfig& config, int per_unit,
                         const AttentionChip& chip, int64_t workspace_bytes) {
-  constexpr int64_t kMostBytes = 128 << 20;
   const int64_t keys = LongestTileKeys(call, config);
   const int least_keys = config.OnlyStreams() ? 2 * kIterationKeys : chip.costs.least_part_keys;
   if (keys < 2 * least_keys || call.split.parts != 0 ||
@@ -160,8 +171,8 @@ BalancedSplit BalanceOf(const AttentionCall& call, const AttentionConfig& config
   const int64_t most_work = Tiles(call, config.Rows()).Count() * CeilDiv<int64_t>(keys, least_keys);
   split.shares =
       static_cast<int>(std::min<int64_t>(per_unit * chip.compute_units / call.kv_heads, most_work));
-  const int64_t most_slots =
-      std::min(workspace_bytes, kMostBytes) / (SlotBytes(call, split.slot_rows) * call.kv_heads);
+  const int64_t most_slots = std::min(workspace_bytes, kMostSplitBytes) /
+                             (SlotBytes(call, split.slot_rows) * call.kv_heads);
   while (split.shares > 1 && split.Slots() > most_slots) split.shares -= CeilDiv(split.shares, 16);
   return split.shares > 1 ? split : BalancedSplit();
 }
@@ -170,7 +181,24 @@ struct Choice {
   const AttentionKernel* kernel = nullptr;
   BalancedSplit split;
   double time = std::numeric_limits<double>::infinity();
+  int even_parts = 1;
 };
+
+// The tiles of a prompt have every length, and shares would leave some whole at nearly two. So each
+// is cut into the same number of parts.
+Choice ChooseEvenSplit(const AttentionKernel& kernel, const AttentionCall& call,
+                       const AttentionChip& chip, int64_t workspace_bytes) {
+  constexpr int kMostParts = 4;
+  Choice best;
+  for (int parts = 1; parts <= kMostParts; ++parts) {
+    const bool fits =
+        parts * PartBytes(call) + OffsetBytes(call) <= std::min(workspace_bytes, kMostSplitBytes);
+    if (parts > 1 && (call.split.parts != 0 || !fits)) break;
+    const double time = EstimateTime(call, kernel.config, {}, parts, chip);
+    if (time < best.time) best = {&kernel, {}, time, parts};
+  }
+  return best;
+}
 
 Choice ChooseSplit(const AttentionKernel& kernel, const AttentionCall& call,
                    const AttentionChip& chip, int64_t workspace_bytes) {
@@ -186,12 +214,14 @@ Choice ChooseSplit(const AttentionKernel& kernel, const AttentionCall& call,
         Tiles(call, config.Rows()).Count() * call.kv_heads >= streams * chip.compute_units;
     return {&kernel, is_full && !MayBeSkewed(call, config) ? BalancedSplit() : split(streams), 0};
   }
+  if (IsTriangular(call, config) && LongestTileKeys(call, config) <= 2 * call.max_q_len)
+    return ChooseEvenSplit(kernel, call, chip, workspace_bytes);
   const bool has_few_rows = call.max_q_len * call.params.group.value <= config.tile.wave_rows;
   const int least = has_few_rows ? config.tile.streams_per_unit : MayBeSkewed(call, config) ? 6 : 0;
   Choice best;
   for (int per_unit = least; per_unit <= (least == 0 ? 2 : least); ++per_unit) {
     const BalancedSplit each = split(per_unit);
-    const double time = EstimateTime(call, config, each, chip);
+    const double time = EstimateTime(call, config, each, 1, chip);
     if (time < best.time) best = {&kernel, each, time};
   }
   return best;
@@ -258,10 +288,12 @@ absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> ker
     return Complete(reproducible::kAttentionKernels[index], CeilDiv(call.v_dim, kMaxHeadDim), {},
                     call, chip);
   }
-  int rank = std::numeric_limits<int>::max();
+  std::pair least = {true, std::numeric_limits<int>::max()};
   for (const AttentionKernel& kernel : kernels) {
-    if (Serves(kernel, call)) rank = std::min(rank, RankOf(kernel.config, call));
+    if (!Serves(kernel, call)) continue;
+    least = std::min(least, {DependsOnPaging(kernel.config, call), RankOf(kernel.config, call)});
   }
+  const int rank = least.second;
   Choice best;
   for (const AttentionKernel& kernel : kernels) {
     if (RankOf(kernel.config, call) != rank || !Serves(kernel, call)) continue;
@@ -269,7 +301,8 @@ absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> ker
     if (choice.time < best.time) best = choice;  // A tie goes to the earlier row of the table.
   }
   if (best.kernel == nullptr) return absl::UnimplementedError("no kernel serves these arguments");
-  return Complete(*best.kernel, static_cast<int>(std::max<int64_t>(call.split.parts, 1)),
+  return Complete(*best.kernel,
+                  static_cast<int>(std::max<int64_t>(call.split.parts, best.even_parts)),
                   best.split, call, chip);
 }
 
