@@ -16,12 +16,12 @@ OPERATORS = {
     "prefill": "Attention",
     "mha": "Attention",
     "mla": "Attention",
-    "mla": "Attention",
     "gemm": "GEMM",
     "gdn": "GDN",
     "gdn_fwd_h": "GDN scan",
     "async_copy": "Copy",
 }
+VERDICTS = ["Faster", "Tied", "Slower"]
 START, END = "<!-- performance_page.py: start -->", "<!-- performance_page.py: end -->"
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -99,8 +99,7 @@ def summary(results: list[Result], errors: dict[str, float], *, by_operator: boo
             groups.setdefault((operator, chip) if by_operator else (chip,), []).extend(own)
     return table(
         ["Operator", "Chip"] if by_operator else ["Chip"],
-        ["Calls served", "Share of the limit", "With a strong peer", "Ratio to it"]
-        + ["Faster", "Tied", "Slower"],
+        ["Calls served", "Share of the limit", "With a strong peer", "Ratio to it", *VERDICTS],
         ([*labels, *summary_cells(own, errors[labels[-1]])] for labels, own in groups.items()),
     )
 

@@ -41,6 +41,22 @@ Equation EquationOf(const CalibrationRow& row, std::map<std::string, FittedValue
   return equation;
 }
 
+bool MoveIfBetter(const std::string& name, FittedValue& value, double step,
+                  std::vector<Equation>& equations) {
+  // A move must earn this much, so that a value which the rows hardly feel stays where it is.
+  constexpr double kInertia = 0.3;
+  const double moved = std::log(value.best / value.now);
+  double change = kInertia * (std::abs(moved + step) - std::abs(moved));
+  for (Equation& each : equations)
+    change += std::abs(each.error + (step * each.slopes[name])) - std::abs(each.error);
+  const bool is_too_fast = name.ends_with("sustained_share") && step > 0 &&
+                           value.best * std::exp(step) > kMostSustainedShare;
+  if (change > -1e-9 || is_too_fast) return false;
+  for (Equation& each : equations) each.error += step * each.slopes[name];
+  value.best *= std::exp(step);
+  return true;
+}
+
 }  // namespace
 
 std::map<std::string, FittedValue> Fit(std::span<const CalibrationRow> rows) {
@@ -49,24 +65,12 @@ std::map<std::string, FittedValue> Fit(std::span<const CalibrationRow> rows) {
   for (const CalibrationRow& row : rows) {
     if (row.run.ok() && row.measured.is_fitted) equations.push_back(EquationOf(row, values));
   }
-  // A move must earn this much, so that a value which the rows hardly feel stays where it is.
-  constexpr double kInertia = 0.3;
   // A search along one value at a time, in ever finer steps.
   for (int halvings = 0; halvings < 6; ++halvings) {
     for (bool has_moved = true; std::exchange(has_moved, false);) {
       for (auto& [name, value] : values) {
-        for (const double step : {std::ldexp(0.1, -halvings), std::ldexp(-0.1, -halvings)}) {
-          const double moved = std::log(value.best / value.now);
-          double change = kInertia * (std::abs(moved + step) - std::abs(moved));
-          for (Equation& each : equations)
-            change += std::abs(each.error + (step * each.slopes[name])) - std::abs(each.error);
-          const bool is_too_fast = name.ends_with("sustained_share") && step > 0 &&
-                                   value.best * std::exp(step) > kMostSustainedShare;
-          if (change > -1e-9 || is_too_fast) continue;
-          for (Equation& each : equations) each.error += step * each.slopes[name];
-          value.best *= std::exp(step);
-          has_moved = true;
-        }
+        for (const double step : {std::ldexp(0.1, -halvings), std::ldexp(-0.1, -halvings)})
+          has_moved |= MoveIfBetter(name, value, step, equations);
       }
     }
   }

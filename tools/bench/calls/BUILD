@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
+load("//tools/build:cc.bzl", "lockstep_cc_library")
 
 package(default_visibility = ["//tools/bench:users"])
 

@@ -59,7 +59,7 @@ std::vector<int32_t> Reader::Indices(const std::string& name, int64_t count) {
 
 HostTensor Reader::IndexMatrix(const std::string& name, int64_t rows) {
   NoteInput(name);
-  const HostTensor indices = conformance::IndexTensor(Take(call_.Indices(name, 2)));
+  HostTensor indices = conformance::IndexTensor(Take(call_.Indices(name, 2)));
   const Shape shape = Take(Numbers::Of(call_.file, name)).shape;
   if (shape.size() != 2 || indices.size() != conformance::ElementCount(shape)) return indices;
   Require(shape[0] == rows, "tensor '", name, "' has ", shape[0], " rows, not ", rows);

@@ -50,7 +50,7 @@ TEST_KERNEL void Attention(__bf16* o, const __bf16* q, const __bf16* k, const __
 #pragma nounroll
     for (int i = 0; i < 64; ++i)
       logit += static_cast<float>(q[query * 64 + i]) * static_cast<float>(k[key * 64 + i]);
-    const float weight = __builtin_amdgcn_exp2f(logit * sm_scale * 1.44269504F);
+    const float weight = __builtin_amdgcn_exp2f(logit * sm_scale / __builtin_logf(2));
     sum += weight * static_cast<float>(v[key * 64 + channel]);
     weights += weight;
   }
