@@ -23,12 +23,19 @@ Numerics NumericsOf(Reader& read, lockstep_numerics numerics) {
 }
 
 GemmScale ScaleOf(Reader& read, const char* kind, const char* order,
-                  const lockstep_gemm_scale& scale) {
+                  const lockstep_gemm_scale& scale, std::optional<DataType> type) {
   return {.kind = read.Constant(kind, scale.kind, Scaling::kMx),
           .data = scale.data,
           .order = read.Constant(order, scale.order, ScaleOrder::kInterleaved32x8),
           .ld = scale.ld,
-          .batch_stride = scale.batch_stride};
+          .batch_stride = scale.batch_stride,
+          .type = type.value_or(kF32)};
+}
+
+std::optional<GemmGroups> GroupsOf(Reader& read, const lockstep_gemm_groups* given) {
+  if (given == nullptr) return std::nullopt;
+  const lockstep_gemm_groups groups = read.Tagged("groups", given, /*first_size=*/40);
+  return GemmGroups{groups.count, groups.offsets, groups.a_indices, groups.a_rows};
 }
 
 GemmTiles TilesOf(Reader& read, const char* name, const lockstep_gemm_tiles& tiles) {
@@ -146,8 +153,10 @@ GemmArgs Convert(Reader& read, const lockstep_gemm_args* given) {
           .numerics = NumericsOf(read, args.numerics),
           .instruction = InstructionOf(read, args.instruction),
           .k_pack = read.OptionalInt("k_pack", args.k_pack),
-          .a_scale = ScaleOf(read, "a_scale.kind", "a_scale.order", args.a_scale),
-          .b_scale = ScaleOf(read, "b_scale.kind", "b_scale.order", args.b_scale),
+          .a_scale = ScaleOf(read, "a_scale.kind", "a_scale.order", args.a_scale,
+                             read.Type("a_scale_type", args.a_scale_type)),
+          .b_scale = ScaleOf(read, "b_scale.kind", "b_scale.order", args.b_scale,
+                             read.Type("b_scale_type", args.b_scale_type)),
           .bias = args.bias,
           .bias_type = read.Type("bias_type", args.bias_type).value_or(kF32),
           .a_tiles = TilesOf(read, "a_tiles", args.a_tiles),
@@ -159,7 +168,9 @@ GemmArgs Convert(Reader& read, const lockstep_gemm_args* given) {
           .bias_batch_stride = args.bias_batch_stride,
           .split_k = read.OptionalInt("split_k", args.split_k).value_or(1),
           .workspace = args.workspace,
-          .workspace_bytes = args.workspace_bytes};
+          .workspace_bytes = args.workspace_bytes,
+          .b_type = read.Type("b_type", args.b_type),
+          .groups = GroupsOf(read, args.groups)};
 }
 
 PreshuffleArgs Convert(Reader& read, const lockstep_preshuffle_args* given) {

@@ -123,10 +123,10 @@ lockstep_status lockstep_query_tile_copy(const lockstep_tile_copy_args* args, lo
 typedef int64_t lockstep_scaling;
 enum {
   LOCKSTEP_UNSCALED = 0,
-  LOCKSTEP_PER_TENSOR = 1, /* One f32. */
-  LOCKSTEP_PER_ROW = 2,    /* f32 [m] or [n]. */
-  /* The next two must be given for both operands. */
-  LOCKSTEP_BLOCK_128 = 3, /* f32 [m, ceil(k / 128)] and [ceil(n / 128), ceil(k / 128)]. */
+  LOCKSTEP_PER_TENSOR = 1, /* One number. */
+  LOCKSTEP_PER_ROW = 2,    /* [m] or [n]. */
+  /* The next two must be given for both operands, or with a b_type for B alone. */
+  LOCKSTEP_BLOCK_128 = 3, /* [m, ceil(k / 128)] and [ceil(n / 128), ceil(k / 128)]. */
   LOCKSTEP_MX = 4         /* e8m0 [m or n, k / 32]. */
 };
 
@@ -157,6 +157,18 @@ typedef struct lockstep_matrix_shape {
   int64_t n;
   int64_t k;
 } lockstep_matrix_shape;
+
+/* The products of a mixture of experts. Rows offsets[g] up to offsets[g + 1] of A and C belong to
+ * group g, whose B, scales of B and bias lie g times their batch strides on. Rows of C that no
+ * group owns are not written, and nothing of a group without rows is read. */
+typedef struct lockstep_gemm_groups {
+  uint64_t struct_size;
+  int64_t count;          /* Up to 1024. */
+  const int32_t* offsets; /* [count + 1]. They rise from 0 or more to m or less. */
+  /* Optional, [m]: row i takes row a_indices[i] of A and of its scales, which have a_rows rows. */
+  const int32_t* a_indices;
+  int64_t a_rows;
+} lockstep_gemm_groups;
 
 typedef struct lockstep_gemm_args {
   uint64_t struct_size;
@@ -191,10 +203,17 @@ typedef struct lockstep_gemm_args {
   void* workspace;
   int64_t workspace_bytes;
   lockstep_numerics numerics;
+  /* For weights in e4m3, e4m3fnuz or e2m1 under an f16 or bf16 A. By default, input_type. */
+  lockstep_type b_type;
+  lockstep_type a_scale_type; /* f32 by default, or bf16. MX scales leave the default. */
+  lockstep_type b_scale_type;
+  /* Optional. Not with a batch, trans_a, a_tiles or a split_k above 1. */
+  const lockstep_gemm_groups* groups;
 } lockstep_gemm_args;
 
 lockstep_status lockstep_gemm(const lockstep_gemm_args* args, void* stream);
 lockstep_status lockstep_query_gemm(const lockstep_gemm_args* args, lockstep_plan* plan);
+lockstep_status lockstep_validate_gemm_indices(const lockstep_gemm_args* args, void* stream);
 
 /* Copies a row-major operand into the order of `tiles`. */
 typedef struct lockstep_preshuffle_args {

@@ -18,15 +18,16 @@ inline constexpr int64_t kMaxGemmExtent = 1'000'000'000;
 
 inline constexpr int kAutoSplitK = 0;
 inline constexpr int kMaxSplitK = 64;
+inline constexpr int kMaxGemmGroups = 1024;
 
 // Which elements of an operand share a scale. "Row" is a row of A (a token) or a column of B (a
 // channel), however the operand is stored.
 enum class Scaling : uint8_t {
   kNone,
-  kPerTensor,  // One f32.
-  kPerRow,     // f32 [m] or [n].
-  // The next two must be given for both operands.
-  kBlock128,  // f32 [m, ceil(k / 128)] for A, and [ceil(n / 128), ceil(k / 128)] for B.
+  kPerTensor,  // One number.
+  kPerRow,     // [m] or [n].
+  // The next two must be given for both operands, or with a `b_type` for B alone.
+  kBlock128,  // [m, ceil(k / 128)] for A, and [ceil(n / 128), ceil(k / 128)] for B.
   kMx,        // e8m0 [m or n, k / 32]. k must be a multiple of 32.
 };
 
@@ -45,7 +46,21 @@ struct GemmScale {
   // For block scales only. `ld` is the length of a stored row with its padding; 0 is the least.
   ScaleOrder order = ScaleOrder::kRowMajor;
   int64_t ld = 0;
-  int64_t batch_stride = 0;  // In scales.
+  int64_t batch_stride = 0;        // In scales.
+  DataType type = DataType::kF32;  // f32 or bf16. MX scales are e8m0, and leave it as it is.
+};
+
+// The products of a mixture of experts. Rows offsets[g] up to offsets[g + 1] of A and C belong to
+// group g, whose B, scales of B and bias lie g times their batch strides on. Rows of C that no
+// group owns are not written, and nothing of a group without rows is read.
+struct GemmGroups {
+  int64_t count = 0;  // Up to kMaxGemmGroups.
+  const int32_t* offsets =
+      nullptr;  // [count + 1], on the device. They rise from 0 or more to m or less.
+  // If not null, [m] on the device: row i of the product takes row a_indices[i] of A and of its
+  // scales, which then have `a_rows` rows.
+  const int32_t* a_indices = nullptr;
+  int64_t a_rows = 0;
 };
 
 // A preshuffled operand is cut into tiles of `extent` along m or n by `depth` elements along k.
@@ -125,13 +140,20 @@ struct GemmArgs {
   int64_t c_batch_stride = 0;
   int64_t bias_batch_stride = 0;
 
-  // Cuts k into this many parts, up to kMaxSplitK and at most one for each 128 bytes of k. Their
-  // sums pass through the workspace and are added in order. kAutoSplitK chooses by the shape, among
-  // the counts that fit the workspace; for floats it splits only with Numerics::kFast.
+  // Cuts k into this many parts, up to kMaxSplitK and at most one for each 128 bytes of k (128
+  // values with a `b_type`). Their sums pass through the workspace and are added in order.
+  // kAutoSplitK chooses by the shape, among the counts that fit the workspace; for floats it splits
+  // only with Numerics::kFast.
   int split_k = 1;
   // At least what the query asks for, aligned to 16 bytes. Its contents do not matter.
   void* workspace = nullptr;
   int64_t workspace_bytes = 0;
+
+  // For quantised weights under an f16 or bf16 A, which is then the `input_type`. B is either e4m3
+  // format with any scales but kMx, or e2m1 with kMx. The weights are widened exactly.
+  std::optional<DataType> b_type = std::nullopt;
+  // Not with a batch, `trans_a`, `a_tiles` or a `split_k` above 1.
+  std::optional<GemmGroups> groups = std::nullopt;
 };
 
 // Copies one operand from a row-major `source` into the order of `tiles`.
@@ -157,6 +179,10 @@ using GemmFunction = absl::Status(const GemmArgs& args, hipStream_t stream);
 // Says what the call would do on the current device with as large a workspace as it likes, or why
 // it would fail. Pointers matter only for their alignment, and may be null; a null bias is none.
 using QueryGemmFunction = absl::StatusOr<KernelPlan>(const GemmArgs& args);
+
+// Checks the arguments, then waits for `stream`, copies the arrays of `groups` to the host and
+// checks their contents, which a product trusts. The message names the first bad entry.
+absl::Status ValidateGemmIndices(const GemmArgs& args, hipStream_t stream);
 
 // Enqueues the copy, on the same terms as a GEMM.
 using PreshuffleFunction = absl::Status(const PreshuffleArgs& args, hipStream_t stream);

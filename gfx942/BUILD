@@ -10,6 +10,9 @@ chip_package(
         # Block-scaled accumulators pass through the vector unit, which cannot read AGPRs.
         "gemm_16_bit": ACCUMULATORS_IN_AGPRS,
         "gemm_narrow": ACCUMULATORS_IN_AGPRS,
+        "gemm_stream": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
+        "gemm_weight_only": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
+        "reproducible_gemm": INLINE_WITHOUT_LIMIT,
     },
     device_deps = [
         "//common/device:gfx9",

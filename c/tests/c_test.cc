@@ -214,6 +214,50 @@ TEST_F(CInterface, GemmWithTilesAndBlockScales) {
   ExpectRefusal(lockstep_gemm(&c, nullptr), LOCKSTEP_UNSUPPORTED, "3x5x7");
 }
 
+TEST_F(CInterface, GemmWithGroupsAndQuantisedWeights) {
+  const GemmArgs cpp = {
+      .m = 3,
+      .n = 16,
+      .k = 64,
+      .a = Tensor(),
+      .lda = 64,
+      .b = Tensor(),
+      .ldb = 64,
+      .trans_b = true,
+      .c = Tensor(),
+      .ldc = 16,
+      .a_scale = {.kind = Scaling::kPerRow, .data = Tensor(), .type = DataType::kBf16},
+      .b_scale = {.kind = Scaling::kPerRow, .data = Tensor(), .type = DataType::kBf16},
+      .b_batch_stride = 1030,
+      .b_type = DataType::kF8E4M3,
+      .groups = GemmGroups{2, Indices({0, 1, 3}), Indices({4, 0, 4}), 5}};
+  lockstep_gemm_groups groups = {sizeof(groups), 2, cpp.groups->offsets, cpp.groups->a_indices, 5};
+  const lockstep_gemm_args c = {.struct_size = sizeof(c),
+                                .m = 3,
+                                .n = 16,
+                                .k = 64,
+                                .a = cpp.a,
+                                .lda = 64,
+                                .b = cpp.b,
+                                .ldb = 64,
+                                .trans_b = 1,
+                                .c = cpp.c,
+                                .ldc = 16,
+                                .a_scale = {LOCKSTEP_PER_ROW, cpp.a_scale.data},
+                                .b_scale = {LOCKSTEP_PER_ROW, cpp.b_scale.data},
+                                .b_batch_stride = 1030,
+                                .b_type = LOCKSTEP_F8_E4M3,
+                                .a_scale_type = LOCKSTEP_BF16,
+                                .b_scale_type = LOCKSTEP_BF16,
+                                .groups = &groups};
+  ExpectSameCall(lockstep_gemm, c, Gemm, cpp);
+  ExpectSamePlan(lockstep_query_gemm, c, QueryGemm, cpp);
+  EXPECT_EQ(lockstep_validate_gemm_indices(&c, nullptr), LOCKSTEP_OK) << lockstep_last_error();
+  groups.a_rows = 4;
+  ExpectRefusal(lockstep_validate_gemm_indices(&c, nullptr), LOCKSTEP_INVALID_ARGUMENT,
+                "a_indices[0] = 4");
+}
+
 TEST_F(CInterface, Preshuffle) {
   const PreshuffleArgs cpp = {DataType::kI8, 64, 32, true, {16, 32}, Tensor(), 48, Tensor()};
   const lockstep_preshuffle_args c = {sizeof(c), LOCKSTEP_I8,    64, 32, 1, {16, 32}, cpp.source,

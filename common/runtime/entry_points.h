@@ -8,7 +8,7 @@
 //   CHECK    ValidateGemmIndices(), which needs no chip, and lockstep_validate_gemm_indices()
 // clang-format off
 #define LOCKSTEP_GEMM_ENTRY_POINTS(ENQUEUE, QUERY, CHECK) \
-  ENQUEUE(Gemm, gemm) QUERY(Gemm, gemm)                   \
+  ENQUEUE(Gemm, gemm) QUERY(Gemm, gemm) CHECK(Gemm, gemm) \
   ENQUEUE(Preshuffle, preshuffle)
 
 #define LOCKSTEP_PREFILL_ENTRY_POINTS(ENQUEUE, QUERY, CHECK)                \

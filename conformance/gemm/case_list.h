@@ -4,11 +4,13 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "conformance/gemm/problem.h"
+#include "conformance/gemm/procedures.h"
 #include "conformance/support/case.h"
 
 namespace lockstep::conformance::gemm {
@@ -64,15 +66,20 @@ struct Kind {
   const char* name;
   DataType input;
   Scaling scaling;
+  std::optional<DataType> weights = std::nullopt;  // If set, only they have scales.
 
-  bool IsPacked() const { return input == DataType::kF4E2M1x2; }
-  // The values of k in that many bytes.
-  int64_t Depth(int64_t bytes) const { return IsPacked() ? 2 * bytes : bytes / SizeOf(input); }
+  bool IsPacked() const { return weights.value_or(input) == DataType::kF4E2M1x2; }
+  // The values of k in that many bytes of B.
+  int64_t Depth(int64_t bytes) const {
+    return IsPacked() ? 2 * bytes : bytes / SizeOf(weights.value_or(input));
+  }
 
   // In the layout of inference.
   GemmProblem Of(GemmProblem problem) const {
     problem.input = input;
-    problem.a_scale = problem.b_scale = scaling;
+    problem.weights = weights;
+    problem.a_scale = weights ? Scaling::kNone : scaling;
+    problem.b_scale = scaling;
     problem.trans_b = true;
     if (scaling == Scaling::kMx) problem.k = (problem.k + 31) / 32 * 32;
     return problem;
@@ -97,6 +104,28 @@ inline constexpr auto kKinds =
                          kMxfp8,
                          kMxfp4});
 
+inline constexpr auto kWeightOnlyKinds = std::to_array<Kind>(
+    {{"f16_by_e4m3", DataType::kF16, Scaling::kPerRow, DataType::kF8E4M3},
+     {"f16_by_block_e4m3fnuz", DataType::kF16, Scaling::kBlock128, DataType::kF8E4M3Fnuz},
+     {"f16_by_mxfp4", DataType::kF16, Scaling::kMx, DataType::kF4E2M1x2},
+     {"bf16_by_block_e4m3", DataType::kBf16, Scaling::kBlock128, DataType::kF8E4M3},
+     {"bf16_by_e4m3fnuz", DataType::kBf16, Scaling::kPerTensor, DataType::kF8E4M3Fnuz},
+     {"bf16_by_mxfp4", DataType::kBf16, Scaling::kMx, DataType::kF4E2M1x2}});
+
+inline std::vector<Kind> AllKinds() {
+  std::vector<Kind> all(kKinds.begin(), kKinds.end());
+  all.insert(all.end(), kWeightOnlyKinds.begin(), kWeightOnlyKinds.end());
+  return all;
+}
+
+// In the strictest tier that the kind can reach.
+inline void Add(Cases& cases, const std::string& family, const Kind& kind, const Problems& problems,
+                const Procedure& procedure = CallEveryKernel) {
+  cases.push_back(Make(family + "/" + kind.name, BitTier(kind.input), procedure, problems));
+}
+
+// The cases for quantised weights, the scales of checkpoints, and groups.
+void AddServingCases(Cases& cases);
 // The cases for scales, bias, narrow formats, preshuffled operands, batches and parts of k.
 void AddOptionCases(Cases& cases);
 

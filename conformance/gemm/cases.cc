@@ -308,15 +308,34 @@ Problems WithAnyBits(const Kind& kind) {
 // docs/internals/conformance.md says what these are there to catch. The others must be there
 // already.
 void AddNumericsCases(Cases& cases) {
-  AddReproducibleTwins(
-      {"accuracy", "empty", "misaligned", "far", "ties", "special", "finite", "graph",
-       "scaled_tails", "preshuffled/bf16", "batches/mxfp4", "scales", "all_scale_codes",
-       "all_codes/e4m3", "all_codes/e4m3fnuz", "random/bounded"},
-      {"tiles", "tails", "edges", "depths", "tile_grid", "views", "sums", "scaled_tiles",
-       "scaled_accuracy", "skinny", "preshuffled", "preshuffled_layouts", "batches", "scale_orders",
-       "random_options", "random_options_many", "random_many/bounded"},
-      cases);
-  for (const Kind& kind : kKinds) {
+  AddReproducibleTwins({"accuracy", "empty", "misaligned", "far", "ties", "special", "finite",
+                        "graph", "scaled_tails", "preshuffled/bf16", "batches/mxfp4", "scales",
+                        "all_scale_codes", "all_codes/e4m3", "all_codes/e4m3fnuz", "random/bounded",
+                        "weight_only_accuracy", "groups_accuracy", "bf16_scales"},
+                       {"tiles",
+                        "tails",
+                        "edges",
+                        "depths",
+                        "tile_grid",
+                        "views",
+                        "sums",
+                        "scaled_tiles",
+                        "scaled_accuracy",
+                        "skinny",
+                        "preshuffled",
+                        "preshuffled_layouts",
+                        "batches",
+                        "scale_orders",
+                        "random_options",
+                        "random_options_many",
+                        "random_many/bounded",
+                        "weight_only",
+                        "groups",
+                        "many_groups",
+                        "random_groups",
+                        "mx_tails"},
+                       cases);
+  for (const Kind& kind : AllKinds()) {
     cases.push_back(Make(std::string("reproducible/any_bits_") + kind.name, kIdentical,
                          CallEveryKernel, WithAnyBits(kind)));
   }
@@ -328,9 +347,9 @@ void AddNumericsCases(Cases& cases) {
   cases.push_back(Make("reproducible/long", kIdentical, CallOnce,
                        {{.m = 3, .n = 20, .k = 16411, .output = kF32, .split_k = kAutoSplitK}}));
 
-  for (const Kind& kind : kKinds) {
+  for (const Kind& kind : AllKinds()) {
     if (kind.input == kI8) continue;
-    const GemmProblem problem = {.m = 144,
+    const GemmProblem problem = {.m = kind.weights ? 70 : 144,
                                  .n = 48,
                                  .k = kind.Depth(1024),
                                  .output = kF32,
@@ -365,6 +384,7 @@ Cases AllCases() {
   AddOverflows(cases);
   AddCalls(cases);
   AddOptionCases(cases);
+  AddServingCases(cases);
   for (const Tier tier : {kIdentical, kExact, kBounded}) {
     cases.push_back(RandomMix("random", tier, 4));
     cases.push_back(Heavy(RandomMix("random_many", tier, 100)));

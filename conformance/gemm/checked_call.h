@@ -1,7 +1,9 @@
 // A GEMM on the device with the suite's data, whose result is held to the reference.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -19,8 +21,8 @@ class CheckedGemm {
 
   const GemmArgs& args() const { return args_; }
 
-  // New operands at the same addresses. Poisons C.
-  absl::Status Refill(Trial& trial);
+  // New operands at the same addresses, and new sizes for as many groups as before. Poisons C.
+  absl::Status Refill(std::vector<int64_t> groups, Trial& trial);
   // Waits for the device, holds C to the tier, and poisons it for the next call.
   absl::StatusOr<HostTensor> TakeResult(Trial& trial) const;
   // Likewise, but without any check.

@@ -98,7 +98,7 @@ StoredGemm StoredGemm::Of(const GemmProblem& problem, const GemmInputs& inputs) 
     return BlockDepth(of.kind) == 0 ? of.values : InScaleOrder(of.values, order, p.scale_pad);
   };
   return {StoredOperand(inputs.a, p.input, p.a_tiles, p.trans_a),
-          StoredOperand(inputs.b, p.input, p.b_tiles, !p.trans_b),
+          StoredOperand(inputs.b, p.TypeOfB(), p.b_tiles, !p.trans_b),
           scales(inputs.a_scale, p.a_scale_order), scales(inputs.b_scale, p.b_scale_order),
           inputs.bias.value_or(HostTensor())};
 }
@@ -114,16 +114,23 @@ void Upload(const GemmProblem& problem, const StoredGemm& inputs, Operands& oper
   operands.Input("a_scale", inputs.a_scale);
   operands.Input("b_scale", inputs.b_scale);
   operands.Input("bias", inputs.bias);
+  operands.Input("group_offsets", inputs.group_offsets);
+  operands.Input("a_indices", inputs.a_indices);
   const Shape c = Batched(problem.batch, {problem.m, problem.n});
   operands.Output("c", problem.output, c, PlacementOf(c, problem.c));
 }
 
 GemmArgs ArgsOf(const GemmProblem& problem, const Views& at) {
   const GemmProblem& p = problem;
-  const auto scale = [](Scaling kind, ScaleOrder order, const View& view) {
-    return GemmScale{kind, view.data, order, BlockDepth(kind) > 0 ? view.stride(-2) : 0,
-                     view.stride(-3)};
+  const auto scale = [](Scaling kind, ScaleOrder order, DataType type, const View& view) {
+    return GemmScale{
+        kind, view.data, order, BlockDepth(kind) > 0 ? view.stride(-2) : 0, view.stride(-3), type};
   };
+  std::optional<GemmGroups> groups;
+  if (at["group_offsets"].size() > 0) {
+    groups = {at["group_offsets"].size() - 1, at["group_offsets"].As<int32_t>(),
+              at["a_indices"].As<int32_t>(), at["a_indices"].size() > 0 ? p.a_rows : 0};
+  }
   return {.m = p.m,
           .n = p.n,
           .k = p.k,
@@ -140,8 +147,8 @@ GemmArgs ArgsOf(const GemmProblem& problem, const Views& at) {
           .numerics = p.numerics,
           .instruction = p.instruction,
           .k_pack = p.k_pack,
-          .a_scale = scale(p.a_scale, p.a_scale_order, at["a_scale"]),
-          .b_scale = scale(p.b_scale, p.b_scale_order, at["b_scale"]),
+          .a_scale = scale(p.a_scale, p.a_scale_order, p.a_scale_type, at["a_scale"]),
+          .b_scale = scale(p.b_scale, p.b_scale_order, p.b_scale_type, at["b_scale"]),
           .bias = at["bias"].data,
           .bias_type = p.bias.value_or(DataType::kF32),
           .a_tiles = p.a_tiles,
@@ -153,7 +160,9 @@ GemmArgs ArgsOf(const GemmProblem& problem, const Views& at) {
           .bias_batch_stride = at["bias"].stride(-3),
           .split_k = p.split_k,
           .workspace = at["workspace"].data,
-          .workspace_bytes = at["workspace"].size()};
+          .workspace_bytes = at["workspace"].size(),
+          .b_type = p.weights,
+          .groups = groups};
 }
 
 }  // namespace lockstep::conformance

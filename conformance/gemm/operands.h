@@ -24,6 +24,7 @@ struct StoredGemm {
   static StoredGemm Of(const GemmProblem& problem, const GemmInputs& inputs);
 
   HostTensor a, b, a_scale, b_scale, bias;
+  HostTensor group_offsets, a_indices;
 };
 
 // A batch of one has no axis of its own.

@@ -17,14 +17,8 @@ using enum DataType;
 using enum Scaling;
 using enum Tier;
 
-void Add(Cases& cases, const std::string& family, const Kind& kind, const Problems& problems,
-         const Procedure& procedure = CallEveryKernel) {
-  cases.push_back(
-      Make(absl::StrCat(family, "/", kind.name), BitTier(kind.input), procedure, problems));
-}
-
 void AddShapes(Cases& cases, const Kind& kind) {
-  // Past the largest tile and the deepest ring. MX pipelines need whole dwords of scales.
+  // Past the largest tile and the deepest ring.
   const int64_t k = kind.scaling == kMx ? kind.Depth(1024) - 128 : kind.Depth(976);
   Problems tiles = {kind.Of({.m = 264, .n = 272, .k = k, .output = kF32, .bias = kF32})};
   std::ranges::copy(kind.InLayouts({.m = 144, .n = 112, .k = kind.Depth(272), .bias = kBf16}),
@@ -215,7 +209,7 @@ void AddCalls(Cases& cases) {
                          .edit = Constants(127, 127),
                          .answer = {17'919'319}}}));
   cases.push_back(Make("split_k/small_workspace", kExact, ShrinkWorkspace,
-                       {{.m = 4, .n = 40, .k = 8192, .trans_b = true, .split_k = kAutoSplitK}}));
+                       {{.m = 4, .n = 40, .k = 65536, .trans_b = true, .split_k = kAutoSplitK}}));
   cases.push_back(Make("graph/split_k", kIdentical, ReplayGraph,
                        {kScaledI8.Of({.m = 9, .n = 40, .k = 272, .split_k = 2})}));
   const MatrixPlace far = {.batch_pad = (int64_t{1} << 32) + 16};
@@ -241,7 +235,7 @@ GemmProblem RandomProblem(Random& random, const Kind& kind) {
                                  .split_k = static_cast<int>(random.Integer(1, 3))});
   if (!kind.IsPacked() && flip()) problem = WithTransposes(problem, random.Integer(0, 3));
   if (flip()) problem.bias = kF16;
-  if (tiled) problem.b_tiles = {16, (16 << random.Integer(0, 2)) / SizeOf(kind.input)};
+  if (tiled) problem.b_tiles = {16, (16 << random.Integer(0, 2)) / SizeOf(problem.TypeOfB())};
   if (tiled && flip()) problem.a_tiles = GemmTiles::Aiter(kind.input);
   return problem;
 }
@@ -264,10 +258,9 @@ void AddOptionCases(Cases& cases) {
   AddCodes(cases);
   AddPreshuffling(cases);
   AddCalls(cases);
-  for (const Kind& kind : kKinds) {
-    cases.push_back(RandomMix("random_options", kind, 1));
+  for (const Kind& kind : kKinds) cases.push_back(RandomMix("random_options", kind, 1));
+  for (const Kind& kind : AllKinds())
     cases.push_back(Heavy(RandomMix("random_options_many", kind, 12)));
-  }
 }
 
 }  // namespace lockstep::conformance::gemm

@@ -24,25 +24,32 @@ HostTensor DrawValues(DataType type, const Shape& shape, Tier tier, Random& rand
 }
 
 // Scales outside the sum may be anything in every tier.
-HostScales DrawScales(Scaling kind, const Shape& shape, Tier tier, Random& random) {
+HostScales DrawScales(Scaling kind, DataType type, const Shape& shape, Tier tier, Random& random) {
   const bool exact = tier == Tier::kExact;
   if (kind == Scaling::kNone) return {};
   if (kind == Scaling::kMx) {
     const int reach = exact ? 1 : 6;
     return {kind, random.Integers(DataType::kF8E8M0, shape, 127 - reach, 127 + reach)};
   }
-  if (kind != Scaling::kBlock128) return {kind, random.Uniforms(DataType::kF32, shape, -0.1, 0.3)};
-  return {kind, exact ? random.Integers(DataType::kF32, shape, -3, 4)
-                      : random.Uniforms(DataType::kF32, shape, 0.01, 2)};
+  if (kind != Scaling::kBlock128) return {kind, random.Uniforms(type, shape, -0.1, 0.3)};
+  return {kind,
+          exact ? random.Integers(type, shape, -3, 4) : random.Uniforms(type, shape, 0.01, 2)};
 }
 
 }  // namespace
+
+std::vector<int32_t> GemmProblem::GroupOffsets() const {
+  std::vector<int32_t> offsets = {static_cast<int32_t>(first_row)};
+  for (const int64_t rows : groups) offsets.push_back(offsets.back() + static_cast<int32_t>(rows));
+  return offsets;
+}
 
 std::string GemmProblem::Transposes() const { return {trans_a ? 't' : 'n', trans_b ? 't' : 'n'}; }
 
 std::string GemmProblem::Describe() const {
   constexpr std::array kScalings = {"none", "tensor", "row", "block", "mx"};
   std::string text = absl::StrCat(m, "x", n, "x", k, " ", Transposes(), " ", DataTypeName(input),
+                                  weights ? " by " : "", weights ? DataTypeName(*weights) : "",
                                   " to ", DataTypeName(output));
   if (a_scale != Scaling::kNone || b_scale != Scaling::kNone) {
     absl::StrAppend(&text, ", scales ", kScalings.at(static_cast<size_t>(a_scale)), "/",
@@ -54,6 +61,8 @@ std::string GemmProblem::Describe() const {
     if (tiles != GemmTiles())
       absl::StrAppend(&text, ", ", name, " in tiles ", tiles.extent, "x", tiles.depth);
   }
+  if (!groups.empty()) absl::StrAppend(&text, ", ", groups.size(), " groups");
+  if (a_rows != 0) absl::StrAppend(&text, " from ", a_rows, " rows");
   if (batch != 1) absl::StrAppend(&text, ", batch ", batch);
   if (split_k != 1) absl::StrAppend(&text, ", split_k ", split_k);
   return text;
@@ -61,16 +70,15 @@ std::string GemmProblem::Describe() const {
 
 GemmInputs GemmProblem::Draw(Random& random, Tier tier) const {
   GemmInputs in = {DrawValues(input, {m, k}, tier, random),
-                   DrawValues(input, {k, n}, tier, random)};
+                   DrawValues(TypeOfB(), {k, n}, tier, random)};
   if (edit) edit(in.a, in.b);
-  in.a_scale = DrawScales(a_scale, ScaleShape(*this, false), tier, random);
-  in.b_scale = DrawScales(b_scale, ScaleShape(*this, true), tier, random);
+  in.a_scale = DrawScales(a_scale, a_scale_type, ScaleShape(*this, false), tier, random);
+  in.b_scale = DrawScales(b_scale, b_scale_type, ScaleShape(*this, true), tier, random);
   if (bias) in.bias = random.Normals(*bias, {1, n}, 8);
   if (edit_scales) edit_scales(in);
   if (any_bits > 0) {
-    for (HostTensor* values : {&in.a, &in.b}) {
-      if (IsFloat(input)) random.ScatterAnyBits(*values, any_bits);
-    }
+    if (IsFloat(input)) random.ScatterAnyBits(in.a, any_bits);
+    if (IsFloat(TypeOfB())) random.ScatterAnyBits(in.b, any_bits);
     for (HostTensor* factor :
          {&in.a_scale.values, &in.b_scale.values, bias ? &*in.bias : nullptr}) {
       if (factor != nullptr) random.ScatterAnyBits(*factor, std::min(any_bits, 10));

@@ -66,6 +66,13 @@ struct GemmProblem {
   std::optional<MatrixShape> instruction;
   std::optional<int> k_pack;
   Numerics numerics = Numerics::kFast;
+  std::optional<DataType> weights;  // GemmArgs::b_type.
+  DataType a_scale_type = DataType::kF32;
+  DataType b_scale_type = DataType::kF32;
+  // The rows of each group. The first starts at `first_row`, and m may leave more after the last.
+  std::vector<int64_t> groups;
+  int64_t first_row = 0;
+  int64_t a_rows = 0;  // If not 0, the rows of A, from which the product gathers.
 
   // The rest is for the suite's data. A [m, k] and B [k, n] start as random values that suit the
   // tier. This may then change them.
@@ -76,6 +83,8 @@ struct GemmProblem {
   // If not 0, one input, scale or bias in so many has any bits, and so no bound applies.
   int any_bits = 0;
 
+  DataType TypeOfB() const { return weights.value_or(input); }
+  std::vector<int32_t> GroupOffsets() const;
   // "nt" and the like.
   std::string Transposes() const;
   std::string Describe() const;

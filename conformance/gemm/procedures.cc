@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -17,6 +16,7 @@
 #include "common/runtime/status_macros.h"
 #include "conformance/gemm/checked_call.h"
 #include "conformance/gemm/operands.h"
+#include "conformance/gemm/steps.h"
 #include "conformance/support/device_buffer.h"
 #include "conformance/support/device_tensor.h"
 #include "conformance/support/graph.h"
@@ -24,60 +24,16 @@
 namespace lockstep::conformance {
 namespace {
 
-// The kernel that the public call uses, which is noted as launched.
-absl::StatusOr<std::string> NoteKernel(const GemmArgs& args, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, trial.package.query_gemm(args));
-  if (!plan.kernel.empty()) trial.findings.kernels.emplace(plan.kernel);
-  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(GemmReduceKernel(args.input_type));
-  if (!plan.kernel.empty() && NeedsOneNanPass(args))
-    trial.findings.kernels.emplace(reproducible::kOneNanKernel);
-  return std::string(plan.kernel);
-}
-
-absl::StatusOr<HostTensor> Call(const CheckedGemm& gemm, const GemmArgs& args, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string kernel, NoteKernel(args, trial));
-  LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
-  absl::StatusOr<HostTensor> c = gemm.TakeResult(trial);
-  LOCKSTEP_RETURN_IF_ERROR(Within(kernel, c.status()));
-  LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipGetLastError(), "the call left an error behind"));
-  return c;
-}
-
-// The call as every chip makes it, so its output goes into the digest.
-absl::StatusOr<HostTensor> PlainCall(const CheckedGemm& gemm, Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(HostTensor c, Call(gemm, gemm.args(), trial));
-  trial.findings.digest.Add(c, trial.tier);
-  return c;
-}
-
-absl::Status ExpectSameBits(const HostTensor& first, const HostTensor& again) {
-  Accuracy unused;
-  return Compare({.name = "c", .tier = Tier::kIdentical, .model = first}, again, unused);
-}
-
-// The call must fail in this way, and so must its query, which ignores where pointers lead.
-absl::Status ExpectRefusal(const CheckedGemm& gemm, const GemmArgs& args, const Package& package,
-                           absl::StatusCode code, const std::string& naming) {
-  const absl::Status status = package.gemm(args, nullptr);
-  LOCKSTEP_RETURN_IF_ERROR(ExpectError(status, code, naming));
-  const bool about_pointers = naming.ends_with("is null") || naming.starts_with("c overlaps") ||
-                              naming.starts_with("workspace");
-  if (!about_pointers && package.query_gemm(args).status() != status) {
-    return absl::InternalError(absl::StrCat("the query does not say: ", status.message()));
-  }
-  return gemm.ExpectUntouched();
-}
-
 bool UsesInstruction(const GemmKernel& kernel, const GemmArgs& args) {
   const GemmConfig& config = kernel.config;
-  return config.input == args.input_type && config.scaling == StepScalingOf(args) &&
-         config.instruction == args.instruction &&
+  return config.input == args.input_type && config.weights == config.input &&
+         config.scaling == KindOf(args).scaling && config.instruction == args.instruction &&
          config.k_pack == args.k_pack.value_or(config.k_pack);
 }
 
 bool HasInstruction(const Package& package, const GemmArgs& args) {
   return std::ranges::any_of(package.gemm_dispatcher().kernels(), [&](const GemmKernel& kernel) {
-    return UsesInstruction(kernel, args);
+    return !kernel.config.tile.Streams() && UsesInstruction(kernel, args);
   });
 }
 
@@ -99,28 +55,6 @@ absl::Status TryInstruction(const CheckedGemm& gemm, MatrixShape shape, std::opt
   return Call(gemm, args, trial).status();
 }
 
-// Runs each kernel that serves the call, but for the one that the public call chooses, and then
-// `check`.
-absl::Status CallOtherKernels(const GemmArgs& args, Trial& trial,
-                              const std::function<absl::Status()>& check) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(args, trial));
-  if (chosen.empty()) return absl::OkStatus();
-  const auto finish = [&](const char* kernel, const absl::Status& launched) {
-    trial.findings.kernels.insert(kernel);
-    return Within(kernel, launched.ok() ? check() : launched);
-  };
-  GemmDispatcher& dispatcher = trial.package.gemm_dispatcher();
-  for (const GemmKernel& kernel : dispatcher.kernels()) {
-    if (kernel.name == chosen || !Serves(kernel, args)) continue;
-    LOCKSTEP_RETURN_IF_ERROR(finish(kernel.name, dispatcher.RunKernel(kernel, args, nullptr)));
-  }
-  for (const reproducible::GemmTile& tile : reproducible::kGemmTiles) {
-    if (tile.kernel == chosen || !UsesFmaChains(args)) continue;
-    LOCKSTEP_RETURN_IF_ERROR(finish(tile.kernel, dispatcher.RunFmaTile(tile, args, nullptr)));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status TryTiles(GemmProblem problem, MatrixShape shape, int k_pack, int choices,
                       Trial& trial) {
   problem.trans_a = (choices & 1) != 0;
@@ -129,25 +63,6 @@ absl::Status TryTiles(GemmProblem problem, MatrixShape shape, int k_pack, int ch
   if ((choices & 8) != 0) problem.b_tiles = GemmTiles::ForB(problem.input, shape, k_pack);
   LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   return Within(problem.Describe(), TryInstruction(gemm, shape, k_pack, trial));
-}
-
-template <typename Args>
-using Mistakes = std::vector<std::pair<std::string, void (*)(Args&)>>;
-
-absl::Status ExpectRefusals(const GemmProblem& problem, const Mistakes<GemmArgs>& mistakes,
-                            Trial& trial) {
-  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
-  for (const auto& [naming, spoil] : mistakes) {
-    GemmArgs args = gemm.args();
-    spoil(args);
-    LOCKSTEP_RETURN_IF_ERROR(
-        ExpectRefusal(gemm, args, trial.package, absl::StatusCode::kInvalidArgument, naming));
-  }
-  GemmArgs no_work = gemm.args();
-  no_work.batch = 0;
-  LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(no_work, nullptr));
-  LOCKSTEP_RETURN_IF_ERROR(gemm.ExpectUntouched());
-  return PlainCall(gemm, trial).status();
 }
 
 absl::StatusOr<DeviceBuffer> Ones(DataType type, int64_t count) {
@@ -227,8 +142,11 @@ absl::Status ReplayGraph(const GemmProblem& problem, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Graph graph, Capture(even.get(), enqueue));
   LOCKSTEP_RETURN_IF_ERROR(Within("after the capture", gemm.ExpectUntouched()));
 
+  std::vector<int64_t> groups = problem.groups;
   const auto replay = [&](hipStream_t stream) -> absl::StatusOr<HostTensor> {
-    LOCKSTEP_RETURN_IF_ERROR(gemm.Refill(trial));
+    for (int64_t& rows : groups)
+      std::swap(rows, groups[trial.random.Integer(0, std::ssize(groups) - 1)]);
+    LOCKSTEP_RETURN_IF_ERROR(gemm.Refill(groups, trial));
     LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipGraphLaunch(graph.get(), stream), "launching the graph"));
     return gemm.TakeResult(trial);
   };

@@ -23,7 +23,8 @@ absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial);
 // Every call must give the bits of the first.
 absl::Status CallRepeatedly(const GemmProblem& problem, Trial& trial, int calls);
 
-// Captures the call, then replays it with new data on two streams in turn.
+// Captures the call, then replays it with new data, and new sizes of groups, on two streams in
+// turn.
 absl::Status ReplayGraph(const GemmProblem& problem, Trial& trial);
 
 // Each option gives the right answer in the way that it asks for, or is refused as unimplemented.

@@ -222,7 +222,7 @@ absl::StatusOr<Expectation> ExpectGemm(const GemmInputs& inputs, DataType output
   const Operand b = Operand::B(inputs);
   const int64_t m = a.Rows();
   const int64_t n = b.Rows();
-  const bool has_blocks = a.scales.kind == Scaling::kBlock128;
+  const bool has_blocks = b.scales.kind == Scaling::kBlock128;
   const std::vector<double> sums = SumProducts(inputs, {0, m}, {0, n}, {0, a.Depth()}).values;
   std::vector<double> magnitudes(m * n);
   if (is_float) AddInF64(a.Magnitudes(), b.Magnitudes(), m, n, magnitudes);

@@ -61,4 +61,18 @@ int FragmentReadConflicts(const Plan& plan, const LdsPhases& phases) {
   return lost;
 }
 
+// The conflicts of a streaming wave's reads of one fragment of B.
+inline int StreamedReadConflicts(const GemmConfig& config, TileLayout (*layout_of)(int row_bytes),
+                                 const LdsPhases& phases) {
+  const int row_bytes = config.Kind().StepBytes() / config.Kind().Widening();
+  int lost = 0;
+  for (int first = 0; first < row_bytes; first += phases.lanes / kStreamedRows * kChunkBytes) {
+    lost += BankConflicts(phases, [&](int lane) {
+      return layout_of(row_bytes).Offset(
+          {lane % kStreamedRows, first + lane / kStreamedRows * kChunkBytes});
+    });
+  }
+  return lost;
+}
+
 }  // namespace lockstep::test

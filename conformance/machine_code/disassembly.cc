@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "tools/sim/isa/instruction.h"
 
@@ -13,6 +14,15 @@ namespace lockstep::test {
 namespace {
 
 bool IsMatrix(const sim::Instruction& instruction) { return instruction.matrix_cycles > 0; }
+
+int BranchDistance(const sim::Instruction& branch) {
+  return 4 * static_cast<int16_t>(branch.immediate);
+}
+
+Instructions::iterator TargetOf(Instructions code, const sim::Instruction& branch) {
+  return std::ranges::find(code, branch.offset + branch.size + BranchDistance(branch),
+                           &sim::Instruction::offset);
+}
 
 }  // namespace
 
@@ -30,16 +40,30 @@ int CountMatches(Instructions code, const std::string& pattern) {
 Instructions MainLoop(Instructions code) {
   Instructions shortest;
   for (auto branch = code.begin(); branch != code.end(); ++branch) {
-    const int distance = 4 * static_cast<int16_t>(branch->immediate);
-    if (branch->mnemonic.find("branch") == std::string::npos || distance >= 0) continue;
-    const uint32_t target = branch->offset + branch->size + distance;
-    const Instructions loop(std::ranges::find(code, target, &sim::Instruction::offset), branch + 1);
+    if (branch->mnemonic.find("branch") == std::string::npos || BranchDistance(*branch) >= 0)
+      continue;
+    const Instructions loop(TargetOf(code, *branch), branch + 1);
     if (std::ranges::any_of(loop, IsMatrix) &&
         (shortest.empty() || loop.size() < shortest.size())) {
       shortest = loop;
     }
   }
   return shortest;
+}
+
+bool ReachesWithout(Instructions code, const std::string& goal, const std::string& obstacle) {
+  std::vector<bool> seen(code.size());
+  std::vector<Instructions::iterator> open = {code.begin()};
+  while (!open.empty()) {
+    const auto at = open.back();
+    open.pop_back();
+    if (at == code.end() || seen[at - code.begin()] || at->mnemonic == obstacle) continue;
+    if (at->mnemonic == goal) return true;
+    seen[at - code.begin()] = true;
+    if (at->mnemonic.find("branch") != std::string::npos) open.push_back(TargetOf(code, *at));
+    if (at->mnemonic != "s_branch" && at->mnemonic != "s_endpgm") open.push_back(at + 1);
+  }
+  return false;
 }
 
 double IssueLimitedShare(Instructions loop, int issue_cycles, int scalar_only_cycles) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <functional>
+#include <ranges>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -53,6 +54,7 @@ TEST(GemmCode, UsesNoScratchAndWhatTheTableSays) {
 
 TEST(GemmCode, HoldsTheRequiredInstructions) {
   ForEachKernel([](const GemmKernel& row, const sim::Kernel&, Instructions code) {
+    if (row.config.tile.Streams()) return;
     const auto required = Chip().gemm_instructions(row.config);
     for (const std::string& pattern : required)
       EXPECT_GT(CountMatches(code, pattern), 0) << pattern;
@@ -65,6 +67,21 @@ TEST(GemmCode, HoldsTheRequiredInstructions) {
     const int step = config.A().wave_extent / m * config.B().wave_extent / n * depth / k;
     EXPECT_EQ(CountMatches(code, required.front()), step);
     EXPECT_EQ(CountMatches(code, "v_(mfma|wmma)"), step);
+  });
+}
+
+TEST(GemmCode, StreamingLoopsKeepTheirLoadsInFlight) {
+  ForEachKernel([](const GemmKernel& row, const sim::Kernel&, Instructions code) {
+    if (!row.config.tile.Streams()) return;
+    EXPECT_GT(CountMatches(code, "v_(mfma|wmma).*" + ShapeOf(row.config)), 0);
+    if (row.config.tile.loader == GemmLoader::kGeneral) return;
+    const auto is_matrix = [](const sim::Instruction& each) {
+      return CountMatches({&each, 1}, "v_(mfma|wmma)") > 0;
+    };
+    const auto last = std::ranges::find_if(code | std::views::reverse, is_matrix).base();
+    const Instructions steps = {std::ranges::find_if(code, is_matrix), last};
+    EXPECT_EQ(CountMatches(steps, "s_barrier"), 0);
+    EXPECT_EQ(CountMatches(steps, "(s_waitcnt vmcnt\\(0\\)|s_wait_loadcnt(_dscnt)? 0x0$)"), 0);
   });
 }
 
@@ -98,9 +115,8 @@ TEST(GemmCode, TensorCopiesStartBeforeAnyArgumentIsLoaded) {
   ForEachKernel([](const GemmKernel& row, const sim::Kernel& kernel, Instructions code) {
     if (row.config.tile.loader != GemmLoader::kTensor) return;
     EXPECT_GT(kernel.entry.preloaded_dwords, 0);
-    const auto first_copy =
-        std::ranges::find(code, "tensor_load_to_lds", &sim::Instruction::mnemonic);
-    EXPECT_EQ(CountMatches({code.begin(), first_copy}, "s_wait_kmcnt"), 0);
+    // Only groups wait, for their offsets.
+    EXPECT_TRUE(ReachesWithout(code, "tensor_load_to_lds", "s_wait_kmcnt"));
   });
 }
 
@@ -125,8 +141,9 @@ GemmArgs CallLike(const GemmConfig& like, int64_t m, int64_t n, int64_t k) {
           .ldc = n,
           .instruction = like.instruction,
           .k_pack = like.k_pack,
-          .a_scale = scale,
-          .b_scale = scale};
+          .a_scale = like.weights == like.input ? scale : GemmScale(),
+          .b_scale = scale,
+          .b_type = like.weights};
 }
 
 GemmChoice Select(const GemmArgs& args, int compute_units = 256) {
@@ -143,7 +160,7 @@ TEST(GemmTable, SelectionSuitsTheShapeAndTheChipsSize) {
   EXPECT_STREQ(name(8192, 8192, 256), "gemm_bf16_256x256_nt");
   EXPECT_STREQ(name(1024, 6144, 256), "gemm_bf16_128x192_nt");
   EXPECT_STREQ(name(1024, 6144, 96), "gemm_bf16_256x256_nt");
-  EXPECT_STREQ(name(1, 28672, 256), "gemm_bf16_32x128_nt");
+  EXPECT_STREQ(name(1, 6144, 256), "gemm_bf16_stream_16x32");
   EXPECT_STREQ(name(64, 28672, 256), "gemm_bf16_64x128_nt");
 }
 
@@ -151,7 +168,7 @@ TEST(GemmTable, EveryI8InstructionWithAPipelineHasTheSameKernels) {
   const auto count = [](const MatrixShape& shape) {
     return std::ranges::count_if(Chip().gemm.kernels(), [&](const GemmKernel& kernel) {
       return kernel.config.input == DataType::kI8 && kernel.config.instruction == shape &&
-             kernel.config.tile.loader != GemmLoader::kGeneral;
+             !kernel.config.tile.Streams() && kernel.config.tile.loader != GemmLoader::kGeneral;
     });
   };
   const auto kernels = Chip().gemm.kernels();
@@ -184,6 +201,8 @@ TEST(GemmTable, SelectionHasNoGaps) {
       // A call that a pipelined kernel serves never falls to the general one.
       if (like.tile.loader != GemmLoader::kGeneral && Serves(kernel, args))
         EXPECT_NE(Select(args).kernel->config.tile.loader, GemmLoader::kGeneral);
+      // Such a kernel's instruction may have no general kernel, and is then not offered by name.
+      if (like.tile.Streams() && like.weights == like.input) continue;
       args.ldb = (int64_t{1} << 33) + 1;
       EXPECT_EQ(Select(args).kernel->config.instruction, like.instruction);
     }

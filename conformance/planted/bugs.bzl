@@ -10,12 +10,13 @@ def _kernel(operator, name, code_object):
     """Only this kernel is compiled, with the flags of the shipped code object that holds it."""
     return struct(operator = operator, name = name, code_object = code_object)
 
-# The first three are those that the `longest` cases choose.
+# The `longest` cases choose those of "attention" and "stream".
 _KERNELS = {
     "attention": _kernel("attention", "prefill_bf16_64_runs", "attention_64"),
     "gdn": _kernel("gdn", "gdn_fused_v64", "gdn"),
     "gemm": _kernel("gemm", "gemm_bf16_32x128_nt", "gemm_16_bit"),
     "pingpong": _kernel("attention", "prefill_bf16_128_dense", "attention_128"),
+    "stream": _kernel("gemm", "gemm_bf16_stream_16x32", "gemm_stream"),
 }
 
 def kernels_of(chip):
@@ -73,8 +74,8 @@ _ON_EVERY_CHIP = {
         # The last row is not stored.
         "mask_off_by_one": [(
             "common/ops/gemm/kernel/epilogue.h",
-            ".rows = params_.m - m,",
-            ".rows = params_.m - m - 1,",
+            ".rows = work_.m_end - m,",
+            ".rows = work_.m_end - m - 1,",
         )],
         # Two groups of lanes trade their columns of C.
         "swapped_lane_map": [(
@@ -91,7 +92,7 @@ _ON_EVERY_CHIP = {
         "lost_tail": [(
             "common/ops/gemm/kernel/work.h",
             ".k_end = params.k",
-            ".k_end = params.k - params.k % kConfig.StepK()",
+            ".k_end = params.k - params.k % step_k",
         )],
     },
 }
@@ -207,6 +208,17 @@ _IN_THE_PINGPONG_LOOP = {
     )],
 }
 
+def _in_the_streaming_gemm(chip):
+    """Its only barrier is where a team's sums meet."""
+    epilogue = "common/ops/gemm/kernel/stream_epilogue.h"
+    barrier = (chip + "/kernels/gemm_stream.h", chip + "::LdsBarrier();")
+    return _ON_EVERY_CHIP["gemm"] | {
+        "dropped_barrier": [barrier + ("WaitLds();",)],
+        "dropped_wait": [barrier + ("Barrier();",)],
+        "mask_off_by_one": [(epilogue, "row < rows;", "row < rows - 1;")],
+        "swapped_lane_map": [(epilogue, "ResultRow(work_.lane, 0)", "ResultRow(work_.lane ^ kStreamedRows, 0)")],
+    }
+
 def bugs_of(chip):
     """Lists a chip's bugs.
 
@@ -217,6 +229,7 @@ def bugs_of(chip):
       The edits, by the key of kernels_of() and then by the bug's name. "no_bug" is the control.
     """
     bugs = {kernel: shared | _IN_THE_MAIN_LOOP[chip][kernel] for kernel, shared in _ON_EVERY_CHIP.items()}
+    bugs["stream"] = _in_the_streaming_gemm(chip)
     if chip == "gfx950":
         bugs["pingpong"] = _IN_THE_PINGPONG_LOOP
     return {kernel: {"no_bug": []} | of_kernel for kernel, of_kernel in bugs.items()}

@@ -9,7 +9,7 @@ visibility("private")
 
 # The chip's table is expanded as it is for the shipped code, but only one row becomes a kernel.
 _SOURCE = """
-#include "{chip}/kernels/{operator}_kernel.h"
+#include "{chip}/kernels/{header}.h"
 namespace lockstep::{chip} {{
 constexpr {Operator}Config kPlanted = [] {{
 #define ROW(name, ...) \\
@@ -89,11 +89,12 @@ _planted_kernel = rule(
 def _source_of(chip, kernel):
     if kernel.operator == "gdn":
         return _GDN_SOURCE.format(chip = chip, slice = kernel.name.removeprefix("gdn_fused_v"))
+    streams = kernel.code_object == "gemm_stream"
     return _SOURCE.format(
         chip = chip,
-        operator = kernel.operator,
+        header = "gemm_stream" if streams else kernel.operator + "_kernel",
         Operator = kernel.operator.capitalize(),
-        OPERATOR = kernel.operator.upper(),
+        OPERATOR = "STREAM" if streams else kernel.operator.upper(),
         kernel = kernel.name,
     )
 

@@ -31,7 +31,7 @@ struct Target {
 
 constexpr std::array<Target, 5> kTargets = {{
     {"gemm", "gemm", "short", "tiles/bf16_nt"},
-    {"gemm", "gemm", "longest", "longest/k"},
+    {"stream", "gemm", "longest", "longest/k"},
     {"attention", "prefill", "short", "tiles/bf16_64"},
     {"attention", "prefill", "longest", "longest/keys"},
     {"gdn", "gdn", "short", "resume/at_a_chunk"},

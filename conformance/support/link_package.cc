@@ -15,6 +15,8 @@
 #include LOCKSTEP_CHIP_FILE(gemm_16_bit_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_block_scaled_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_narrow_code.h)
+#include LOCKSTEP_CHIP_FILE(gemm_stream_code.h)
+#include LOCKSTEP_CHIP_FILE(gemm_weight_only_code.h)
 #include LOCKSTEP_CHIP_FILE(reproducible_attention_code.h)
 #include LOCKSTEP_CHIP_FILE(reproducible_gdn_code.h)
 #include LOCKSTEP_CHIP_FILE(reproducible_gemm_code.h)
@@ -39,8 +41,9 @@ const bool kLinked = [] {
       .gdn_dispatcher = GetGdnDispatcher,
       .code_objects = {Attention64Code(), Attention128Code(), Attention192Code(),
                        Attention256Code(), Attention576Code(), GdnCode(), Gemm16BitCode(),
-                       GemmBlockScaledCode(), GemmNarrowCode(), ReproducibleAttentionCode(),
-                       ReproducibleGdnCode(), ReproducibleGemmCode(), TileCopyCode()},
+                       GemmBlockScaledCode(), GemmNarrowCode(), GemmStreamCode(),
+                       GemmWeightOnlyCode(), ReproducibleAttentionCode(), ReproducibleGdnCode(),
+                       ReproducibleGemmCode(), TileCopyCode()},
       .copy_code = TestCode(),
       .copies = kCopyMethods,
       .has_transposing_copy = kHasTransposingCopy};

@@ -9,11 +9,6 @@
 
 namespace lockstep::gfx1250 {
 
-inline constexpr GemmCosts kGemmCosts = {.memory_bytes_per_cycle = 28,
-                                         .steps_around_loop = 2,
-                                         .second_launch_cycles = 12000,
-                                         .reduction_cycles_per_element = 3};
-
 // The copies take any alignment, so there are no separate kernels for unaligned operands.
 constexpr GemmTiling ByTensorDma(GemmTiling tile) {
   tile.loader = GemmLoader::kTensor;
@@ -34,6 +29,16 @@ inline constexpr GemmTiling kTile32x128 =
     ByTensorDma({.m = 32, .n = 128, .waves_m = 1, .waves_n = 4, .slots = 7, .step_cycles = 330});
 inline constexpr GemmTiling kGeneralTile = {
     .m = 64, .n = 64, .loader = GemmLoader::kGeneral, .step_cycles = 5000};
+
+inline constexpr GemmTiling kStream16x32 = StreamedTile(16, 32, /*waves=*/8, /*slots=*/3);
+inline constexpr GemmTiling kStream16x128 = StreamedTile(16, 128, 4, 1);
+inline constexpr GemmTiling kStream32x64 = StreamedTile(32, 64, 4, 2);
+inline constexpr GemmTiling kStream64x128 = StreamedTile(64, 128, 4, 1);
+
+// A phase of a read takes a chunk from each of 16 rows.
+constexpr TileLayout StreamedLayout(int row_bytes) {
+  return {kStreamedRows, row_bytes, kChunkBytes};
+}
 
 // An operand lies in LDS as it does in memory, with padding. If k runs down its rows, the reads
 // transpose it.
@@ -128,6 +133,7 @@ constexpr int SlotsOfScales(const GemmConfig& config) {
 }
 
 constexpr int LdsBytes(const GemmConfig& config) {
+  if (config.tile.Streams()) return config.tile.Waves() * StreamLds(config, kWaveSize).bytes;
   const int used =
       Max(RingOfScales(config) + SlotsOfScales(config) * config.ScaleBytes(Threads(config)),
           config.EpilogueBytes());
@@ -162,4 +168,22 @@ constexpr int LdsBytes(const GemmConfig& config) {
 #define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                         \
   ROW(X, block_e4m3,     kF8E4M3,     16, 128, 1, kBlock, NT,  NT,     , NT,  NT,  NT ) \
   ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32,  1, kBlock,    ,    ,    ,    , NT,  NT )
+
+//                                                  MMA  k_      m: 16   16   16   32   64   gen-
+//       name              A            B            k    pack    n: 32   64   128  64   128  eral
+#define LOCKSTEP_GEMM_STREAM_ROWS(ROW, X)                                                          \
+  ROW(X, f16,              kF16,        kF16,        32,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, bf16,             kBf16,       kBf16,       32,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, i8,               kI8,         kI8,         64,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, e4m3,             kF8E4M3,     kF8E4M3,     64,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, block_e4m3,       kF8E4M3,     kF8E4M3,     128, 1, kBlock, YES,    , YES, YES,    ,    ) \
+  ROW(X, mxfp8,            kF8E4M3,     kF8E4M3,     128, 1, kMx,    YES,    , YES, YES,    ,    ) \
+  ROW(X, mxfp4,            kF4E2M1x2,   kF4E2M1x2,   128, 1, kMx,    YES,    , YES, YES,    ,    )
+#define LOCKSTEP_GEMM_WEIGHT_ONLY_ROWS(ROW, X)                                                     \
+  ROW(X, f16_by_e4m3,      kF16,        kF8E4M3,     32,  1, kBlock, YES,    , YES, YES, YES, YES) \
+  ROW(X, f16_by_e4m3fnuz,  kF16,        kF8E4M3Fnuz, 32,  1, kBlock,    ,    ,    , YES,    , YES) \
+  ROW(X, f16_by_mxfp4,     kF16,        kF4E2M1x2,   32,  1, kMx,       ,    , YES, YES,    , YES) \
+  ROW(X, bf16_by_e4m3,     kBf16,       kF8E4M3,     32,  1, kBlock, YES,    , YES, YES, YES, YES) \
+  ROW(X, bf16_by_e4m3fnuz, kBf16,       kF8E4M3Fnuz, 32,  1, kBlock,    ,    ,    , YES,    , YES) \
+  ROW(X, bf16_by_mxfp4,    kBf16,       kF4E2M1x2,   32,  1, kMx,    YES,    , YES, YES, YES, YES)
 // clang-format on

@@ -12,7 +12,6 @@
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/kernel/epilogue.h"
 #include "common/ops/gemm/kernel/general.h"
-#include "common/ops/gemm/kernel/mma.h"
 #include "common/ops/gemm/kernel/scales.h"
 #include "common/ops/gemm/kernel/tile.h"
 #include "common/ops/gemm/kernel/work.h"
@@ -22,22 +21,10 @@
 #include "gfx1250/kernels/gemm_arguments.h"
 #include "gfx1250/kernels/gemm_config.h"
 #include "gfx1250/kernels/gemm_loaders.h"
+#include "gfx1250/kernels/gemm_mma.h"
 #include "gfx1250/kernels/isa.h"
 
 namespace lockstep::gfx1250 {
-
-template <GemmConfig kConfig>
-LOCKSTEP_DEVICE auto MmaOf() {
-  if constexpr (kConfig.scaling == StepScaling::kMx) {
-    return MxMma<DeepWmma<kConfig.input>>();
-  } else if constexpr (kConfig.input == DataType::kF8E4M3Fnuz) {
-    return DecodingMma<Wmma<DataType::kF16>, FnuzAsF16<2 * kChunkBytes>>();
-  } else if constexpr (kConfig.scaling == StepScaling::kBlock) {
-    return PlainMma<DeepWmma<kConfig.input>>();
-  } else {
-    return PlainMma<Wmma<kConfig.input>>();
-  }
-}
 
 template <OperandPlan kPlan>
 struct ReadFragment {
@@ -91,18 +78,14 @@ template <GemmConfig kConfig>
 using TileOf = WaveTile<kConfig, kBlockScaling, decltype(MmaOf<kConfig>()),
                         Fragments<kConfig, PlanA(kConfig)>, Fragments<kConfig, PlanB(kConfig)>>;
 
-// Where several branches follow a WMMA, as in the general kernels, clang 23 can miss a path on
-// which too few vector instructions lie between it and the reuse of its registers.
+// For the general kernels.
 template <typename Tile>
 struct SpacedTile : Tile {
   using Tile::Tile;
 
   LOCKSTEP_DEVICE void Multiply(int index) {
     Tile::Multiply(index);
-    if (index < Tile::kMmas - 1) return;
-    SchedBarrier();
-    asm volatile(".rept 8\n v_nop\n .endr");  // What the longest WMMA needs.
-    SchedBarrier();
+    if (index == Tile::kMmas - 1) SpaceBranchesFromWmma();
   }
 };
 
@@ -135,12 +118,20 @@ class ReadPosition {
   int in_slot_ = 0;
 };
 
+// The value for the ring into which that address of a wave's tile points.
+template <GemmConfig kConfig>
+LOCKSTEP_DEVICE int OfRing(int address, int of_a, int of_b, int of_scales) {
+  using B = Fragments<kConfig, PlanB(kConfig)>;
+  const bool is_last = address == B::kAddresses - 1 || address == TileOf<kConfig>::kAddresses - 1;
+  if (B::Scales::kAddresses > 0 && is_last) return of_scales;
+  return address < B::kAddresses ? of_b : of_a;
+}
+
 template <GemmConfig kConfig>
 LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsAddress lds) {
   constexpr OperandPlan kA = PlanA(kConfig);
   constexpr OperandPlan kB = PlanB(kConfig);
   using Tile = TileOf<kConfig>;
-  using FragmentsB = Fragments<kConfig, kB>;
   using Scales = ScaleCursor<kConfig, Threads(kConfig)>;
   constexpr int kSlots = kConfig.tile.slots;
   constexpr int kSlotsA = SlotsOfA(kConfig);
@@ -155,6 +146,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
 
   const GemmParams preloaded = arguments.Preloaded();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize, kXcds>(preloaded);
+  if (work.IsSpare()) return;
   TensorLoader<kA> a(CursorA<kConfig>(preloaded, work), work.wave, lds);
   const auto fill_a = [&](int slot) {
     if (slot > 0) a.Advance(/*is_first=*/slot == 1);
@@ -200,11 +192,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
   RingPosition<kScaleSlots, kScaleBytes> scale_slot;
   int to_next_a = 0;
   const auto move_address = [&](int i) {
-    const bool is_scale = FragmentsB::Scales::kAddresses > 0 &&
-                          (i == FragmentsB::kAddresses - 1 || i == Tile::kAddresses - 1);
-    tile.MoveAddress(i, is_scale                     ? scale_slot.to_next
-                        : i < FragmentsB::kAddresses ? slot_b.to_next
-                                                     : to_next_a);
+    tile.MoveAddress(i, OfRing<kConfig>(i, to_next_a, slot_b.to_next, scale_slot.to_next));
   };
   const auto next_slots = [&] {
     slot_a.Advance();
@@ -218,11 +206,19 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
     });
   };
 
-  // One pass takes all of B's whole steps, and each other step takes one more.
+  // One pass takes the steps in which B and the scales are whole, and each other step one more.
+  const int before_tail = work.steps - Scales::TailSteps(preloaded, work);
+  const int whole_steps = Min(b.WholeSteps(), before_tail);
   int step = 0;
 #pragma nounroll
   do {
     if (step >= b.WholeSteps()) b.Refill(step, work.wave, ring_b + slot_b.offset);
+    if (Scales::kPieces > 0 && step == before_tail) [[unlikely]] {
+      WaitAsync<0>();
+      LdsBarrier();
+      Scales::TailInLds(work, ring_scales + scale_slot.offset);
+      WaitLds();
+    }
     Barrier();
     tile.ReadFirstStep();
     // On entry to a step its early reads are done, and the later slots are landing.
@@ -254,7 +250,8 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmArguments& arguments, LdsA
           At<9>([&] { a.Fill(step + kSlotsA, slot_a.offset); }),
           Spread<10, 16, kHalfB / 2>([&](int i) { fill_b(i); }),
           At<14>([&] { slot_a.LookAhead(); }), At<15>(next_slots));
-    } while (++step < b.WholeSteps());
+    } while (++step < whole_steps);
+    SpaceBranchesFromWmma();
   } while (step < work.steps);
 
   // The look-ahead must drain before the epilogue reuses LDS.

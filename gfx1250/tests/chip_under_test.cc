@@ -43,6 +43,7 @@ std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
 int Conflicts(const GemmConfig& config) {
   const int bytes = RunBytes(config);
   const LdsPhases phases = LdsPhases::Adjacent(32, bytes, 64, 256 / bytes);
+  if (config.tile.Streams()) return test::StreamedReadConflicts(config, StreamedLayout, phases);
   return test::FragmentReadConflicts(PlanA(config), phases) +
          test::FragmentReadConflicts(PlanB(config), phases);
 }

@@ -9,13 +9,10 @@
 
 namespace lockstep::gfx942 {
 
-inline constexpr GemmCosts kGemmCosts = {.memory_bytes_per_cycle = 7,
-                                         .steps_around_loop = 2,
-                                         .second_launch_cycles = 12000,
-                                         .reduction_cycles_per_element = 3};
-
 // LDS holds one step. The slots are sets of registers, into which later steps are being fetched.
 inline constexpr GemmTiling kTile256x256 = {.m = 256, .n = 256, .step_cycles = 4200};
+// Block-scaled sums must lie in VGPRs, so a tile this large takes eight waves.
+inline constexpr GemmTiling kTile192x256 = {.m = 192, .n = 256, .waves_n = 4, .step_cycles = 2900};
 inline constexpr GemmTiling kTile128x256 = {.m = 128, .n = 256, .step_cycles = 2200};
 inline constexpr GemmTiling kTile128x192 = {.m = 128, .n = 192, .step_cycles = 1750};
 inline constexpr GemmTiling kTile128x128 = {.m = 128, .n = 128, .step_cycles = 1400};
@@ -29,6 +26,19 @@ inline constexpr GemmTiling kUnalignedTile = {
     .m = 128, .n = 128, .loader = GemmLoader::kUnaligned, .step_cycles = 2600};
 inline constexpr GemmTiling kGeneralTile = {
     .m = 64, .n = 64, .loader = GemmLoader::kGeneral, .step_cycles = 5000};
+
+inline constexpr GemmTiling kStream16x32 = StreamedTile(16, 32, /*waves=*/8, /*slots=*/3);
+// For MXFP4 weights, whose steps are half a cache line. With more rows L2 would lose the other
+// half.
+inline constexpr GemmTiling kStream16x64 = StreamedTile(16, 64, 4, 2);
+inline constexpr GemmTiling kStream16x128 = StreamedTile(16, 128, 4, 1);
+inline constexpr GemmTiling kStream32x64 = StreamedTile(32, 64, 4, 2);
+inline constexpr GemmTiling kStream64x128 = StreamedTile(64, 128, 4, 1);
+
+// A phase of a read takes a chunk from each of eight adjacent rows.
+constexpr TileLayout StreamedLayout(int row_bytes) {
+  return {kStreamedRows, row_bytes, 0, Swizzle::Of(row_bytes < 128 ? 0b110 : 0b111, kChunkBytes)};
+}
 
 // In LDS, k always runs along the rows: an operand stored the other way is transposed by its copy.
 // A lane reads one chunk per fragment, which feeds two MFMAs, or else half a chunk at a time.
@@ -71,13 +81,14 @@ constexpr OperandPlan PlanB(const GemmConfig& config) {
 
 constexpr int Threads(const GemmConfig& config) { return config.tile.Waves() * kWaveSize; }
 constexpr int TileBytes(const GemmConfig& config) {
+  if (config.tile.Streams()) return config.tile.Waves() * StreamLds(config, kWaveSize).bytes;
   return Max(config.EpilogueBytes(), PlanA(config).Layout().Bytes() +
                                          PlanB(config).Layout().Bytes() +
                                          config.ScaleBytes(Threads(config)));
 }
 inline constexpr int kMxfp4TableBytes = 256 * kChunkBytes;  // A chunk for each code of a scale.
 constexpr int LdsBytes(const GemmConfig& config) {
-  return TileBytes(config) + (config.input == DataType::kF4E2M1x2 ? kMxfp4TableBytes : 0);
+  return TileBytes(config) + (config.weights == DataType::kF4E2M1x2 ? kMxfp4TableBytes : 0);
 }
 
 }  // namespace lockstep::gfx942
@@ -110,7 +121,26 @@ constexpr int LdsBytes(const GemmConfig& config) {
   ROW(X, e4m3,           kF8E4M3,     16, 32, 2, kNone,     , NT,     , NT,     ,    , NT,     ) \
   ROW(X, mxfp8,          kF8E4M3,     16, 16, 4, kMx,    NT,     ,    , NT,     ,    , NT,     ) \
   ROW(X, mxfp4,          kF4E2M1x2,   16, 16, 8, kMx,    NT,     ,    , NT,     ,    , NT,     )
-#define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                                  \
-  ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32, 2, kBlock,    ,    , NT,     , NT,  NT,  NT,     ) \
+#define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                                         \
+  LOCKSTEP_GEMM_CELL_NT(X, gemm_block_e4m3fnuz_192x256, (kF8E4M3Fnuz, 16, 32, 2, kBlock), kTile192x256) \
+  ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32, 2, kBlock,    ,    , NT,     , NT,  NT,  NT,     )        \
   ROW(X, block_e4m3,     kF8E4M3,     16, 32, 2, kBlock,    ,    ,    , NT,     ,    , NT,     )
+
+//                                                  MMA  k_      m: 16   16   16   32   64   gen-
+//       name              A            B            k    pack    n: 32   64   128  64   128  eral
+#define LOCKSTEP_GEMM_STREAM_ROWS(ROW, X)                                                          \
+  ROW(X, f16,              kF16,        kF16,        16,  2, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, bf16,             kBf16,       kBf16,       16,  2, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, i8,               kI8,         kI8,         32,  2, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, e4m3fnuz,         kF8E4M3Fnuz, kF8E4M3Fnuz, 32,  2, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, block_e4m3fnuz,   kF8E4M3Fnuz, kF8E4M3Fnuz, 32,  2, kBlock, YES,    , YES, YES,    ,    ) \
+  ROW(X, mxfp8,            kF8E4M3,     kF8E4M3,     16,  4, kMx,    YES,    , YES,    ,    ,    ) \
+  ROW(X, mxfp4,            kF4E2M1x2,   kF4E2M1x2,   16,  8, kMx,    YES,    , YES,    ,    ,    )
+#define LOCKSTEP_GEMM_WEIGHT_ONLY_ROWS(ROW, X)                                                     \
+  ROW(X, f16_by_e4m3fnuz,  kF16,        kF8E4M3Fnuz, 16,  1, kBlock, YES,    , YES, YES, YES, YES) \
+  ROW(X, f16_by_e4m3,      kF16,        kF8E4M3,     16,  1, kBlock,    ,    ,    , YES,    , YES) \
+  ROW(X, f16_by_mxfp4,     kF16,        kF4E2M1x2,   16,  1, kMx,       , YES,    , YES,    , YES) \
+  ROW(X, bf16_by_e4m3fnuz, kBf16,       kF8E4M3Fnuz, 16,  1, kBlock, YES,    , YES, YES, YES, YES) \
+  ROW(X, bf16_by_e4m3,     kBf16,       kF8E4M3,     16,  1, kBlock,    ,    ,    , YES,    , YES) \
+  ROW(X, bf16_by_mxfp4,    kBf16,       kF4E2M1x2,   16,  1, kMx,    YES, YES,    , YES, YES, YES)
 // clang-format on

@@ -1,7 +1,6 @@
 // GEMM on gfx942. One step of a large tile fills LDS, so registers are the second buffer: while
 // step t is multiplied, step t + 1 moves from registers to LDS and a later step from memory to
-// those registers. Four waves, one per SIMD, each copy a quarter of a step and multiply a quarter
-// of the tile.
+// those registers. Each wave copies its share of a step and multiplies its share of the tile.
 #pragma once
 
 #include <cstdint>
@@ -99,16 +98,21 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   const LdsAddress lds_b = lds_a + PlanA(kConfig).Layout().Bytes();
   const LdsAddress lds_scales = lds_b + PlanB(kConfig).Layout().Bytes();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize, kXcds>(params);
+  if (work.IsSpare()) return;
   LoaderA a(CursorA<kConfig>(params, work));
   LoaderB b(CursorB<kConfig>(params, work));
   Scales scales(params, work);
   uint32_t scale_words[kSets][Max(1, Scales::kPieces)];
+  bool is_at_end[kSets];
   const auto fetch_scales = [&](int set, int i) {
+    if (i == 0) is_at_end[set] = scales.IsAtEnd();
     scale_words[set][i] = ReadGlobal<uint32_t>(scales.Source(i));
     scales.Advance(i);
   };
   const auto commit_scales = [&](int set, int i) {
-    WriteLds(lds_scales + Scales::Destination(ThreadId(), i), scale_words[set][i]);
+    const uint32_t word = scale_words[set][i];
+    WriteLds(lds_scales + Scales::Destination(ThreadId(), i),
+             is_at_end[set] ? scales.Tail(i, word) : word);
   };
   const auto fetch_step = [&](int set) __attribute__((always_inline, flatten)) {
     SchedBarrier();  // Or the first step would queue behind parts of later ones.

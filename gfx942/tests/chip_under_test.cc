@@ -52,6 +52,7 @@ int OperandConflicts(const OperandPlan& plan, int threads) {
 }
 
 int Conflicts(const GemmConfig& config) {
+  if (config.tile.Streams()) return test::StreamedReadConflicts(config, StreamedLayout, kRead);
   return OperandConflicts(PlanA(config), Threads(config)) +
          OperandConflicts(PlanB(config), Threads(config));
 }

@@ -9,12 +9,10 @@
 
 namespace lockstep::gfx950 {
 
-inline constexpr GemmCosts kGemmCosts = {.memory_bytes_per_cycle = 10,
-                                         .steps_around_loop = 2,
-                                         .second_launch_cycles = 12000,
-                                         .reduction_cycles_per_element = 3};
-
 inline constexpr GemmTiling kTile256x256 = {.m = 256, .n = 256, .slots = 2, .step_cycles = 2100};
+// Block-scaled sums must lie in VGPRs, so a tile this large takes eight waves.
+inline constexpr GemmTiling kTile192x256 = {
+    .m = 192, .n = 256, .waves_n = 4, .slots = 2, .step_cycles = 1750};
 inline constexpr GemmTiling kTile128x256 = {.m = 128, .n = 256, .slots = 3, .step_cycles = 1300};
 inline constexpr GemmTiling kTile128x192 = {.m = 128, .n = 192, .slots = 3, .step_cycles = 1100};
 inline constexpr GemmTiling kTile128x128 = {.m = 128, .n = 128, .slots = 4, .step_cycles = 900};
@@ -25,6 +23,23 @@ inline constexpr GemmTiling kUnalignedTile = {
     .m = 128, .n = 128, .slots = 2, .loader = GemmLoader::kUnaligned, .step_cycles = 1900};
 inline constexpr GemmTiling kGeneralTile = {
     .m = 64, .n = 64, .loader = GemmLoader::kGeneral, .step_cycles = 5000};
+
+inline constexpr GemmTiling kStream16x32 = StreamedTile(16, 32, /*waves=*/8, /*slots=*/3);
+// For MXFP4 weights, whose steps are half a cache line. With more rows L2 would lose the other
+// half.
+inline constexpr GemmTiling kStream16x64 = StreamedTile(16, 64, 4, 2);
+inline constexpr GemmTiling kStream16x128 = StreamedTile(16, 128, 4, 1);
+inline constexpr GemmTiling kStream32x64 = StreamedTile(32, 64, 4, 2);
+inline constexpr GemmTiling kStream64x128 = StreamedTile(64, 128, 4, 1);
+
+// A phase of a read takes a chunk from each of 16 rows, and for the middle eight the next one.
+// Short rows share a line of banks.
+constexpr TileLayout StreamedLayout(int row_bytes) {
+  return {kStreamedRows, row_bytes, 0,
+          row_bytes < kGemmStepBytes
+              ? Swizzle::Of(0b1000, 2 * kChunkBytes)
+              : Swizzle::Of(0b1111 & -(kLdsLineBytes / row_bytes), kChunkBytes)};
+}
 
 // An operand lies in LDS as it does in memory. If k runs down its rows, the reads transpose it.
 struct OperandPlan {
@@ -87,6 +102,7 @@ constexpr int SlotBytes(const GemmConfig& config) {
          config.ScaleBytes(Threads(config));
 }
 constexpr int LdsBytes(const GemmConfig& config) {
+  if (config.tile.Streams()) return config.tile.Waves() * StreamLds(config, kWaveSize).bytes;
   return Max(config.tile.slots * SlotBytes(config), config.EpilogueBytes());
 }
 
@@ -121,7 +137,26 @@ constexpr int LdsBytes(const GemmConfig& config) {
   ROW(X, e4m3fnuz,       kF8E4M3Fnuz, 16, 32, 2, kNone,  NT,     , NT,     ,    , NT,     ) \
   ROW(X, mxfp8,          kF8E4M3,     32, 64, 1, kMx,    NT,     ,    , NT,  NT,  NT,     ) \
   ROW(X, mxfp4,          kF4E2M1x2,   32, 64, 1, kMx,    NT,     ,    , NT,  NT,  NT,     )
-#define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                             \
-  ROW(X, block_e4m3,     kF8E4M3,     32, 64, 1, kBlock,    , NT,     , NT,  NT,  NT,     ) \
+#define LOCKSTEP_GEMM_BLOCK_SCALED_ROWS(ROW, X)                                                 \
+  LOCKSTEP_GEMM_CELL_NT(X, gemm_block_e4m3_192x256, (kF8E4M3, 32, 64, 1, kBlock), kTile192x256) \
+  ROW(X, block_e4m3,     kF8E4M3,     32, 64, 1, kBlock,    , NT,     , NT,  NT,  NT,     )     \
   ROW(X, block_e4m3fnuz, kF8E4M3Fnuz, 16, 32, 2, kBlock,    ,    , NT,     ,    , NT,     )
+
+//                                                  MMA  k_      m: 16   16   16   32   64   gen-
+//       name              A            B            k    pack    n: 32   64   128  64   128  eral
+#define LOCKSTEP_GEMM_STREAM_ROWS(ROW, X)                                                          \
+  ROW(X, f16,              kF16,        kF16,        32,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, bf16,             kBf16,       kBf16,       32,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, i8,               kI8,         kI8,         64,  1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, e4m3,             kF8E4M3,     kF8E4M3,     128, 1, kNone,  YES,    , YES, YES,    ,    ) \
+  ROW(X, block_e4m3,       kF8E4M3,     kF8E4M3,     128, 1, kBlock, YES,    , YES, YES,    ,    ) \
+  ROW(X, mxfp8,            kF8E4M3,     kF8E4M3,     128, 1, kMx,    YES,    , YES, YES,    ,    ) \
+  ROW(X, mxfp4,            kF4E2M1x2,   kF4E2M1x2,   128, 1, kMx,    YES,    , YES, YES,    ,    )
+#define LOCKSTEP_GEMM_WEIGHT_ONLY_ROWS(ROW, X)                                                     \
+  ROW(X, f16_by_e4m3,      kF16,        kF8E4M3,     32,  1, kBlock, YES,    , YES, YES, YES, YES) \
+  ROW(X, f16_by_e4m3fnuz,  kF16,        kF8E4M3Fnuz, 32,  1, kBlock,    ,    ,    , YES,    , YES) \
+  ROW(X, f16_by_mxfp4,     kF16,        kF4E2M1x2,   32,  1, kMx,       , YES,    , YES,    , YES) \
+  ROW(X, bf16_by_e4m3,     kBf16,       kF8E4M3,     32,  1, kBlock, YES,    , YES, YES, YES, YES) \
+  ROW(X, bf16_by_e4m3fnuz, kBf16,       kF8E4M3Fnuz, 32,  1, kBlock,    ,    ,    , YES,    , YES) \
+  ROW(X, bf16_by_mxfp4,    kBf16,       kF4E2M1x2,   32,  1, kMx,    YES, YES,    , YES, YES, YES)
 // clang-format on

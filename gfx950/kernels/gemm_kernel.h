@@ -1,5 +1,5 @@
-// GEMM on gfx950. Steps of A and B stream straight into a ring of LDS slots. Four waves, one per
-// SIMD, each copy a quarter of every slot and multiply a quarter of the tile.
+// GEMM on gfx950. Steps of A and B stream straight into a ring of LDS slots. Each wave copies its
+// share of every slot and multiplies its share of the tile.
 #pragma once
 
 #include <type_traits>
@@ -12,7 +12,6 @@
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/kernel/epilogue.h"
 #include "common/ops/gemm/kernel/general.h"
-#include "common/ops/gemm/kernel/mma.h"
 #include "common/ops/gemm/kernel/scales.h"
 #include "common/ops/gemm/kernel/tile.h"
 #include "common/ops/gemm/kernel/work.h"
@@ -20,25 +19,10 @@
 #include "gfx950/async_copy.h"
 #include "gfx950/kernels/chip.h"
 #include "gfx950/kernels/gemm_config.h"
+#include "gfx950/kernels/gemm_mma.h"
 #include "gfx950/kernels/isa.h"
 
 namespace lockstep::gfx950 {
-
-template <GemmConfig kConfig>
-LOCKSTEP_DEVICE auto MmaOf() {
-  if constexpr (kConfig.scaling == StepScaling::kMx) {
-    return MxMma<ScaledMfma<kConfig.input>>();
-  } else if constexpr (kConfig.input == DataType::kF8E4M3Fnuz) {
-    return DecodingMma<Mfma<DataType::kF16, 16>, FnuzAsF16<kChunkBytes>>();
-  } else if constexpr (SizeOf(kConfig.input) == 1 &&
-                       kConfig.instruction == MatrixShape{16, 16, 32}) {
-    return PlainMma<ShallowMfma<kConfig.input>>();
-  } else if constexpr (kConfig.input == DataType::kF8E4M3) {
-    return PlainMma<ScaledMfma<kConfig.input>>();
-  } else {
-    return PlainMma<Mfma<kConfig.input, kConfig.instruction.m>>();
-  }
-}
 
 template <OperandPlan kPlan>
 struct ReadFragment {
@@ -128,6 +112,17 @@ using LoaderOf =
     std::conditional_t<kConfig.tile.loader == GemmLoader::kAligned,
                        DirectLoader<kCopy, kPlan.operand>, UnalignedLoader<kCopy, kPlan.operand>>;
 
+// Only so many bytes can be in flight. So a large slot's pieces are spread from the first barrier
+// of one step into the next step, which issues the last two and the scales.
+struct PieceSpread {
+  int early;  // Before the second barrier.
+  int last;   // In the next step.
+};
+constexpr PieceSpread SpreadPieces(int of_operands, int of_scales) {
+  if (of_operands <= 10) return {CeilDiv(2 * of_operands, 3), 0};
+  return {2 * (of_operands - 2) / 3, 2 + of_scales};
+}
+
 template <GemmConfig kConfig>
 LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress ring) {
   using Tile = TileOf<kConfig>;
@@ -141,12 +136,8 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   constexpr int kOperandPieces = LoaderA::kPieces + LoaderB::kPieces;
   constexpr int kPieces = kOperandPieces + Scales::kPieces;
   constexpr bool kDirect = kConfig.tile.loader == GemmLoader::kAligned;
-  // Only so many bytes can be in flight. So a large slot's pieces are spread from the first
-  // barrier of one step into the next step, which issues the last two and the scales.
-  constexpr int kDeferred = kDirect && kOperandPieces > 10 ? 2 : 0;
-  constexpr int kLastPieces = kDeferred > 0 ? kDeferred + Scales::kPieces : 0;
-  constexpr int kEarlyPieces =
-      kDeferred > 0 ? 2 * (kOperandPieces - kDeferred) / 3 : CeilDiv(2 * kOperandPieces, 3);
+  constexpr int kEarlyPieces = SpreadPieces(kOperandPieces, Scales::kPieces).early;
+  constexpr int kLastPieces = SpreadPieces(kOperandPieces, Scales::kPieces).last;
   constexpr int kLastRead = kConfig.ScaleWords() > 1 ? 16 : 15;  // e2m1's scales need LDS time too.
   // B moves on at that barrier, and is ready about when the pieces of A have been issued.
   constexpr int kAdvancedB = Min(8, 5 + 8 * LoaderA::kPieces / kEarlyPieces);
@@ -154,6 +145,7 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
 
   if constexpr (Tile::kAccumulatorRegisters == 256) ReserveAllAgprs();
   const GemmWork work = FindGemmWork<kConfig, kWaveSize, kXcds>(params);
+  if (work.IsSpare()) return;
   LoaderA a(CursorA<kConfig>(params, work));
   LoaderB b(CursorB<kConfig>(params, work));
   Scales scales(params, work);
@@ -182,39 +174,52 @@ LOCKSTEP_DEVICE void PipelinedGemmWorkgroup(const GemmParams& params, LdsAddress
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   if (kDirect) WaitVmem<(kSlots - 1) * kPieces - kLastPieces>();
   LdsBarrier();  // A scalar load still pending would make each step wait for all its early reads.
-  tile.ReadFirstStep();
 
   RingPosition<kSlots, kSlotBytes> position;
   LdsAddress slot = ring + (kSlots - 1) * kSlotBytes;
-  int steps = work.steps;
-  // On entry to a step its early reads are done, and the later slots are landing.
-  //   sixteenth  0            4                              12                 16
-  //   LDS        | late reads |                              | next early reads |
-  //   barrier                 ^ frees this slot              ^ publishes the next
-  //   copies     | deferred   | refill this slot                                |
+  // A last step whose scales have a tail takes a pass of its own.
+  int tail_steps = Scales::TailSteps(params, work);
+  int steps = work.steps - tail_steps;
 #pragma nounroll
   do {
-    const LdsAddress previous = slot;
-    slot = ring + position.offset;
-    Interleave<Tile::kMmas>(
-        [&](int i) { tile.Multiply(i); },
-        Spread<0, 3, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
-        Spread<0, 2, kLastPieces>([&](int i) { fill(kPieces - kLastPieces + i, previous); }),
-        Spread<2, 4, LoaderA::kAdvances>([&](int i) { a.Advance(i); }),
-        At<4>([] { LdsBarrier(); }),  // Every wave has read this slot, so it may be refilled.
-        Spread<4, kAdvancedB, LoaderB::kAdvances>([&](int i) { b.Advance(i); }),
-        Spread<4, 12, kEarlyPieces>([&](int i) { fill(i, slot); }),
-        At<7>([&] { position.LookAhead(); }),
-        Spread<8, 12, Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); }),
-        At<11>([&] { position.Advance(); }),
-        At<12>([] {  // The next slot has landed. Unaligned loaders wrote it a step ago.
-          if (kDirect) WaitVmem<(kSlots - 2) * kPieces + kEarlyPieces>();
-          Barrier();
-        }),
-        Spread<12, kLastRead, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
-        Spread<12, 16, kPieces - kEarlyPieces - kLastPieces>(
-            [&](int i) { fill(kEarlyPieces + i, slot); }));
-  } while (--steps > 0);
+    if (Scales::kPieces > 0 && steps == 0) [[unlikely]] {
+      WaitVmem<0>();
+      LdsBarrier();
+      Scales::TailInLds(work, ring + position.offset + kOffsetScales);
+      LdsBarrier();
+      steps = 1;
+      tail_steps = 0;
+    }
+    tile.ReadFirstStep();
+    // On entry to a step its early reads are done, and the later slots are landing.
+    //   sixteenth  0            4                              12                 16
+    //   LDS        | late reads |                              | next early reads |
+    //   barrier                 ^ frees this slot              ^ publishes the next
+    //   copies     | deferred   | refill this slot                                |
+#pragma nounroll
+    do {
+      const LdsAddress previous = slot;
+      slot = ring + position.offset;
+      Interleave<Tile::kMmas>(
+          [&](int i) { tile.Multiply(i); },
+          Spread<0, 3, Tile::kLateReads>([&](int i) { tile.ReadLate(i); }),
+          Spread<0, 2, kLastPieces>([&](int i) { fill(kPieces - kLastPieces + i, previous); }),
+          Spread<2, 4, LoaderA::kAdvances>([&](int i) { a.Advance(i); }),
+          At<4>([] { LdsBarrier(); }),  // Every wave has read this slot, so it may be refilled.
+          Spread<4, kAdvancedB, LoaderB::kAdvances>([&](int i) { b.Advance(i); }),
+          Spread<4, 12, kEarlyPieces>([&](int i) { fill(i, slot); }),
+          At<7>([&] { position.LookAhead(); }),
+          Spread<8, 12, Tile::kAddresses>([&](int i) { tile.MoveAddress(i, position.to_next); }),
+          At<11>([&] { position.Advance(); }),
+          At<12>([] {  // The next slot has landed. Unaligned loaders wrote it a step ago.
+            if (kDirect) WaitVmem<(kSlots - 2) * kPieces + kEarlyPieces>();
+            Barrier();
+          }),
+          Spread<12, kLastRead, Tile::kEarlyReads>([&](int i) { tile.ReadEarly(i); }),
+          Spread<12, 16, kPieces - kEarlyPieces - kLastPieces>(
+              [&](int i) { fill(kEarlyPieces + i, slot); }));
+    } while (--steps > 0);
+  } while (tail_steps > 0);
 
   WaitVmem<0>();  // The look-ahead must drain before the epilogue reuses LDS.
   epilogue.Store(tile, ring, [] { LdsBarrier(); });

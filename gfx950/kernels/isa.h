@@ -107,14 +107,15 @@ struct ShallowMfma {
   }
 };
 
-// The 32x32x64 MFMA for e4m3 and e2m1. A lane's scale is the e8m0 code of its group's block.
-template <DataType kType>
+// The 32x32x64 and 16x16x128 MFMAs for e4m3 and e2m1. A lane's scale is the e8m0 code of its
+// group's block.
+template <DataType kType, int kExtent = 32>
 struct ScaledMfma {
   static_assert(kType == DataType::kF8E4M3 || kType == DataType::kF4E2M1x2);
-  static constexpr FragmentLayout kLayout = MfmaLayout(32);
+  static constexpr FragmentLayout kLayout = MfmaLayout(kExtent);
   static constexpr int kOperandBytes = kType == DataType::kF8E4M3 ? 32 : 16;
   static constexpr int kScaleBytes = 1;
-  using Accumulator = Vector<float, 16>;
+  using Accumulator = Vector<float, kLayout.ResultRegisters()>;
   using In = Words<kOperandBytes>;
 
   template <int kScaleByte = 0>
@@ -125,8 +126,13 @@ struct ScaledMfma {
     Vector<int, 8> wide_b = {};
     SetPart(wide_a, 0, a);
     SetPart(wide_b, 0, b);
-    return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(
-        wide_a, wide_b, c, kFormat, kFormat, kScaleByte, a_scale, kScaleByte, b_scale);
+    if constexpr (kExtent == 16) {
+      return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+          wide_a, wide_b, c, kFormat, kFormat, kScaleByte, a_scale, kScaleByte, b_scale);
+    } else {
+      return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(
+          wide_a, wide_b, c, kFormat, kFormat, kScaleByte, a_scale, kScaleByte, b_scale);
+    }
   }
   // Two constant zeros select the instruction without scales.
   static LOCKSTEP_DEVICE Accumulator Multiply(In a, In b, Accumulator c) {

@@ -41,6 +41,7 @@ std::vector<std::string> RequiredInstructions(const GemmConfig& config) {
 
 // Copies write LDS in lane order, which cannot conflict.
 int Conflicts(const GemmConfig& config) {
+  if (config.tile.Streams()) return test::StreamedReadConflicts(config, StreamedLayout, kRead);
   int lost = 0;
   for (const OperandPlan& plan : {PlanA(config), PlanB(config)})
     lost += test::FragmentReadConflicts(plan, plan.ReadBytes() == 8 ? kShortRead : kRead);

@@ -27,6 +27,7 @@ _OPERATORS = {
     "gemm": struct(
         headers = ["gemm"],
         code = {"gemm_" + part: "kernels.hip" for part in ["16_bit", "narrow", "block_scaled"]} |
+               {"gemm_" + part: "stream_kernels.hip" for part in ["stream", "weight_only"]} |
                {"gemm_passes": "passes_kernels.hip", "reproducible_gemm": "reproducible_kernels.hip"},
     ),
     "tile_copy": struct(headers = ["tile_copy"], code = {"tile_copy": None}),
@@ -38,9 +39,9 @@ def _code_object(chip, operator, stem, source, copts):
     flags = copts.get(operator, []) + (copts.get(stem, []) if stem != operator else [])
     deps = [operator + "_kernel"]
     if source == "reproducible_kernels.hip":
-        flags = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + copts.get("reproducible", [])
+        flags = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + copts.get("reproducible", []) + copts.get(stem, [])
         deps = [":chip", shared + "kernel", "//common/device/reproducible:kernel"]
-    elif source == "kernels.hip":
+    elif source in ["kernels.hip", "stream_kernels.hip"]:
         flags = flags + ["-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(stem.upper())]
     code_object(
         name = stem + "_code",
@@ -55,6 +56,7 @@ def _code_object(chip, operator, stem, source, copts):
 def _operator(chip, name, operator, copts):
     shared = "//common/ops/{}:".format(name)
     config = "kernels/{}_config.h".format(name)
+    costs = "kernels/{}_costs.h".format(name)
     lockstep_cc_library(
         name = name + "_config",
         hdrs = native.glob([config], allow_empty = True),
@@ -62,14 +64,14 @@ def _operator(chip, name, operator, copts):
     )
     lockstep_cc_library(
         name = name + "_kernel",
-        hdrs = native.glob(["kernels/{}_*.h".format(name)], exclude = [config], allow_empty = True),
+        hdrs = native.glob(["kernels/{}_*.h".format(name)], exclude = [config, costs], allow_empty = True),
         deps = [":async_copy", name + "_config", shared + "kernel", "//common/device:interleave", "//common/device:number_formats"],
     )
     for stem, source in operator.code.items():
         _code_object(chip, name, stem, source, copts)
     lockstep_cc_library(
         name = name + "_entry_points",
-        srcs = [shared + "entry_points.cc"],
+        srcs = [shared + "entry_points.cc"] + native.glob([costs], allow_empty = True),
         hdrs = [header + ".h" for header in operator.headers],
         local_defines = ["LOCKSTEP_CHIP=" + chip],
         deps = [name + "_config", shared + "dispatch", "//common/runtime:entry_points", "//common/runtime:per_chip"] +

@@ -37,7 +37,7 @@ _LIKE_CLANG_23 = [
 
 _FURTHER_TABLES = [
     "-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(table)
-    for table in ["ATTENTION_64", "ATTENTION_192", "ATTENTION_256", "GEMM_NARROW", "GEMM_BLOCK_SCALED"]
+    for table in ["ATTENTION_64", "ATTENTION_192", "ATTENTION_256", "GEMM_NARROW", "GEMM_BLOCK_SCALED", "GEMM_STREAM"]
 ]
 
 # Parsing these would be more than half of the work on a typical source.

@@ -1,54 +1,37 @@
 #include "common/ops/gemm/call.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
-#include <initializer_list>
-#include <string>
 #include <utility>
 
-#include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "common/data_type.h"
 #include "common/device/layout.h"
 #include "common/operator.h"
-#include "common/runtime/overlap.h"
-#include "common/runtime/status_macros.h"
 
 namespace lockstep {
 namespace {
 
 using enum DataType;
 
-template <typename T>
-bool IsAnyOf(T value, std::initializer_list<T> choices) {
-  return std::ranges::count(choices, value) > 0;
+int64_t StoredK(const GemmArgs& args, DataType type) {
+  return type == kF4E2M1x2 ? args.k / 2 : args.k;
 }
 
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat("GEMM: ", parts...));
-}
-
-int64_t StoredK(const GemmArgs& args) { return args.input_type == kF4E2M1x2 ? args.k / 2 : args.k; }
-
-bool IsBlockKind(Scaling kind) { return kind == Scaling::kBlock128 || kind == Scaling::kMx; }
-
-// The columns that an order of scales keeps together, or 0 if it has no tiles.
-int TileColumns(ScaleOrder order) {
-  return order == ScaleOrder::kTiled32x4 ? 4 : order == ScaleOrder::kInterleaved32x8 ? 8 : 0;
-}
+// Of B, with its scales and bias.
+int64_t WeightCount(const GemmArgs& args) { return args.groups ? args.groups->count : args.batch; }
 
 // `rows` is the number of rows that have scales of their own.
-StoredMatrix StoredScales(const char* name, const GemmScale& scale, int64_t rows,
+StoredMatrix StoredScales(const char* name, const GemmScale& scale, int64_t rows, int64_t batch,
                           const GemmArgs& args) {
   StoredMatrix stored = {.name = name,
                          .data = scale.data,
                          .rows = scale.kind == Scaling::kNone ? 0 : 1,
                          .columns = scale.kind == Scaling::kPerTensor ? 1 : rows,
-                         .element_bytes = scale.kind == Scaling::kMx ? 1 : 4,
-                         .batch = args.batch,
+                         .element_bytes = scale.kind == Scaling::kMx ? 1
+                                          : scale.type == kBf16      ? 2
+                                                                     : 4,
+                         .batch = batch,
                          .batch_stride = scale.batch_stride};
   if (IsBlockKind(scale.kind)) {
     stored.rows = rows;
@@ -61,199 +44,6 @@ StoredMatrix StoredScales(const char* name, const GemmScale& scale, int64_t rows
   }
   stored.ld = scale.ld == 0 ? stored.columns : scale.ld;
   return stored;
-}
-
-StoredMatrix StoredC(const GemmArgs& args) {
-  return {"c",        args.c,
-          args.m,     args.n,
-          args.ldc,   SizeOf(args.output_type),
-          args.batch, args.c_batch_stride};
-}
-
-StoredMatrix StoredBias(const GemmArgs& args) {
-  if (args.bias == nullptr) return {};
-  return {"bias",     args.bias,
-          1,          args.n,
-          args.n,     SizeOf(args.bias_type),
-          args.batch, args.bias_batch_stride};
-}
-
-absl::Status ValidateExtent(const char* name, int64_t extent) {
-  if (extent < 0) return Invalid(name, " = ", extent, " is negative");
-  if (extent > kMaxGemmExtent) {
-    return Invalid(name, " = ", extent, " is above the limit of ", kMaxGemmExtent);
-  }
-  return absl::OkStatus();
-}
-
-// `ld` and `batch_stride` are the names of those fields.
-absl::Status ValidateMatrix(const StoredMatrix& matrix, const std::string& ld,
-                            const std::string& batch_stride) {
-  const char* name = matrix.name;
-  const int64_t most = kMaxSpanBytes / matrix.element_bytes;
-  if (matrix.ld < 0) return Invalid(ld, " = ", matrix.ld, " is negative");
-  if (matrix.batch_stride < 0)
-    return Invalid(batch_stride, " = ", matrix.batch_stride, " is negative");
-  if (matrix.Empty()) return absl::OkStatus();
-  if (matrix.ld < matrix.columns) {
-    return Invalid(ld, " = ", matrix.ld, " is less than the ", matrix.columns,
-                   " elements in a stored row of ", name);
-  }
-  if (matrix.rows > 1 && matrix.ld > most / matrix.rows) {
-    return Invalid(ld, " = ", matrix.ld, " makes the ", matrix.rows, " rows of ", name,
-                   " span more than 2^47 bytes");
-  }
-  if (matrix.batch > 1 && matrix.batch_stride > most / matrix.batch) {
-    return Invalid(batch_stride, " = ", matrix.batch_stride, " makes the batch of ", name,
-                   " span more than 2^47 bytes");
-  }
-  if (matrix.Address() % matrix.element_bytes != 0) {
-    return Invalid(name, " = 0x", absl::Hex(matrix.Address()), " is not aligned to its ",
-                   matrix.element_bytes, "-byte elements");
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateTypes(const GemmArgs& args) {
-  const DataType in = args.input_type;
-  const DataType out = args.output_type;
-  if (!IsAnyOf(in, {kF16, kBf16, kI8, kF8E4M3, kF8E4M3Fnuz, kF4E2M1x2}) ||
-      (!IsAnyOf(out, {kF16, kBf16, kF32}) && (in != kI8 || out != kI32))) {
-    return Invalid("input_type ", DataTypeName(in), " with output_type ", DataTypeName(out),
-                   " is not supported; f16, bf16, i8, e4m3, e4m3fnuz and e2m1 give f16, bf16 or "
-                   "f32, and i8 also gives i32");
-  }
-  if (args.bias != nullptr && !IsAnyOf(args.bias_type, {kF16, kBf16, kF32})) {
-    return Invalid("bias_type ", DataTypeName(args.bias_type), " is not f16, bf16 or f32");
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateNumerics(const GemmArgs& args) {
-  if (args.numerics > Numerics::kBatchInvariant) {
-    return Invalid("numerics = ", static_cast<int>(args.numerics), " names no mode");
-  }
-  if (!UsesFmaChains(args)) return absl::OkStatus();
-  const char* const field = args.instruction   ? "instruction"
-                            : args.k_pack      ? "k_pack"
-                            : args.split_k > 1 ? "split_k above 1"
-                                               : nullptr;
-  if (field == nullptr) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat("GEMM: reproducible numerics sum ",
-                                               DataTypeName(args.input_type),
-                                               " in one chain of FMAs, so they take no ", field));
-}
-
-absl::Status ValidateScale(const char* name, const GemmScale& scale) {
-  if (scale.kind > Scaling::kMx) {
-    return Invalid(name, ".kind = ", static_cast<int>(scale.kind), " names no scaling");
-  }
-  if (scale.kind == Scaling::kNone && scale.data != nullptr) {
-    return Invalid(name, ".data is set, but its kind is kNone");
-  }
-  const int tile = TileColumns(scale.order);
-  if (scale.order != ScaleOrder::kRowMajor && (tile == 0 || scale.kind != Scaling::kMx) &&
-      (scale.order != ScaleOrder::kTransposed || scale.kind != Scaling::kBlock128)) {
-    return Invalid(name,
-                   ".order does not suit its kind; 128-blocks may be transposed, and MX "
-                   "scales tiled or interleaved");
-  }
-  if (!IsBlockKind(scale.kind) && scale.ld != 0) {
-    return Invalid(name, ".ld = ", scale.ld, " is only for block scales");
-  }
-  if (tile != 0 && scale.ld % tile != 0) {
-    return Invalid(name, ".ld = ", scale.ld, " is not a multiple of its order's ", tile,
-                   " columns");
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateScaling(const GemmArgs& args) {
-  LOCKSTEP_RETURN_IF_ERROR(ValidateScale("a_scale", args.a_scale));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateScale("b_scale", args.b_scale));
-  const Scaling a = args.a_scale.kind;
-  const Scaling b = args.b_scale.kind;
-  const DataType in = args.input_type;
-  if (args.output_type == kI32 &&
-      (a != Scaling::kNone || b != Scaling::kNone || args.bias != nullptr)) {
-    return Invalid("output_type i32 takes no scales and no bias");
-  }
-  if (a != b && (IsBlockKind(a) || IsBlockKind(b))) {
-    return Invalid("block scales must be of the same kind in a_scale and b_scale");
-  }
-  if (a == Scaling::kBlock128 && !IsAnyOf(in, {kF8E4M3, kF8E4M3Fnuz})) {
-    return Invalid("scales of 128-blocks are for e4m3 and e4m3fnuz, not ", DataTypeName(in));
-  }
-  if (a != Scaling::kMx)
-    return in == kF4E2M1x2 ? Invalid("e2m1 needs MX scales") : absl::OkStatus();
-  if (!IsAnyOf(in, {kF8E4M3, kF4E2M1x2})) {
-    return Invalid("MX scales are for e4m3 and e2m1, not ", DataTypeName(in));
-  }
-  if (args.k % kMxBlock != 0) return Invalid("k = ", args.k, " is not whole MX blocks of 32");
-  return absl::OkStatus();
-}
-
-absl::Status ValidateTiles(const std::string& name, GemmTiles tiles, const StoredMatrix& matrix,
-                           bool k_is_row) {
-  const int64_t depth_bytes = int64_t{tiles.depth} * matrix.element_bytes;
-  if (!IsAnyOf(tiles.extent, {16, 32}) || !IsAnyOf<int64_t>(depth_bytes, {16, 32, 64, 128})) {
-    return Invalid(name, " = ", tiles.extent, "x", tiles.depth,
-                   " is not supported; the extent is 16 or 32, and the depth 16, 32, 64 or 128 "
-                   "bytes");
-  }
-  const int rows = k_is_row ? tiles.depth : tiles.extent;
-  const int columns = k_is_row ? tiles.extent : tiles.depth;
-  if (matrix.rows % rows != 0 || matrix.columns % columns != 0) {
-    return Invalid(name, ": the stored ", matrix.rows, "x", matrix.columns, " elements of ",
-                   matrix.name, " are not whole tiles of ", rows, "x", columns);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ValidateSide(const GemmSide& side, DataType type) {
-  const StoredMatrix& matrix = side.matrix;
-  const std::string name = matrix.name;
-  if (type == kF4E2M1x2 && side.k_is_row) {
-    return Invalid("e2m1 is packed along k, so it needs trans_a = false and trans_b = true");
-  }
-  LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(matrix, "ld" + name, name + "_batch_stride"));
-  LOCKSTEP_RETURN_IF_ERROR(
-      ValidateMatrix(side.scales, name + "_scale.ld", name + "_scale.batch_stride"));
-  if (!side.IsTiled()) return absl::OkStatus();
-  if (!matrix.Empty() && matrix.ld != matrix.columns) {
-    return Invalid("ld", name, " = ", matrix.ld, " must be ", matrix.columns,
-                   ", since a preshuffled matrix has no gaps");
-  }
-  return ValidateTiles(name + "_tiles", side.tiles, matrix, side.k_is_row);
-}
-
-// The matrices of a batch of C follow each other, or their rows do.
-absl::Status ValidateOutput(const StoredMatrix& c) {
-  LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(c, "ldc", "c_batch_stride"));
-  if (c.Empty() || c.batch == 1) return absl::OkStatus();
-  const bool follow = c.batch_stride >= (c.rows - 1) * c.ld + c.columns;
-  const bool interleave =
-      c.batch_stride >= c.columns && (c.batch - 1) * c.batch_stride + c.columns <= c.ld;
-  if (follow || interleave) return absl::OkStatus();
-  return Invalid("c_batch_stride = ", c.batch_stride, " with ldc = ", c.ld,
-                 " neither puts the matrices of c one after another nor side by side");
-}
-
-// The first `outputs` of the matrices are written.
-template <size_t kCount>
-absl::Status ValidatePointers(const std::array<StoredMatrix, kCount>& matrices, size_t outputs) {
-  std::array<Footprint, kCount> footprints;
-  for (size_t i = 0; i < kCount; ++i) {
-    const StoredMatrix& matrix = matrices[i];
-    if (matrix.data == nullptr && !matrix.Empty()) return Invalid(matrix.name, " is null");
-    footprints[i] = {
-        .name = matrix.name,
-        .data = matrix.data,
-        .run_bytes = matrix.columns * matrix.element_bytes,
-        .axes = {{{matrix.rows, matrix.StrideBytes()}, {matrix.batch, matrix.BatchStrideBytes()}}},
-        .is_output = i < outputs};
-  }
-  return Within("GEMM", CheckNoOverlap(footprints));
 }
 
 StorageOrder OrderOf(GemmTiles tiles, int element_bytes, bool k_is_row) {
@@ -269,27 +59,6 @@ GemmInput InputOf(const GemmSide& side) {
           OrderOf(side.tiles, matrix.element_bytes, side.k_is_row)};
 }
 
-GemmScales StepScalesOf(const GemmSide& side, int shared_rows) {
-  if (!IsBlockKind(side.scale.kind)) return {};
-  const int64_t stride = side.scales.StrideBytes();
-  GemmScales scales = {.data = static_cast<const char*>(side.scales.data),
-                       .batch_stride = side.scales.BatchStrideBytes(),
-                       .group_stride = kScaleGroupRows * stride,
-                       .row_stride = stride,
-                       .word_stride = 4,
-                       .shared_row_bits = std::countr_zero<unsigned>(shared_rows),
-                       .interleaved = side.scale.order == ScaleOrder::kInterleaved32x8};
-  if (side.scale.order == ScaleOrder::kRowMajor) return scales;
-  scales.row_stride = 4;
-  if (side.scale.order == ScaleOrder::kTransposed) {
-    scales.group_stride = int64_t{4} * kScaleGroupRows;
-    scales.word_stride = stride;
-  } else {
-    scales.word_stride = int64_t{4} * kScaleGroupRows;
-  }
-  return scales;
-}
-
 GemmVector VectorOf(const StoredMatrix& stored, DataType type) {
   return {static_cast<const char*>(stored.data), stored.BatchStrideBytes(),
           stored.columns > 1 ? stored.element_bytes : 0, type};
@@ -302,25 +71,45 @@ GemmOutput OutputOf(const GemmArgs& args) {
                        .batch_stride = c.BatchStrideBytes(),
                        .type = args.output_type,
                        .bias = VectorOf(StoredBias(args), args.bias_type)};
-  if (StepScalingOf(args) == StepScaling::kNone) {
-    output.row_scale = VectorOf(GemmSide::A(args).scales, kF32);
-    output.column_scale = VectorOf(GemmSide::B(args).scales, kF32);
+  if (!IsBlockKind(args.b_scale.kind)) {
+    output.row_scale = VectorOf(GemmSide::A(args).scales, args.a_scale.type);
+    output.column_scale = VectorOf(GemmSide::B(args).scales, args.b_scale.type);
   }
   output.is_affine = output.row_scale.data != nullptr || output.column_scale.data != nullptr ||
                      args.bias != nullptr || (args.input_type == kI8 && args.output_type != kI32);
   return output;
 }
 
-// The rows of B that share a row of scales.
-int SharedRowsOfB(const GemmArgs& args) {
-  return args.b_scale.kind == Scaling::kBlock128 ? kScaleBlock : 1;
+}  // namespace
+
+bool IsBlockKind(Scaling kind) { return kind == Scaling::kBlock128 || kind == Scaling::kMx; }
+
+int TileColumns(ScaleOrder order) {
+  return order == ScaleOrder::kTiled32x4 ? 4 : order == ScaleOrder::kInterleaved32x8 ? 8 : 0;
+}
+
+StoredMatrix StoredC(const GemmArgs& args) {
+  return {"c",        args.c,
+          args.m,     args.n,
+          args.ldc,   SizeOf(args.output_type),
+          args.batch, args.c_batch_stride};
+}
+
+StoredMatrix StoredBias(const GemmArgs& args) {
+  if (args.bias == nullptr) return {};
+  return {"bias",
+          args.bias,
+          1,
+          args.n,
+          args.n,
+          SizeOf(args.bias_type),
+          WeightCount(args),
+          args.bias_batch_stride};
 }
 
 StoredMatrix StoredSource(const PreshuffleArgs& args) {
   return {"source", args.source, args.rows, args.columns, args.ld, SizeOf(args.type)};
 }
-
-}  // namespace
 
 bool StoredMatrix::IsAlignedTo(int bytes) const {
   return Address() % bytes == 0 && StrideBytes() % bytes == 0 && BatchStrideBytes() % bytes == 0 &&
@@ -328,32 +117,72 @@ bool StoredMatrix::IsAlignedTo(int bytes) const {
 }
 
 GemmSide GemmSide::A(const GemmArgs& args) {
-  GemmSide side = {.matrix = {"a", args.a, args.m, StoredK(args), args.lda, SizeOf(args.input_type),
-                              args.batch, args.a_batch_stride},
+  const int64_t rows = GathersRows(args) ? args.groups->a_rows : args.m;
+  GemmSide side = {.matrix = {"a", args.a, rows, StoredK(args, args.input_type), args.lda,
+                              SizeOf(args.input_type), args.batch, args.a_batch_stride},
                    .k_is_row = args.trans_a,
                    .tiles = args.a_tiles,
                    .scale = args.a_scale,
-                   .scales = StoredScales("a_scale", args.a_scale, args.m, args)};
+                   .scales = StoredScales("a_scale", args.a_scale, rows, args.batch, args)};
   if (side.k_is_row) std::swap(side.matrix.rows, side.matrix.columns);
   return side;
 }
 
 GemmSide GemmSide::B(const GemmArgs& args) {
-  GemmSide side = {
-      .matrix = {"b", args.b, args.n, StoredK(args), args.ldb, SizeOf(args.input_type), args.batch,
-                 args.b_batch_stride},
-      .k_is_row = !args.trans_b,
-      .tiles = args.b_tiles,
-      .scale = args.b_scale,
-      .scales = StoredScales("b_scale", args.b_scale, CeilDiv(args.n, SharedRowsOfB(args)), args)};
+  const DataType type = KindOf(args).weights;
+  const int shared_rows = args.b_scale.kind == Scaling::kBlock128 ? kScaleBlock : 1;
+  GemmSide side = {.matrix = {"b", args.b, args.n, StoredK(args, type), args.ldb, SizeOf(type),
+                              WeightCount(args), args.b_batch_stride},
+                   .k_is_row = !args.trans_b,
+                   .tiles = args.b_tiles,
+                   .scale = args.b_scale,
+                   .scales = StoredScales("b_scale", args.b_scale, CeilDiv(args.n, shared_rows),
+                                          WeightCount(args), args),
+                   .shared_rows = shared_rows};
   if (side.k_is_row) std::swap(side.matrix.rows, side.matrix.columns);
   return side;
 }
 
-StepScaling StepScalingOf(const GemmArgs& args) {
-  if (args.a_scale.kind == Scaling::kMx) return StepScaling::kMx;
-  return args.a_scale.kind == Scaling::kBlock128 ? StepScaling::kBlock : StepScaling::kNone;
+GemmScales GemmSide::StepScales(int64_t k) const {
+  if (!IsBlockKind(scale.kind)) return {};
+  const bool is_mx = scale.kind == Scaling::kMx;
+  const int64_t stride = scales.StrideBytes();
+  const int64_t word_bytes = is_mx ? 4 : scales.element_bytes;
+  const int tail_bytes = is_mx ? k / kMxBlock % 4 : word_bytes % 4;
+  GemmScales words = {.data = static_cast<const char*>(scales.data),
+                      .batch_stride = scales.BatchStrideBytes(),
+                      .group_stride = kScaleGroupRows * stride,
+                      .row_stride = stride,
+                      .word_stride = word_bytes,
+                      .shared_row_bits = std::countr_zero<unsigned>(shared_rows),
+                      .interleaved = scale.order == ScaleOrder::kInterleaved32x8,
+                      .is_bf16 = word_bytes == 2,
+                      .tail_mask = tail_bytes == 0 ? ~0U : (1U << 8 * tail_bytes) - 1,
+                      .last_word = static_cast<int>(CeilDiv(k, kScaleBlock) - 1)};
+  if (scale.order != ScaleOrder::kRowMajor) words.row_stride = word_bytes;
+  if (scale.order == ScaleOrder::kTransposed) {
+    words.group_stride = word_bytes * kScaleGroupRows;
+    words.word_stride = stride;
+  }
+  if (TileColumns(scale.order) != 0) {
+    // These orders are padded.
+    words.word_stride = word_bytes * kScaleGroupRows;
+    words.last_word |= words.interleaved ? 1 : 0;
+  } else {
+    words.overhang = static_cast<int16_t>(-tail_bytes & 3);
+  }
+  return words;
 }
+
+GemmKind KindOf(const GemmArgs& args) {
+  const Scaling scales = args.b_scale.kind;
+  return {args.input_type, args.b_type.value_or(args.input_type),
+          scales == Scaling::kMx         ? StepScaling::kMx
+          : scales == Scaling::kBlock128 ? StepScaling::kBlock
+                                         : StepScaling::kNone};
+}
+
+bool GathersRows(const GemmArgs& args) { return args.groups && args.groups->a_indices != nullptr; }
 
 bool UsesFmaChains(const GemmArgs& args) {
   return args.numerics == Numerics::kReproducible && args.input_type != kI8;
@@ -366,65 +195,12 @@ bool NeedsOneNanPass(const GemmArgs& args) {
 }
 
 int64_t GemmSteps(const GemmArgs& args) {
-  return std::max<int64_t>(1, CeilDiv(StoredK(args) * SizeOf(args.input_type), kGemmStepBytes));
+  return std::max<int64_t>(1, CeilDiv(StoredK(args, args.input_type), KindOf(args).StepK()));
 }
 
 int64_t GemmWorkspaceBytes(const GemmArgs& args, int parts) {
   if (parts == 1 || StoredC(args).Empty()) return 0;
   return args.batch * args.m * args.n * parts * 4;
-}
-
-absl::Status ValidateGemm(const GemmArgs& args) {
-  for (const auto& [name, extent] :
-       {std::pair{"m", args.m}, {"n", args.n}, {"k", args.k}, {"batch", args.batch}}) {
-    LOCKSTEP_RETURN_IF_ERROR(ValidateExtent(name, extent));
-  }
-  if (args.split_k < 0 || args.split_k > kMaxSplitK) {
-    return Invalid("split_k = ", args.split_k, " is not from 1 to ", kMaxSplitK,
-                   ", or 0 for an automatic choice");
-  }
-  LOCKSTEP_RETURN_IF_ERROR(ValidateTypes(args));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateNumerics(args));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateScaling(args));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateSide(GemmSide::A(args), args.input_type));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateSide(GemmSide::B(args), args.input_type));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(StoredBias(args), "n", "bias_batch_stride"));
-  return ValidateOutput(StoredC(args));
-}
-
-absl::Status ValidateGemmPointers(const GemmArgs& args, int parts) {
-  const GemmSide a = GemmSide::A(args);
-  const GemmSide b = GemmSide::B(args);
-  const int64_t needed = GemmWorkspaceBytes(args, parts);
-  const StoredMatrix workspace = {"workspace", args.workspace, 1, needed, needed};
-  if (needed > 0 && args.workspace_bytes < needed) {
-    return Invalid("workspace_bytes = ", args.workspace_bytes, " is less than the ", needed,
-                   " that ", parts, " parts of k need");
-  }
-  if (needed > 0 && workspace.Address() % kChunkBytes != 0)
-    return Invalid("workspace is not aligned to 16 bytes");
-  return ValidatePointers(std::array{workspace, StoredC(args), a.matrix, b.matrix, a.scales,
-                                     b.scales, StoredBias(args)},
-                          /*outputs=*/2);
-}
-
-absl::Status ValidatePreshuffle(const PreshuffleArgs& args) {
-  LOCKSTEP_RETURN_IF_ERROR(ValidateExtent("rows", args.rows));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateExtent("columns", args.columns));
-  if (!IsAnyOf(args.type, {kF16, kBf16, kI8, kF8E4M3, kF8E4M3Fnuz, kF4E2M1x2}) ||
-      (args.type == kF4E2M1x2 && args.k_is_row)) {
-    return Invalid("type ", DataTypeName(args.type), args.k_is_row ? " with k_is_row" : "",
-                   " is no input of GEMM");
-  }
-  const StoredMatrix source = StoredSource(args);
-  StoredMatrix destination = source;
-  destination.name = "destination";
-  destination.data = args.destination;
-  destination.ld = args.columns;
-  LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(source, "ld", ""));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateMatrix(destination, "columns", ""));
-  LOCKSTEP_RETURN_IF_ERROR(ValidateTiles("tiles", args.tiles, source, args.k_is_row));
-  return ValidatePointers(std::array{destination, source}, /*outputs=*/1);
 }
 
 GemmParams MakeGemmParams(const GemmArgs& args, int parts) {
@@ -435,24 +211,35 @@ GemmParams MakeGemmParams(const GemmArgs& args, int parts) {
                                    .stride = 4 * args.n,
                                    .batch_stride = 4 * args.n * args.m,
                                    .type = args.input_type == kI8 ? kI32 : kF32};
+  const GemmScales a_scales = a.StepScales(args.k);
+  const GemmScales b_scales = b.StepScales(args.k);
+  const auto has_tail = [&](const GemmScales& scales) {
+    return scales.data != nullptr &&
+           (scales.tail_mask != ~0U || (scales.interleaved && args.k % 256 != 0));
+  };
+  const GemmGroups groups = args.groups.value_or(GemmGroups());
   return {.m = static_cast<int>(args.m),
           .n = static_cast<int>(args.n),
-          .k = static_cast<int>(StoredK(args)),
+          .k = static_cast<int>(StoredK(args, args.input_type)),
           .batch = static_cast<int>(args.batch),
           .parts = parts,
           .part_steps = steps / parts,
           .longer_parts = steps % parts,
           .a_is_transposed = args.trans_a,
           .b_is_transposed = args.trans_b,
+          .is_grouped = args.groups.has_value(),
+          .scales_have_tail = has_tail(a_scales) || has_tail(b_scales),
           .a = InputOf(a),
           .b = InputOf(b),
-          .a_scales = StepScalesOf(a, 1),
-          .b_scales = StepScalesOf(b, SharedRowsOfB(args)),
-          .c = parts > 1 ? partial_sums : OutputOf(args)};
+          .a_scales = a_scales,
+          .b_scales = b_scales,
+          .c = parts > 1 ? partial_sums : OutputOf(args),
+          .groups = {groups.offsets, groups.a_indices, static_cast<int>(groups.count),
+                     static_cast<int>(groups.a_rows)}};
 }
 
 AnyGemmParams MakeAnyGemmParams(const GemmArgs& args) {
-  return {MakeGemmParams(args, 1), {args.input_type, StepScalingOf(args)}};
+  return {MakeGemmParams(args, 1), KindOf(args)};
 }
 
 GemmReduceParams MakeReduceParams(const GemmArgs& args, int parts) {

@@ -1,10 +1,8 @@
-// A GEMM call apart from any chip: where its tensors lie, whether it is valid, and what a kernel is
-// told of it.
+// A GEMM call apart from any chip: where its tensors lie, and what a kernel is told of it.
 #pragma once
 
 #include <cstdint>
 
-#include "absl/status/status.h"
 #include "common/gemm.h"
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/params.h"
@@ -40,27 +38,33 @@ struct GemmSide {
   GemmTiles tiles;
   GemmScale scale;
   StoredMatrix scales;
+  int shared_rows = 1;  // Of the operand, for each row of scales.
 
   static GemmSide A(const GemmArgs& args);
   static GemmSide B(const GemmArgs& args);
 
+  // Its block scales as kernels read them.
+  GemmScales StepScales(int64_t k) const;
   bool IsTiled() const { return tiles != GemmTiles(); }
 };
 
-StepScaling StepScalingOf(const GemmArgs& args);
+StoredMatrix StoredC(const GemmArgs& args);
+StoredMatrix StoredBias(const GemmArgs& args);
+StoredMatrix StoredSource(const PreshuffleArgs& args);
+
+bool IsBlockKind(Scaling kind);
+// The columns that an order of scales keeps together, or 0 if it has no tiles.
+int TileColumns(ScaleOrder order);
+
+GemmKind KindOf(const GemmArgs& args);
+bool GathersRows(const GemmArgs& args);
 // Integer sums are exact, so they stay on the matrix units in reproducible mode too.
 bool UsesFmaChains(const GemmArgs& args);
 // Scales and bias can then bring in a NaN, whose bits differ between chips.
 bool NeedsOneNanPass(const GemmArgs& args);
-// Steps of 128 bytes along k; at least one.
+// Along k; at least one.
 int64_t GemmSteps(const GemmArgs& args);
 int64_t GemmWorkspaceBytes(const GemmArgs& args, int parts);
-
-// Checks everything that does not depend on the chip. Null pointers pass.
-absl::Status ValidateGemm(const GemmArgs& args);
-// What remains to check of valid arguments before a launch in that many parts.
-absl::Status ValidateGemmPointers(const GemmArgs& args, int parts);
-absl::Status ValidatePreshuffle(const PreshuffleArgs& args);
 
 // With several parts, the product goes to the workspace and the reduction finishes it.
 GemmParams MakeGemmParams(const GemmArgs& args, int parts);

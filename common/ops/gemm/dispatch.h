@@ -1,4 +1,4 @@
-// The host side of GEMM for any chip: choice of kernel and launch.
+// The host side of GEMM for any chip.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
@@ -13,6 +13,7 @@
 #include "common/gemm.h"
 #include "common/operator.h"
 #include "common/ops/gemm/config.h"
+#include "common/ops/gemm/plan.h"
 #include "common/ops/gemm/reproducible_config.h"
 #include "common/runtime/arch.h"
 #include "common/runtime/module.h"
@@ -24,20 +25,6 @@ constexpr const char* GemmReduceKernel(DataType input) {
 }
 inline constexpr const char* kGemmPreshuffleKernel = "gemm_preshuffle";
 
-// Whether `kernel` computes these valid arguments correctly.
-bool Serves(const GemmKernel& kernel, const GemmArgs& args);
-
-struct GemmChoice {
-  const GemmKernel* kernel = nullptr;
-  int parts = 1;  // Of k.
-};
-
-// What is expected to finish first on a chip with that many compute units. If it chooses the split,
-// that takes at most `workspace_bytes`.
-absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
-                                            const GemmArgs& args, int compute_units,
-                                            int64_t workspace_bytes = INT64_MAX);
-
 // One chip's GEMM kernels.
 class GemmDispatcher {
  public:
@@ -48,7 +35,8 @@ class GemmDispatcher {
       : arch_(arch),
         kernels_(kernels),
         code_(code),
-        modules_{Module(code[0]), Module(code[1]), Module(code[2])},
+        modules_{Module(code[0]), Module(code[1]), Module(code[2]), Module(code[3]),
+                 Module(code[4])},
         passes_(passes_code),
         reproducible_(reproducible_code) {}
 

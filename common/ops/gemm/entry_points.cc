@@ -5,10 +5,13 @@
 
 #include LOCKSTEP_CHIP_FILE(gemm.h)
 #include LOCKSTEP_CHIP_KERNELS(gemm_config.h)
+#include LOCKSTEP_CHIP_KERNELS(gemm_costs.h)
 #include LOCKSTEP_CHIP_FILE(gemm_16_bit_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_block_scaled_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_narrow_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_passes_code.h)
+#include LOCKSTEP_CHIP_FILE(gemm_stream_code.h)
+#include LOCKSTEP_CHIP_FILE(gemm_weight_only_code.h)
 #include LOCKSTEP_CHIP_FILE(reproducible_gemm_code.h)
 
 namespace lockstep {
@@ -18,10 +21,14 @@ GemmDispatcher& LOCKSTEP_CHIP::GetGemmDispatcher() {
       LOCKSTEP_GEMM_16_BIT_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)        //
       LOCKSTEP_GEMM_NARROW_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)        //
       LOCKSTEP_GEMM_BLOCK_SCALED_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)  //
+      LOCKSTEP_GEMM_STREAM_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)        //
+      LOCKSTEP_GEMM_WEIGHT_ONLY_KERNELS(LOCKSTEP_GEMM_TABLE_ROW)   //
   };
-  static auto* const dispatcher = new GemmDispatcher(
-      LOCKSTEP_CHIP_ARCH, kKernels, {Gemm16BitCode(), GemmNarrowCode(), GemmBlockScaledCode()},
-      GemmPassesCode(), ReproducibleGemmCode());
+  static auto* const dispatcher =
+      new GemmDispatcher(LOCKSTEP_CHIP_ARCH, kKernels,
+                         {Gemm16BitCode(), GemmNarrowCode(), GemmBlockScaledCode(),
+                          GemmStreamCode(), GemmWeightOnlyCode()},
+                         GemmPassesCode(), ReproducibleGemmCode());
   return *dispatcher;
 }
 

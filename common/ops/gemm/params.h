@@ -30,7 +30,8 @@ struct GemmInput {
   StorageOrder order;
 };
 
-// A matrix of scales, as dwords: one f32, or the e8m0 codes of four blocks. Null if there is none.
+// A matrix of scales, as dwords: an f32, a bf16 and what follows it, or the e8m0 codes of four
+// blocks. Null if there is none.
 struct GemmScales {
   const char* data;
   int64_t batch_stride;
@@ -40,7 +41,16 @@ struct GemmScales {
   int shared_row_bits;  // 2^this many rows of the operand share a row of scales.
   // Each 32 rows by 8 blocks are permuted as InterleavedScaleOffset() says.
   bool interleaved;
+  bool is_bf16;
+  // A row's last dword may not be whole. It is then read so many bytes early, and shifted back.
+  int16_t overhang;
+  uint32_t tail_mask;  // What counts of it.
+  int last_word;
 
+  constexpr uint32_t Tail(uint32_t as_read) const { return as_read >> 8 * overhang & tail_mask; }
+  constexpr int64_t WordOffset(int word) const {
+    return Min(word, last_word) * word_stride - (word >= last_word ? overhang : 0);
+  }
   constexpr int64_t RowOffset(unsigned operand_row) const {
     const unsigned row = operand_row >> shared_row_bits;
     return row / kScaleGroupRows * group_stride + row % kScaleGroupRows * row_stride;
@@ -73,6 +83,16 @@ struct GemmOutput {
   GemmVector bias;
 };
 
+inline constexpr int kMostGroups = 1024;
+
+// See GemmGroups.
+struct GroupParams {
+  const int32_t* offsets;
+  const int32_t* a_indices;
+  int count;
+  int a_rows;
+};
+
 struct GemmParams {
   int m;
   int n;
@@ -85,11 +105,29 @@ struct GemmParams {
   int longer_parts;
   bool a_is_transposed;  // These two are for kernels with the general loader.
   bool b_is_transposed;
+  bool is_grouped;        // A group takes the place of a batch.
+  bool scales_have_tail;  // See GemmScales::Tail().
   GemmInput a;
   GemmInput b;
   GemmScales a_scales;
   GemmScales b_scales;
   GemmOutput c;
+  GroupParams groups;
+};
+
+// How a streaming kernel divides C. A team of 2^team_bits waves shares a tile and divides its k,
+// and the teams of a workgroup take adjacent tiles.
+struct StreamShape {
+  int rows = 0;
+  int columns = 0;
+  int team_bits = 0;
+  // The workgroups along m and n.
+  int down = 0;
+  int across = 0;
+};
+
+struct StreamParams : GemmParams {
+  StreamShape shape;
 };
 
 // For kernels that serve every kind of input.
@@ -99,6 +137,8 @@ struct AnyGemmParams : GemmParams {
 
 // The workgroups of the small passes.
 inline constexpr int kGemmPassThreads = 256;
+// A thread that adds up parts of k takes so many adjacent columns.
+inline constexpr int kSummedColumns = 4;
 
 struct GemmReduceParams : AnyGemmParams {
   const char* partial_sums;  // [batch, parts, m, n]

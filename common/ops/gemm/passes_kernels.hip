@@ -11,46 +11,68 @@
 namespace lockstep {
 namespace {
 
-// Adds the parts of k in rising order, an element to a thread.
+// Adds the parts of k in rising order, a run of columns to a thread.
 template <typename Sum>
 LOCKSTEP_DEVICE void ReduceParts(const GemmReduceParams& params) {
-  constexpr int kLoadsInFlight = 8;
+  constexpr int kLoadsInFlight = 16;
+  using Sums = Vector<Sum, kSummedColumns>;
+  PrefetchKernelArgument<sizeof(params)>();
   const GemmOutput& c = params.c;
-  const unsigned blocks = CeilDiv(params.n, kGemmPassThreads);
-  const unsigned line = WorkgroupId() / blocks;
-  const int batch = line / params.m;
-  const int row = line % params.m;
-  const int column = WorkgroupId() % blocks * kGemmPassThreads + ThreadId();
-  if (column >= params.n) return;
-  const uint32_t row_scale = FetchVectorBits(c.row_scale, batch, row);
-  const uint32_t column_scale = FetchVectorBits(c.column_scale, batch, column);
-  const uint32_t bias = FetchVectorBits(c.bias, batch, column);
+  const unsigned runs = CeilDiv(params.n, kSummedColumns);
+  const unsigned thread = WorkgroupId() * kGemmPassThreads + ThreadId();
+  const unsigned line = thread / runs;
+  const int batch = line < static_cast<unsigned>(params.m) ? 0 : line / params.m;
+  if (batch >= params.batch) return;
+  const int row = line - batch * params.m;
+  const int column = (thread - line * runs) * kSummedColumns;
+  const int count = Min(params.n - column, kSummedColumns);
+  // A short run is read from earlier on, since nothing need follow the last.
+  const int early = params.n < kSummedColumns ? 0 : kSummedColumns - count;
+  const FetchedNumber row_scale = FetchVectorBits(c.row_scale, batch, row);
+  FetchedNumber column_scales[kSummedColumns];
+  FetchedNumber bias[kSummedColumns];
+  Unroll<kSummedColumns>([&](int i) {
+    column_scales[i] = FetchVectorBits(c.column_scale, batch, column + Min(i, count - 1));
+    bias[i] = FetchVectorBits(c.bias, batch, column + Min(i, count - 1));
+  });
 
   const int64_t part_stride = int64_t{4} * params.m * params.n;
-  const char* const first = params.partial_sums + batch * part_stride * params.parts +
-                            4 * (int64_t{row} * params.n + column);
-  Sum total = 0;
+  const char* source = params.partial_sums + batch * part_stride * params.parts +
+                       4 * (int64_t{row} * params.n + column - early);
+  Sums total = 0;
+  if (params.n < kSummedColumns) [[unlikely]] {
 #pragma nounroll
-  for (int part = 0; part < params.parts; part += kLoadsInFlight) {
-    uint32_t sums[kLoadsInFlight];
-    Unroll<kLoadsInFlight>([&](int i) {
-      sums[i] = ReadGlobal<uint32_t>(first + Min(part + i, params.parts - 1) * part_stride);
-    });
-    Unroll<kLoadsInFlight>(
-        [&](int i) { total += BitCast<Sum>(sums[i] & (part + i < params.parts ? ~0U : 0U)); });
+    for (int part = 0; part < params.parts; ++part, source += part_stride)
+      Unroll<kSummedColumns>(
+          [&](int i) { total[i] += ReadGlobal<Sum>(source + 4 * Min(i, count - 1)); });
+  } else [[likely]] {
+#pragma nounroll
+    for (int left = params.parts; left > 0; left -= kLoadsInFlight) {
+      Sums sums[kLoadsInFlight];
+      Unroll<kLoadsInFlight>([&](int i) {
+        sums[i] = i < left ? ReadGlobal<Sums>(source) : Sums{};
+        source += part_stride;
+      });
+      SchedBarrier();
+      Unroll<kLoadsInFlight>([&](int i) { total += sums[i]; });
+    }
   }
-  constexpr bool kIsFloat = std::is_same_v<Sum, float>;
-  auto result = BitCast<uint32_t>(total);
+  Unroll<kSummedColumns - 1>([&](int i) { total = i < early ? total.yzwx : total; });
+
+  auto result = BitCast<SummedRun>(total);
   if (c.is_affine) {
-    const float real = kIsFloat ? total : static_cast<float>(BitCast<int>(total));
-    result = BitCast<uint32_t>(ScaleAndBias(real, VectorValue(c.row_scale, row_scale, kNoScale),
-                                            VectorValue(c.column_scale, column_scale, kNoScale),
-                                            VectorValue(c.bias, bias, kNoBias)));
+    const SummedRun floats = AsFloats<Sum>(total);
+    Unroll<kSummedColumns>([&](int i) {
+      result[i] = ScaleAndBias(floats[i], VectorValue(c.row_scale, row_scale, kNoScale),
+                               VectorValue(c.column_scale, column_scales[i], kNoScale),
+                               VectorValue(c.bias, bias[i], kNoBias));
+    });
   }
-  StoreElement(ElementOf(c, batch, row, column), c.type, result);
-  if (kIsFloat && !IsFinite(BitCast<float>(result))) [[unlikely]] {
+  StoreRun(ElementOf(c, batch, row, column), c.type, result, count);
+  if (std::is_same_v<Sum, float> && !IsFinite(result[0] + result[1] + result[2] + result[3]))
+      [[unlikely]] {
     const auto& fresh = FreshKernelArgument<GemmReduceParams>();
-    if (fresh.kind.MayOverflow()) RedoNonFinite(fresh, fresh.kind, batch, row, column, 1);
+    if (fresh.kind.MayOverflow()) RedoNonFinite(fresh, fresh.kind, batch, row, column, count);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/kernel/operand.h"
 #include "common/ops/gemm/kernel/output.h"
+#include "common/ops/gemm/kernel/work.h"
 #include "common/ops/gemm/params.h"
 #include "common/ops/gemm/reproducible_config.h"
 #include "common/runtime/per_chip.h"
@@ -37,7 +38,8 @@ struct Operand : StoredOperand {
     return run;
   }
 
-  int first;  // The tile's place in m or n.
+  int first;               // The tile's place in m or n.
+  const int32_t* indices;  // See SourceRow().
 };
 
 // A thread's runs of one step. What lies outside the operand is never summed or never stored.
@@ -74,9 +76,10 @@ class StagedStep {
       const int index = from.first + at.index;
       const int k = first_k + at.k;
       if (index >= from.extent || k >= from.Depth()) return;
+      const int source = SourceRow(from.indices, index);
       runs_[run] =
-          from.ReadPartly(index, k, from.k_is_row ? from.extent - index : from.Depth() - k);
-      if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(index, k);
+          from.ReadPartly(source, k, from.k_is_row ? from.extent - index : from.Depth() - k);
+      if (from.scaling != StepScaling::kNone) scales_[run] = from.ScaleBits(source, k);
     });
   }
 
@@ -117,7 +120,7 @@ class StagedStep {
   // A run past the edge repeats the last.
   static LOCKSTEP_DEVICE int IndexWithin(const Operand& from, int run) {
     const int last = (from.extent - 1) & (from.k_is_row ? -kRun : -1);
-    return Min(from.first + PlaceOf(from, run).index, last);
+    return SourceRow(from.indices, Min(from.first + PlaceOf(from, run).index, last));
   }
 
   int64_t offsets_[kRuns];
@@ -127,7 +130,9 @@ class StagedStep {
 
 template <int kRows, int kColumns>
 LOCKSTEP_DEVICE void StoreTile(const GemmParams& params, const FmaTile<kRows, kColumns>& acc,
-                               int batch, TileIndex origin) {
+                               const GemmWork& work) {
+  const int batch = work.batch;
+  const TileIndex origin = work.origin;
   const GemmOutput& c = params.c;
   const auto column_of = [&](int i) {
     return origin.column + Panel<kColumns>::Position(ThreadColumn(), i);
@@ -141,9 +146,10 @@ LOCKSTEP_DEVICE void StoreTile(const GemmParams& params, const FmaTile<kRows, kC
 #pragma nounroll
   for (int i = 0; i < kRows; ++i) {
     const int row = origin.row + Panel<kRows>::Position(ThreadRow(), i);
-    if (row >= params.m) continue;
-    const Floats<kColumns> line =
-        ScaleAndBias(acc.LineAt(i), ValueOf(c.row_scale, batch, row, kNoScale), scales, bias);
+    if (row >= work.m_end) continue;
+    const Floats<kColumns> line = ScaleAndBias(
+        acc.LineAt(i), ValueOf(c.row_scale, batch, SourceRow(work.a_indices, row), kNoScale),
+        scales, bias);
     Unroll<kColumns / 4>([&](int quad) {
       const int column = column_of(4 * quad);
       const auto values = BitCast<Floats<4>>(Part<16>(line, quad));
@@ -169,14 +175,13 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const AnyGemmParams& params) {
   const PanelA a_panel = {AllocateLds<kDepth*(PanelA::kPitch + PanelB::kPitch)>()};
   const PanelB b_panel = {a_panel.At(kDepth, 0)};
 
-  // The products of a batch are stacked as further rows of tiles.
-  const unsigned rows = CeilDiv(params.m, kM);
-  const TileIndex tile =
-      TileOfWorkgroup<kXcds>(WorkgroupId(), params.batch * rows, CeilDiv(params.n, kN));
-  const int batch = Uniform(tile.row / rows);
-  const TileIndex origin = {Uniform(tile.row % rows * kM), Uniform(tile.column * kN)};
-  const Operand a = {StoredOperand::A(params, params.kind, batch), origin.row};
-  const Operand b = {StoredOperand::B(params, params.kind, batch), origin.column};
+  const GemmWork work = FindTile<LOCKSTEP_CHIP::kWaveSize, kXcds, kM>(
+      params, {kM, kN}, {CeilDiv(params.m, kM), CeilDiv(params.n, kN)}, /*step_k=*/kGemmStepBytes);
+  if (work.IsSpare()) return;
+  Operand a = {StoredOperand::A(params, params.kind, work.batch), work.origin.row, work.a_indices};
+  a.extent = work.m_end;
+  const Operand b = {StoredOperand::B(params, params.kind, work.batch), work.origin.column,
+                     nullptr};
   const int depth = a.Depth();
 
   FmaTile<kM / kSide, kN / kSide> acc;
@@ -212,7 +217,7 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const AnyGemmParams& params) {
 #pragma nounroll
     for (; done < Min(depth - k, kDepth); ++done) acc.Add(read(done));
   }
-  StoreTile(params, acc, batch, origin);
+  StoreTile(params, acc, work);
 }
 
 }  // namespace
@@ -232,6 +237,11 @@ LOCKSTEP_KERNEL(kGemmPassThreads) reproducible_gemm_one_nan(AnyGemmParams params
   const unsigned line = WorkgroupId() / blocks;
   const int column = WorkgroupId() % blocks * kGemmPassThreads + ThreadId();
   if (column >= params.n) return;
+  if (const GroupParams& groups = params.groups; params.is_grouped) {
+    const auto row = static_cast<int>(line);
+    if (row < ReadConstant(groups.offsets, 0) || row >= ReadConstant(groups.offsets, groups.count))
+      return;
+  }
   char* const element = ElementOf(params.c, line / params.m, line % params.m, column);
   const float value = ValueOf({.data = element, .type = params.c.type}, 0, 0, 0);
   if (__builtin_isnan(value) != 0) Store(element, params.c.type, value);

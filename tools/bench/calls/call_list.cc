@@ -187,14 +187,24 @@ void ReadGemm(Description& in, Arch arch, Call& call) {
   const bool is_grouped = in.Has("groups");
   in.Require(!(in.Has("m") && is_grouped), "m", "and 'groups' exclude each other");
   int64_t m = is_grouped ? 0 : in.Integer("m");
+  std::vector<int64_t> groups;
   if (is_grouped) {
-    for (const Integers& group : in.Entries("groups", 1, "[how many, rows]")) m += group[0];
+    for (const Integers& group : in.Entries("groups", 1, "[how many, rows]"))
+      m += groups.emplace_back(group[0]);
   }
   const int64_t n = in.Integer("n");
   const int64_t k = in.Integer("k");
-  Refuse(call, is_grouped, "there is no grouped GEMM");
-  Refuse(call, a != b, "GEMM takes A and B of one type");
-  call.problem = GemmOf(a, arch, m, n, k, a == kF16 ? DataType::kF16 : DataType::kBf16);
+  GemmProblem p = GemmOf(a, arch, m, n, k, a == kF16 ? DataType::kF16 : DataType::kBf16);
+  if (a != b) {
+    const GemmProblem weights = GemmOf(b, arch, m, n, k);
+    Refuse(call, weights.input == p.input, "A and B in fp8 need scales of one kind");
+    p.weights = weights.input;
+    p.b_scale = weights.b_scale;
+  }
+  // No peer asks for another order, so these have that of checkpoints.
+  if (is_grouped || a != b) p.a_scale_order = p.b_scale_order = ScaleOrder::kRowMajor;
+  p.groups = groups;
+  call.problem = p;
 }
 
 void ReadGdn(Description& in, Arch /*arch*/, Call& call) {

@@ -79,7 +79,8 @@ absl::Status ValidateOne(const GemmProblem& p) {
   absl::Status extents =
       CheckExtents({{"M", p.m, kMaxExtent}, {"N", p.n, kMaxExtent}, {"K", p.k, kMaxExtent}});
   if (!extents.ok()) return extents;
-  return CheckLargestTensor(std::max({p.m * p.k, p.n * p.k, p.m * p.n}));
+  const int64_t weights = std::max<int64_t>(std::ssize(p.groups), 1) * p.n * p.k;
+  return CheckLargestTensor(std::max({p.m * p.k, weights, p.m * p.n}));
 }
 
 absl::Status ValidateOne(const AttentionProblem& p) {
@@ -145,7 +146,9 @@ std::string DescribeOne(const GemmProblem& p) {
   for (const GemmFormat& format : kGemmFormats) {
     if (format.input == input && format.scaling == p.a_scale) type = format.name;
   }
+  if (p.weights) absl::StrAppend(&type, " by ", DataTypeName(*p.weights));
   return absl::StrCat(type, " ", p.m, "x", p.n, "x", p.k,
+                      p.groups.empty() ? "" : absl::StrCat(" in ", p.groups.size(), " groups"),
                       p.output == DataType::kF32 ? " to f32" : "");
 }
 
@@ -198,7 +201,7 @@ GemmProblem GemmOf(GemmType type, Arch arch, int64_t m, int64_t n, int64_t k, Da
 bool HasType(const GemmProblem& problem, GemmType type, Arch arch) {
   const GemmFormat format = FormatOf(type, arch);
   return problem.input == format.input && problem.a_scale == format.scaling &&
-         problem.b_scale == format.scaling;
+         problem.b_scale == format.scaling && !problem.weights && problem.groups.empty();
 }
 
 int BitsOf(DataType type) { return type == DataType::kF4E2M1x2 ? 4 : 8 * SizeOf(type); }

@@ -27,6 +27,9 @@ absl::StatusOr<PeerSources> PeerSources::Open(const base::Arguments& arguments) 
 absl::StatusOr<std::vector<Contender>> PeerSources::For(const Problem& problem,
                                                         const Device& device) const {
   std::vector<Contender> peers;
+  // No source has such kernels, and they would take the problem for a plain product.
+  const auto* const gemm = std::get_if<GemmProblem>(&problem);
+  if (gemm != nullptr && (gemm->weights || !gemm->groups.empty())) return peers;
   if (aiter_) {
     LOCKSTEP_ASSIGN_OR_RETURN(peers,
                               aiter_->Shortlist(problem, *device.arch, device.compute_units));

@@ -51,9 +51,12 @@ Work WorkOfOne(const GemmProblem& p, Arch arch) {
     return conformance::ElementCount(ScaleShape(p, of_b)) * (kind == Scaling::kMx ? 1 : 4);
   };
   const bool lacks_instruction = arch == Arch::kGfx942 && p.a_scale == Scaling::kMx;
+  const int64_t products =
+      p.groups.empty() ? 1 : std::ssize(p.groups) - std::ranges::count(p.groups, 0);
+  const double weights = p.n * p.k * BitsOf(p.TypeOfB()) / 8.0 + scale_bytes(p.b_scale, true);
   return {static_cast<double>(p.m) * p.n * p.k,
-          (p.m + p.n) * p.k * BitsOf(p.input) / 8.0 + p.m * p.n * SizeOf(p.output) +
-              scale_bytes(p.a_scale, false) + scale_bytes(p.b_scale, true),
+          p.m * p.k * BitsOf(p.input) / 8.0 + scale_bytes(p.a_scale, false) + products * weights +
+              p.m * p.n * SizeOf(p.output),
           PeakRate(lacks_instruction ? DataType::kBf16 : p.input, arch)};
 }
 

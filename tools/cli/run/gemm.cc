@@ -59,8 +59,6 @@ Inputs ReadInputs(Reader& in) {
   Inputs inputs = {Matrix(in, "a"), Matrix(in, "b"), Optional(in, "a_scale"),
                    Optional(in, "b_scale"), Optional(in, "bias")};
   auto& [a, b, a_scale, b_scale, bias] = inputs;
-  in.Require(a.tensor.type() == b.tensor.type(), "a is ", DataTypeName(a.tensor.type()),
-             " but b is ", DataTypeName(b.tensor.type()));
   a_scale.has_batch = a_scale.is_given && a.has_batch && !a_scale.shape.empty();
   b_scale.has_batch = b_scale.is_given && b.has_batch && !b_scale.shape.empty();
   bias.has_batch = (a.has_batch || b.has_batch) && bias.shape.size() == 2;
@@ -107,7 +105,7 @@ bool ReadParams(Reader& in, GemmProblem& p) {
   p.a_scale_order = Order(in, "a_scale_order");
   p.b_scale_order = Order(in, "b_scale_order");
   p.a_tiles = Tiles(in, "a_tiles", p.input);
-  p.b_tiles = Tiles(in, "b_tiles", p.input);
+  p.b_tiles = Tiles(in, "b_tiles", p.TypeOfB());
   const bool preshuffle = in.Param<bool>("preshuffle").value_or(false);
   in.Require(!preshuffle || p.a_tiles != GemmTiles() || p.b_tiles != GemmTiles(),
              "preshuffle needs a_tiles or b_tiles");
@@ -118,22 +116,58 @@ bool ReadParams(Reader& in, GemmProblem& p) {
   return preshuffle;
 }
 
-void SetShape(Reader& in, const Inputs& inputs, GemmProblem& p) {
+DataType ElementsOf(const Input& input) {
+  const DataType type = input.tensor.type();
+  return type == DataType::kU8 ? DataType::kF4E2M1x2 : type;
+}
+
+// The library has yet to validate them.
+struct Groups {
+  std::vector<int32_t> offsets;
+  std::optional<std::vector<int32_t>> a_indices;
+};
+
+Groups ReadGroups(Reader& in, const Inputs& inputs) {
+  Groups groups;
+  if (in.Takes("a_indices")) groups.a_indices = in.Indices("a_indices");
+  if (!in.Takes("group_offsets")) {
+    in.Require(!groups.a_indices, "a_indices needs group_offsets");
+    return groups;
+  }
+  in.Require(inputs.b.has_batch && !inputs.a.has_batch,
+             "with group_offsets, a has 2 dimensions and b 3");
+  groups.offsets = in.Indices("group_offsets", inputs.b.has_batch ? inputs.b.shape[0] + 1 : kAny);
+  return groups;
+}
+
+// In values.
+int64_t DepthOf(DataType type, int64_t elements) {
+  // Too large a k is refused later, and must not overflow now.
+  return type == DataType::kF4E2M1x2 && elements <= kMaxGemmExtent ? 2 * elements : elements;
+}
+
+void SetShape(Reader& in, const Inputs& inputs, const Groups& groups, GemmProblem& p) {
   const auto& [a, b, a_scale, b_scale, bias] = inputs;
   p.m = a.One()[p.trans_a ? 1 : 0];
-  p.k = a.One()[p.trans_a ? 0 : 1];
+  p.k = DepthOf(p.input, a.One()[p.trans_a ? 0 : 1]);
   p.n = b.One()[p.trans_b ? 0 : 1];
-  const int64_t k = b.One()[p.trans_b ? 1 : 0];
+  const int64_t k = DepthOf(p.TypeOfB(), b.One()[p.trans_b ? 1 : 0]);
   in.Require(k == p.k, "with these transposes, ", a.Text(), " has K = ", p.k, " but ", b.Text(),
              " has K = ", k);
-  // Too large a k is refused later, and must not overflow now.
-  if (p.input == DataType::kF4E2M1x2 && p.k <= kMaxGemmExtent) p.k *= 2;
+  if (groups.a_indices) p.a_rows = std::exchange(p.m, std::ssize(*groups.a_indices));
 
   Shape c = {p.m, p.n};
-  if (a.has_batch || b.has_batch) c.insert(c.begin(), p.batch = (a.has_batch ? a : b).shape[0]);
+  const int64_t count = a.has_batch || b.has_batch ? (a.has_batch ? a : b).shape[0] : 1;
+  if (groups.offsets.empty()) {
+    if (a.has_batch || b.has_batch) c.insert(c.begin(), p.batch = count);
+  } else {
+    // The output would be undefined in other rows.
+    in.Require(groups.offsets.front() == 0 && groups.offsets.back() == p.m,
+               "group_offsets must run from 0 to the ", p.m, " rows of c");
+  }
   for (const Input* input : {&b, &a_scale, &b_scale, &bias}) {
-    in.Require(!input->has_batch || input->shape[0] == p.batch, input->Text(),
-               " does not start with the batch of ", p.batch);
+    in.Require(!input->has_batch || input->shape[0] == count, input->Text(),
+               " does not start with the batch of ", count);
   }
   in.Require(in.AddOutput("c", p.output, c), "c, ", p.batch, " of ", ShapeText({p.m, p.n}),
              ", would pass the limit of ", kMaxOutputBytes, " bytes");
@@ -150,13 +184,13 @@ bool IsMatrixOfScales(const Input& input, int64_t extent) {
 }
 
 // It follows from the tensor's type and shape. `extent` is m or n.
-Scaling KindOf(Reader& in, const Input& input, int64_t extent, bool has_blocks) {
+Scaling ScalingOf(Reader& in, const Input& input, int64_t extent, bool has_blocks) {
   if (!input.is_given) return Scaling::kNone;
   const Shape shape = input.One();
   const DataType type = input.tensor.type();
   const bool is_mx = type == DataType::kF8E8M0 || type == DataType::kU8;
-  in.Require(is_mx || type == DataType::kF32, input.name, " is ", DataTypeName(type),
-             ", not f32, e8m0 or u8");
+  in.Require(is_mx || type == DataType::kF32 || type == DataType::kBf16, input.name, " is ",
+             DataTypeName(type), ", not f32, bf16, e8m0 or u8");
   if (is_mx || has_blocks) {
     in.Require(shape.size() == 2, input.Text(), " is no matrix of block scales");
     return is_mx ? Scaling::kMx : Scaling::kBlock128;
@@ -168,12 +202,17 @@ Scaling KindOf(Reader& in, const Input& input, int64_t extent, bool has_blocks) 
 
 void SetScalesAndBias(Reader& in, const Inputs& inputs, GemmProblem& p) {
   const Params& params = in.call().params;
-  const bool is_fp8 = p.input == DataType::kF8E4M3 || p.input == DataType::kF8E4M3Fnuz;
+  const bool is_fp8 = p.TypeOfB() == DataType::kF8E4M3 || p.TypeOfB() == DataType::kF8E4M3Fnuz;
+  const int64_t rows = p.a_rows != 0 ? p.a_rows : p.m;
   const bool has_blocks =
-      is_fp8 && (IsMatrixOfScales(inputs.a_scale, p.m) || IsMatrixOfScales(inputs.b_scale, p.n) ||
+      is_fp8 && (IsMatrixOfScales(inputs.a_scale, rows) || IsMatrixOfScales(inputs.b_scale, p.n) ||
                  params.contains("a_scale_order") || params.contains("b_scale_order"));
-  p.a_scale = KindOf(in, inputs.a_scale, p.m, has_blocks);
-  p.b_scale = KindOf(in, inputs.b_scale, p.n, has_blocks);
+  p.a_scale = ScalingOf(in, inputs.a_scale, rows, has_blocks);
+  p.b_scale = ScalingOf(in, inputs.b_scale, p.n, has_blocks);
+  if (inputs.a_scale.is_given && inputs.a_scale.tensor.type() == DataType::kBf16)
+    p.a_scale_type = DataType::kBf16;
+  if (inputs.b_scale.is_given && inputs.b_scale.tensor.type() == DataType::kBf16)
+    p.b_scale_type = DataType::kBf16;
   if (!inputs.bias.is_given) return;
   in.Require(inputs.bias.One() == Shape{p.n}, inputs.bias.Text(), " does not have N = ", p.n);
   p.bias = inputs.bias.tensor.type();
@@ -213,19 +252,23 @@ absl::StatusOr<const void*> Shuffled(const GemmSide& side, const std::string& na
 
 absl::StatusOr<CallResult> RunGemm(Reader& in, Numerics numerics) {
   Inputs inputs = ReadInputs(in);
-  const DataType type = inputs.a.tensor.type();
-  GemmProblem p = {.input = type == DataType::kU8 ? DataType::kF4E2M1x2 : type,
-                   .numerics = numerics};
+  const Groups groups = ReadGroups(in, inputs);
+  GemmProblem p = {.input = ElementsOf(inputs.a), .numerics = numerics};
+  if (ElementsOf(inputs.b) != p.input) p.weights = ElementsOf(inputs.b);
+  in.Require(!p.weights || (SizeOf(p.input) == 2 && SizeOf(*p.weights) == 1), "a is ",
+             DataTypeName(p.input), " but b is ", DataTypeName(p.TypeOfB()));
   const bool preshuffle = ReadParams(in, p);
   LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
-  SetShape(in, inputs, p);
+  SetShape(in, inputs, groups, p);
   SetScalesAndBias(in, inputs, p);
   LOCKSTEP_RETURN_IF_ERROR(in.CallVerdict());
 
   Operands operands;
   Upload(p,
          {inputs.a.TakeStored(), inputs.b.TakeStored(), inputs.a_scale.TakeStored(),
-          inputs.b_scale.TakeStored(), inputs.bias.TakeStored()},
+          inputs.b_scale.TakeStored(), inputs.bias.TakeStored(),
+          conformance::IndexTensor(groups.offsets),
+          conformance::IndexTensor(groups.a_indices.value_or(std::vector<int32_t>()))},
          operands);
   const auto query = [&](const GemmArgs& args) -> absl::StatusOr<KernelPlan> {
     LOCKSTEP_RETURN_IF_ERROR(CheckBlockScales(inputs.a_scale, GemmSide::A(args)));
@@ -236,9 +279,10 @@ absl::StatusOr<CallResult> RunGemm(Reader& in, Numerics numerics) {
                          conformance::kMaxSafetensorsBytes, " bytes");
   };
   const auto enqueue = [&](GemmArgs args, hipStream_t stream) -> absl::Status {
+    LOCKSTEP_RETURN_IF_ERROR(ValidateGemmIndices(args, stream));
     if (preshuffle) {
       LOCKSTEP_ASSIGN_OR_RETURN(args.a, Shuffled(GemmSide::A(args), "a", p.input, operands));
-      LOCKSTEP_ASSIGN_OR_RETURN(args.b, Shuffled(GemmSide::B(args), "b", p.input, operands));
+      LOCKSTEP_ASSIGN_OR_RETURN(args.b, Shuffled(GemmSide::B(args), "b", p.TypeOfB(), operands));
     }
     return Gemm(args, stream);
   };

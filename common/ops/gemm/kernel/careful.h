@@ -9,28 +9,30 @@
 
 #include "common/device/builtins.h"
 #include "common/ops/gemm/config.h"
+#include "common/ops/gemm/kernel/groups.h"
 #include "common/ops/gemm/kernel/operand.h"
 #include "common/ops/gemm/kernel/output.h"
 #include "common/ops/gemm/params.h"
 
 namespace lockstep {
 
-// Each lane takes `columns` elements of a row of its own, which must have been stored.
+// Each lane takes `count` elements of a row of its own, which must have been stored.
 LOCKSTEP_DEVICE void RedoNonFinite(const GemmParams& params, const GemmKind& kind, int batch,
-                                   int row, int first_column, int columns) {
+                                   int row, int first_column, int count) {
   const GemmOutput& c = params.c;
   const StoredOperand a = StoredOperand::A(params, kind, batch);
   const StoredOperand b = StoredOperand::B(params, kind, batch);
+  const int source = SourceRow(params.groups.a_indices, row);
   const auto scaled = [&](const StoredOperand& of, int index, int k) {
     const float value = of.Value(index, k);
-    return kind.scaling == StepScaling::kNone ? value : value * of.Scale(of.ScaleBits(index, k));
+    return of.scaling == StepScaling::kNone ? value : value * of.Scale(of.ScaleBits(index, k));
   };
 #pragma nounroll
-  for (int column = first_column; column < first_column + columns; ++column) {
+  for (int column = first_column; column < first_column + count; ++column) {
     char* const element = ElementOf(c, batch, row, column);
     if (IsFinite(ValueOf({.data = element, .type = c.type}, 0, 0, 0))) continue;
     const auto finish = [&](float sum) {
-      return ScaleAndBias(sum, ValueOf(c.row_scale, batch, row, kNoScale),
+      return ScaleAndBias(sum, ValueOf(c.row_scale, batch, source, kNoScale),
                           ValueOf(c.column_scale, batch, column, kNoScale),
                           ValueOf(c.bias, batch, column, kNoBias));
     };
@@ -40,7 +42,7 @@ LOCKSTEP_DEVICE void RedoNonFinite(const GemmParams& params, const GemmKind& kin
     float sum = 0;
 #pragma nounroll
     for (int k = 0; k < a.Depth() && IsFinite(sum); ++k) {
-      left = scaled(a, row, k);
+      left = scaled(a, source, k);
       sum = __builtin_fmaf(left, scaled(b, column, k), sum);
     }
     // That spoils the whole row. The rows that pad a batch are often NaN, and must cost little.

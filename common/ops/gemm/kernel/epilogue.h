@@ -25,26 +25,7 @@ class Epilogue {
   // Starts loading the tile's scales and bias, so that the main loop hides their latency.
   LOCKSTEP_DEVICE Epilogue(const GemmParams& params, const GemmWork& work)
       : params_(params), work_(work) {
-    if (!params.c.is_affine) return;
-    // In a branch on a vector's type the compiler waits for every earlier load. So the bias goes
-    // first, and it is told that scales are f32.
-    const auto column = [&](int piece) {
-      return Min(work.origin.column + Min(piece * kThreads + ThreadId(), kTile.n - 1),
-                 params.n - 1);
-    };
-    const auto fetch_scale = [&](GemmVector scales, int index) {
-      scales.type = DataType::kF32;
-      return FetchVectorBits(scales, work.batch, index);
-    };
-    Unroll<kPieces>([&](int piece) {
-      fetched_[piece].bias = FetchVectorBits(params.c.bias, work.batch, column(piece));
-    });
-    Unroll<kPieces>([&](int piece) {
-      const int i = piece * kThreads + ThreadId();
-      const int row = Min(work.origin.row + Min(i, kTile.m - 1), params.m - 1);
-      fetched_[piece].row_scale = fetch_scale(params.c.row_scale, row);
-      fetched_[piece].column_scale = fetch_scale(params.c.column_scale, column(piece));
-    });
+    if (kFetchesEarly && params.c.is_affine) Fetch(fetched_, ThreadId());
   }
 
   // Overwrites the workgroup's LDS, which every copy must have finished with. `lds_barrier` calls
@@ -64,7 +45,7 @@ class Epilogue {
     const int n = work_.origin.column + work_.in_tile.column;
     Band band = {.origin = c.data + work_.output_batch * c.batch_stride + m * c.stride +
                            int64_t{n} * (IsNarrow(c.type) ? 2 : 4),
-                 .rows = params_.m - m,
+                 .rows = work_.m_end - m,
                  .columns = Min(params_.n - n, kColumns),
                  .acc = lds + work_.wave * kBand.Bytes(),
                  .row_scales = vectors + 4 * work_.in_tile.row,
@@ -98,6 +79,14 @@ class Epilogue {
   static constexpr int kThreads = kTile.Waves() * kWaveSize;
   static constexpr int kPieces = CeilDiv(Max(kTile.m, kTile.n), kThreads);
   static constexpr int kScalesToBias = 4 * kTile.n;
+  // Two waves to a SIMD have no registers to spare.
+  static constexpr bool kFetchesEarly = kTile.Waves() <= 4;
+
+  struct Fetched {
+    FetchedNumber row_scale;
+    FetchedNumber column_scale;
+    FetchedNumber bias;
+  };
 
   struct Band {
     char* origin;
@@ -113,18 +102,32 @@ class Epilogue {
     if (params.parts > 1) return;  // The reduction does it.
     // Lanes read what others have stored.
     __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup", "global");
-    const int end = Min(params.m, first_row + kConfig.A().wave_extent);
+    const int end = Min(work_.m_end, first_row + kConfig.A().wave_extent);
 #pragma nounroll
     for (int row = first_row + LaneId<kWaveSize>(); row < end; row += kWaveSize) {
       RedoNonFinite(params, kConfig.Kind(), work_.batch, row, first_column, columns);
     }
   }
 
-  LOCKSTEP_DEVICE void WriteScalesAndBias(LdsAddress vectors, int thread) const {
+  LOCKSTEP_DEVICE void Fetch(Fetched (&to)[kPieces], int thread) const {
     const GemmOutput& c = params_.c;
     Unroll<kPieces>([&](int piece) {
       const int i = piece * kThreads + thread;
-      const auto [row_scale, column_scale, bias] = fetched_[piece];
+      const int row = Min(work_.origin.row + Min(i, kTile.m - 1), work_.m_end - 1);
+      const int column = Min(work_.origin.column + Min(i, kTile.n - 1), params_.n - 1);
+      to[piece] = {FetchVectorBits(c.row_scale, work_.batch, SourceRow(work_.a_indices, row)),
+                   FetchVectorBits(c.column_scale, work_.batch, column),
+                   FetchVectorBits(c.bias, work_.batch, column)};
+    });
+  }
+
+  LOCKSTEP_DEVICE void WriteScalesAndBias(LdsAddress vectors, int thread) const {
+    const GemmOutput& c = params_.c;
+    Fetched late[kPieces];
+    if constexpr (!kFetchesEarly) Fetch(late, thread);
+    Unroll<kPieces>([&](int piece) {
+      const int i = piece * kThreads + thread;
+      const auto [row_scale, column_scale, bias] = (kFetchesEarly ? fetched_ : late)[piece];
       if (i < kTile.m) WriteLds(vectors + 4 * i, VectorValue(c.row_scale, row_scale, kNoScale));
       if (i >= kTile.n) return;
       const LdsAddress column = vectors + 4 * (kTile.m + i);
@@ -230,12 +233,6 @@ class Epilogue {
                    BitCast<uint32_t>(result[0]));
     }
   }
-
-  struct Fetched {
-    uint32_t row_scale;
-    uint32_t column_scale;
-    uint32_t bias;
-  };
 
   const GemmParams& params_;
   const GemmWork& work_;

@@ -4,78 +4,18 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
 #include "common/device/layout.h"
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/kernel/epilogue.h"
+#include "common/ops/gemm/kernel/gather.h"
 #include "common/ops/gemm/kernel/scales.h"
 #include "common/ops/gemm/kernel/work.h"
 #include "common/ops/gemm/params.h"
 
 namespace lockstep {
-
-// Copies steps of one operand into LDS with k along the rows. Bytes past the end of k are zeros.
-// Rows past the operand's end repeat its last, since their results are never stored.
-template <CopyPlan kPlan, int kElementBytes>
-struct GatheringCopy {
-  static_assert(kPlan.Pieces() == kPlan.FullPieces());
-  const char* data;
-  const GemmInput& input;
-  bool k_is_row;
-  int first;
-  int extent;
-  int k_bytes;
-
-  LOCKSTEP_DEVICE void Fill(int step, LdsAddress tile) const {
-    const auto wanted = [&](int piece) {
-      const Coord at = kPlan.Source(ThreadId(), piece);
-      return Coord{Min(first + at.row, extent - 1), step * kGemmStepBytes + at.byte};
-    };
-    if (!k_is_row && (step + 1) * kGemmStepBytes <= k_bytes) {
-      Words<kChunkBytes> chunks[kPlan.Pieces()];
-      Unroll<kPlan.Pieces()>(
-          [&](int piece) { chunks[piece] = ReadGlobal<Words<kChunkBytes>>(At(wanted(piece))); });
-      Unroll<kPlan.Pieces()>([&](int piece) { Write(piece, tile, chunks[piece]); });
-      return;
-    }
-#pragma nounroll
-    for (int piece = 0; piece < kPlan.Pieces(); ++piece) Write(piece, tile, Gather(wanted(piece)));
-  }
-
- private:
-  LOCKSTEP_DEVICE const char* At(Coord stored) const {
-    return data + input.order.Offset(stored, input.stride);
-  }
-
-  // Element by element. A chunk never leaves its tile, so its elements are evenly spaced.
-  LOCKSTEP_DEVICE Words<kChunkBytes> Gather(Coord at) const {
-    using Element = std::conditional_t<kElementBytes == 1, uint8_t, uint16_t>;
-    Words<kChunkBytes> chunk = {};
-    const int count = (k_bytes - at.byte) / kElementBytes;
-    if (count <= 0) return chunk;
-    const bool is_tiled = input.order.row_bits > 0;
-    const int64_t down = is_tiled ? int64_t{1} << input.order.byte_bits : input.stride;
-    const int64_t pitch = k_is_row ? down : kElementBytes;
-    const char* source = At(k_is_row ? Coord{at.byte / kElementBytes, at.row * kElementBytes} : at);
-    Unroll<kChunkBytes / kElementBytes>([&](int i) {
-      const uint32_t element = ReadGlobal<Element>(source);
-      chunk[i * kElementBytes / 4] |= (i < count ? element : 0) << (i * kElementBytes % 4 * 8);
-      source += i + 1 < count ? pitch : 0;
-    });
-    return chunk;
-  }
-
-  static LOCKSTEP_DEVICE void Write(int piece, LdsAddress tile, Words<kChunkBytes> chunk) {
-    // Padding may leave rows aligned to only half a chunk.
-    constexpr int kBytes = kPlan.layout.pad_bytes % kChunkBytes == 0 ? kChunkBytes : 8;
-    Unroll<kChunkBytes / kBytes>([&](int i) {
-      WriteLds(tile + kPlan.Destination(ThreadId(), piece) + i * kBytes, Part<kBytes>(chunk, i));
-    });
-  }
-};
 
 // One dword of a step's scales, never interleaved. Blocks past the end of k get the code 0.
 template <GemmConfig kConfig>
@@ -84,7 +24,9 @@ LOCKSTEP_DEVICE uint32_t GatherScales(const ScaleWord<kConfig>& at, int step, in
   const int word = step * kConfig.ScaleWords() + at.word;
   if constexpr (kConfig.scaling == StepScaling::kBlock) {
     if (k == 0) return 0;
-    return ReadGlobal<uint32_t>(scales.data + scales.RowOffset(at.row) + word * scales.word_stride);
+    const FetchedNumber scale = ReadF32OrBf16(
+        scales.data + scales.RowOffset(at.row) + word * scales.word_stride, scales.is_bf16);
+    return scale.high << 16 | scale.low;
   } else {
     const int blocks = k / (kMxBlock / Max(1, kConfig.ScaleWords()));
     const int row = at.row % kScaleGroupRows;
@@ -114,18 +56,17 @@ LOCKSTEP_DEVICE void GeneralGemmWorkgroup(const GemmParams& params, LdsAddress l
   using Scales = ScaleCursor<kConfig, kThreads>;
   static_assert(kConfig.tile.m == kConfig.tile.n);
   const GemmWork work = FindGemmWork<kConfig, kWaveSize, kXcds>(params);
+  if (work.IsSpare()) return;
   const LdsAddress lds_b = lds + kLayout.Bytes();
   const LdsAddress lds_scales = lds_b + kLayout.Bytes();
-  const auto copy = [&](const GemmInput& input, bool k_is_row, int first, int extent) {
-    return Copy{input.data + work.batch * input.batch_stride,
-                input,
-                k_is_row,
-                first,
-                extent,
-                work.k_end * SizeOf(kConfig.input)};
+  const auto copy = [&](const GemmInput& input, bool k_is_row, int first, int extent,
+                        const int32_t* indices) {
+    return Copy{input.data + work.batch * input.batch_stride, input,   k_is_row,  first, extent,
+                work.k_end * SizeOf(kConfig.input),           indices, ThreadId()};
   };
-  const Copy a = copy(params.a, params.a_is_transposed, work.origin.row, params.m);
-  const Copy b = copy(params.b, !params.b_is_transposed, work.origin.column, params.n);
+  const Copy a =
+      copy(params.a, params.a_is_transposed, work.origin.row, work.m_end, work.a_indices);
+  const Copy b = copy(params.b, !params.b_is_transposed, work.origin.column, params.n, nullptr);
   const Epilogue<kConfig, kWaveSize> epilogue(params, work);
   Tile tile(params, work, lds, lds_b, lds_scales);
 

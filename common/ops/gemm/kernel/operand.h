@@ -8,28 +8,32 @@
 #include "common/device/builtins.h"
 #include "common/device/reproducible/elements.h"
 #include "common/ops/gemm/config.h"
+#include "common/ops/gemm/kernel/output.h"
 #include "common/ops/gemm/params.h"
 
 namespace lockstep {
 
-// Of one product of the batch. `index` is a row or a column of C.
+// Of one product of the batch. `index` is a row of A or a column of B.
 struct StoredOperand {
   static LOCKSTEP_DEVICE StoredOperand A(const GemmParams& p, const GemmKind& kind, int batch) {
-    return {p.a, p.a_scales, kind.input, kind.scaling, p.a_is_transposed, batch, p.m, p.k};
+    const StepScaling scaling = p.a_scales.data != nullptr ? kind.scaling : StepScaling::kNone;
+    return {p.a, p.a_scales, kind.input, scaling, p.a_is_transposed, batch, p.m, p.k};
   }
   static LOCKSTEP_DEVICE StoredOperand B(const GemmParams& p, const GemmKind& kind, int batch) {
-    return {p.b, p.b_scales, kind.input, kind.scaling, !p.b_is_transposed, batch, p.n, p.k};
+    const StepScaling scaling = p.b_scales.data != nullptr ? kind.scaling : StepScaling::kNone;
+    const int k = kind.Widening() == 4 ? p.k / 2 : p.k;
+    return {p.b, p.b_scales, kind.weights, scaling, !p.b_is_transposed, batch, p.n, k};
   }
 
   LOCKSTEP_DEVICE int Bits() const { return reproducible::BitsOf(type); }
   LOCKSTEP_DEVICE int Depth() const { return Bits() == 4 ? 2 * stored_k : stored_k; }
 
-  // As they are stored: an f32, or an e8m0 code.
+  // An f32, or an e8m0 code.
   LOCKSTEP_DEVICE uint32_t ScaleBits(int index, int k) const {
     const char* const first = scales.data + batch * scales.batch_stride;
     if (scaling == StepScaling::kBlock) {
-      return ReadGlobal<uint32_t>(first + scales.RowOffset(index) +
-                                  k / kScaleBlock * scales.word_stride);
+      const char* const at = first + scales.RowOffset(index) + k / kScaleBlock * scales.word_stride;
+      return ReadF32OrBf16(at, scales.is_bf16).Bits(scales.is_bf16);
     }
     const int block = k / kMxBlock;
     const int row = scales.interleaved ? index % kScaleGroupRows : 0;

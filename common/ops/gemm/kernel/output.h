@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
@@ -20,20 +21,31 @@ LOCKSTEP_DEVICE T ScaleAndBias(T acc, float row_scale, T column_scales, T bias) 
 inline constexpr float kNoScale = 1;
 inline constexpr float kNoBias = -0.0F;
 
-// Starts the load of one number, and is not waited for until VectorValue().
-LOCKSTEP_DEVICE uint32_t FetchVectorBits(const GemmVector& vector, int batch, int index) {
-  if (vector.data == nullptr) return 0;
-  const char* const address =
-      vector.data + batch * vector.batch_stride + int64_t{index} * vector.stride;
-  if (vector.type == DataType::kF32) return ReadGlobal<uint32_t>(address);
-  return ReadGlobal<uint16_t>(address);
+// A number of either width, as two loads. In a branch on its type, the compiler would wait for
+// every earlier load.
+struct FetchedNumber {
+  uint32_t low = 0;
+  uint32_t high = 0;
+
+  // A narrow number is in the upper half.
+  LOCKSTEP_DEVICE uint32_t Bits(bool is_narrow) const { return high << 16 | (is_narrow ? 0 : low); }
+};
+
+LOCKSTEP_DEVICE FetchedNumber ReadF32OrBf16(const char* address, bool is_narrow) {
+  return {ReadGlobal<uint16_t>(address), ReadGlobal<uint16_t>(address + (is_narrow ? 0 : 2))};
 }
 
-LOCKSTEP_DEVICE float VectorValue(const GemmVector& vector, uint32_t bits, float if_absent) {
-  const float narrow = vector.type == DataType::kBf16
-                           ? FloatFromBf16(bits)
-                           : static_cast<float>(BitCast<_Float16>(static_cast<uint16_t>(bits)));
-  const float value = vector.type == DataType::kF32 ? BitCast<float>(bits) : narrow;
+// Starts the load of one number, and is not waited for until VectorValue().
+LOCKSTEP_DEVICE FetchedNumber FetchVectorBits(const GemmVector& vector, int batch, int index) {
+  if (vector.data == nullptr) return {};
+  return ReadF32OrBf16(vector.data + batch * vector.batch_stride + int64_t{index} * vector.stride,
+                       vector.type != DataType::kF32);
+}
+
+LOCKSTEP_DEVICE float VectorValue(const GemmVector& vector, FetchedNumber number, float if_absent) {
+  const float value = vector.type == DataType::kF16
+                          ? static_cast<float>(BitCast<_Float16>(static_cast<uint16_t>(number.low)))
+                          : BitCast<float>(number.Bits(vector.type != DataType::kF32));
   return vector.data == nullptr ? if_absent : value;
 }
 
@@ -59,6 +71,39 @@ LOCKSTEP_DEVICE void StoreElement(char* address, DataType type, uint32_t bits) {
   const auto value = BitCast<float>(bits);
   WriteGlobal<uint16_t>(address, type == DataType::kF16 ? NarrowPair<DataType::kF16>(value, 0)
                                                         : NarrowPair<DataType::kBf16>(value, 0));
+}
+
+using SummedRun = Vector<float, kSummedColumns>;
+
+// Stores the first `count` results of a run. Those of i8 that stay integers keep their bits.
+LOCKSTEP_DEVICE void StoreRun(char* address, DataType type, SummedRun run, int count) {
+  if (count < kSummedColumns) [[unlikely]] {
+#pragma nounroll
+    for (int i = 0; i < count; ++i) {
+      StoreElement(address + i * (IsNarrow(type) ? 2 : 4), type, BitCast<Words<16>>(run)[0]);
+      run = run.yzwx;
+    }
+    return;
+  }
+  if (type == DataType::kF16) {
+    WriteGlobal(address, Words<8>{NarrowPair<DataType::kF16>(run[0], run[1]),
+                                  NarrowPair<DataType::kF16>(run[2], run[3])});
+  } else if (type == DataType::kBf16) {
+    WriteGlobal(address, Words<8>{NarrowPair<DataType::kBf16>(run[0], run[1]),
+                                  NarrowPair<DataType::kBf16>(run[2], run[3])});
+  } else {
+    WriteGlobal(address, run);
+  }
+}
+
+// A run of sums in f32, or in i32 without a sign, so that they may wrap.
+template <typename Sum>
+LOCKSTEP_DEVICE SummedRun AsFloats(Vector<Sum, kSummedColumns> sums) {
+  if constexpr (std::is_same_v<Sum, float>) {
+    return sums;
+  } else {
+    return __builtin_convertvector(BitCast<Vector<int, kSummedColumns>>(sums), SummedRun);
+  }
 }
 
 }  // namespace lockstep

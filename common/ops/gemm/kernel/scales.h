@@ -26,17 +26,30 @@ struct ScaleWord {
   static LOCKSTEP_DEVICE ScaleWord Of(int index, const GemmParams& params, const GemmWork& work) {
     constexpr int kWords = Max(1, kConfig.ScaleWords());
     const int row = index / (kScaleGroupRows * kWords) * kScaleGroupRows + index % kScaleGroupRows;
-    const auto of = [&](GemmScales scales, int wanted, int extent) {
+    const auto of = [&](GemmScales scales, int wanted, int extent, const int32_t* indices) {
       scales.data += work.batch * scales.batch_stride;
       // An interleaved dword holds parts of two rows, so its group is needed whole.
-      const int last = (extent - 1) | (scales.interleaved ? kScaleGroupRows - 1 : 0);
-      return ScaleWord{scales, Min(wanted, last), index / kScaleGroupRows % kWords};
+      const bool is_whole = kConfig.ReadsInterleavedScales() && scales.interleaved;
+      const int last = (extent - 1) | (is_whole ? kScaleGroupRows - 1 : 0);
+      return ScaleWord{scales, SourceRow(indices, Min(wanted, last)),
+                       index / kScaleGroupRows % kWords};
     };
     constexpr int kRowsOfA = kConfig.ScaleRowsOfA();
     constexpr int kRowsOfB = kConfig.ScaleRowsOfB();
     const int in_b = Min(row - kRowsOfA, kRowsOfB - 1) * (kConfig.tile.n / kRowsOfB);
-    return index < kRowsOfA * kWords ? of(params.a_scales, work.origin.row + row, params.m)
-                                     : of(params.b_scales, work.origin.column + in_b, params.n);
+    return index < kRowsOfA * kWords
+               ? of(params.a_scales, work.origin.row + row, work.m_end, work.a_indices)
+               : of(params.b_scales, work.origin.column + in_b, params.n, nullptr);
+  }
+
+  // What the last step's dword should be, given what was read for it.
+  LOCKSTEP_DEVICE uint32_t Tail(uint32_t as_read, int step, int k) const {
+    if (kConfig.ReadsInterleavedScales() && scales.interleaved) {
+      const int blocks = (k - step * kGemmStepBytes) / (kMxBlock / 2);
+      const int block = 2 * word + row % kScaleGroupRows / 16;
+      return as_read & ((block < blocks ? 0xFFFF : 0) | (block + 4 < blocks ? 0xFFFF0000 : 0));
+    }
+    return step * kConfig.ScaleWords() + word >= scales.last_word ? scales.Tail(as_read) : as_read;
   }
 };
 
@@ -45,23 +58,27 @@ struct ScaleWord {
 template <GemmConfig kConfig, int kThreads>
 class ScaleCursor {
   static constexpr int kWords = kConfig.ScaleWords();
+  static constexpr bool kHasTails =
+      kConfig.scaling == StepScaling::kMx || kConfig.ReadsBf16Scales();
 
  public:
   static constexpr int kPieces = kConfig.ScaleBytes(kThreads) / (4 * kThreads);
 
   LOCKSTEP_DEVICE ScaleCursor(const GemmParams& params, const GemmWork& work) {
     const int first = work.first_step * kWords;
-    const int last = (params.k - 1) / (kGemmStepBytes / Max(1, kWords));
     // Where a whole piece is of one operand, this lets scalar instructions advance it.
     const int thread = ThreadId();
     __builtin_assume(thread >= 0 && thread < kThreads);
     Unroll<kPieces>([&](int piece) {
       const auto [scales, row, word] =
           ScaleWord<kConfig>::Of(piece * kThreads + thread, params, work);
-      sources_[piece] =
-          scales.data + scales.RowOffset(row) + Min(first + word, last) * scales.word_stride;
+      sources_[piece] = scales.data + scales.RowOffset(row) + scales.WordOffset(first + word);
       steps_[piece] = kWords * static_cast<uint32_t>(scales.word_stride);
-      words_left_ = last - first - word;  // A thread has the same word in every piece.
+      last_steps_[piece] = steps_[piece] - (kHasTails ? scales.overhang : 0);
+      tail_shifts_[piece] = 8 * scales.overhang;
+      tail_masks_[piece] = scales.tail_mask;
+      // A thread has the same word in every piece.
+      words_left_ = params.b_scales.last_word - first - word;
     });
   }
 
@@ -73,12 +90,45 @@ class ScaleCursor {
   // All pieces move on in order.
   LOCKSTEP_DEVICE void Advance(int piece) {
     if (piece == 0) words_left_ -= kWords;
-    sources_[piece] += words_left_ >= 0 ? steps_[piece] : 0;
+    const uint32_t step = steps_[piece];
+    const uint32_t last_step = last_steps_[piece];
+    sources_[piece] += words_left_ > 0 ? step : words_left_ == 0 ? last_step : 0;
+  }
+
+  // For scales that pass through registers: what was read from Source() while IsAtEnd() needs
+  // Tail().
+  LOCKSTEP_DEVICE bool IsAtEnd() const { return words_left_ <= 0; }
+  LOCKSTEP_DEVICE uint32_t Tail(int piece, uint32_t as_read) const {
+    return as_read >> tail_shifts_[piece] & tail_masks_[piece];
+  }
+
+  // 1 if the scales of the workgroup's last step need Tail(), and else 0.
+  static LOCKSTEP_DEVICE int TailSteps(const GemmParams& params, const GemmWork& work) {
+    return kHasTails && params.scales_have_tail && work.k_end == params.k ? 1 : 0;
+  }
+
+  // For scales that go straight to LDS. Once the last step's have landed, and while no wave reads
+  // them, each thread applies Tail() to its own.
+  static LOCKSTEP_DEVICE void TailInLds(GemmWork work, LdsAddress scales) {
+    const auto& params = FreshKernelArgument<GemmParams>();
+    work.a_indices = nullptr;
+    const int thread = PinnedPerLane(work.wave) * (kThreads / kConfig.tile.Waves()) +
+                       LaneId<kThreads / kConfig.tile.Waves()>();
+#pragma nounroll
+    for (int piece = 0; piece < kPieces; ++piece) {
+      const LdsAddress address = scales + Destination(thread, piece);
+      const auto at = ScaleWord<kConfig>::Of(piece * kThreads + thread, params, work);
+      WriteLds(address,
+               at.Tail(ReadLds<4>(address)[0], work.first_step + work.steps - 1, params.k));
+    }
   }
 
  private:
   const char* sources_[Max(1, kPieces)] = {};
   uint32_t steps_[Max(1, kPieces)] = {};
+  uint32_t last_steps_[Max(1, kPieces)] = {};
+  uint32_t tail_shifts_[Max(1, kPieces)] = {};
+  uint32_t tail_masks_[Max(1, kPieces)] = {};
   int words_left_ = 0;
 };
 
@@ -101,8 +151,10 @@ class ScaleFragments {
 
   // `first` is the wave's first row of the operand's tile, and starts a group.
   LOCKSTEP_DEVICE ScaleFragments(int lane, int first, LdsAddress scales, bool is_b,
-                                 bool interleaved)
-      : one_per_group_(is_b && !kIsMx) {
+                                 const GemmScales& stored)
+      : one_per_group_(is_b && !kIsMx),
+        shift_(kConfig.ReadsBf16Scales() && stored.is_bf16 ? 16 : 0) {
+    const bool interleaved = stored.interleaved;
     if constexpr (kAddresses == 0) return;
     if (is_b) scales += kConfig.ScaleRowsOfA() / kScaleGroupRows * kGroupBytes;
     const int row = one_per_group_ ? 0 : kFragment.Index(lane);
@@ -145,7 +197,7 @@ class ScaleFragments {
         gathered_[index] = __builtin_amdgcn_perm(scales_[index][1], scales_[index][0], selector_);
       return gathered_[index];
     }
-    return kAddresses == 0 ? 0 : scales_[index][kIsMx ? slice : 0];
+    return kAddresses == 0 ? 0 : kIsMx ? scales_[index][slice] : scales_[index][0] << shift_;
   }
 
  private:
@@ -154,6 +206,7 @@ class ScaleFragments {
   }
 
   bool one_per_group_;
+  int shift_;  // Makes an f32 of a block's scale.
   LdsAddress address_ = 0;
   uint32_t selector_ = 0;
   uint32_t scales_[kCount][kSlices];

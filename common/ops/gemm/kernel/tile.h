@@ -213,9 +213,9 @@ class WaveTile {
   LOCKSTEP_DEVICE WaveTile(const GemmParams& params, const GemmWork& work, LdsAddress a,
                            LdsAddress b, LdsAddress scales)
       : a_(work.lane, work.in_tile.row, a, params.a.order,
-           {work.lane, work.in_tile.row, scales, /*is_b=*/false, params.a_scales.interleaved}),
+           {work.lane, work.in_tile.row, scales, /*is_b=*/false, params.a_scales}),
         b_(work.lane, work.in_tile.column, b, params.b.order,
-           {work.lane, work.in_tile.column, scales, /*is_b=*/true, params.b_scales.interleaved}) {
+           {work.lane, work.in_tile.column, scales, /*is_b=*/true, params.b_scales}) {
     // An initialiser would be a loop, which keeps the accumulators out of registers.
     if constexpr (!kHasBlocks) Unroll<kRows * kColumns>([&](int fragment) { acc_[fragment] = 0; });
   }

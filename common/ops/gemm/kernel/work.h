@@ -8,6 +8,7 @@
 #include "common/device/layout.h"
 #include "common/device/tile_order.h"
 #include "common/ops/gemm/config.h"
+#include "common/ops/gemm/kernel/groups.h"
 #include "common/ops/gemm/params.h"
 
 namespace lockstep {
@@ -18,24 +19,23 @@ struct GemmWork {
   int first_step;
   int steps;  // At least one: with k = 0 the step multiplies zeros.
   int k_end;
+  int m_end;
+  const int32_t* a_indices;  // See SourceRow().
   int wave;
   int lane;
   TileIndex origin;   // The tile's first element in C.
   TileIndex in_tile;  // The wave's first element, within the tile.
+
+  LOCKSTEP_DEVICE bool IsSpare() const { return steps == 0; }
 };
 
-template <GemmConfig kConfig, int kWaveSize, int kXcds>
-LOCKSTEP_DEVICE GemmWork FindGemmWork(const GemmParams& params) {
-  constexpr GemmTiling kTile = kConfig.tile;
-  // The arguments span three cache lines, whose misses should overlap.
-  Precompute(params.b_scales.data);
-  Precompute(params.c.bias.data);
-  // Batches and parts of k are stacked as further rows of tiles.
-  const unsigned rows = CeilDiv(params.m, kTile.m);
+// Batches and parts of k are stacked as further rows of tiles, `rows` for each. Sets the batch and
+// the steps, and gives the tile within its product.
+template <int kXcds>
+LOCKSTEP_DEVICE TileIndex FindLayer(const GemmParams& params, unsigned rows, int columns,
+                                    int step_k, GemmWork& work) {
   const int layers = params.batch * params.parts;
-  const TileIndex tile =
-      TileOfWorkgroup<kXcds>(WorkgroupId(), layers * rows, CeilDiv(params.n, kTile.n));
-  GemmWork work = {.steps = params.part_steps, .k_end = params.k};
+  const TileIndex tile = TileOfWorkgroup<kXcds>(WorkgroupId(), layers * rows, columns);
   int row = Uniform(tile.row);
   if (layers > 1) {
     work.output_batch = Uniform(row / rows);
@@ -44,12 +44,49 @@ LOCKSTEP_DEVICE GemmWork FindGemmWork(const GemmParams& params) {
     const int part = work.output_batch - work.batch * params.parts;
     work.first_step = part * params.part_steps + Min(part, params.longer_parts);
     work.steps = Uniform(work.steps + (part < params.longer_parts ? 1 : 0));
-    work.k_end = Min(params.k, (work.first_step + work.steps) * kConfig.StepK());
+    work.k_end = Min(params.k, (work.first_step + work.steps) * step_k);
   }
-  work.origin = {row * kTile.m, Uniform(tile.column) * kTile.n};
+  return {row, Uniform(tile.column)};
+}
+
+// A workgroup's tile is `extent`, and so many of them cover a product. Those of a group have
+// kGroupRows rows.
+template <int kWaveSize, int kXcds, int kGroupRows>
+LOCKSTEP_DEVICE GemmWork FindTile(const GemmParams& params, TileIndex extent, TileIndex count,
+                                  int step_k) {
+  GemmWork work = {.steps = params.part_steps, .k_end = params.k, .m_end = params.m};
+  if (params.is_grouped) [[unlikely]] {
+    const GroupParams& groups = FreshKernelArgument<GemmParams>().groups;
+    const GroupTile tile = FindGroupTile<kWaveSize, kXcds, kGroupRows>(groups, count.column);
+    if (tile.IsSpare()) work.steps = 0;
+    work.batch = tile.group;
+    work.m_end = tile.end_row;
+    work.a_indices = groups.a_indices;
+    work.origin = {tile.first_row, tile.column * extent.column};
+  } else [[likely]] {
+    __builtin_assume(params.part_steps > 0);
+    const TileIndex tile = FindLayer<kXcds>(params, count.row, count.column, step_k, work);
+    work.origin = {tile.row * extent.row, tile.column * extent.column};
+  }
   work.wave = Uniform(ThreadId() / kWaveSize);
-  __builtin_assume(work.wave >= 0 && work.wave < kTile.waves_m * kTile.waves_n);
   work.lane = ThreadId() % kWaveSize;
+  return work;
+}
+
+template <GemmConfig kConfig, int kWaveSize, int kXcds>
+LOCKSTEP_DEVICE GemmWork FindGemmWork(const GemmParams& params) {
+  constexpr GemmTiling kTile = kConfig.tile;
+  // The arguments span several cache lines, whose misses should overlap.
+  Precompute(params.a_scales.data);
+  Precompute(params.b_scales.last_word);
+  Precompute(params.c.row_scale.data);
+  Precompute(params.c.bias.data);
+  GemmWork work = FindTile<kWaveSize, kXcds, kTile.m>(
+      params, {kTile.m, kTile.n}, {CeilDiv(params.m, kTile.m), CeilDiv(params.n, kTile.n)},
+      kConfig.StepK());
+  if (!kConfig.GathersRows()) work.a_indices = nullptr;
+  constexpr int kWaves = kTile.Waves();
+  __builtin_assume(work.wave >= 0 && work.wave < kWaves);
   work.in_tile = {work.wave / kTile.waves_n * kConfig.A().wave_extent,
                   work.wave % kTile.waves_n * kConfig.B().wave_extent};
   return work;
@@ -60,6 +97,13 @@ template <GemmOperand kOperand>
 struct OperandCursor {
   GlobalView view;
   StorageOrder order;
+  // If not null, the tile's rows, of which there are `count`. The view is then one row that holds
+  // the whole matrix, whose rows lie `row_stride` apart.
+  struct Gathered {
+    const int32_t* indices = nullptr;
+    int count = 0;
+    int row_stride = 0;
+  } gathered;
 
   // `extent` is m or n, and `first` the tile's place in it.
   static LOCKSTEP_DEVICE OperandCursor Of(const GemmInput& input, const GemmWork& work, int extent,
@@ -99,6 +143,15 @@ class PieceOffsets {
     // A thread's pieces mostly differ in whole bands of tiles, so they share the rest of the sum.
     constexpr int kTallestTile = kOperand.k_is_row ? kOperand.StepK() : 32;
     const auto stride = static_cast<int>(cursor.view.stride);
+    if (const auto [indices, count, row_stride] = cursor.gathered; indices != nullptr)
+        [[unlikely]] {
+      Unroll<kPlan.Pieces()>([&](int piece) {
+        const Coord at = kPlan.Source(ThreadId(), piece);
+        offsets_[piece] = ReadIndex(indices, Min(at.row, count - 1)) * row_stride + at.byte;
+      });
+      Unroll<kPlan.Pieces()>([&](int piece) { PrecomputePerLane(offsets_[piece]); });
+      return;
+    }
     Unroll<kPlan.Pieces()>([&](int piece) {
       const Coord at = kPlan.Source(ThreadId(), piece);
       const int offset = (at.row & -kTallestTile) * stride +
@@ -130,7 +183,15 @@ class PieceOffsets {
 
 template <GemmConfig kConfig>
 LOCKSTEP_DEVICE auto CursorA(const GemmParams& params, const GemmWork& work) {
-  return OperandCursor<kConfig.A()>::Of(params.a, work, params.m, work.origin.row);
+  using Cursor = OperandCursor<kConfig.A()>;
+  if (work.a_indices == nullptr) [[likely]] {
+    return Cursor::Of(params.a, work, work.m_end, work.origin.row);
+  }
+  Cursor cursor = Cursor::Of(params.a, work, 1, 0);
+  cursor.gathered = {work.a_indices + work.origin.row, work.m_end - work.origin.row,
+                     static_cast<int>(params.a.stride)};
+  cursor.view.stride *= FreshKernelArgument<GemmParams>().groups.a_rows;
+  return cursor;
 }
 
 template <GemmConfig kConfig>

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "common/ops/gemm/dispatch.h"
 #include "common/runtime/device.h"
 #include "common/runtime/status_macros.h"
@@ -59,7 +60,7 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   const auto& p = std::get<GemmProblem>(problem);
   const auto data = std::make_shared<const GemmData>(p);
   Job job;
-  Upload(p, conformance::StoredGemm::Of(p, data->inputs), job.operands);
+  Upload(p, data->Stored(), job.operands);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan,
                             PlanOrRefusal(package.query_gemm(ArgsOf(p, job.operands.views()))));
@@ -68,7 +69,9 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   const Output c = Output::Of(job.operands.views()["c"], p.n);
   job.kernel = plan.kernel;
   job.launch = [&package, args] { return package.gemm(args, nullptr); };
-  job.check = [data, c](const CheckOptions& options) { return data->Check(c, {}, options); };
+  const GemmRounding rounding = {.has_free_tiles =
+                                     args.groups || absl::StrContains(plan.kernel, "_stream_")};
+  job.check = [=](const CheckOptions& options) { return data->Check(c, rounding, options); };
   if (plan.workspace_bytes == 0) return job;
 
   // A sample of workgroups leaves sums unfinished, so the same kernel and split run again in full

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/device/layout.h"
 #include "common/runtime/status_macros.h"
 #include "conformance/gemm/reference.h"
 #include "tools/bench/job/random_matrix.h"
@@ -12,6 +13,7 @@ namespace {
 
 // No matrix instruction has a smaller tile.
 constexpr int kBlock = 16;
+constexpr int kScaleBlock = 128;
 // Applying the scales and the bias.
 constexpr int kStepsAfterSum = 4;
 
@@ -29,12 +31,15 @@ absl::Status CompareBlock(const GemmData& data, const Block& block, const GemmRo
   const GemmProblem& p = data.problem;
   const int64_t rows = block.values.shape()[0];
   const int64_t columns = block.values.shape()[1];
+  const std::vector<int32_t> offsets = p.GroupOffsets();
+  const int64_t group = std::ranges::upper_bound(offsets, block.row) - offsets.begin() - 1;
+  const int64_t first_weight = group * data.group_columns + block.column;
   std::vector<conformance::GemmSums> parts;
   for (size_t i = 0; i <= rounding.cuts.size(); ++i) {
     const int64_t begin = i == 0 ? 0 : rounding.cuts[i - 1];
     const int64_t end = i == rounding.cuts.size() ? p.k : rounding.cuts[i];
     parts.push_back(
-        SumProducts(data.inputs, {block.row, rows}, {block.column, columns}, {begin, end - begin}));
+        SumProducts(data.inputs, {block.row, rows}, {first_weight, columns}, {begin, end - begin}));
   }
 
   const double roundoff = Roundoff(p.output, rounding.rounding);
@@ -44,7 +49,7 @@ absl::Status CompareBlock(const GemmData& data, const Block& block, const GemmRo
     const int64_t row = block.row + i / columns;
     const int64_t column = block.column + i % columns;
     const auto [row_scale, column_scale, bias] =
-        conformance::Epilogue::Of(data.inputs, row, column);
+        conformance::Epilogue::Of(data.inputs, row, first_weight + i % columns);
     double gains = std::max(bias, 0.0);
     double losses = std::max(-bias, 0.0);
     double a_squares = 0;
@@ -70,18 +75,35 @@ absl::Status CompareBlock(const GemmData& data, const Block& block, const GemmRo
 }  // namespace
 
 GemmData::GemmData(const GemmProblem& problem)
-    : problem(problem),
-      inputs{RandomMatrix("a", problem.input, problem.m, problem.k),
-             RandomMatrix("b", problem.input, problem.n, problem.k), RandomScales(problem, false),
-             RandomScales(problem, true)} {
-  if (problem.bias) inputs.bias = RandomMatrix("bias", *problem.bias, 1, problem.n);
+    : problem(problem), group_columns(CeilDiv(problem.n, kScaleBlock) * kScaleBlock) {
+  GemmProblem all = problem;
+  if (!all.groups.empty()) all.n = std::ssize(all.groups) * group_columns;
+  inputs = {RandomMatrix("a", all.input, all.m, all.k),
+            RandomMatrix("b", all.TypeOfB(), all.n, all.k), RandomScales(all, false),
+            RandomScales(all, true)};
+  if (all.bias) inputs.bias = RandomMatrix("bias", *all.bias, 1, all.n);
+}
+
+conformance::StoredGemm GemmData::Stored() const {
+  auto stored = conformance::StoredGemm::Of(problem, inputs);
+  const int64_t groups = std::ssize(problem.groups);
+  if (groups == 0) return stored;
+  stored.group_offsets = conformance::IndexTensor(problem.GroupOffsets());
+  for (conformance::HostTensor* weights : {&stored.b, &stored.b_scale}) {
+    const conformance::Shape shape = weights->shape();
+    if (weights->size() > 0)
+      *weights = Resized(std::move(*weights), {groups, shape[0] / groups, shape[1]});
+  }
+  return stored;
 }
 
 absl::StatusOr<CheckReport> GemmData::Check(const Output& c, const GemmRounding& rounding,
                                             const CheckOptions& options) const {
   CheckReport report;
-  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<Block> blocks,
-                            ReadWrittenBlocks(c, kBlock, kBlock, problem.k, options, report));
+  const bool is_free = rounding.has_free_tiles;
+  LOCKSTEP_ASSIGN_OR_RETURN(
+      const std::vector<Block> blocks,
+      ReadWrittenBlocks(c, is_free ? 1 : kBlock, is_free ? 8 : kBlock, problem.k, options, report));
   Comparison comparison(report);
   for (const Block& block : blocks) {
     LOCKSTEP_RETURN_IF_ERROR(CompareBlock(*this, block, rounding, comparison));
