@@ -63,6 +63,8 @@ bool Recorder::Follow(const Wave& wave, const Instruction& instruction) {
   // For a 32-bit multiply-add, LLVM gives this instruction any register as its addend's upper half.
   if (instruction.mnemonic.starts_with("v_mad_") && instruction.operands[0].count == 2)
     is_payload = false;
+  // LLVM spills scalars to lanes of any register that is free.
+  if (instruction.mnemonic.starts_with("v_writelane")) is_payload = false;
   if (producer != 0 && now - producer <= kLongestDependence)
     step_->producer_distance = now - producer;
   for (const Operand& operand : instruction.operands) {
@@ -104,6 +106,13 @@ void Recorder::OnInstruction(const Wave& wave, const Instruction& instruction) {
   bool is_payload = Follow(wave, instruction);
   if (instruction.partner) is_payload &= Follow(wave, *instruction.partner);
   Role& role = roles_[step_->instruction];
+  // A wave without results compares its zeros, but the others' values would be junk in a survey.
+  const bool is_comparison = role == Role::kFalseComparison || role == Role::kTrueComparison;
+  if ((is_payload || is_comparison) && instruction.mnemonic.starts_with("v_cmp") &&
+      instruction.mnemonic.find("_f32") != std::string::npos) {
+    role = Role::kPayload;
+    return;
+  }
   role = std::max(role, is_payload ? Role::kPayload : Role::kControl);
   if (unit_ != Unit::kVectorMemory || is_payload) return;
   if (has_run_[wave.Index()][step_->instruction]) role = Role::kStream;

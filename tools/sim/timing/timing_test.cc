@@ -365,6 +365,17 @@ TEST(Chip, ABranchOnAMatrixResultDoesNotLengthenOtherWorkgroups) {
   EXPECT_NEAR(WorkCycles(loop), alone, 0.02 * alone);
 }
 
+TEST(Chip, NorDoesOneThatSometimesComparesAConstant) {
+  Loop loop = {
+      kGfx942,
+      "v_cmp_lt_f32 vcc, 1.0, v8; s_nop 4; s_cbranch_vccz 2f; pad 64; 2: v_mov_b32 v8, 2.0;"
+      "s_nop 1; v_mfma_f32_16x16x16_bf16 v[8:11], v[4:5], v[4:5], 0; s_nop 7",
+      "v_mov_b32 v4, 0; v_mov_b32 v5, 0; v_mov_b32 v8, 0; s_nop 1", 4, 1};
+  const double alone = WorkCycles(loop);
+  loop.groups = 304;
+  EXPECT_NEAR(WorkCycles(loop), alone, 0.02 * alone);
+}
+
 TEST(Chip, TheClockFollowsTheKindOfWorkOrTheCaller) {
   Loop loop = {.arch = kGfx950, .body = kMfma950, .waves = 4, .groups = 256};
   EXPECT_EQ(Model(loop, 10).kind, WorkKind::kLight);
