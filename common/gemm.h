@@ -144,6 +144,7 @@ struct GemmArgs {
   // values with a `b_type`). Their sums pass through the workspace and are added in order.
   // kAutoSplitK chooses by the shape, among the counts that fit the workspace; for floats it splits
   // only with Numerics::kFast.
+  // It may also copy row-major MX scales there, into a faster order.
   int split_k = 1;
   // At least what the query asks for, aligned to 16 bytes. Its contents do not matter.
   void* workspace = nullptr;
@@ -177,7 +178,8 @@ struct PreshuffleArgs {
 using GemmFunction = absl::Status(const GemmArgs& args, hipStream_t stream);
 
 // Says what the call would do on the current device with as large a workspace as it likes, or why
-// it would fail. Pointers matter only for their alignment, and may be null; a null bias is none.
+// it would fail. Pointers matter only for their alignment, and may be null; a null bias or
+// a_indices is none.
 using QueryGemmFunction = absl::StatusOr<KernelPlan>(const GemmArgs& args);
 
 // Checks the arguments, then waits for `stream`, copies the arrays of `groups` to the host and

@@ -2,6 +2,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -11,6 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "common/gemm.h"
+#include "common/ops/gemm/call.h"
+#include "common/ops/gemm/dispatch.h"
 #include "common/runtime/status_macros.h"
 #include "conformance/gemm/case_list.h"
 #include "conformance/gemm/checked_call.h"
@@ -64,7 +67,60 @@ void AddWeightOnly(Cases& cases, const Kind& kind) {
                        .edit_scales = every_scale})});
 }
 
+// The library copies the scales only for long products, but for any that is given a kernel.
+absl::Status OfferRoomForScales(const GemmProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
+  LOCKSTEP_RETURN_IF_ERROR(PlainCall(gemm, trial).status());
+  GemmArgs args = gemm.args();
+  args.split_k = kAutoSplitK;
+  args.workspace_bytes = TiledScaleBytes(args);
+  LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer workspace,
+                            DeviceBuffer::Poisoned(args.workspace_bytes));
+  args.workspace = workspace.data();
+  LOCKSTEP_RETURN_IF_ERROR(
+      CallOtherKernels(args, trial, [&] { return gemm.TakeResult(trial).status(); }));
+  std::vector<uint8_t> copies(args.workspace_bytes);
+  LOCKSTEP_RETURN_IF_ERROR(workspace.Read(copies));
+  if (!IsPoison(copies)) trial.findings.kernels.emplace(kGemmTileScalesKernel);
+  return absl::OkStatus();
+}
+
+// In the order of k, the first row's sum is the largest f16. In some others it rounds to infinity.
+absl::Status OverflowOnNarrowing(const GemmProblem& problem, Trial& trial) {
+  const auto first_row = [&](double neighbour) -> absl::StatusOr<std::vector<double>> {
+    GemmProblem with = problem;
+    with.edit = RowSums([=](int64_t i) {
+      if (i >= problem.k) return neighbour;
+      return i == 0 ? 65280.0 : i == 1 ? 239.0 : i == 2 ? 0.99609375 : 0x1p-10;
+    });
+    LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(with, trial));
+    std::vector<double> results;
+    const auto take = [&]() -> absl::Status {
+      LOCKSTEP_ASSIGN_OR_RETURN(const HostTensor c, gemm.TakeC());
+      results.push_back(c.Get(0));
+      return absl::OkStatus();
+    };
+    LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(gemm.args(), nullptr));
+    LOCKSTEP_RETURN_IF_ERROR(take());
+    LOCKSTEP_RETURN_IF_ERROR(CallOtherKernels(gemm.args(), trial, take));
+    return results;
+  };
+  for (const double neighbour : {0.0, std::nan("")}) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<double> results, first_row(neighbour));
+    if (std::ranges::all_of(results, [](double c) { return c == 65504; })) continue;
+    return absl::DataLossError(
+        absl::StrCat("beside a row of ", neighbour, ", c[0, 0] is not 65504"));
+  }
+  return absl::OkStatus();
+}
+
 void AddCheckpointScales(Cases& cases) {
+  for (const Kind& kind : {kMxfp8, kMxfp4}) {
+    Add(cases, "copied_scales", kind,
+        {kind.Of({.m = 37, .n = 70, .k = 416, .scale_pad = 1}),
+         kind.Of({.m = 37, .n = 70, .k = 256, .a_scale_order = ScaleOrder::kTiled32x4})},
+        OfferRoomForScales);
+  }
   for (const Kind& kind : AllKinds()) {
     if (kind.scaling == kNone) continue;
     Problems problems;
@@ -226,6 +282,7 @@ absl::Status TryBadGroups(const GemmProblem& problem, Trial& trial) {
       {"c overlaps groups.a_indices",
        [](auto& args) { args.groups->a_indices = static_cast<int32_t*>(args.c); }},
       {"batch = 2", [](auto& args) { args.batch = 2; }},
+      {"groups share a", [](auto& args) { args.a_scale.batch_stride = 1; }},
       {"b_type i8", [](auto& args) { args.b_type = kI8; }},
       {"input_type e4m3 with b_type", [](auto& args) { args.input_type = kF8E4M3; }},
       {"e2m1 needs MX", [](auto& args) { args.b_scale = {}; }},
@@ -237,6 +294,14 @@ absl::Status TryBadGroups(const GemmProblem& problem, Trial& trial) {
       {"no trans_a", [](auto& args) { args.trans_a = true; }},
       {"no a_tiles", [](auto& args) { args.a_tiles = {16, 16}; }},
       {"no split_k", [](auto& args) { args.split_k = 2; }},
+      {"needs trans_b",
+       [](auto& args) {
+         args = {.m = 4,
+                 .input_type = kF8E4M3,
+                 .c = args.c,
+                 .numerics = Numerics::kBatchInvariant,
+                 .groups = args.groups};
+       }},
       {"only for e2m1", [](auto& args) { args.b_type = kF8E4M3; }},
   };
   return ExpectRefusals(problem, unsupported, trial, absl::StatusCode::kUnimplemented);
@@ -271,6 +336,10 @@ absl::Status TryBadIndices(const GemmProblem& problem, Trial& trial) {
 void AddServingCases(Cases& cases) {
   for (const Kind& kind : kWeightOnlyKinds) AddWeightOnly(cases, kind);
   AddCheckpointScales(cases);
+  const GemmProblem narrow = {.m = 2, .n = 8, .k = 256, .output = kF16, .trans_b = true};
+  GemmProblem in_parts = narrow;
+  in_parts.split_k = 2;
+  cases.push_back(Make("narrowing/overflows", kBounded, OverflowOnNarrowing, {narrow, in_parts}));
   for (const Kind& kind : AllKinds()) AddGroups(cases, kind);
   AddGroupLayouts(cases);
   const GemmProblem small =

@@ -192,6 +192,30 @@ TEST(GemmTable, KIsSplitOnlyOnRequestAndAsRequested) {
   EXPECT_EQ(Select(args).parts, 1);
 }
 
+TEST(GemmTable, LongProductsGetTiledScalesIfThereIsRoom) {
+  GemmArgs args =
+      CallLike({.trans_b = true, .input = DataType::kF4E2M1x2, .scaling = StepScaling::kMx}, 4096,
+               4096, 8192);
+  args.instruction = std::nullopt;
+  args.k_pack = std::nullopt;
+  EXPECT_EQ(Select(args).tiled_scale_bytes, 0);
+  args.split_k = kAutoSplitK;
+  EXPECT_EQ(Select(args).tiled_scale_bytes, Chip().arch == Arch::kGfx942 ? 0 : 2 * 4096 * 256);
+  EXPECT_EQ(SelectGemmKernel(Chip().gemm.kernels(), args, 256, 1000)->tiled_scale_bytes, 0);
+}
+
+TEST(GemmTable, SelectionKeepsToWhatALaunchHolds) {
+  const GemmChoice choice = Select({.m = 4,
+                                    .n = 32,
+                                    .k = 512,
+                                    .lda = 512,
+                                    .ldb = 512,
+                                    .trans_b = true,
+                                    .ldc = 32,
+                                    .batch = 10'000'000});
+  EXPECT_LE(choice.workgroups * choice.kernel->threads, UINT32_MAX);
+}
+
 TEST(GemmTable, SelectionHasNoGaps) {
   for (const GemmKernel& kernel : Chip().gemm.kernels()) {
     SCOPED_TRACE(kernel.name);

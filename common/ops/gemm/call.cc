@@ -80,6 +80,12 @@ GemmOutput OutputOf(const GemmArgs& args) {
   return output;
 }
 
+int64_t TiledBytesOf(const GemmSide& side) {
+  if (side.scale.kind != Scaling::kMx || side.scale.order != ScaleOrder::kRowMajor) return 0;
+  return CeilDiv(side.scales.rows, kScaleGroupRows) * kScaleGroupRows *
+         CeilDiv(side.scales.columns, 4) * 4;
+}
+
 }  // namespace
 
 bool IsBlockKind(Scaling kind) { return kind == Scaling::kBlock128 || kind == Scaling::kMx; }
@@ -201,6 +207,23 @@ int64_t GemmSteps(const GemmArgs& args) {
 int64_t GemmWorkspaceBytes(const GemmArgs& args, int parts) {
   if (parts == 1 || StoredC(args).Empty()) return 0;
   return args.batch * args.m * args.n * parts * 4;
+}
+
+int64_t TiledScaleBytes(const GemmArgs& args) {
+  return TiledBytesOf(GemmSide::A(args)) + TiledBytesOf(GemmSide::B(args));
+}
+
+TileScalesParams DivertScales(GemmArgs& args, char* copies) {
+  char* next = copies;
+  const auto divert = [&](const GemmSide& side, GemmScale& scale) -> TileScalesParams::Side {
+    const int64_t bytes = TiledBytesOf(side);
+    if (bytes != 0)
+      scale = {Scaling::kMx, std::exchange(next, next + bytes), ScaleOrder::kTiled32x4};
+    return {static_cast<const char*>(side.scales.data), side.scales.StrideBytes(),
+            static_cast<int>(side.scales.rows), static_cast<unsigned>(bytes / 4)};
+  };
+  return {divert(GemmSide::A(args), args.a_scale), divert(GemmSide::B(args), args.b_scale),
+          static_cast<int>(args.k / kMxBlock), copies};
 }
 
 GemmParams MakeGemmParams(const GemmArgs& args, int parts) {

@@ -65,11 +65,15 @@ bool NeedsOneNanPass(const GemmArgs& args);
 // Along k; at least one.
 int64_t GemmSteps(const GemmArgs& args);
 int64_t GemmWorkspaceBytes(const GemmArgs& args, int parts);
+// Of copies of the row-major MX scales of one product in ScaleOrder::kTiled32x4.
+int64_t TiledScaleBytes(const GemmArgs& args);
 
 // With several parts, the product goes to the workspace and the reduction finishes it.
 GemmParams MakeGemmParams(const GemmArgs& args, int parts);
 AnyGemmParams MakeAnyGemmParams(const GemmArgs& args);
 GemmReduceParams MakeReduceParams(const GemmArgs& args, int parts);
+// Makes `args` take its scales from those copies.
+TileScalesParams DivertScales(GemmArgs& args, char* copies);
 PreshuffleParams MakePreshuffleParams(const PreshuffleArgs& args);
 
 }  // namespace lockstep

@@ -96,7 +96,8 @@ absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
   LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, kernels_, args, INT64_MAX));
   if (plan.launch.workgroups == 0) return KernelPlan{};
   return KernelPlan{.kernel = plan.launch.kernel,
-                    .workspace_bytes = GemmWorkspaceBytes(args, plan.choice.parts)};
+                    .workspace_bytes = GemmWorkspaceBytes(args, plan.choice.parts) +
+                                       plan.choice.tiled_scale_bytes};
 }
 
 absl::Status GemmDispatcher::Run(const GemmArgs& args, hipStream_t stream) {
@@ -126,7 +127,8 @@ absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, c
       MakePlan(arch_, candidates, args, args.workspace != nullptr ? args.workspace_bytes : 0));
   if (plan.launch.workgroups == 0) return absl::OkStatus();
   const int parts = plan.choice.parts;
-  LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, parts));
+  const int64_t scale_bytes = plan.choice.tiled_scale_bytes;
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, parts, scale_bytes));
   const Device& device = *plan.device;
   const Launch reduce = ReductionOf(args);
   const Launch one_nan = OneNanPassOf(args);
@@ -135,7 +137,17 @@ absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, c
 
   const GemmConfig& config = plan.choice.kernel->config;
   Module& module = modules_.at(CodeObjectOf(config));
-  const GemmParams params = MakeGemmParams(args, parts);
+  GemmArgs product = args;
+  if (scale_bytes != 0) {
+    LOCKSTEP_RETURN_IF_ERROR(module.Load(device, plan.launch.kernel));
+    char* const copies = static_cast<char*>(args.workspace) + GemmWorkspaceBytes(args, parts);
+    LOCKSTEP_RETURN_IF_ERROR(passes_.Run(device,
+                                         {.kernel = kGemmTileScalesKernel,
+                                          .workgroups = CeilDiv(scale_bytes / 4, kGemmPassThreads),
+                                          .threads = kGemmPassThreads},
+                                         DivertScales(product, copies), stream));
+  }
+  const GemmParams params = MakeGemmParams(product, parts);
   LOCKSTEP_RETURN_IF_ERROR(
       config.tile.Streams()
           ? module.Run(device, plan.launch, StreamParams{params, plan.choice.shape}, stream)

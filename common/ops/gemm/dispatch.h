@@ -23,6 +23,7 @@ namespace lockstep {
 constexpr const char* GemmReduceKernel(DataType input) {
   return input == DataType::kI8 ? "gemm_i8_reduce" : "gemm_reduce";
 }
+inline constexpr const char* kGemmTileScalesKernel = "gemm_tile_scales";
 inline constexpr const char* kGemmPreshuffleKernel = "gemm_preshuffle";
 
 // One chip's GEMM kernels.

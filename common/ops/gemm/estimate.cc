@@ -44,7 +44,7 @@ double GemmEstimate::Time(const GemmKernel& kernel, int parts, const StreamShape
                                        : products_ * shape.down;
   const double rounds = tile_rows * parts * shape.across / units_;
   // Several streaming workgroups share a compute unit, and those of groups end unevenly.
-  const Share share = {.rounds = is_grouped_ && tile.Streams() ? rounds + 1 : std::ceil(rounds),
+  const Share share = {.rounds = is_grouped_ && tile.Streams() ? rounds + 0.5 : std::ceil(rounds),
                        .steps = static_cast<double>(CeilDiv(steps_, parts)),
                        .rows = rows_ / tile_rows};
   const double working = tile.Streams() ? Streaming(kernel, shape, share) : Tiled(kernel, share);
@@ -94,7 +94,9 @@ double GemmEstimate::Streaming(const GemmKernel& kernel, const StreamShape& shap
   // Two workgroups wait side by side.
   const double waiting =
       std::max(1.0, share.rounds / 2) * wave_steps * costs.load_latency / tile.slots;
-  const double slowdown = tile.loader == GemmLoader::kGeneral ? 100 : 1;
+  // Fragments without rows still take registers, and so leave room for fewer loads.
+  const bool has_idle_rows = shape.rows <= tile.m - kStreamedRows;
+  const double slowdown = tile.loader == GemmLoader::kGeneral ? 100 : has_idle_rows ? 1.15 : 1;
   return slowdown * (Longest(loading, issuing, waiting) +
                      waves * (loop.tile + share.rows * tile.n * loop.element));
 }

@@ -144,6 +144,21 @@ struct GemmReduceParams : AnyGemmParams {
   const char* partial_sums;  // [batch, parts, m, n]
 };
 
+// Copies row-major MX scales into ScaleOrder::kTiled32x4, those of B behind those of A.
+struct TileScalesParams {
+  struct Side {
+    const char* source;
+    int64_t stride;
+    int rows;
+    unsigned dwords;  // Of the copy. 0 leaves them where they are.
+  };
+
+  Side a;
+  Side b;
+  int blocks;
+  char* destination;
+};
+
 struct PreshuffleParams {
   const char* source;
   int64_t stride;

@@ -69,11 +69,33 @@ LOCKSTEP_DEVICE void ReduceParts(const GemmReduceParams& params) {
     });
   }
   StoreRun(ElementOf(c, batch, row, column), c.type, result, count);
-  if (std::is_same_v<Sum, float> && !IsFinite(result[0] + result[1] + result[2] + result[3]))
-      [[unlikely]] {
+  OverflowProbe probe;
+  probe.Add(result);
+  if (std::is_same_v<Sum, float> && probe.Fired(c.type)) [[unlikely]] {
     const auto& fresh = FreshKernelArgument<GemmReduceParams>();
     if (fresh.kind.MayOverflow()) RedoNonFinite(fresh, fresh.kind, batch, row, column, count);
   }
+}
+
+// A dword to a thread. The padding repeats the last row and block.
+LOCKSTEP_DEVICE void TileScales(const TileScalesParams& params) {
+  unsigned dword = WorkgroupId() * kGemmPassThreads + ThreadId();
+  const bool is_b = dword >= params.a.dwords;
+  const TileScalesParams::Side side = is_b ? params.b : params.a;
+  char* const destination = params.destination + int64_t{4} * dword;
+  if (is_b) dword -= params.a.dwords;
+  if (dword >= side.dwords) return;
+  const unsigned words = CeilDiv(params.blocks, 4);
+  const unsigned column = dword / kScaleGroupRows;
+  const int wanted = column / words * kScaleGroupRows + dword % kScaleGroupRows;
+  const int row = Min(wanted, side.rows - 1);
+  const int block = column % words * 4;
+  uint32_t codes = 0;
+  Unroll<4>([&](int i) {
+    const char* const code = side.source + row * side.stride + Min(block + i, params.blocks - 1);
+    codes |= uint32_t{ReadGlobal<uint8_t>(code)} << 8 * i;
+  });
+  WriteGlobal(destination, codes);
 }
 
 // A chunk to a thread.
@@ -97,6 +119,7 @@ LOCKSTEP_KERNEL(kGemmPassThreads) gemm_reduce(GemmReduceParams params) {
 LOCKSTEP_KERNEL(kGemmPassThreads) gemm_i8_reduce(GemmReduceParams params) {
   ReduceParts<uint32_t>(params);
 }
+LOCKSTEP_KERNEL(kGemmPassThreads) gemm_tile_scales(TileScalesParams params) { TileScales(params); }
 LOCKSTEP_KERNEL(kGemmPassThreads) gemm_preshuffle(PreshuffleParams params) {
   PreshuffleChunks(params);
 }

@@ -117,6 +117,7 @@ class Chooser {
   }
 
   const GemmChoice& best() const { return best_; }
+  double time() const { return least_; }
 
  private:
   // A lane's run of results must lie within one block of scales.
@@ -147,12 +148,16 @@ class Chooser {
   }
 
   // A tie goes to the earlier row of the table, and to fewer parts.
-  void Keep(const GemmChoice& choice) {
-    const double time = estimate_.Time(*choice.kernel, choice.parts, choice.shape);
+  void Keep(GemmChoice choice) {
+    choice.workgroups = MostTileRows(args_, choice.shape.rows) * choice.parts * choice.shape.across;
+    // One that no launch can hold is kept only so that the refusal can say so.
+    constexpr double kNever = 1e200;
+    const double time = choice.workgroups > UINT32_MAX / choice.kernel->threads
+                            ? kNever
+                            : estimate_.Time(*choice.kernel, choice.parts, choice.shape);
     if (time >= least_) return;
     least_ = time;
     best_ = choice;
-    best_.workgroups = MostTileRows(args_, choice.shape.rows) * choice.parts * choice.shape.across;
   }
 
   const GemmArgs& args_;
@@ -202,6 +207,13 @@ GemmArgs WithOneOrderOfSums(std::span<const GemmKernel> kernels, GemmArgs args) 
   return args;
 }
 
+// A tiled kernel takes a cache line for each step's few row-major MX scales of a row, which nearly
+// doubles its reads. That shows unless the chip is busy converting.
+bool SuffersFromRowMajorScales(const GemmKernel& kernel, const GemmArgs& args) {
+  return !kernel.config.tile.Streams() && kernel.config.tile.loader != GemmLoader::kGeneral &&
+         kernel.conversion_cycles == 0 && !args.groups && args.batch == 1;
+}
+
 }  // namespace
 
 bool Serves(const GemmKernel& kernel, const GemmArgs& args) {
@@ -234,7 +246,17 @@ absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
     }
   }
   if (chooser.best().kernel == nullptr) return WhyNoneServes(kernels, args);
-  return chooser.best();
+
+  GemmChoice choice = chooser.best();
+  if (given.split_k != kAutoSplitK || !SuffersFromRowMajorScales(*choice.kernel, args))
+    return choice;
+  constexpr double kSavedShare = 0.3;
+  const bool pays =
+      kernels.size() == 1 || kSavedShare * chooser.time() > choice.kernel->costs.reduction;
+  const int64_t bytes = TiledScaleBytes(args);
+  const int64_t room = workspace_bytes - GemmWorkspaceBytes(args, choice.parts);
+  if (pays && bytes <= std::min<int64_t>(room, UINT32_MAX)) choice.tiled_scale_bytes = bytes;
+  return choice;
 }
 
 }  // namespace lockstep

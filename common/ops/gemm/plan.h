@@ -22,10 +22,12 @@ struct GemmChoice {
   int parts = 1;      // Of k, among workgroups.
   StreamShape shape;  // Of a tiled kernel too.
   int64_t workgroups = 0;
+  // If not 0, a first launch copies the scales to the workspace, behind the sums of the parts.
+  int64_t tiled_scale_bytes = 0;
 };
 
 // What is expected to finish first on a chip with that many compute units. If it chooses the split,
-// that takes at most `workspace_bytes`.
+// that takes at most `workspace_bytes`. A lone kernel gets tiled scales wherever it may.
 absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
                                             const GemmArgs& given, int compute_units,
                                             int64_t workspace_bytes = INT64_MAX);

@@ -205,6 +205,15 @@ absl::Status ValidateGroups(const GemmArgs& args) {
   if (groups.a_indices != nullptr && groups.a_rows == 0 && args.m > 0)
     return Invalid("groups.a_indices needs groups.a_rows, the rows of a");
   if (args.batch != 1) return Invalid("batch = ", args.batch, " must be 1 with groups");
+  if (args.a_batch_stride != 0 || args.a_scale.batch_stride != 0)
+    return Invalid(
+        "groups share a and its scales, so a_batch_stride and a_scale.batch_stride must be 0");
+  // One chip would take a kernel that orders k differently.
+  if (args.numerics == Numerics::kBatchInvariant && groups.a_indices != nullptr && !args.trans_b &&
+      IsAnyOf(args.input_type, {kF8E4M3, kF8E4M3Fnuz})) {
+    return absl::UnimplementedError(
+        "GEMM: batch-invariant fp8 with groups.a_indices needs trans_b");
+  }
   const char* const field = args.trans_a                  ? "trans_a"
                             : args.a_tiles != GemmTiles() ? "a_tiles"
                             : args.split_k > 1            ? "split_k above 1"
@@ -281,10 +290,10 @@ absl::Status ValidateGemm(const GemmArgs& args) {
   return ValidateOutput(StoredC(args));
 }
 
-absl::Status ValidateGemmPointers(const GemmArgs& args, int parts) {
+absl::Status ValidateGemmPointers(const GemmArgs& args, int parts, int64_t further_workspace) {
   const GemmSide a = GemmSide::A(args);
   const GemmSide b = GemmSide::B(args);
-  const int64_t needed = GemmWorkspaceBytes(args, parts);
+  const int64_t needed = GemmWorkspaceBytes(args, parts) + further_workspace;
   const StoredMatrix workspace = {"workspace", args.workspace, 1, needed, needed};
   if (needed > 0 && args.workspace_bytes < needed) {
     return Invalid("workspace_bytes = ", args.workspace_bytes, " is less than the ", needed,

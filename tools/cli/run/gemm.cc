@@ -204,9 +204,16 @@ void SetScalesAndBias(Reader& in, const Inputs& inputs, GemmProblem& p) {
   const Params& params = in.call().params;
   const bool is_fp8 = p.TypeOfB() == DataType::kF8E4M3 || p.TypeOfB() == DataType::kF8E4M3Fnuz;
   const int64_t rows = p.a_rows != 0 ? p.a_rows : p.m;
+  // A router's single row of blocks can be as long as N.
+  const Shape weight_blocks = {CeilDiv(p.n, kScaleBlock), CeilDiv(p.k, kScaleBlock)};
+  const bool has_weight_blocks = p.weights && !inputs.a_scale.is_given && inputs.b_scale.is_given &&
+                                 inputs.b_scale.One() == weight_blocks;
   const bool has_blocks =
-      is_fp8 && (IsMatrixOfScales(inputs.a_scale, rows) || IsMatrixOfScales(inputs.b_scale, p.n) ||
-                 params.contains("a_scale_order") || params.contains("b_scale_order"));
+      is_fp8 && (has_weight_blocks || IsMatrixOfScales(inputs.a_scale, rows) ||
+                 IsMatrixOfScales(inputs.b_scale, p.n) || params.contains("a_scale_order") ||
+                 params.contains("b_scale_order"));
+  in.Require(!p.weights || !has_blocks || !inputs.a_scale.is_given,
+             "quantised weights with block scales take no a_scale");
   p.a_scale = ScalingOf(in, inputs.a_scale, rows, has_blocks);
   p.b_scale = ScalingOf(in, inputs.b_scale, p.n, has_blocks);
   if (inputs.a_scale.is_given && inputs.a_scale.tensor.type() == DataType::kBf16)
@@ -226,7 +233,8 @@ absl::Status CheckBlockScales(const Input& input, const GemmSide& side) {
   const bool is_tiled = side.scale.order > ScaleOrder::kTransposed;
   if (shape == least || (is_tiled && shape[0] >= least[0] && shape[1] >= least[1]))
     return absl::OkStatus();
-  return base::Invalid(input.Text(), " should be ", ShapeText(least));
+  return base::Invalid(input.Text(), " should be ", ShapeText(least),
+                       input.has_batch ? " after its first axis" : "");
 }
 
 // Puts a row-major operand into its tiles. A batch is one tall matrix.

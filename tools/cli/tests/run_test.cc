@@ -70,6 +70,25 @@ HostTensor Filled(DataType type, const conformance::Shape& shape, double value) 
   return {type, shape, std::vector<double>(conformance::ElementCount(shape), value)};
 }
 
+TEST_F(Program, MultipliesGatheredGroupsByQuantisedWeights) {
+  // With two columns and two blocks of k, the block scales have the shape of a scale a column.
+  Safetensors call = {
+      .metadata = {{"op", "gemm"},
+                   {"params", R"({"trans_a": false, "trans_b": true, "out_dtype": "f32"})"}},
+      .tensors = {{"a", Filled(DataType::kBf16, {5, 256}, 1)},
+                  {"b", Filled(DataType::kF8E4M3, {2, 2, 256}, 1)},
+                  {"b_scale", Tensor(DataType::kBf16, {2, 1, 2}, {1, 2, 3, 5})},
+                  {"group_offsets", Tensor(DataType::kI32, {3}, {0, 1, 2})},
+                  {"a_indices", Tensor(DataType::kI32, {2}, {4, 0})}}};
+  Save("in", call);
+  ASSERT_EQ(Lockstep("run in --arch gfx950 -o out"), 0) << printed_;
+  EXPECT_THAT(ReadSafetensors("out")->tensors.at("c").Values(), ElementsAre(384, 384, 1024, 1024));
+  fs::remove("out");
+  call.tensors["a_indices"].Set(0, 5);
+  Save("in", call);
+  ExpectRefusal("run in --arch gfx950 -o out", 2, "a_indices[0] = 5");
+}
+
 TEST_F(Program, ReachesEveryVariantOfGemm) {
   using enum DataType;
   struct Variant {

@@ -51,7 +51,7 @@ class Epilogue {
                  .row_scales = vectors + 4 * work_.in_tile.row,
                  .column_scales = vectors + 4 * (kTile.m + work_.in_tile.column)};
     if (band.columns <= 0) return;
-    FiniteProbe probe;
+    OverflowProbe probe;
 #pragma nounroll
     for (int index = 0; index < Tile::kRows && band.rows > 0; ++index) {
       WriteBand(tile, index, band.acc, lane);
@@ -66,7 +66,7 @@ class Epilogue {
       band.row_scales += 4 * kBand.rows;
     }
     if constexpr (kConfig.Kind().MayOverflow()) {
-      if (probe.FiredInAnyLane()) [[unlikely]] {
+      if (AnyLane(probe.Fired(c.type))) [[unlikely]] {
         TakeCarefulPath(m, n, band.columns);
       }
     }
@@ -189,7 +189,7 @@ class Epilogue {
 
   // The whole chunks of the band, for elements of kSize bytes.
   template <int kSize>
-  LOCKSTEP_DEVICE void StoreChunks(const Band& band, int lane, FiniteProbe& probe) const {
+  LOCKSTEP_DEVICE void StoreChunks(const Band& band, int lane, OverflowProbe& probe) const {
     constexpr int kRun = kChunkBytes / kSize;
     constexpr int kLanesPerRow = 2 << (31 - __builtin_clz(kColumns / kRun - 1));  // A power of two.
     constexpr int kRowsPerStore = kWaveSize / kLanesPerRow;
@@ -221,7 +221,7 @@ class Epilogue {
   }
 
   // Columns that do not fill a chunk: a lane for each row.
-  LOCKSTEP_DEVICE void StoreRaggedColumns(const Band& band, int lane, FiniteProbe& probe) const {
+  LOCKSTEP_DEVICE void StoreRaggedColumns(const Band& band, int lane, OverflowProbe& probe) const {
     if (lane >= Min(band.rows, kBand.rows)) return;
     const int size = IsNarrow(params_.c.type) ? 2 : 4;
 #pragma nounroll

@@ -21,6 +21,27 @@ LOCKSTEP_DEVICE T ScaleAndBias(T acc, float row_scale, T column_scales, T bias) 
 inline constexpr float kNoScale = 1;
 inline constexpr float kNoBias = -0.0F;
 
+// Finds results that will not be finite once stored, by the sum of their squares. It may also take
+// large ones for such.
+class OverflowProbe {
+ public:
+  template <int kCount>
+  LOCKSTEP_DEVICE void Add(const Vector<float, kCount>& values) {
+    Unroll<kCount / 2>([&](int i) {
+      const auto pair = BitCast<Vector<float, 2>>(Part<8>(values, i));
+      squares_ = __builtin_elementwise_fma(pair, pair, squares_);
+    });
+  }
+  LOCKSTEP_DEVICE void Add(float value) { squares_[0] = __builtin_fmaf(value, value, squares_[0]); }
+  LOCKSTEP_DEVICE bool Fired(DataType type) const {
+    const float limit = type == DataType::kF16 ? 65504.0F * 65504.0F : __builtin_inff();
+    return !(squares_[0] + squares_[1] < limit);
+  }
+
+ private:
+  Vector<float, 2> squares_ = 0;
+};
+
 // A number of either width, as two loads. In a branch on its type, the compiler would wait for
 // every earlier load.
 struct FetchedNumber {

@@ -52,15 +52,15 @@ class StreamEpilogue {
     if (params_.c.is_affine) WriteScalesAndBias();
     const bool has_team = params_.shape.team_bits > 0;
     const int bands = CeilDiv<unsigned>(work_.m_end - work_.origin.row, kStreamedRows);
-    bool is_finite = true;
+    OverflowProbe probe;
 #pragma nounroll
     for (int band = 0; band < (kRows == 1 ? 1 : bands); ++band) {
       if (band > 0) has_team ? Chip::LdsBarrier() : LaneFence();
       WriteBand(acc, band);
       has_team ? Chip::LdsBarrier() : LaneFence();
-      ForEachRun(band, [&](int row, int column) { is_finite &= StoreRunAt(band, row, column); });
+      ForEachRun(band, [&](int row, int column) { probe.Add(StoreRunAt(band, row, column)); });
     }
-    if (!kConfig.Kind().MayOverflow() || is_finite) return;
+    if (!kConfig.Kind().MayOverflow() || !probe.Fired(params_.c.type)) return;
     const auto& params = FreshKernelArgument<GemmParams>();
 #pragma nounroll
     for (int band = 0; band < bands && params.parts == 1; ++band) {
@@ -125,8 +125,8 @@ class StreamEpilogue {
     }
   }
 
-  // Returns whether all of it is finite.
-  LOCKSTEP_DEVICE bool StoreRunAt(int band, int row, int column) const {
+  // Returns it, before any narrowing.
+  LOCKSTEP_DEVICE SummedRun StoreRunAt(int band, int row, int column) const {
     const GemmOutput& c = params_.c;
     const LdsAddress first = lds_ - work_.member * kLds.bytes + kLds.band.Offset({row, 4 * column});
     const auto part = [&](int member) {
@@ -149,7 +149,7 @@ class StreamEpilogue {
     column += work_.origin.column;
     StoreRun(ElementOf(c, work_.output_batch, work_.origin.row + row, column), c.type, result,
              work_.n_end - column);
-    return IsFinite(result[0] + result[1] + result[2] + result[3]);
+    return result;
   }
 
   const StreamParams& params_;
