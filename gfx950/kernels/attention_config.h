@@ -54,6 +54,10 @@ constexpr AttentionTiling NarrowTile(int per_unit) {
           .waves_per_simd = per_unit};
 }
 
+// For so few tiles that the longest sets the time. It gets a compute unit to itself.
+inline constexpr AttentionTiling kLoneTile = {
+    .waves = 4, .wave_rows = 32, .stage_keys = 64, .percent_of_peak = 72, .start_keys = 300};
+
 // A wave should have 32 KiB in flight, as far as two blocks and its registers allow.
 constexpr AttentionTiling StreamingTile(int blocks) {
   return {.waves = 1,
@@ -93,6 +97,7 @@ inline constexpr AttentionCosts kAttentionCosts = {.xcds = kXcds,
   LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, dense, kDense, kWideTile)                         \
   LOCKSTEP_PREFILL_KERNELS(X, 128, runs, kRuns, kWideTile)                               \
   LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, narrow, kRuns, NarrowTile(2))                     \
+  LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, lone, kRuns, kLoneTile)                           \
   LOCKSTEP_PREFILL_KERNELS(X, 128, paged, kPaged, NarrowTile(2))                         \
   LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, cap, kRuns, WithCap(kWideTile))                   \
   LOCKSTEP_BF16_PREFILL_KERNEL(X, 128, fp8, kRuns, kWideTile, kChipFp8)                  \
@@ -105,6 +110,7 @@ inline constexpr AttentionCosts kAttentionCosts = {.xcds = kXcds,
 #define LOCKSTEP_ATTENTION_192_KERNELS(X)                                              \
   LOCKSTEP_MHA_KERNELS(X, dense, kDense, kWideTile)                                    \
   LOCKSTEP_ATTENTION_KERNEL(X, mha_bf16_narrow, Bf16, 192, 128, kDense, NarrowTile(2)) \
+  LOCKSTEP_ATTENTION_KERNEL(X, mha_bf16_lone, Bf16, 192, 128, kDense, kLoneTile)       \
   LOCKSTEP_MHA_KERNELS(X, general, kGeneral, kWideTile)
 
 #define LOCKSTEP_ATTENTION_256_KERNELS(X)                                             \
