@@ -48,8 +48,11 @@ struct FetchedNumber {
   uint32_t low = 0;
   uint32_t high = 0;
 
-  // A narrow number is in the upper half.
-  LOCKSTEP_DEVICE uint32_t Bits(bool is_narrow) const { return high << 16 | (is_narrow ? 0 : low); }
+  // A narrow number is in the upper half. The compiler would move a shift up to its load, and wait
+  // for that there.
+  LOCKSTEP_DEVICE uint32_t Bits(bool is_narrow) const {
+    return __builtin_amdgcn_perm(high, low, is_narrow ? 0x05040C0C : 0x05040100);
+  }
 };
 
 LOCKSTEP_DEVICE FetchedNumber ReadF32OrBf16(const char* address, bool is_narrow) {
@@ -64,9 +67,10 @@ LOCKSTEP_DEVICE FetchedNumber FetchVectorBits(const GemmVector& vector, int batc
 }
 
 LOCKSTEP_DEVICE float VectorValue(const GemmVector& vector, FetchedNumber number, float if_absent) {
+  const uint32_t bits = number.Bits(vector.type != DataType::kF32);
   const float value = vector.type == DataType::kF16
-                          ? static_cast<float>(BitCast<_Float16>(static_cast<uint16_t>(number.low)))
-                          : BitCast<float>(number.Bits(vector.type != DataType::kF32));
+                          ? static_cast<float>(BitCast<_Float16>(static_cast<uint16_t>(bits >> 16)))
+                          : BitCast<float>(bits);
   return vector.data == nullptr ? if_absent : value;
 }
 

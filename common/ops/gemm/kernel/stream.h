@@ -149,15 +149,16 @@ LOCKSTEP_DEVICE void StreamingWorkgroup(const StreamParams& params) {
   const LdsAddress lds = AllocateLds<kWaves * kWaveBytes>() + work.wave * kWaveBytes;
   Chip::Prepare();
 
+  // A wave without work reads none of its operands.
+  StreamingWave<kConfig, Chip> wave(params, work, lds);
+  int step = work.first_step;
+  const int end = step + work.steps;
+  Unroll<kConfig.tile.slots>([&](int set) { wave.Fetch(set, step + set); });
   const Epilogue epilogue(params, work, lds);
   typename Epilogue::Accumulators acc;
   Unroll<Epilogue::kRows * Epilogue::kColumns>(
       [&](int i) { acc[i / Epilogue::kColumns][i % Epilogue::kColumns] = 0; });
   if (work.steps > 0) {
-    StreamingWave<kConfig, Chip> wave(params, work, lds);
-    int step = work.first_step;
-    const int end = step + work.steps;
-    Unroll<kConfig.tile.slots>([&](int set) { wave.Fetch(set, step + set); });
     const auto go_round = [&]<int... kSet>(std::integer_sequence<int, kSet...>)
                               __attribute__((always_inline, flatten)) {
                                 return ((wave.Step(kSet, step, acc), ++step < end) && ...);
