@@ -365,9 +365,8 @@ void AddNumericsCases(Cases& cases) {
 
 std::vector<std::string> KernelNames(const Package& package) {
   std::vector<std::string> names = {GemmReduceKernel(kBf16), GemmReduceKernel(kI8),
-                                    kGemmPreshuffleKernel, reproducible::kOneNanKernel};
-  // A chip that converts MX values never launches it.
-  if (package.arch != Arch::kGfx942) names.emplace_back(kGemmTileScalesKernel);
+                                    kGemmPreshuffleKernel, kGemmTileScalesKernel,
+                                    reproducible::kOneNanKernel};
   for (const reproducible::GemmTile& tile : reproducible::kGemmTiles)
     names.emplace_back(tile.kernel);
   for (const GemmKernel& kernel : package.gemm_dispatcher().kernels())

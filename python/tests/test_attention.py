@@ -182,7 +182,7 @@ def test_prefill_refuses_tensors(one_chip):
         ((q, k, v.half()), {}, ValueError, "v is float16"),
         ((q[:, :3], k, v), {}, ValueError, "does not divide"),
         ((q.double(), k, v), {}, NotImplementedError, "float64"),
-        (qkv(5, 5, dim=96), {}, NotImplementedError, "head_dim = 96"),
+        (qkv(5, 5, dim=100), {}, NotImplementedError, "head_dim = 100"),
         (qkv(6, 5), {"causal": True}, ValueError, "only 5 keys"),
         (qkv(5, 5, dim=192, v_dim=128), {"window_left": 2}, NotImplementedError, "window_left"),
     ]:

@@ -208,10 +208,10 @@ GemmArgs WithOneOrderOfSums(std::span<const GemmKernel> kernels, GemmArgs args) 
 }
 
 // A tiled kernel takes a cache line for each step's few row-major MX scales of a row, which nearly
-// doubles its reads. That shows unless the chip is busy converting.
-bool SuffersFromRowMajorScales(const GemmKernel& kernel, const GemmArgs& args) {
-  return !kernel.config.tile.Streams() && kernel.config.tile.loader != GemmLoader::kGeneral &&
-         kernel.conversion_cycles == 0 && !args.groups && args.batch == 1;
+// doubles its reads.
+bool MayTileScales(const GemmTiling& tile, const GemmArgs& args) {
+  return !tile.Streams() && tile.loader != GemmLoader::kGeneral && args.split_k == kAutoSplitK &&
+         !args.groups && args.batch == 1;
 }
 
 }  // namespace
@@ -248,11 +248,11 @@ absl::StatusOr<GemmChoice> SelectGemmKernel(std::span<const GemmKernel> kernels,
   if (chooser.best().kernel == nullptr) return WhyNoneServes(kernels, args);
 
   GemmChoice choice = chooser.best();
-  if (given.split_k != kAutoSplitK || !SuffersFromRowMajorScales(*choice.kernel, args))
-    return choice;
-  constexpr double kSavedShare = 0.3;
-  const bool pays =
-      kernels.size() == 1 || kSavedShare * chooser.time() > choice.kernel->costs.reduction;
+  const GemmKernel& chosen = *choice.kernel;
+  if (!MayTileScales(chosen.config.tile, given)) return choice;
+  // The reads do not show while a chip is busy converting.
+  const double saved = chosen.conversion_cycles == 0 ? 0.3 * chooser.time() : 0;
+  const bool pays = kernels.size() == 1 || saved > chosen.costs.reduction;
   const int64_t bytes = TiledScaleBytes(args);
   const int64_t room = workspace_bytes - GemmWorkspaceBytes(args, choice.parts);
   if (pays && bytes <= std::min<int64_t>(room, UINT32_MAX)) choice.tiled_scale_bytes = bytes;

@@ -54,10 +54,9 @@ class StagedStep {
     });
   }
 
-  // Whether no run of the step crosses the operand's edge.
-  static LOCKSTEP_DEVICE bool IsWhole(const Operand& from, int first_k) {
-    return first_k + kDepth <= from.Depth() &&
-           (!from.k_is_row || from.extent % kRun == 0 || from.first + kExtent <= from.extent);
+  // Whether no run crosses the operand's edge along m or n.
+  static LOCKSTEP_DEVICE bool HasWholeRuns(const Operand& from) {
+    return !from.k_is_row || from.extent % kRun == 0 || from.first + kExtent <= from.extent;
   }
 
   // No lane branches here, or the compiler would wait for each load before the next.
@@ -187,7 +186,9 @@ LOCKSTEP_DEVICE void GemmWorkgroup(const AnyGemmParams& params) {
   FmaTile<kM / kSide, kN / kSide> acc;
   StagedStep<kM, kDepth> a_step(a);
   StagedStep<kN, kDepth> b_step(b);
-  const auto is_whole = [&](int k) { return a_step.IsWhole(a, k) && b_step.IsWhole(b, k); };
+  const int whole_depth =
+      Pinned(Uniform(a_step.HasWholeRuns(a) && b_step.HasWholeRuns(b) ? depth : 0));
+  const auto is_whole = [&](int k) { return k + kDepth <= whole_depth; };
   const auto read = [&](int i) {
     return Factors<kM / kSide, kN / kSide>{a_panel.Read(i, ThreadRow()),
                                            b_panel.Read(i, ThreadColumn())};
