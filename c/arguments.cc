@@ -112,6 +112,42 @@ GdnBatch BatchOf(Reader& read, const lockstep_gdn_batch& batch) {
           .max_length = read.Optional("batch.max_length", batch.max_length)};
 }
 
+GdnGates GatesOf(Reader& read, const lockstep_gdn_gates* given) {
+  if (given == nullptr) return {};
+  const lockstep_gdn_gates gates = read.Tagged("gates", given, /*first_size=*/160);
+  return {.a = kInput(gates.a),
+          .a_type = read.Type("gates.a_type", gates.a_type).value_or(kBf16),
+          .a_log = gates.a_log,
+          .a_log_type = read.Type("gates.a_log_type", gates.a_log_type).value_or(kF32),
+          .dt_bias = gates.dt_bias,
+          .dt_bias_type = read.Type("gates.dt_bias_type", gates.dt_bias_type).value_or(kF32),
+          .softplus_beta = read.Optional("gates.softplus_beta", gates.softplus_beta).value_or(1),
+          .softplus_threshold = read.Optional("gates.softplus_threshold", gates.softplus_threshold)
+                                    .value_or(GdnGates().softplus_threshold),
+          .b = kInput(gates.b),
+          .b_type = read.Type("gates.b_type", gates.b_type).value_or(kBf16),
+          .b_activation =
+              read.Constant("gates.b_activation", gates.b_activation, GdnBetaActivation::kNone)};
+}
+
+GdnCheckpoints CheckpointsOf(Reader& read, const lockstep_gdn_checkpoints* given) {
+  if (given == nullptr) return {};
+  const lockstep_gdn_checkpoints table = read.Tagged("checkpoints", given, /*first_size=*/72);
+  return {.every = table.every,
+          .states = table.states,
+          .slot_stride = table.slot_stride,
+          .pool_slots = table.pool_slots,
+          .indices = table.indices,
+          .width = table.width,
+          .consecutive = read.Flag("checkpoints.consecutive", table.consecutive),
+          .accepted = table.accepted};
+}
+
+GdnIndexStrides StridesOf(const lockstep_gdn_index_strides& strides) {
+  return {strides.cu_seqlens, strides.state_indices, strides.checkpoint_rows,
+          strides.checkpoint_entries, strides.accepted};
+}
+
 GdnState StateOf(Reader& read, const lockstep_gdn_state& state) {
   return {.type = read.Type("state.type", state.type).value_or(kF32),
           .layout = read.Constant("state.layout", state.layout, GdnStateLayout::kValueByKey),
@@ -319,7 +355,15 @@ GdnArgs Convert(Reader& read, const lockstep_gdn_args* given) {
           .workspace = args.workspace,
           .workspace_bytes = args.workspace_bytes,
           .value_slice = args.value_slice,
-          .numerics = NumericsOf(read, args.numerics)};
+          .numerics = NumericsOf(read, args.numerics),
+          .type = read.Type("type", args.type).value_or(kBf16),
+          .gates = GatesOf(read, args.gates),
+          .checkpoints = CheckpointsOf(read, args.checkpoints),
+          .has_initial_state = args.has_initial_state,
+          .zero_is_padding = read.Flag("zero_is_padding", args.zero_is_padding),
+          .index_strides = StridesOf(args.index_strides),
+          .token_by_token = read.Flag("token_by_token", args.token_by_token),
+          .segment_tokens = args.segment_tokens};
 }
 
 GdnScanArgs Convert(Reader& read, const lockstep_gdn_scan_args* given) {

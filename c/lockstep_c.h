@@ -451,19 +451,19 @@ lockstep_status lockstep_mla(const lockstep_mla_args* args, void* stream);
 lockstep_status lockstep_query_mla(const lockstep_mla_args* args, lockstep_plan* plan);
 lockstep_status lockstep_validate_mla_indices(const lockstep_mla_args* args, void* stream);
 
-/* ---- Gated delta net. Gates and beta are f32; the other tensors are bf16, and their addresses
+/* ---- Gated delta net. In the scan, gates are f32; the other tensors are bf16, and their addresses
  * and strides are multiples of 16 bytes. Queries need cu_seqlens and state.indices to be null
  * exactly if they will be in the call. ---- */
 
 typedef struct lockstep_gdn_batch {
   int64_t heads;     /* Of the values, the gates and the state. */
   int64_t key_heads; /* Of q and k. Divides `heads`. */
-  int64_t key_dim;   /* 64 or 128. */
-  int64_t value_dim; /* 64 or 128. */
+  int64_t key_dim;   /* 64, 128 or, except in the scan, 256. */
+  int64_t value_dim; /* 64, 128 or 256. */
   int64_t total_tokens;
   lockstep_optional_int sequences;  /* 1 by default. */
   const int32_t* cu_seqlens;        /* [sequences + 1], or null if they are equally long. */
-  lockstep_optional_int max_length; /* A bound on any one sequence, to choose the kernel by. */
+  lockstep_optional_int max_length; /* A bound on any one sequence. Up to 8, it is a decode. */
 } lockstep_gdn_batch;
 
 typedef int64_t lockstep_state_layout;
@@ -480,6 +480,49 @@ typedef struct lockstep_gdn_state {
   int64_t pool_slots;     /* Only with `indices`. */
 } lockstep_gdn_state;
 
+typedef int64_t lockstep_beta_activation;
+enum { LOCKSTEP_SIGMOID = 0, LOCKSTEP_TWICE_SIGMOID = 1, LOCKSTEP_NO_ACTIVATION = 2 };
+
+/* What the kernels make g and beta of. Each tensor is f32, bf16 or f16. */
+typedef struct lockstep_gdn_gates {
+  uint64_t struct_size;
+  lockstep_input a; /* In place of g. With a_log, g = -exp(a_log) softplus(a + dt_bias); else a. */
+  lockstep_type a_type;
+  const void* a_log;                         /* Optional, [heads]. */
+  lockstep_type a_log_type;                  /* f32 by default. */
+  const void* dt_bias;                       /* Optional, [heads], and only with a_log. */
+  lockstep_type dt_bias_type;                /* f32 by default. */
+  lockstep_optional_real softplus_beta;      /* 1 by default. */
+  lockstep_optional_real softplus_threshold; /* 20 by default. */
+  lockstep_input b;                          /* In place of beta, which is its activation. */
+  lockstep_type b_type;
+  lockstep_beta_activation b_activation;
+} lockstep_gdn_gates;
+
+/* A sequence's checkpoint j is its state after (j + 1) * every tokens, in the state's type and
+ * layout. With `every` 1, a sequence of more than `width` tokens is a prompt, and has none. */
+typedef struct lockstep_gdn_checkpoints {
+  uint64_t struct_size;
+  int64_t every; /* 1 for speculative decoding, or a multiple of 64 for prefix caching. */
+  void* states;  /* A pool. It may equal state.input or state.output. */
+  int64_t slot_stride;
+  int64_t pool_slots;
+  const int32_t* indices; /* [sequences, width]: each checkpoint's slot, or -1 to leave it out. */
+  int64_t width;
+  int64_t
+      consecutive; /* If set, `indices` is [sequences], and i stands for slots from i * width. */
+  const int32_t* accepted; /* Optional, [sequences]: n > 0 starts from checkpoint n - 1. */
+} lockstep_gdn_checkpoints;
+
+/* Between the entries of the index arrays, in units of 32 bits; 0 for no gaps. So 2 reads int64. */
+typedef struct lockstep_gdn_index_strides {
+  int64_t cu_seqlens;
+  int64_t state_indices;
+  int64_t checkpoint_rows;
+  int64_t checkpoint_entries;
+  int64_t accepted;
+} lockstep_gdn_index_strides;
+
 /* For each token:  S = exp(g) S;  S = S + beta (v - S k) k^T;  o = scale S q */
 typedef struct lockstep_gdn_args {
   uint64_t struct_size;
@@ -487,16 +530,24 @@ typedef struct lockstep_gdn_args {
   lockstep_input q;
   lockstep_input k;
   lockstep_input v;
-  lockstep_input g;    /* One channel. */
-  lockstep_input beta; /* One channel. */
+  lockstep_input g;    /* One channel of f32, unless `gates` has a. */
+  lockstep_input beta; /* One channel of f32, unless `gates` has b. */
   lockstep_output o;
   lockstep_gdn_state state;
   lockstep_optional_real scale; /* 1 / sqrt(key_dim) by default. */
   int64_t l2norm_qk;            /* Divides each vector x of q and k by sqrt(x . x + 1e-6). */
-  void* workspace;              /* Always needed: see the query. */
+  void* workspace;              /* See the query. Decodes need none. */
   int64_t workspace_bytes;
-  int64_t value_slice; /* The value channels of a workgroup: 16, 32, 64, or 0 to choose. */
+  int64_t value_slice; /* A workgroup's most value channels: 16 to 128, or 0 to choose. */
   lockstep_numerics numerics;
+  lockstep_type type;                          /* Of q, k, v and o: bf16 or f16. */
+  const lockstep_gdn_gates* gates;             /* Optional. */
+  const lockstep_gdn_checkpoints* checkpoints; /* Optional. */
+  const uint8_t* has_initial_state;            /* Optional, [sequences]: 0 starts from zeros. */
+  int64_t zero_is_padding;                     /* An index of 0 means the same as -1. */
+  lockstep_gdn_index_strides index_strides;
+  int64_t token_by_token; /* Runs sequences of any length as decodes. */
+  int64_t segment_tokens; /* Splits longer sequences. A multiple of 64, or 0 to choose. */
 } lockstep_gdn_args;
 
 lockstep_status lockstep_gdn(const lockstep_gdn_args* args, void* stream);

@@ -5,7 +5,7 @@ chip_package(
     name = "gfx950",
     copts = {
         "attention": INLINE_WITHOUT_LIMIT + NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
-        "gdn": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
+        "gdn": INLINE_WITHOUT_LIMIT + NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
         "gemm": INLINE_WITHOUT_LIMIT,
         # Block-scaled accumulators pass through the vector unit, which cannot read AGPRs.
         "gemm_16_bit": ACCUMULATORS_IN_AGPRS,

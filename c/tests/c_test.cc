@@ -625,6 +625,66 @@ TEST_F(CInterface, Gdn) {
                 "max_length");
 }
 
+TEST_F(CInterface, GdnForServing) {
+  void* const pool = Tensor();
+  GdnArgs cpp = {.batch = {2, 1, 64, 64, 134, 2, Indices({0, 0, 3, 0, 134, 0})},
+                 .q = InputHeads::TokenMajor(Tensor(), 134, 1, 64),
+                 .k = InputHeads::TokenMajor(Tensor(), 134, 1, 64),
+                 .v = InputHeads::TokenMajor(Tensor(), 134, 2, 64),
+                 .o = OutputHeads::TokenMajor(Tensor(), 134, 2, 64),
+                 .state = {DataType::kBf16, GdnStateLayout::kValueByKey, pool, pool, 0,
+                           Indices({0, 9, 9, 4}), 5},
+                 .l2norm_qk = true,
+                 .workspace = Tensor(),
+                 .workspace_bytes = kBytes,
+                 .type = DataType::kF16,
+                 .gates = {InputHeads::TokenMajor(Tensor(), 134, 2, 1), DataType::kF16, Tensor(),
+                           DataType::kBf16, Tensor(), DataType::kF16, 2, 0.5,
+                           InputHeads::HeadMajor(Tensor(), 134, 2, 1), DataType::kF32,
+                           GdnBetaActivation::kTwiceSigmoid},
+                 .checkpoints = {1, pool, 0, 5, Indices({1, 9, 2, 9, 3, 9, 9, 0, 9, 0, 9, 0}), 3,
+                                 false, Indices({2, 9, 9, 9, 0})},
+                 .has_initial_state = reinterpret_cast<const uint8_t*>(Indices({1})),
+                 .zero_is_padding = true,
+                 .index_strides = {2, 3, 7, 2, 4},
+                 .segment_tokens = 128};
+  const lockstep_gdn_gates gates = {sizeof(gates),   In(cpp.gates.a), LOCKSTEP_F16,
+                                    cpp.gates.a_log, LOCKSTEP_BF16,   cpp.gates.dt_bias,
+                                    LOCKSTEP_F16,    LOCKSTEP_SET(2), LOCKSTEP_SET(0.5),
+                                    In(cpp.gates.b), LOCKSTEP_F32,    LOCKSTEP_TWICE_SIGMOID};
+  lockstep_gdn_checkpoints checkpoints = {
+      sizeof(checkpoints), 1, pool, 0, 5, cpp.checkpoints.indices, 3, 0, cpp.checkpoints.accepted};
+  lockstep_gdn_args c = {
+      .struct_size = sizeof(c),
+      .batch = {2, 1, 64, 64, 134, LOCKSTEP_SET(2), cpp.batch.cu_seqlens},
+      .q = In(cpp.q),
+      .k = In(cpp.k),
+      .v = In(cpp.v),
+      .o = Out(cpp.o),
+      .state = {LOCKSTEP_BF16, LOCKSTEP_VALUE_BY_KEY, pool, pool, 0, cpp.state.indices, 5},
+      .l2norm_qk = 1,
+      .workspace = cpp.workspace,
+      .workspace_bytes = kBytes,
+      .type = LOCKSTEP_F16,
+      .gates = &gates,
+      .checkpoints = &checkpoints,
+      .has_initial_state = cpp.has_initial_state,
+      .zero_is_padding = 1,
+      .index_strides = {2, 3, 7, 2, 4},
+      .segment_tokens = 128};
+  ExpectSamePlan(lockstep_query_gdn, c, QueryGdn, cpp);
+  c.segment_tokens = cpp.segment_tokens = 0;
+  c.token_by_token = 1;
+  cpp.token_by_token = true;
+  ExpectSameCall(lockstep_gdn, c, Gdn, cpp);
+  ExpectSamePlan(lockstep_query_gdn, c, QueryGdn, cpp);
+
+  EXPECT_EQ(lockstep_validate_gdn_indices(&c, nullptr), LOCKSTEP_OK) << lockstep_last_error();
+  checkpoints.consecutive = 1;
+  ExpectRefusal(lockstep_validate_gdn_indices(&c, nullptr), LOCKSTEP_INVALID_ARGUMENT,
+                "checkpoints.indices[0] = 1");
+}
+
 TEST_F(CInterface, GdnScan) {
   const GdnScanArgs cpp = {.batch = {2, 1, 64, 64, 9, 2, Indices({0, 4, 9})},
                            .k = InputHeads::TokenMajor(Tensor(), 9, 1, 64),

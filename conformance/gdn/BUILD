@@ -51,6 +51,7 @@ lockstep_cc_library(
         "//common:data_type",
         "//common/device:layout",
         "//common/device/reproducible:functions",
+        "//common/ops/gdn:config",
         "//common/runtime:status_macros",
         "//conformance/support:device_buffer",
         "//conformance/support:expectation",
@@ -65,9 +66,15 @@ lockstep_cc_library(
 lockstep_cc_library(
     name = "cases",
     srcs = [
+        "case_list.h",
         "cases.cc",
+        "checked_call.cc",
+        "checked_call.h",
+        "plans.cc",
         "procedures.cc",
         "procedures.h",
+        "refusals.cc",
+        "serving_cases.cc",
     ],
     hdrs = ["cases.h"],
     copts = ["-O0"],

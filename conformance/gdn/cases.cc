@@ -2,8 +2,9 @@
 // families.
 #include "conformance/gdn/cases.h"
 
+#include <algorithm>
 #include <cmath>
-#include <functional>
+#include <iterator>
 #include <limits>
 #include <numbers>
 #include <string>
@@ -14,6 +15,7 @@
 #include "common/ops/gdn/dispatch.h"
 #include "common/ops/gdn/reproducible_config.h"
 #include "common/runtime/status_macros.h"
+#include "conformance/gdn/case_list.h"
 #include "conformance/gdn/problem.h"
 #include "conformance/gdn/procedures.h"
 #include "conformance/support/reproducible.h"
@@ -21,66 +23,6 @@
 namespace lockstep::conformance {
 namespace gdn_cases {
 namespace {
-
-using enum DataType;
-using enum GdnMemory;
-using enum GdnStateLayout;
-using Procedure = ProcedureOf<GdnProblem>;
-using Problems = std::vector<GdnProblem>;
-using Lengths = std::vector<int64_t>;
-
-// In the identical tier a call is reproducible, whatever the problem says.
-absl::Status InTier(const Procedure& procedure, GdnProblem problem, Trial& trial) {
-  if (trial.tier == Tier::kIdentical) {
-    problem.numerics = Numerics::kReproducible;
-    problem.value_slice = 0;
-  }
-  return procedure(problem, trial);
-}
-
-// The cases of one entry point.
-struct List {
-  void Add(std::string name, Procedure procedure, Problems problems) {
-    for (GdnProblem& problem : problems) problem.is_scan = is_scan;
-    cases.push_back(CaseOf<GdnProblem>(std::move(name), Tier::kBounded,
-                                       std::bind_front(InTier, std::move(procedure)),
-                                       std::move(problems)));
-  }
-
-  void AddHeavy(std::string name, Procedure procedure, Problems problems) {
-    Add(std::move(name), std::move(procedure), std::move(problems));
-    cases.back().heavy = true;
-  }
-
-  bool is_scan = false;
-  std::vector<Case> cases;
-};
-
-template <typename... Arguments>
-Procedure With(absl::Status (*procedure)(const GdnProblem&, Trial&, Arguments...),
-               std::type_identity_t<Arguments>... arguments) {
-  return [=](const GdnProblem& problem, Trial& trial) {
-    return procedure(problem, trial, arguments...);
-  };
-}
-
-// The least work that still has several slices.
-GdnProblem Small(GdnProblem problem) {
-  problem.d_v = 64;
-  return problem;
-}
-
-GdnProblem Pooled(GdnProblem problem, std::vector<int32_t> indices, int64_t slots) {
-  problem.in_place = true;
-  problem.indices = std::move(indices);
-  problem.pool_slots = slots;
-  return problem;
-}
-
-template <typename Values>
-auto OneOf(Random& random, const Values& values) {
-  return values.at(random.Integer(0, std::ssize(values) - 1));
-}
 
 GdnProblem RandomProblem(bool is_scan, Random& random) {
   const auto coin = [&] { return random.Integer(0, 1) == 1; };
@@ -111,6 +53,7 @@ void AddShapes(List& list) {
            {{.lengths = {70}, .d_k = 64},
             Small({.lengths = {70}, .d_k = 64}),
             Small({.lengths = {70}})});
+  if (list.is_scan) list.Add("slices/256_values", CallEverySlice, {{.lengths = {70}, .d_v = 256}});
   list.Add("heads/grouped", CallOnce,
            {Small({.lengths = {66}, .heads = 12, .key_heads = 3, .value_slice = 64}),
             Small({.lengths = {5}, .heads = 3, .key_heads = 3})});
@@ -174,19 +117,6 @@ void AddStates(List& list) {
            {Small({.lengths = {7, 150, 1, 0, 30, 64, 2, 9, 20},
                    .numerics = Numerics::kBatchInvariant,
                    .has_initial_state = false})});
-}
-
-// There is no initial state, which would hide the error in the one direction that a run writes.
-GdnProblem Repeating(int64_t length, double beta, GdnRun run = {}, double log_decay = -1e-4) {
-  return Small({.lengths = {length},
-                .value_slice = 64,
-                .keys = GdnKeys::kRepeated,
-                .run = run,
-                .log_decay = {log_decay, log_decay},
-                .beta = {beta, beta},
-                .has_initial_state = false,
-                .l2norm_qk = true,
-                .is_prepared = true});
 }
 
 void AddRepeatedKeys(List& list) {
@@ -441,49 +371,62 @@ void AddFlaShapes(List& list) {
 
 // This comes last.
 void AddReproducible(List& list) {
-  AddReproducibleTwins(
-      {"slices/dims", "dense", "tails", "empty/no_work", "state", "pool", "resume",
-       "batch_invariant", "keys", "decay/strong", "nan", "finite", "conventions", "layouts/views",
-       "far", "graph/replay", list.is_scan ? "gates" : "decay/resets"},
-      {"slices", "heads", "empty/uneven", "many/130", "decay", "layouts", "random",
-       list.is_scan ? "aiter/dense_2500" : "fla/uneven"},
-      list.cases);
+  std::vector<std::string> light = {
+      "slices/dims", "dense",           "tails", "empty/no_work", "state", "pool",
+      "resume",      "batch_invariant", "keys",  "decay/strong",  "nan",   "finite",
+      "conventions", "layouts/views",   "far",   "graph/replay",  "gates"};
+  std::vector<std::string> heavy = {
+      "slices", "heads",   "empty/uneven", "many/130",
+      "decay",  "layouts", "random",       list.is_scan ? "aiter/dense_2500" : "fla/uneven"};
+  if (!list.is_scan) {
+    light.insert(light.end(), {"decay/resets", "decode", "speculative", "checkpoints/chosen",
+                               "checkpoints/resumed", "f16/dims", "unaligned"});
+    heavy.insert(heavy.end(), {"checkpoints", "f16", "dims"});
+  }
+  AddReproducibleTwins(light, heavy, list.cases);
   list.Add("reproducible/any_bits", CallOnce,
            {Small({.lengths = Lengths(6, 70), .any_bits = 8000, .l2norm_qk = true, .has_gk = true}),
             Small({.lengths = Lengths(12, 3), .d_k = 64, .any_bits = 100, .state_type = kBf16})});
   list.cases.back().tier = Tier::kIdentical;
 }
 
-template <gdn::Variant kVariant>
-std::vector<std::string> KernelsOf(const Package& package) {
-  std::vector<std::string> names = {kVariant == gdn::Variant::kScan ? gdn::kOffsetsKernel
-                                                                    : gdn::kFactorKernel};
-  for (const gdn::Kernel& kernel : package.gdn_dispatcher().kernels()) {
-    if (kernel.variant == kVariant) names.emplace_back(kernel.name);
-  }
-  for (const gdn::Kernel& kernel : reproducible::kGdnKernels[static_cast<int>(kVariant)])
+std::vector<std::string> ScanKernelsOf(const Package& package) {
+  std::vector<std::string> names = {gdn::kOffsetsKernel};
+  for (const gdn::ScanKernel& kernel : package.gdn_dispatcher().tables().scan)
     names.emplace_back(kernel.name);
+  for (const auto& kernel : reproducible::kGdnScanKernels) names.emplace_back(kernel.name);
   return names;
 }
 
-template <gdn::Variant kVariant>
-Operator Make(std::string name, void (*add_upstream_shapes)(List&)) {
-  List list = {.is_scan = kVariant == gdn::Variant::kScan};
+std::vector<std::string> WholeKernelsOf(const Package& package) {
+  std::vector<std::string> names = {gdn::kAlignKernel};
+  for (const gdn::ChunkKernel& kernel : package.gdn_dispatcher().tables().chunks)
+    names.emplace_back(kernel.name);
+  std::ranges::copy(gdn::kFactorKernels, std::back_inserter(names));
+  std::ranges::copy(gdn::kChainKernels, std::back_inserter(names));
+  for (const auto& kernel : reproducible::kGdnKernels) names.emplace_back(kernel.name);
+  return names;
+}
+
+std::vector<Case> CasesOf(bool is_scan) {
+  List list = {.is_scan = is_scan};
   for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddOverflows,
-                         AddMemoryAndCalls, add_upstream_shapes, AddReproducible})
+                         AddMemoryAndCalls, is_scan ? AddAiterShapes : AddFlaShapes})
     add(list);
-  return {std::move(name), std::move(list.cases), KernelsOf<kVariant>};
+  if (!is_scan) AddServing(list);
+  AddReproducible(list);
+  return std::move(list.cases);
 }
 
 }  // namespace
 }  // namespace gdn_cases
 
 Operator GdnScanOperator() {
-  return gdn_cases::Make<gdn::Variant::kScan>("gdn_fwd_h", gdn_cases::AddAiterShapes);
+  return {"gdn_fwd_h", gdn_cases::CasesOf(/*is_scan=*/true), gdn_cases::ScanKernelsOf};
 }
 
 Operator GdnOperator() {
-  return gdn_cases::Make<gdn::Variant::kFused>("gdn", gdn_cases::AddFlaShapes);
+  return {"gdn", gdn_cases::CasesOf(/*is_scan=*/false), gdn_cases::WholeKernelsOf};
 }
 
 }  // namespace lockstep::conformance

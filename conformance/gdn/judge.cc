@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,8 +35,9 @@ class HeadJudge {
         head_(head),
         accuracy_(accuracy) {}
 
-  absl::Status Judge(int64_t first_chunk) const {
-    if (p_.numerics == Numerics::kReproducible) LOCKSTEP_RETURN_IF_ERROR(Reproducible(first_chunk));
+  absl::Status Judge(int64_t first_chunk, int64_t longest_decode) const {
+    if (p_.numerics == Numerics::kReproducible || p_.lengths[sequence_] <= longest_decode)
+      LOCKSTEP_RETURN_IF_ERROR(Reproducible(first_chunk));
     if (p_.any_bits > 0) return absl::OkStatus();
     return p_.is_scan ? Scan(first_chunk) : Whole();
   }
@@ -54,10 +56,13 @@ class HeadJudge {
           same("h", DataType::kBf16, {Chunks(), p_.d_k, p_.d_v}, wanted.h, ActualH(first_chunk)));
     }
     if (!p_.is_scan || p_.has_v_new) {
-      LOCKSTEP_RETURN_IF_ERROR(same(p_.is_scan ? "v_new" : "o", DataType::kBf16,
+      LOCKSTEP_RETURN_IF_ERROR(same(p_.is_scan ? "v_new" : "o", p_.type,
                                     {p_.lengths[sequence_], p_.d_v}, wanted.values,
                                     in_.Rows(out_.values, sequence_, head_)));
     }
+    LOCKSTEP_RETURN_IF_ERROR(ForEachCheckpoint([&](int64_t j, const std::vector<double>& actual) {
+      return same("state", p_.state_type, {p_.d_k, p_.d_v}, wanted.checkpoints[j], actual);
+    }));
     if (!HasFinalState()) return absl::OkStatus();
     return same("final state", p_.state_type, {p_.d_k, p_.d_v}, wanted.final_state, ActualState());
   }
@@ -72,13 +77,33 @@ class HeadJudge {
       tokens = WithUnitKeys(std::move(tokens));
     }
     const GdnOutput exact = RecurGdn(tokens);
-    const GdnModel model = ModelGdn(tokens, key_lengths);
+    const GdnModel model = ModelGdn(tokens, key_lengths, p_.type);
     LOCKSTEP_RETURN_IF_ERROR(Values("o", {exact.o, model.o.bounds}, model.o.values));
     LOCKSTEP_RETURN_IF_ERROR(
         ExpectNearRecurrence("o", in_.Rows(out_.values, sequence_, head_), exact.o, p_.state_type));
     LOCKSTEP_RETURN_IF_ERROR(
         FinalState({exact.final_state, model.final_state.bounds}, model.final_state.values));
-    return StateNearRecurrence(exact);
+    LOCKSTEP_RETURN_IF_ERROR(StateNearRecurrence(exact));
+    return ForEachCheckpoint([&](int64_t j, const std::vector<double>& actual) {
+      tokens.length = (j + 1) * p_.checkpoints.every;
+      const std::vector<double> wanted = RecurGdn(tokens).final_state;
+      const BoundedValues modelled = ModelGdn(tokens, key_lengths, p_.type).final_state;
+      LOCKSTEP_RETURN_IF_ERROR(State("state", actual, {wanted, modelled.bounds}, modelled.values));
+      return ExpectNearRecurrence("the state", actual, wanted, p_.state_type);
+    });
+  }
+
+  // Calls judge(number, state) for each that was stored.
+  template <typename JudgeOne>
+  absl::Status ForEachCheckpoint(const JudgeOne& judge) const {
+    const HostTensor& pool = p_.checkpoints.own_slots > 0 ? out_.checkpoints : out_.state;
+    for (int64_t j = 0; j < p_.Checkpoints(sequence_); ++j) {
+      const int64_t slot = p_.CheckpointSlot(sequence_, j);
+      if (slot == kGdnPaddingIndex) continue;
+      LOCKSTEP_RETURN_IF_ERROR(
+          Within(absl::StrCat("checkpoint ", j), judge(j, in_.Matrix(pool, slot, head_))));
+    }
+    return absl::OkStatus();
   }
 
   // Each chunk's reference starts from the kernel's own h, which is checked in turn. That keeps
@@ -130,16 +155,20 @@ class HeadJudge {
 
   absl::Status Values(const char* name, const BoundedValues& exact,
                       const std::vector<double>& model) const {
-    return Bounded(name, DataType::kBf16, {p_.lengths[sequence_], p_.d_v},
+    return Bounded(name, p_.type, {p_.lengths[sequence_], p_.d_v},
                    in_.Rows(out_.values, sequence_, head_), exact, model);
   }
 
-  absl::Status FinalState(BoundedValues exact, const std::vector<double>& model) const {
-    if (!HasFinalState()) return absl::OkStatus();
+  absl::Status FinalState(const BoundedValues& exact, const std::vector<double>& model) const {
+    return HasFinalState() ? State("final state", ActualState(), exact, model) : absl::OkStatus();
+  }
+
+  absl::Status State(const char* name, const std::vector<double>& actual, BoundedValues exact,
+                     const std::vector<double>& model) const {
     for (size_t i = 0; i < exact.bounds.size() && p_.state_type == DataType::kBf16; ++i) {
       exact.bounds[i] += kBf16Roundoff * (std::abs(exact.values[i]) + exact.bounds[i]);
     }
-    return Bounded("final state", p_.state_type, {p_.d_k, p_.d_v}, ActualState(), exact, model);
+    return Bounded(name, p_.state_type, {p_.d_k, p_.d_v}, actual, exact, model);
   }
 
   absl::Status StateNearRecurrence(const GdnOutput& exact) const {
@@ -161,20 +190,35 @@ std::span<const uint8_t> RowBytes(const HostTensor& tensor, int64_t first, int64
   return tensor.bytes().subspan(first * width, count * width);
 }
 
+// Without `before`, the pool began as poison.
+absl::Status ExpectOtherSlotsKept(const HostTensor& before, const HostTensor& after,
+                                  const std::set<int64_t>& written) {
+  for (int64_t slot = 0; slot < after.shape()[0]; ++slot) {
+    const auto now = RowBytes(after, slot, 1);
+    if (written.contains(slot) ||
+        (before.size() > 0 ? std::ranges::equal(now, RowBytes(before, slot, 1)) : IsPoison(now))) {
+      continue;
+    }
+    return absl::DataLossError(absl::StrCat("slot ", slot, " has no state, but was written"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ExpectOthersUntouched(const GdnInputs& in, const GdnOutputs& out) {
   const GdnProblem& p = in.problem;
   if (!IsPoison(RowBytes(out.values, 0, p.tokens_before)) ||
       !IsPoison(RowBytes(out.values, p.Start(p.Sequences()), p.tokens_after))) {
     return absl::DataLossError("a token that no sequence owns was written");
   }
-  for (int32_t slot = 0; slot < p.pool_slots; ++slot) {
-    if (std::ranges::count(p.indices, slot) > 0) continue;
-    const auto now = RowBytes(out.state, slot, 1);
-    if (!(p.in_place ? std::ranges::equal(now, RowBytes(in.state, slot, 1)) : IsPoison(now))) {
-      return absl::DataLossError(absl::StrCat("slot ", slot, " has no sequence, but was written"));
-    }
+  std::set<int64_t> states;
+  std::set<int64_t> checkpoints;
+  for (int64_t n = 0; n < p.Sequences(); ++n) {
+    states.insert(p.Slot(n));
+    for (int64_t j = 0; j < p.Checkpoints(n); ++j)
+      (p.checkpoints.own_slots > 0 ? checkpoints : states).insert(p.CheckpointSlot(n, j));
   }
-  return absl::OkStatus();
+  LOCKSTEP_RETURN_IF_ERROR(ExpectOtherSlotsKept(in.checkpoints, out.checkpoints, checkpoints));
+  return ExpectOtherSlotsKept(p.in_place ? in.state : HostTensor(), out.state, states);
 }
 
 // For a problem whose sequences own all of the outputs.
@@ -188,14 +232,15 @@ absl::Status ExpectOneNan(const GdnOutputs& out, Accuracy& accuracy) {
 
 }  // namespace
 
-absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, Accuracy& accuracy) {
+absl::Status JudgeGdn(const GdnInputs& inputs, const GdnOutputs& outputs, int64_t longest_decode,
+                      Accuracy& accuracy) {
   const GdnProblem& p = inputs.problem;
   const std::vector<int32_t> first_chunks = p.FirstChunks();
   for (int64_t n = 0; n < p.Sequences(); ++n) {
     for (int64_t head = 0; head < p.heads; ++head) {
       const HeadJudge judge(inputs, outputs, n, head, accuracy);
-      LOCKSTEP_RETURN_IF_ERROR(
-          Within(absl::StrCat("sequence ", n, ", head ", head), judge.Judge(first_chunks[n])));
+      LOCKSTEP_RETURN_IF_ERROR(Within(absl::StrCat("sequence ", n, ", head ", head),
+                                      judge.Judge(first_chunks[n], longest_decode)));
     }
   }
   if (p.is_scan && !p.is_dense) {

@@ -36,8 +36,9 @@ struct Factor {
 // their Euclidean length, which the recurrence stretches by a known factor at most.
 class Modeller {
  public:
-  Modeller(const GdnTokens& tokens, const std::vector<double>& key_lengths)
+  Modeller(const GdnTokens& tokens, const std::vector<double>& key_lengths, DataType type)
       : in_(tokens),
+        type_(type),
         key_lengths_(key_lengths),
         columns_(tokens.d_v, std::vector<double>(tokens.d_k)),
         state_errors_(tokens.d_v) {
@@ -71,6 +72,13 @@ class Modeller {
     return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
   }
   static double Length(std::span<const double> a) { return std::sqrt(Dot(a, a)); }
+
+  // To the bits of q and k, at any size.
+  double NarrowOperand(double x) const {
+    int exponent = 0;
+    const double fraction = std::frexp(x, &exponent);
+    return std::ldexp(RoundTo(type_, fraction), exponent);
+  }
 
   void SumGates() {
     double sum = 0;
@@ -135,7 +143,7 @@ class Modeller {
   void Advance(int64_t v) {
     std::vector<double>& column = columns_[v];
     std::vector<double> narrowed(column.size());
-    std::ranges::transform(column, narrowed.begin(), Narrow);
+    std::ranges::transform(column, narrowed.begin(), [&](double x) { return NarrowOperand(x); });
     const double length = Length(column) + state_errors_[v];
     const double narrowing = kBf16Roundoff * length;
     const double decay = std::exp(gates_[count_ - 1]);
@@ -158,12 +166,13 @@ class Modeller {
           within_error +
           query_norms_[i] * stretches_[i] * (state_errors_[v] + narrowing + f32_error_ * length);
       out_.o.values[at] = o;
-      out_.o.bounds[at] = o_error + kBf16Roundoff * (std::abs(o) + o_error) + kUnderflow;
+      out_.o.bounds[at] = o_error + kBf16Roundoff * (std::abs(o) + o_error) + kUnderflow +
+                          UnitInLastPlace(type_, 0) / 2;
 
       const auto [update, update_error] = Apply(t_, i, residuals, errors);
       const double weight = Beta(i) * std::exp(gates_[count_ - 1] - gates_[i]);
       // A kernel divides the update by the key's length, and not the key.
-      const double rounded = Narrow(weight * update / KeyLength(i)) * KeyLength(i);
+      const double rounded = NarrowOperand(weight * update / KeyLength(i)) * KeyLength(i);
       for (int64_t c = 0; c < in_.d_k; ++c) column[c] += rounded * K(i)[c];
       const double error =
           update_error + (kBf16Roundoff + f32_error_) * (std::abs(update) + update_error);
@@ -176,6 +185,7 @@ class Modeller {
   }
 
   const GdnTokens& in_;
+  DataType type_;
   const std::vector<double>& key_lengths_;
   std::vector<std::vector<double>> columns_;
   std::vector<double> state_errors_;
@@ -196,8 +206,8 @@ class Modeller {
 
 }  // namespace
 
-GdnModel ModelGdn(const GdnTokens& tokens, const std::vector<double>& key_lengths) {
-  return Modeller(tokens, key_lengths).Run();
+GdnModel ModelGdn(const GdnTokens& tokens, const std::vector<double>& key_lengths, DataType type) {
+  return Modeller(tokens, key_lengths, type).Run();
 }
 
 }  // namespace lockstep::conformance

@@ -12,9 +12,9 @@ constexpr int64_t kFarTokenBytes = 16 << 20;
 constexpr int64_t kFarStateBytes = int64_t{9} << 28;
 
 // Tensors of tokens have four axes, and those of states two.
-std::vector<int64_t> Strides(GdnMemory memory, DataType type, const Shape& shape) {
+std::vector<int64_t> Strides(GdnMemory memory, int64_t gap, DataType type, const Shape& shape) {
   if (shape.size() == 2) {
-    if (memory == GdnMemory::kViews) return {shape[1] + kGap, 1};
+    if (gap > 0) return {shape[1] + gap, 1};
     if (memory == GdnMemory::kFar) return {kFarStateBytes / SizeOf(type), 1};
   }
   if (shape.size() != 4) return {};
@@ -23,21 +23,60 @@ std::vector<int64_t> Strides(GdnMemory memory, DataType type, const Shape& shape
   if (memory == GdnMemory::kHeadMajor) {
     return {tokens * shape[2] * channels, channels, tokens * channels, 1};
   }
-  if (memory != GdnMemory::kViews && memory != GdnMemory::kFar) return {};
-  const int64_t token = memory == GdnMemory::kFar ? kFarTokenBytes / SizeOf(type)
-                                                  : shape[2] * (channels + kGap) + 3 * kGap;
-  return {tokens * token + kGap, token, channels + kGap, 1};
+  if (memory == GdnMemory::kFar) {
+    const int64_t token = kFarTokenBytes / SizeOf(type);
+    return {tokens * token + kGap, token, channels + kGap, 1};
+  }
+  if (gap == 0) return {};
+  const int64_t token = shape[2] * (channels + gap) + 3 * gap;
+  return {tokens * token + gap, token, channels + gap, 1};
 }
 
 Placement PlacementOf(GdnMemory memory, DataType type, const Shape& shape) {
-  return {.strides = Strides(memory, type, shape),
-          .offset = memory == GdnMemory::kViews ? 5 * kGap : 0,
+  const int64_t gap = memory == GdnMemory::kViews ? kGap : memory == GdnMemory::kUnaligned ? 1 : 0;
+  return {.strides = Strides(memory, gap, type, shape),
+          .offset = 5 * gap,
           .straddles_4gib = memory == GdnMemory::kStraddling && shape.size() > 1};
+}
+
+// An int64 is its low word and then its sign.
+HostTensor IndicesOf(const GdnProblem& p, const std::vector<int32_t>& indices) {
+  if (!p.has_int64_indices) return IndexTensor(indices);
+  std::vector<int32_t> words;
+  for (const int32_t index : indices) words.insert(words.end(), {index, index < 0 ? -1 : 0});
+  return IndexTensor(words);
+}
+
+GdnGates GatesOf(const GdnGateTypes& gates, const Views& at) {
+  return {.a = at["a"].AsHeads(),
+          .a_type = gates.a.value_or(DataType::kBf16),
+          .a_log = at["a_log"].data,
+          .a_log_type = gates.a_log.value_or(DataType::kF32),
+          .dt_bias = at["dt_bias"].data,
+          .dt_bias_type = gates.dt_bias.value_or(DataType::kF32),
+          .softplus_beta = gates.softplus_beta,
+          .softplus_threshold = gates.softplus_threshold,
+          .b = at["b"].AsHeads(),
+          .b_type = gates.b.value_or(DataType::kBf16),
+          .b_activation = gates.b_activation};
 }
 
 // Between states, as the library takes it: 0 if there is no gap.
 int64_t StateStride(const View& states) {
   return states.stride(-2) == states.shape.back() ? 0 : states.stride(-2);
+}
+
+GdnCheckpoints CheckpointsOf(const GdnCheckpointTable& table, const Views& at) {
+  if (table.every == 0) return {};
+  const View& pool = at[table.own_slots > 0 ? "checkpoints" : "final_state"];
+  return {.every = table.every,
+          .states = pool.data,
+          .slot_stride = StateStride(pool),
+          .pool_slots = pool.shape[0],
+          .indices = at["checkpoint_indices"].As(),
+          .width = table.width,
+          .consecutive = table.consecutive,
+          .accepted = at["accepted"].As()};
 }
 
 }  // namespace
@@ -58,6 +97,9 @@ void Upload(const GdnInputs& inputs, Operands& operands) {
   const GdnProblem& p = inputs.problem;
   const auto input = [&](const std::string& name, const HostTensor& tensor, const Shape& shape) {
     operands.Input(name, tensor, shape, PlacementOf(p.memory, tensor.type(), shape));
+  };
+  const auto array = [&](const std::string& name, const HostTensor& tensor) {
+    if (tensor.size() > 0) input(name, tensor, {tensor.size()});
   };
   const auto output = [&](const std::string& name, DataType type, const Shape& shape) {
     operands.Output(name, type, shape, PlacementOf(p.memory, type, shape));
@@ -81,12 +123,21 @@ void Upload(const GdnInputs& inputs, Operands& operands) {
   } else {
     input("q", inputs.q, tokens(p.key_heads, p.d_k));
     input("v", inputs.v, tokens(p.heads, p.d_v));
-    input("g", inputs.log_decay, tokens(p.heads, 1));
-    input("beta", inputs.beta, tokens(p.heads, 1));
-    output("o", DataType::kBf16, tokens(p.heads, p.d_v));
+    input(p.gates.a ? "a" : "g", p.gates.a ? inputs.a : inputs.log_decay, tokens(p.heads, 1));
+    input(p.gates.b ? "b" : "beta", p.gates.b ? inputs.b : inputs.beta, tokens(p.heads, 1));
+    array("a_log", inputs.a_log);
+    array("dt_bias", inputs.dt_bias);
+    array("has_initial_state", {DataType::kU8,
+                                {std::ssize(p.resumes)},
+                                std::vector<double>(p.resumes.begin(), p.resumes.end())});
+    array("checkpoint_indices", IndicesOf(p, p.checkpoints.indices));
+    array("accepted", IndicesOf(p, p.checkpoints.accepted));
+    if (p.checkpoints.own_slots > 0)
+      input("checkpoints", inputs.checkpoints, {p.checkpoints.own_slots, state});
+    output("o", p.type, tokens(p.heads, p.d_v));
   }
-  if (!p.is_dense) input("cu_seqlens", IndexTensor(p.FirstTokens()), {p.Sequences() + 1});
-  input("state_indices", IndexTensor(p.indices), {std::ssize(p.indices)});
+  if (!p.is_dense) array("cu_seqlens", IndicesOf(p, p.FirstTokens()));
+  array("state_indices", IndicesOf(p, p.indices));
   if (p.has_final_state) output("final_state", p.state_type, {p.Slots(), state});
   if (p.has_initial_state)
     input(p.in_place ? "final_state" : "initial_state", inputs.state, {p.Slots(), state});
@@ -105,6 +156,7 @@ EitherGdnArgs ArgsOf(const GdnProblem& problem, const Views& at) {
       .slot_stride = std::max(StateStride(at["initial_state"]), StateStride(at["final_state"])),
       .indices = at["state_indices"].As(),
       .pool_slots = p.pool_slots};
+  const int64_t words = p.has_int64_indices ? 2 : 0;
   return {.is_scan = p.is_scan,
           .whole = {.batch = batch,
                     .q = at["q"].AsHeads(),
@@ -119,7 +171,19 @@ EitherGdnArgs ArgsOf(const GdnProblem& problem, const Views& at) {
                     .workspace = at["workspace"].data,
                     .workspace_bytes = at["workspace"].size(),
                     .value_slice = p.value_slice,
-                    .numerics = p.numerics},
+                    .numerics = p.numerics,
+                    .type = p.type,
+                    .gates = GatesOf(p.gates, at),
+                    .checkpoints = CheckpointsOf(p.checkpoints, at),
+                    .has_initial_state = at["has_initial_state"].As<const uint8_t>(),
+                    .zero_is_padding = p.zero_is_padding,
+                    .index_strides = {.cu_seqlens = words,
+                                      .state_indices = words,
+                                      .checkpoint_rows = p.checkpoints.consecutive ? words : 0,
+                                      .checkpoint_entries = words,
+                                      .accepted = words},
+                    .token_by_token = p.token_by_token,
+                    .segment_tokens = p.segment_tokens},
           .scan = {.batch = batch,
                    .k = at["k"].AsHeads(),
                    .w = at["w"].AsHeads(),

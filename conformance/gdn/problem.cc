@@ -22,7 +22,7 @@ constexpr double kWeightDeviation = 1.0 / 32;
 double ToNatural(GdnGateBase base) { return base == GdnGateBase::kTwo ? std::numbers::ln2 : 1; }
 
 HostTensor Keys(const GdnProblem& p, GdnKeys kind, Random& random) {
-  HostTensor keys(DataType::kBf16, {p.Tokens(), p.key_heads, p.d_k});
+  HostTensor keys(p.type, {p.Tokens(), p.key_heads, p.d_k});
   std::vector<double> key(p.d_k);
   std::vector<std::vector<double>> repeated;
   for (int64_t row = 0; row < p.Tokens() * p.key_heads; ++row) {
@@ -96,24 +96,58 @@ void MakeScanInputs(GdnInputs& in, Random& random) {
   }
 }
 
-std::vector<double> InitialState(const GdnInputs& in, int64_t sequence, int64_t head) {
-  const int64_t slot = in.problem.Slot(sequence);
-  if (!in.problem.has_initial_state || slot == kGdnPaddingIndex) return {};
-  return in.Matrix(in.state, slot, head);
+// Decays are from 0.001 to 0.1 of softplus's argument, as in trained models.
+void DrawGates(GdnInputs& in, Random& random) {
+  const GdnProblem& p = in.problem;
+  const GdnGateTypes& gates = p.gates;
+  const Shape shape = in.beta.shape();
+  if (gates.a_log) {
+    in.a = random.Normals(gates.a.value(), shape, 2);
+    in.a_log = random.Uniforms(*gates.a_log, {p.heads}, -7, -2.3);
+  } else if (gates.a) {
+    in.a = {*gates.a, shape, in.log_decay.Values()};
+  }
+  if (gates.dt_bias) in.dt_bias = random.Normals(*gates.dt_bias, {p.heads});
+  if (!gates.b) return;
+  in.b = gates.b_activation == GdnBetaActivation::kNone
+             ? HostTensor(*gates.b, shape, in.beta.Values())
+             : random.Normals(*gates.b, shape, 2);
+}
+
+// In float64, and by the definitions.
+void ApplyGates(GdnInputs& in) {
+  const GdnGateTypes& gates = in.problem.gates;
+  for (int64_t i = 0; i < in.a.size(); ++i) {
+    const int64_t head = i % in.problem.heads;
+    const double a = in.a.Get(i) + (gates.dt_bias ? in.dt_bias.Get(head) : 0);
+    const double x = gates.softplus_beta * a;
+    const double step =
+        x > gates.softplus_threshold ? a : std::log1p(std::exp(x)) / gates.softplus_beta;
+    in.log_decay.Set(i, gates.a_log ? -std::exp(in.a_log.Get(head)) * step : a);
+  }
+  const double most = gates.b_activation == GdnBetaActivation::kTwiceSigmoid ? 2 : 1;
+  for (int64_t i = 0; i < in.b.size(); ++i) {
+    const double b = in.b.Get(i);
+    in.beta.Set(i, gates.b_activation == GdnBetaActivation::kNone ? b : most / (1 + std::exp(-b)));
+  }
 }
 
 }  // namespace
 
 std::string GdnProblem::Describe() const {
   constexpr size_t kMostLengths = 12;
-  constexpr std::array kMemories = {"", ", head-major", ", views", ", far", ", across 4 GiB"};
+  constexpr std::array kMemories = {"",      ", head-major",   ", views",
+                                    ", far", ", across 4 GiB", ", unaligned"};
   return absl::StrCat(
       lengths.size() > kMostLengths ? absl::StrCat(lengths.size(), " sequences")
                                     : absl::StrCat("lengths [", absl::StrJoin(lengths, ", "), "]"),
       is_dense ? " dense" : "", ", heads ", heads, "/", key_heads, ", d ", d_k, "/", d_v,
       kMemories.at(static_cast<size_t>(memory)), ", ", DataTypeName(state_type),
       state_layout == GdnStateLayout::kKeyByValue ? " [K, V]" : " [V, K]", " state",
-      is_scan && has_g ? ", g" : "", is_scan && has_gk ? ", gk" : "");
+      is_scan && has_g ? ", g" : "", is_scan && has_gk ? ", gk" : "",
+      type == DataType::kF16 ? ", f16" : "", gates.a || gates.b ? ", gates in the kernel" : "",
+      checkpoints.every > 0 ? absl::StrCat(", a checkpoint every ", checkpoints.every) : "",
+      segment_tokens > 0 ? absl::StrCat(", segments of ", segment_tokens) : "");
 }
 
 int64_t GdnProblem::Start(int64_t sequence) const {
@@ -132,6 +166,25 @@ std::vector<int32_t> GdnProblem::FirstChunks() const {
   return starts;
 }
 
+int64_t GdnProblem::Slot(int64_t sequence) const {
+  if (indices.empty()) return sequence;
+  return zero_is_padding && indices[sequence] == 0 ? kGdnPaddingIndex : indices[sequence];
+}
+
+int64_t GdnProblem::CheckpointSlot(int64_t sequence, int64_t checkpoint) const {
+  const GdnCheckpointTable& table = checkpoints;
+  const int64_t index =
+      table.indices[table.consecutive ? sequence : sequence * table.width + checkpoint];
+  if (index < (zero_is_padding ? 1 : 0)) return kGdnPaddingIndex;
+  return table.consecutive ? index * table.width + checkpoint : index;
+}
+
+int64_t GdnProblem::Checkpoints(int64_t sequence) const {
+  const GdnCheckpointTable& table = checkpoints;
+  if (table.every == 0 || (table.every == 1 && lengths[sequence] > table.width)) return 0;
+  return std::min(table.width, lengths[sequence] / table.every);
+}
+
 double GdnProblem::Scale() const { return scale.value_or(1 / std::sqrt(d_k)); }
 
 GdnInputs GdnInputs::Draw(const GdnProblem& problem, Random& random) {
@@ -141,8 +194,8 @@ GdnInputs GdnInputs::Draw(const GdnProblem& problem, Random& random) {
       .problem = p,
       .q = Keys(p, p.keys == GdnKeys::kRepeated ? GdnKeys::kNormal : p.keys, random),
       .k = Keys(p, p.keys, random),
-      .v = p.keys == GdnKeys::kPositive ? random.Uniforms(DataType::kBf16, values, 0, 1)
-                                        : random.Normals(DataType::kBf16, values),
+      .v = p.keys == GdnKeys::kPositive ? random.Uniforms(p.type, values, 0, 1)
+                                        : random.Normals(p.type, values),
       .log_decay = LogDecays(p, 1, random),
       .beta = random.Uniforms(DataType::kF32, {p.Tokens(), p.heads, 1}, p.beta.low, p.beta.high),
       .state = random.Normals(p.state_type,
@@ -162,9 +215,12 @@ GdnInputs GdnInputs::Draw(const GdnProblem& problem, Random& random) {
       tensor->Set(i, tensor->Get(i) * p.value_size);
   }
   if (p.is_scan) MakeScanInputs(in, random);
+  DrawGates(in, random);
+  in.checkpoints = random.Normals(p.state_type, {p.checkpoints.own_slots, in.state.shape()[1]});
   if (p.edit) p.edit(in);
+  ApplyGates(in);
   for (HostTensor* tensor :
-       {&in.q, &in.k, &in.v, &in.log_decay, &in.beta, &in.w, &in.u, &in.g, &in.gk}) {
+       {&in.q, &in.k, &in.v, &in.log_decay, &in.beta, &in.w, &in.u, &in.g, &in.gk, &in.a, &in.b}) {
     if (p.any_bits > 0) random.ScatterAnyBits(*tensor, p.any_bits);
     Spoil(*tensor, 0, p.tokens_before);
     Spoil(*tensor, p.Start(p.Sequences()), p.tokens_after);
@@ -201,6 +257,15 @@ std::vector<double> GdnInputs::Matrix(const HostTensor& states, int64_t slot, in
   return values;
 }
 
+std::vector<double> GdnInputs::InitialState(int64_t sequence, int64_t head) const {
+  const GdnProblem& p = problem;
+  const int64_t accepted = p.checkpoints.accepted.empty() ? 0 : p.checkpoints.accepted[sequence];
+  const int64_t slot = accepted > 0 ? p.CheckpointSlot(sequence, accepted - 1) : p.Slot(sequence);
+  const bool resumes = p.resumes.empty() || p.resumes[sequence] != 0;
+  if (!resumes || slot == kGdnPaddingIndex || (accepted == 0 && !p.has_initial_state)) return {};
+  return Matrix(accepted > 0 && p.checkpoints.own_slots > 0 ? checkpoints : state, slot, head);
+}
+
 GdnTokens GdnInputs::Tokens(int64_t sequence, int64_t head) const {
   return {.length = problem.lengths[sequence],
           .d_k = problem.d_k,
@@ -210,7 +275,7 @@ GdnTokens GdnInputs::Tokens(int64_t sequence, int64_t head) const {
           .v = Rows(v, sequence, head),
           .log_decay = Rows(log_decay, sequence, head),
           .beta = Rows(beta, sequence, head),
-          .initial_state = InitialState(*this, sequence, head),
+          .initial_state = InitialState(sequence, head),
           .scale = problem.Scale()};
 }
 
@@ -223,7 +288,7 @@ GdnScanInput GdnInputs::ScanInput(int64_t sequence, int64_t head) const {
                         .u = Rows(u, sequence, head),
                         .g = Rows(g, sequence, head),
                         .gk = Rows(gk, sequence, head),
-                        .initial_state = InitialState(*this, sequence, head)};
+                        .initial_state = InitialState(sequence, head)};
   for (double& gate : input.g) gate *= ToNatural(problem.g_base);
   for (double& gate : input.gk) gate *= ToNatural(problem.gk_base);
   return input;

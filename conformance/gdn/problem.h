@@ -36,6 +36,7 @@ enum class GdnMemory : uint8_t {
   kViews,       // Gaps between heads, tokens, sequences, slots and chunks.
   kFar,         // Such gaps that offsets pass 4 GiB.
   kStraddling,  // Each tensor lies across a multiple of 4 GiB.
+  kUnaligned,   // As kViews, with addresses and strides of an odd number of elements.
 };
 
 // What is NaN in the second sequence.
@@ -44,6 +45,23 @@ enum class GdnSpoiled : uint8_t { kNothing, kEverything, kFirstGate, kState };
 struct GdnRange {
   double low = 0;
   double high = 0;
+};
+
+// Which of GdnGates a call has, and their types. What is absent leaves g or beta as it is.
+struct GdnGateTypes {
+  std::optional<DataType> a, a_log, dt_bias, b;
+  double softplus_beta = 1;
+  double softplus_threshold = 20;
+  GdnBetaActivation b_activation = GdnBetaActivation::kSigmoid;
+};
+
+struct GdnCheckpointTable {
+  int64_t every = 0;
+  int64_t width = 0;
+  std::vector<int32_t> indices;
+  bool consecutive = false;
+  std::vector<int32_t> accepted;
+  int64_t own_slots = 0;  // Of a pool of their own. With 0 they share the state's, in place.
 };
 
 struct GdnInputs;
@@ -60,7 +78,11 @@ struct GdnProblem {
   std::vector<int32_t> FirstChunks() const;
   double Scale() const;
   int64_t Slots() const { return indices.empty() ? Sequences() : pool_slots; }
-  int64_t Slot(int64_t sequence) const { return indices.empty() ? sequence : indices[sequence]; }
+  // These two give kGdnPaddingIndex for what has no slot.
+  int64_t Slot(int64_t sequence) const;
+  int64_t CheckpointSlot(int64_t sequence, int64_t checkpoint) const;
+  // How many the sequence reaches, with or without a slot.
+  int64_t Checkpoints(int64_t sequence) const;
 
   std::vector<int64_t> lengths;
   int64_t heads = 1;
@@ -106,6 +128,14 @@ struct GdnProblem {
   // Only for the whole operator.
   bool l2norm_qk = false;
   std::optional<double> scale;
+  DataType type = DataType::kBf16;
+  GdnGateTypes gates;
+  GdnCheckpointTable checkpoints;
+  std::vector<uint8_t> resumes;  // GdnArgs::has_initial_state.
+  bool zero_is_padding = false;
+  bool has_int64_indices = false;
+  bool token_by_token = false;
+  int64_t segment_tokens = 0;
 
   // Only for the scan.
   bool has_g = true;
@@ -127,11 +157,15 @@ struct GdnInputs {
   GdnScanInput ScanInput(int64_t sequence, int64_t head) const;
   std::vector<double> Rows(const HostTensor& tensor, int64_t sequence, int64_t head) const;
   std::vector<double> Matrix(const HostTensor& states, int64_t slot, int64_t head) const;
+  std::vector<double> InitialState(int64_t sequence, int64_t head) const;  // Empty for zeros.
 
   GdnProblem problem;
   HostTensor q, k, v, log_decay, beta;
   HostTensor w, u, g, gk;  // Only for the scan.
   HostTensor state;        // [slot, elements]
+  // The call gets these in place of log_decay and beta, which then have what they stand for.
+  HostTensor a, b, a_log, dt_bias;
+  HostTensor checkpoints;  // Their own pool, before the call.
 };
 
 }  // namespace lockstep::conformance

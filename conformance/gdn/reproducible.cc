@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <numbers>
 #include <span>
 
 #include "common/device/reproducible/functions.h"
+#include "common/ops/gdn/gates.h"
 #include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
@@ -18,16 +20,15 @@ using Channels = std::span<const float>;
 
 constexpr float kLog2E = std::numbers::log2e_v<float>;
 
-// Sixteen chains over adjacent channels, which are then added as a tree.
+// Sixteen pairs of chains take four adjacent channels in turn: one the even, and one the odd ones.
 LOCKSTEP_WITH_FMA float Dot(Channels a, Channels b) {
-  TreeLeaves parts = {};
-  const size_t run = a.size() / parts.size();
-  for (size_t i = 0; i < run; ++i) {
-    for (size_t part = 0; part < parts.size(); ++part) {
-      parts[part] = std::fma(a[part * run + i], b[part * run + i], parts[part]);
-    }
+  std::array<TreeLeaves, 2> chains = {};
+  for (size_t c = 0; c < a.size(); ++c) {
+    float& chain = chains[c % 2][c / 4 % chains[0].size()];
+    chain = std::fma(a[c], b[c], chain);
   }
-  return SumAsTree(parts);
+  std::ranges::transform(chains[0], chains[1], chains[0].begin(), std::plus());
+  return SumAsTree(chains[0]);
 }
 
 LOCKSTEP_WITH_FMA void AddUpdate(float update, Channels k, Floats& column) {
@@ -57,7 +58,7 @@ class TokenRows {
         scale_by(0x1p-70F);
         square = Dot((*this)[token], (*this)[token]);
       }
-      scale_by(1 / std::sqrt(square));
+      scale_by(gdn::InverseRoot(square));
     }
   }
 
@@ -75,27 +76,44 @@ void Append(const Columns& columns, std::vector<double>& to) {
   }
 }
 
+float LogDecay(const GdnInputs& in, int64_t head, float a) {
+  const GdnGateTypes& gates = in.problem.gates;
+  if (!gates.a_log) return a;
+  if (gates.dt_bias) a += static_cast<float>(in.dt_bias.Get(head));
+  const auto beta = static_cast<float>(gates.softplus_beta);
+  return gdn::LogDecay(a, static_cast<float>(in.a_log.Get(head)), beta, 1 / beta,
+                       static_cast<float>(gates.softplus_threshold));
+}
+
+float Beta(const GdnGateTypes& gates, float b) {
+  if (!gates.b || gates.b_activation == GdnBetaActivation::kNone) return b;
+  return gdn::Sigmoid(b) * (gates.b_activation == GdnBetaActivation::kTwiceSigmoid ? 2.0F : 1.0F);
+}
+
 void Whole(const GdnInputs& in, int64_t sequence, int64_t head, Columns& state,
            ReproducibleGdn& out) {
   const GdnProblem& p = in.problem;
   TokenRows q(in, in.q, sequence, head, p.d_k);
   TokenRows k(in, in.k, sequence, head, p.d_k);
   const TokenRows v(in, in.v, sequence, head, p.d_v);
-  const TokenRows g(in, in.log_decay, sequence, head, 1);
-  const TokenRows beta(in, in.beta, sequence, head, 1);
+  const TokenRows a(in, p.gates.a ? in.a : in.log_decay, sequence, head, 1);
+  const TokenRows b(in, p.gates.b ? in.b : in.beta, sequence, head, 1);
   if (p.l2norm_qk) {
     q.Normalise();
     k.Normalise();
   }
   const auto scale = static_cast<float>(p.Scale());
   for (int64_t t = 0; t < p.lengths[sequence]; ++t) {
-    const float decay = Exp2(g[t][0] * kLog2E);
+    const float decay = Exp2(LogDecay(in, head, a[t][0]) * kLog2E);
+    const float beta = Beta(p.gates, b[t][0]);
     for (int64_t value = 0; value < p.d_v; ++value) {
       Floats& column = state[value];
       for (float& entry : column) entry *= decay;
-      AddUpdate((v[t][value] - Dot(column, k[t])) * beta[t][0], k[t], column);
+      AddUpdate((v[t][value] - Dot(column, k[t])) * beta, k[t], column);
       out.values.push_back(Dot(column, q[t]) * scale);
     }
+    if (std::ssize(out.checkpoints) < p.Checkpoints(sequence) && (t + 1) % p.checkpoints.every == 0)
+      Append(state, out.checkpoints.emplace_back());
   }
 }
 
@@ -135,11 +153,9 @@ void Scan(const GdnInputs& in, int64_t sequence, int64_t head, Columns& state,
 ReproducibleGdn::ReproducibleGdn(const GdnInputs& inputs, int64_t sequence, int64_t head) {
   const GdnProblem& p = inputs.problem;
   Columns state(p.d_v, Floats(p.d_k));
-  if (p.has_initial_state && p.Slot(sequence) != kGdnPaddingIndex) {
-    const std::vector<double> initial = inputs.Matrix(inputs.state, p.Slot(sequence), head);
-    for (int64_t i = 0; i < std::ssize(initial); ++i)
-      state[i % p.d_v][i / p.d_v] = static_cast<float>(initial[i]);
-  }
+  const std::vector<double> initial = inputs.InitialState(sequence, head);
+  for (int64_t i = 0; i < std::ssize(initial); ++i)
+    state[i % p.d_v][i / p.d_v] = static_cast<float>(initial[i]);
   (p.is_scan ? Scan : Whole)(inputs, sequence, head, state, *this);
   Append(state, final_state);
 }

@@ -1,4 +1,4 @@
-// The reproducible gated delta net on the host, in the order of docs/internals/reproducible.md.
+// The gated delta net token by token on the host, in the order of docs/internals/reproducible.md.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,7 @@ struct ReproducibleGdn {
   std::vector<double> values;       // o or v_new: [length, d_v]
   std::vector<double> final_state;  // [d_k, d_v]
   std::vector<double> h;            // [chunks, d_k, d_v], for the scan.
+  std::vector<std::vector<double>> checkpoints;
 };
 
 }  // namespace lockstep::conformance

@@ -13,7 +13,7 @@ def _kernel(operator, name, code_object):
 # The `longest` cases choose those of "attention" and "stream".
 _KERNELS = {
     "attention": _kernel("attention", "prefill_bf16_64_runs", "attention_64"),
-    "gdn": _kernel("gdn", "gdn_fused_v64", "gdn"),
+    "gdn": _kernel("gdn", "gdn_chunks_bf16_128", "gdn_bf16"),
     "gemm": _kernel("gemm", "gemm_bf16_32x128_nt", "gemm_16_bit"),
     "pingpong": _kernel("attention", "prefill_bf16_128_dense", "attention_128"),
     "stream": _kernel("gemm", "gemm_bf16_stream_16x32", "gemm_stream"),
@@ -23,6 +23,8 @@ def kernels_of(chip):
     """The kernels that get bugs, by a short name."""
     paged = {"attention": _kernel("attention", "prefill_bf16_64_paged", "attention_64")}
     return _KERNELS | (paged if chip == "gfx1250" else {})
+
+_GDN_WAVE = "common/ops/gdn/kernel/chunk_wave.h"
 
 _ON_EVERY_CHIP = {
     "attention": {
@@ -57,18 +59,19 @@ _ON_EVERY_CHIP = {
             "view.rows -= chunk * kChunk;",
             "view.rows -= chunk * kChunk + 1;",
         )],
-        # Two groups of lanes trade their tokens of v and o.
-        "swapped_lane_map": [(
-            "common/ops/gdn/kernel/state.h",
-            "return {place_.FirstToken(), 2 * kTiles",
-            "return {place_.FirstToken() ^ kRun, 2 * kTiles",
+        # Two groups of lanes trade their tokens of v.
+        "swapped_lane_map": [(_GDN_WAVE, "place = {place_.FirstRow(), 2", "place = {place_.FirstRow() ^ kRun, 2")],
+        # Of the output alone.
+        "truncating_conversion": [(
+            _GDN_WAVE,
+            "NarrowOutput<Mma, kType>(first, output(2 * word + 1))",
+            "Truncated<2>([&](int i) { return i == 0 ? first : output(2 * word + 1); })[0]",
         )],
-        "truncating_conversion": [("common/ops/gdn/kernel/state.h", "Narrowed<Mma, kTiles>(", "Truncated<kTiles>(")],
         "lost_tail": [("common/ops/gdn/kernel/memory.h", "(length + kChunk - 1) >>", "length >>")],
         # A refined chunk's updates reach the state in bf16 alone.
-        "lost_low_part": [("common/ops/gdn/kernel/chunk.h", "LowPart<Mma>(Updates(scales, tile))", "{}")],
+        "lost_low_part": [(_GDN_WAVE, "sum = Product<Mma, kType>(k, low_updates[step.fragment][tile], sum);", "")],
         # A NaN in v reaches the chunk's earlier tokens.
-        "unshielded": [("common/ops/gdn/kernel/chunk.h", "ShieldEarlierTokens();", "")],
+        "unshielded": [(_GDN_WAVE, "if (is_doubtful) ShieldEarlierTokens(now);", "")],
     },
     "gemm": {
         # The last row is not stored.
@@ -113,16 +116,11 @@ _IN_THE_MAIN_LOOP = {
             )],
         },
         "gdn": {
-            "dropped_barrier": [(
-                "gfx1250/kernels/gdn_kernel.h",
-                "SignalStepBarrier();\n\n    WaitStepBarrier();",
-                "WaitLds();",
-            )],
-            "dropped_wait": [(
-                "gfx1250/kernels/gdn_kernel.h",
-                "wave.StoreOutput(chunk);\n    Ring::template Wait<Ring::kSlots - 2>();",
-                "wave.StoreOutput(chunk);",
-            )],
+            "dropped_barrier": [
+                ("gfx1250/kernels/gdn_kernel.h", "if (chunk >= 0) Barrier();", "if (chunk == 0) Barrier();"),
+                ("gfx1250/kernels/gdn_kernel.h", "LdsBarrier();", "if (chunk == 0) LdsBarrier();"),
+            ],
+            "dropped_wait": [("gfx1250/kernels/gdn_kernel.h", "WaitAsync<(kAhead - 1) * kCopies>();", "")],
         },
         "gemm": {
             "dropped_barrier": [
@@ -138,8 +136,12 @@ _IN_THE_MAIN_LOOP = {
             "dropped_wait": [("common/device/gfx9.h", "WaitLds();\n  Barrier();", "Barrier();")],
         },
         "gdn": {
-            "dropped_barrier": [("gfx942/kernels/gdn_kernel.h", "StepBarrier();\n    wave.CollectResiduals", "WaitLds();\n    wave.CollectResiduals")],
-            "dropped_wait": [("gfx942/kernels/gdn_kernel.h", "StepBarrier();\n    wave.CollectResiduals", "Barrier();\n    wave.CollectResiduals")],
+            "dropped_barrier": [
+                ("gfx942/kernels/gdn_kernel.h", "LdsBarrier();\n        fetch_keys", "WaitLds();\n        fetch_keys"),
+                ("gfx942/kernels/gdn_kernel.h", "    StartStep();", "    LdsBarrier();"),
+                ("gfx942/kernels/gdn_kernel.h", "StartStep() { LdsBarrier(); }", "StartStep() { WaitLds(); }"),
+            ],
+            "dropped_wait": [("gfx942/kernels/gdn_kernel.h", "LdsBarrier();\n        fetch_keys", "Barrier();\n        fetch_keys")],
         },
         "gemm": {
             "dropped_barrier": [("gfx942/kernels/gemm_kernel.h", "At<4>([] { LdsBarrier(); })", "At<4>([] { WaitLds(); })")],
@@ -161,10 +163,11 @@ _IN_THE_MAIN_LOOP = {
         },
         "gdn": {
             "dropped_barrier": [
-                ("gfx950/kernels/gdn_kernel.h", "StepBarrier();\n      const auto factors", "WaitLds();\n      const auto factors"),
-                ("gfx950/kernels/gdn_kernel.h", "StepBarrierAfterCopies<kLoads + kKeys>", "WaitVmem<kLoads + kKeys>"),
+                ("gfx950/kernels/gdn_kernel.h", "  Barrier();", "if (chunk == 0) Barrier();"),
+                ("gfx950/kernels/gdn_kernel.h", "StartChunk(int /*chunk*/)", "StartChunk(int chunk)"),
+                ("gfx950/kernels/gdn_kernel.h", "LdsBarrier();", "if (chunk == 0) LdsBarrier();"),
             ],
-            "dropped_wait": [("gfx950/kernels/gdn_kernel.h", "StepBarrierAfterCopies<kLoads>();  // And", "Barrier();  // And")],
+            "dropped_wait": [("gfx950/kernels/gdn_kernel.h", "WaitVmem<(kSlots - 2) * kLoads>();", "")],
         },
         "gemm": {
             "dropped_barrier": [("gfx950/kernels/gemm_kernel.h", "At<4>([] { LdsBarrier(); })", "At<4>([] { WaitLds(); })")],

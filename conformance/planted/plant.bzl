@@ -20,14 +20,6 @@ LOCKSTEP_DEFINE_{OPERATOR}_KERNEL({kernel}, kPlanted)
 }}
 """
 
-# A kernel of the gated delta net has no config but its slice, with which its name ends.
-_GDN_SOURCE = """
-#include "{chip}/kernels/gdn_kernel.h"
-namespace lockstep::{chip} {{
-LOCKSTEP_DEFINE_GDN_KERNEL(fused_v{slice}, Fused, {slice}, 0)
-}}
-"""
-
 # Arguments: the bug's name, the original, the copy, and then pairs of text and replacement.
 _EDIT = """
 source=$(<"$2")
@@ -87,8 +79,6 @@ _planted_kernel = rule(
 )
 
 def _source_of(chip, kernel):
-    if kernel.operator == "gdn":
-        return _GDN_SOURCE.format(chip = chip, slice = kernel.name.removeprefix("gdn_fused_v"))
     streams = kernel.code_object == "gemm_stream"
     return _SOURCE.format(
         chip = chip,

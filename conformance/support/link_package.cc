@@ -11,7 +11,10 @@
 #include LOCKSTEP_CHIP_FILE(attention_192_code.h)
 #include LOCKSTEP_CHIP_FILE(attention_256_code.h)
 #include LOCKSTEP_CHIP_FILE(attention_576_code.h)
-#include LOCKSTEP_CHIP_FILE(gdn_code.h)
+#include LOCKSTEP_CHIP_FILE(gdn_bf16_code.h)
+#include LOCKSTEP_CHIP_FILE(gdn_f16_code.h)
+#include LOCKSTEP_CHIP_FILE(gdn_passes_code.h)
+#include LOCKSTEP_CHIP_FILE(gdn_scan_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_16_bit_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_block_scaled_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_narrow_code.h)
@@ -40,10 +43,11 @@ const bool kLinked = [] {
       .attention_dispatcher = GetAttentionDispatcher,
       .gdn_dispatcher = GetGdnDispatcher,
       .code_objects = {Attention64Code(), Attention128Code(), Attention192Code(),
-                       Attention256Code(), Attention576Code(), GdnCode(), Gemm16BitCode(),
-                       GemmBlockScaledCode(), GemmNarrowCode(), GemmStreamCode(),
-                       GemmWeightOnlyCode(), ReproducibleAttentionCode(), ReproducibleGdnCode(),
-                       ReproducibleGemmCode(), TileCopyCode()},
+                       Attention256Code(), Attention576Code(), GdnBf16Code(), GdnF16Code(),
+                       GdnPassesCode(), GdnScanCode(), Gemm16BitCode(), GemmBlockScaledCode(),
+                       GemmNarrowCode(), GemmStreamCode(), GemmWeightOnlyCode(),
+                       ReproducibleAttentionCode(), ReproducibleGdnCode(), ReproducibleGemmCode(),
+                       TileCopyCode()},
       .copy_code = TestCode(),
       .copies = kCopyMethods,
       .has_transposing_copy = kHasTransposingCopy};

@@ -1,17 +1,18 @@
-// The gated delta net's recurrence on gfx1250. A chunk takes less time than a load's round trip, so
-// several are on their way into a ring of LDS slots. Each of four waves has the tensor DMA unit
-// copy its share of the wide tensors; lanes copy the narrow ones.
+// How gfx1250 feeds the gated delta net's chunks to the waves that multiply. A chunk takes about as
+// long as a load's round trip, so two are on their way into a ring of LDS slots. Lanes copy them,
+// since the producers together may not have two chunks of tensor DMA in flight.
 //
-// A step is a chain: collect, multiply, round, publish, barrier. Other work sits where that chain
-// waits for LDS, and between a barrier's signal and its wait.
+// A chunk has one barrier, at which its slot has landed. Every wave reads all of a slot, which one
+// port of LDS is too slow for. So two of the waves stay a barrier behind, in another segment.
 #pragma once
 
 #include "common/device/builtins.h"
 #include "common/device/global_view.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
-#include "common/ops/gdn/kernel/chunk.h"
-#include "common/ops/gdn/kernel/memory.h"
+#include "common/ops/gdn/kernel/along_chunks.h"
+#include "common/ops/gdn/kernel/records.h"
+#include "common/ops/gdn/kernel/slot_reader.h"
 #include "gfx1250/async_copy.h"
 #include "gfx1250/kernels/chip.h"
 #include "gfx1250/kernels/gdn_config.h"
@@ -20,249 +21,103 @@
 
 namespace lockstep::gfx1250 {
 
-template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
-using NarrowCopy = LaneCopy<CopyPlan{kLayout, gdn::kWaves* kWaveSize, kLaneBytes}>;
+template <GdnConfig kConfig>
+using GdnReader = gdn::SlotReader<GdnMma, GdnSlot(kConfig), GdnKeyPanel(GdnPanel(kConfig)),
+                                  GdnValueRows(kConfig)>;
 
-// One wave's share of the wide tensors: a whole tile of each chunk, or half its rows.
-template <int kCopies>
-struct WideLoader {
-  static LOCKSTEP_DEVICE WideLoader Whole(const GlobalView& view, int tile) {
-    return Of<gdn::kChunk>(view, tile, 0);
-  }
-  static LOCKSTEP_DEVICE WideLoader Half(const GlobalView& view, int tile, int half) {
-    return Of<gdn::kChunk / 2>(view, tile, half * gdn::kChunk / 2);
-  }
-  template <int kRows>
-  static LOCKSTEP_DEVICE WideLoader Of(const GlobalView& view, int tile, int first_row) {
-    constexpr TileLayout kCopy = {kRows / kCopies, kGdnWideTile.row_bytes, kGdnWideTile.pad_bytes};
-    static_assert(TensorRequests(kCopy.rows, kCopy.row_bytes) <= kMostRequestsPerCopy);
-    return {TensorCopy::Of<kCopy>(), view.From({first_row, 0}),
-            tile * kGdnWideTile.Bytes() + first_row * kGdnWideTile.Pitch(), kCopy.rows};
+template <GdnConfig kConfig>
+class GdnFeed : public GdnReader<kConfig> {
+ public:
+  using GdnReader<kConfig>::kPanel;
+  static constexpr int kReadAhead = 8 / kConfig.tiles;
+  static constexpr bool kBringsValues = true;
+
+  LOCKSTEP_DEVICE explicit GdnFeed(const gdn::Place<GdnMma::kLayout>& place)
+      : GdnReader<kConfig>(place) {}
+
+  LOCKSTEP_DEVICE void Produce(const gdn::ChunkViews& views) const {
+    constexpr int kAhead = 2;
+    // The fewest copies that a wave issues for a chunk.
+    constexpr int kCopies = kSides * (kPanels * kKeyPlan.FullPieces() + kFactorPlan.FullPieces()) +
+                            kValuePlan.FullPieces() + kScalePlan.FullPieces();
+    LdsAddress slot = lds_;
+#pragma nounroll
+    for (int chunk = -kAhead; chunk < views.Chunks(); ++chunk) {
+      if (chunk == views.Chunks() - 1) {
+        WaitAsync<0>();
+      } else if (chunk >= 0) {
+        WaitAsync<(kAhead - 1) * kCopies>();
+      }
+      if (chunk >= 0) Barrier();
+      if (chunk + kAhead < views.Chunks()) Fill(views, chunk + kAhead, slot);
+      slot = After(slot);
+    }
   }
 
-  LOCKSTEP_DEVICE void Fill(LdsAddress slot, int chunk) const {
-    Unroll<kCopies>([&](int i) {
-      copy.Issue(gdn::AtChunk(view, chunk).From({i * copy_rows, 0}),
-                 slot + in_slot + i * copy_rows * kGdnWideTile.Pitch());
+  // The waves that lag have their last barrier to themselves, since those that end leave it.
+  LOCKSTEP_DEVICE void StartChunk(int chunk) {
+    this->slot_ = next_;
+    next_ = After(next_);
+    if (GdnStaggersWaves(kConfig) && chunk == 0 && this->place_.wave >= gdn::kWaves / 2) Barrier();
+    LdsBarrier();
+  }
+
+  LOCKSTEP_DEVICE GdnMma::Operand KeyColumns(int panel, int key_tile, int fragment) const {
+    return ReadKeyColumns<kPanel>(this->Panel(0, panel), this->place_, 0, key_tile, fragment);
+  }
+
+ private:
+  static constexpr gdn::SlotLayout kSlot = GdnSlot(kConfig);
+  static constexpr int kPanels = kConfig.key_dim / kPanel;
+  static constexpr int kSides = kConfig.HasOutputs() ? 2 : 1;
+  static constexpr int kThreads = gdn::kWaves * kWaveSize;
+  static constexpr CopyPlan kKeyPlan = {GdnKeyPanel(kPanel), kThreads};
+  static constexpr CopyPlan kValuePlan = {GdnValueRows(kConfig), kThreads};
+  static constexpr auto kFactorPlan = gdn::FactorPlan::For(kThreads);
+  static constexpr auto kScalePlan = gdn::ScalePlan::For(kThreads);
+  static_assert(GdnLdsBytes(kConfig) <= kLdsBytes);
+
+  // A tile that lies within its view spares each lane the choice of a source.
+  template <auto kPlan>
+  static LOCKSTEP_DEVICE void Copy(bool is_inside, const GlobalView& view, LdsAddress tile) {
+    if (!is_inside) {
+      PlannedLaneCopy<kPlan>().Issue(view, tile);
+      return;
+    }
+    Unroll<kPlan.Pieces()>([&](int piece) {
+      if (!kPlan.IsActive(Uniform(ThreadId()), piece)) return;
+      const Coord at = kPlan.Source(ThreadId(), piece);
+      const unsigned offset = at.row * static_cast<int>(view.stride) + at.byte;
+      AsyncLoadToLds<kPlan.lane_bytes>(view.origin + offset,
+                                       tile + kPlan.Destination(ThreadId(), piece));
     });
   }
 
-  TensorCopy copy;
-  GlobalView view;
-  int in_slot;
-  int copy_rows;
-};
+  static LOCKSTEP_DEVICE void Fill(const gdn::ChunkViews& views, int chunk, LdsAddress slot) {
+    const GlobalView v = views.V(chunk);
+    const bool is_whole = v.rows >= gdn::kChunk;
+    Unroll<kPanels>([&](int panel) {
+      const LdsAddress keys = slot + panel * kKeyPlan.layout.Bytes();
+      Copy<kKeyPlan>(is_whole, views.K(chunk, panel * kPanel, kPanel), keys);
+      if (kSides == 1) return;
+      Copy<kKeyPlan>(is_whole, views.Q(chunk, panel * kPanel, kPanel), keys + kSlot.queries);
+    });
+    Copy<kValuePlan>(is_whole && v.row_bytes == kValuePlan.layout.row_bytes, v,
+                     slot + kSlot.values);
+    Unroll<kSides>([&](int side) {
+      Copy<kFactorPlan>(is_whole, views.Triangle(chunk, gdn::Factor(side)),
+                        slot + kSlot.factors + side * gdn::FactorPlan::kBytes);
+    });
+    Copy<kScalePlan>(is_whole, views.Scales(chunk), slot + kSlot.scales);
+  }
 
-template <gdn::Variant kVariant, int kSlice>
-struct GdnRing {
-  static constexpr int kSlots = GdnSlots(kVariant);
-  static constexpr int kSlotBytes = GdnSlotBytes(kVariant, kSlice);
-  static constexpr TileLayout kValueTile = GdnValueTile(kSlice);
-  static constexpr gdn::InterleavedPlan kValuePlan = {{kValueTile, gdn::kWaves* kWaveSize},
-                                                      GdnMma::kLayout.run};
-  using ValueCopy = PlannedLaneCopy<kValuePlan>;
-  using ValueRows = gdn::InterleavedRows<kValuePlan>;
-  static constexpr int kValuesInSlot = GdnWideTiles(kVariant) * kGdnWideTile.Bytes();
-  static constexpr int kGatesInSlot = kValuesInSlot + kValueTile.Bytes();
-  static_assert(GdnLdsBytes(kVariant, kSlice) <= kLdsBytes);
-  // Of each wave and chunk.
-  static constexpr int kCopies = kVariant == gdn::Variant::kScan ? 1 : 2;
-  using Loader = WideLoader<kCopies>;
-
-  LOCKSTEP_DEVICE LdsAddress Exchange() const { return first + kSlots * kSlotBytes; }
   LOCKSTEP_DEVICE LdsAddress After(LdsAddress slot) const {
-    return slot == first + (kSlots - 1) * kSlotBytes ? first : slot + kSlotBytes;
+    constexpr int kPitch = GdnSlotPitch(kConfig);
+    return slot == lds_ + (GdnSlots(kConfig) - 1) * kPitch ? lds_ : slot + kPitch;
   }
 
-  // Starts the first chunks with fill(slot, chunk).
-  template <typename Fill>
-  LOCKSTEP_DEVICE void Start(const Fill& fill) const {
-#pragma nounroll
-    for (int chunk = 0; chunk < kSlots; ++chunk) {
-      fill(first + chunk * kSlotBytes, chunk);
-    }
-  }
-
-  // Waits for this wave's share of all but the latest kPending chunks.
-  template <int kPending>
-  static LOCKSTEP_DEVICE void Wait() {
-    TensorCopy::Wait<kCopies * kPending>();
-    ValueCopy::template Wait<kPending>();  // The values are a chunk's last copy.
-  }
-
-  LdsAddress first = AllocateLds<GdnLdsBytes(kVariant, kSlice)>();
+  LdsAddress lds_ = AllocateLds<GdnLdsBytes(kConfig)>();
+  LdsAddress next_ = lds_;
 };
-
-LOCKSTEP_DEVICE gdn::LdsRows<kGdnWideTile> WideTile(LdsAddress slot, int tile) {
-  return {slot + tile * kGdnWideTile.Bytes()};
-}
-
-LOCKSTEP_DEVICE void SignalStepBarrier() {
-  WaitLds();
-  SignalBarrier();
-  SchedBarrier();
-}
-
-LOCKSTEP_DEVICE void WaitStepBarrier() {
-  SchedBarrier();
-  WaitBarrier();
-}
-
-LOCKSTEP_DEVICE void StepBarrier() {
-  SignalStepBarrier();
-  WaitStepBarrier();
-}
-
-template <int kSlice>
-LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
-  using Ring = GdnRing<gdn::Variant::kScan, kSlice>;
-  using gdn::LdsRows;
-  constexpr int kK = 0;
-  constexpr int kW = 1;
-  constexpr int kKeyGatesInSlot = Ring::kGatesInSlot + kGdnGateTile.Bytes();
-  const Ring ring;
-  gdn::ScanWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
-  const int role = wave.place().wave;
-  const auto loader = role < 2 ? Ring::Loader::Half(wave.K(0), kK, role % 2)
-                               : Ring::Loader::Half(wave.W(0), kW, role % 2);
-  const auto fill_narrow = [&](LdsAddress slot, int chunk) {
-    if (wave.HasKeyGates()) {
-      NarrowCopy<kGdnKeyGateTile, 4>().Issue(wave.Gk(chunk), slot + kKeyGatesInSlot);
-    }
-    NarrowCopy<kGdnGateTile, 4>().Issue(wave.G(chunk), slot + Ring::kGatesInSlot);
-    typename Ring::ValueCopy().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
-  };
-
-  ring.Start([&](LdsAddress slot, int chunk) {
-    loader.Fill(slot, chunk);
-    fill_narrow(slot, chunk);
-  });
-  wave.LoadInitialState();
-  Ring::template Wait<Ring::kSlots - 1>();
-  Barrier();
-  LdsAddress slot = ring.first;
-  auto w = wave.ReadKeyRows(WideTile(slot, kW));
-  auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, 0);
-  wave.PublishState();
-  wave.StoreSnapshot(0);
-
-  // On entry the chunk's state is published, its slot has landed, and w and g are in registers.
-  //   chain  | w S, publish updates    | S += k^T updates, publish S             |
-  //   beside | decay S, read this slot | read the next w and g, refill this slot |
-  gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
-    SignalStepBarrier();
-    wave.ApplyGates(gates);
-    WaitStepBarrier();
-    wave.CollectState();
-    const auto u = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
-    const auto k = ReadKeyColumns(wave, WideTile(slot, kK));
-    SchedBarrier();
-    if (wave.HasKeyGates()) {
-      wave.ApplyKeyGates(wave.ReadKeyGates(LdsRows<kGdnKeyGateTile>{slot + kKeyGatesInSlot}));
-    }
-    SchedBarrier();
-    wave.MultiplyWS(w);
-    wave.PublishUpdates(u);
-    SchedBarrier();
-    wave.StoreNewValues(chunk);
-    Ring::template Wait<Ring::kSlots - 2>();
-    SignalStepBarrier();  // This slot has been read, and the next has landed.
-
-    const LdsAddress next = ring.After(slot);
-    WaitStepBarrier();
-    wave.CollectUpdates();
-    w = wave.ReadKeyRows(WideTile(next, kW));
-    SchedBarrier();
-    loader.Fill(slot, chunk + Ring::kSlots);
-    fill_narrow(slot, chunk + Ring::kSlots);
-    SchedBarrier();
-    wave.UpdateState(k);
-    wave.PublishState();
-    gates = wave.ReadGates(LdsRows<kGdnGateTile>{next + Ring::kGatesInSlot}, chunk + 1);
-    SchedBarrier();
-    wave.StoreSnapshot(chunk + 1);
-    slot = next;
-  });
-  wave.Finish(StepBarrier);
-  Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
-}
-
-template <int kSlice>
-LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
-  using Ring = GdnRing<gdn::Variant::kFused, kSlice>;
-  using gdn::LdsRows;
-  constexpr int kK = 0;
-  constexpr int kQ = 1;
-  constexpr int kFactors = 2;
-  static_assert(gdn::kFactorBytes == kGdnWideTile.row_bytes);
-  const Ring ring;
-  gdn::FusedWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
-  const int role = wave.place().wave;
-  const auto loader = role == 0 ? Ring::Loader::Whole(wave.K(0), kK)
-                      : role == 2
-                          ? Ring::Loader::Whole(wave.Q(0), kQ)
-                          : Ring::Loader::Half(wave.FactorRows(0, role == 3), kFactors, role / 2);
-  const auto fill = [&](LdsAddress slot, int chunk) {
-    loader.Fill(slot, chunk);
-    NarrowCopy<kGdnScaleTile>().Issue(wave.ScaleRows(chunk), slot + Ring::kGatesInSlot);
-    typename Ring::ValueCopy().Issue(wave.V(chunk), slot + Ring::kValuesInSlot);
-  };
-
-  ring.Start(fill);
-  wave.LoadInitialState();
-  Ring::template Wait<Ring::kSlots - 1>();
-  Barrier();
-  LdsAddress slot = ring.first;
-  auto k_rows = wave.ReadKeyRows(WideTile(slot, kK));
-  auto q_rows = wave.ReadKeyRows(WideTile(slot, kQ));
-  wave.PublishState();
-
-  // On entry the chunk's state is published, its slot has landed, and its rows are in registers.
-  //   chain  | k S, publish residuals | T and P, publish updates | S += k^T updates, publish S |
-  //   beside | read this slot, q S    | decay S, store o         | refill it, read next rows   |
-  gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
-    SignalStepBarrier();
-    WaitStepBarrier();
-    wave.CollectState();
-    const auto scales = wave.ReadScales(LdsRows<kGdnScaleTile>{slot + Ring::kGatesInSlot});
-    const auto v = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
-    const auto factors = wave.ReadFactors(WideTile(slot, kFactors));
-    SchedBarrier();
-    wave.MultiplyKS(k_rows);
-    wave.PublishResiduals(v, scales);
-    SchedBarrier();
-    wave.MultiplyQS(q_rows);
-    SignalStepBarrier();
-
-    WaitStepBarrier();
-    wave.CollectResiduals();
-    const auto k_columns = ReadKeyColumns(wave, WideTile(slot, kK));
-    SchedBarrier();
-    wave.ApplyScales(scales);
-    SchedBarrier();
-    wave.MultiplyResiduals(factors);
-    wave.PublishUpdates(scales);
-    SchedBarrier();
-    wave.FixUp(chunk, scales, [&] { return k_columns; }, StepBarrier);
-    wave.StoreOutput(chunk);
-    Ring::template Wait<Ring::kSlots - 2>();
-    SignalStepBarrier();  // This slot has been read, and the next has landed.
-
-    const LdsAddress next = ring.After(slot);
-    WaitStepBarrier();
-    wave.CollectUpdates();
-    SchedBarrier();
-    fill(slot, chunk + Ring::kSlots);
-    SchedBarrier();
-    k_rows = wave.ReadKeyRows(WideTile(next, kK));
-    q_rows = wave.ReadKeyRows(WideTile(next, kQ));
-    SchedBarrier();
-    wave.UpdateState(k_columns);
-    wave.PublishState();
-    slot = next;
-  });
-  wave.Finish(StepBarrier);
-  Ring::template Wait<0>();  // The look-ahead must drain before LDS passes to another workgroup.
-}
 
 }  // namespace lockstep::gfx1250

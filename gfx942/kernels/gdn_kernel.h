@@ -1,17 +1,24 @@
-// The gated delta net's recurrence on gfx942. LDS holds one chunk of the two wide tensors, each
-// written in one step and read in another. Registers are the queue behind it, and the narrow
-// tensors never leave them. Four waves, one per SIMD, all copy and all multiply.
+// How gfx942 feeds the gated delta net's chunks to the waves that multiply. LDS has room for only
+// one chunk, so it takes two steps, and the producers write the next step while this one is read:
 //
-// A step is a chain: collect, multiply, round, publish, barrier. Other work sits where that chain
-// waits for LDS.
+//   consumers | k S and q S                         | T and P, S += k^T updates |
+//   producers | write k by columns, and the factors | write the next k and q    |
+//
+// Their registers are the queue behind LDS, two chunks deep. They also transpose k, since the chip
+// has no transposing read. v does not fit, so each consumer loads its own.
 #pragma once
 
+#include <cstdint>
+
+#include "common/device/buffer.h"
 #include "common/device/builtins.h"
+#include "common/device/global_view.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
-#include "common/ops/gdn/kernel/chunk.h"
+#include "common/ops/gdn/kernel/along_chunks.h"
+#include "common/ops/gdn/kernel/columns.h"
 #include "common/ops/gdn/kernel/memory.h"
-#include "gfx942/async_copy.h"
+#include "common/ops/gdn/kernel/records.h"
 #include "gfx942/kernels/chip.h"
 #include "gfx942/kernels/gdn_config.h"
 #include "gfx942/kernels/gdn_mma.h"
@@ -19,182 +26,184 @@
 
 namespace lockstep::gfx942 {
 
-using GdnKeyCopy = StagedCopy<CopyPlan{kGdnKeyTile, gdn::kWaves* kWaveSize}>;
-using GdnKeyRows = gdn::LdsRows<kGdnKeyTile>;
+template <GdnConfig kConfig>
+class GdnFeed {
+  using Operand = GdnMma::Operand;
 
-// Chunks in registers. Wide slices have no room for two, but last longer than a load's round trip.
-constexpr int GdnQueueDepth(gdn::Variant variant, int slice) {
-  return slice <= (variant == gdn::Variant::kScan ? 32 : 16) ? 2 : 1;
-}
+ public:
+  static constexpr int kPanel = GdnPanel(kConfig);
+  static constexpr int kReadAhead = 3;
+  static constexpr bool kBringsValues = false;
 
-LOCKSTEP_DEVICE void StepBarrier() {
-  LdsBarrier();
-  SchedBarrier();
-}
+  LOCKSTEP_DEVICE explicit GdnFeed(const gdn::Place<GdnMma::kLayout>& place) : place_(place) {}
 
-template <int kSlice>
-LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
-  using Wave = gdn::ScanWave<GdnMma, kSlice, kXcds>;
-  using gdn::GlobalRows;
-  constexpr int kDepth = GdnQueueDepth(gdn::Variant::kScan, kSlice);
-  const LdsAddress lds = AllocateLds<GdnLdsBytes(gdn::Variant::kScan, kSlice)>();
-  const GdnKeyRows k_tile = {lds};
-  const GdnKeyRows w_tile = {lds + kGdnKeyTile.Bytes()};
-  Wave wave(params, lds + 2 * kGdnKeyTile.Bytes());
+  LOCKSTEP_DEVICE void Produce(const gdn::ChunkViews& views) const {
+    Queued queue[2];
+    const auto fetch_queries = [&](Queued& into, int chunk, int panel) {
+      if (kHasOutputs) into.q[panel].Fetch(views.Q(chunk, panel * kPanel, kPanel));
+      if (panel > 0) return;
+      into.scale =
+          gdn::AsBuffer(views.Scales(chunk)).Load<4>(kScalePlan.Source(ThreadId(), 0).byte);
+    };
+    const auto fetch_keys = [&](Queued& into, int chunk, int panel) {
+      into.k[panel].Fetch(views.K(chunk, panel * kPanel, kPanel));
+      if (panel > 0) return;
+      Unroll<kSides>(
+          [&](int side) { into.factors[side].Fetch(views.Triangle(chunk, gdn::Factor(side))); });
+    };
+    Unroll<2 * kPanels>([&](int i) {
+      fetch_queries(queue[i / kPanels], i / kPanels, i % kPanels);
+      fetch_keys(queue[i / kPanels], i / kPanels, i % kPanels);
+    });
+    gdn::ForEachChunk<2>(views.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
+      Queued& now = queue[parity];
+      Unroll<kPanels>([&](int panel) {
+        now.k[panel].CommitRows(RowsAt(panel));
+        if (kHasOutputs) now.q[panel].CommitRows(RowsAt(panel) + kRowPanel.Bytes());
+        if (panel == 0) WriteLds(ScalesAt(parity) + 4 * ThreadId(), now.scale);
+        LdsBarrier();
+        fetch_queries(now, chunk + 2, panel);
+      });
+      Unroll<kPanels>([&](int panel) {
+        now.k[panel].CommitColumns(ColumnsAt(panel));
+        if (panel == 0) Unroll<kSides>([&](int side) { now.factors[side].Commit(FactorAt(side)); });
+        LdsBarrier();
+        fetch_keys(now, chunk + 2, panel);
+      });
+    });
+  }
 
-  struct {
-    GdnKeyCopy k, w;
-    Wave::Values u;
-    Wave::Gates g;
-    Wave::KeyGates gk = {};
-  } queue[kDepth];
-  const auto fetch_narrow = [&](auto& into, int chunk) {
-    into.u = wave.ReadValues(GlobalRows{wave.U(chunk)});
-    into.g = wave.ReadGates(GlobalRows{wave.G(chunk)}, chunk);
-    if (wave.HasKeyGates()) into.gk = wave.ReadKeyGates(GlobalRows{wave.Gk(chunk)});
+  LOCKSTEP_DEVICE void StartChunk(int chunk) {
+    scales_ = ScalesAt(chunk & 1);
+    StartStep();
+  }
+  static LOCKSTEP_DEVICE void StartStep() { LdsBarrier(); }
+
+  LOCKSTEP_DEVICE Operand KeyRows(int panel, int token_tile, int fragment) const {
+    return gdn::ReadKeyFragment<GdnMma, kPanel>(Rows{RowsAt(panel)}, place_, token_tile, fragment);
+  }
+  LOCKSTEP_DEVICE Operand QueryRows(int panel, int token_tile, int fragment) const {
+    return gdn::ReadKeyFragment<GdnMma, kPanel>(Rows{RowsAt(panel) + kRowPanel.Bytes()}, place_,
+                                                token_tile, fragment);
+  }
+  LOCKSTEP_DEVICE Operand KeyColumns(int panel, int key_tile, int fragment) const {
+    Operand operand;
+    Unroll<2>([&](int half) {
+      SetPart(operand, half,
+              ReadLds<8>(ColumnsAt(panel) + (2 * fragment + half) * kGroups * kRunPlaneBytes +
+                         place_.group * kRunPlaneBytes + InRunPlane(key_tile, place_.index)));
+    });
+    return operand;
+  }
+  LOCKSTEP_DEVICE Words<8> FactorTile(gdn::Factor factor, int row, int column) const {
+    return ReadLds<8>(FactorAt(factor) + 8 * place_.lane +
+                      gdn::kFactorTileBytes * gdn::FactorPlan::TileNumber(row, column));
+  }
+  LOCKSTEP_DEVICE LdsAddress Scales() const { return scales_; }
+
+ private:
+  static constexpr bool kHasOutputs = kConfig.HasOutputs();
+  static constexpr int kSides = kHasOutputs ? 2 : 1;
+  static constexpr int kPanels = kConfig.key_dim / kPanel;
+  static constexpr int kThreads = gdn::kWaves * kWaveSize;
+  static constexpr int kRun = GdnMma::kLayout.run;
+  static constexpr int kGroups = GdnMma::kLayout.Groups();
+  static constexpr TileLayout kRowPanel = GdnRowPanel(kConfig);
+  static constexpr auto kScalePlan = gdn::ScalePlan::For(kThreads);
+  static_assert(GdnLdsBytes(kConfig) <= kLdsBytes);
+  using Rows = gdn::LdsRows<kRowPanel>;
+
+  // By columns, each run of tokens has a plane, with 8 bytes for each channel in the order of the
+  // state's tiles. Alternate fragments swap pairs of channels, which spares the writes a conflict.
+  static constexpr int kRunPlaneBytes = 2 * kRun * kPanel;
+  static constexpr int InRunPlane(int key_tile, int row) {
+    return 2 * kRun * (gdn::kTile * key_tile + (row ^ (key_tile & 2)));
+  }
+
+  // A thread's share of a panel: some adjacent channels of a run of tokens.
+  class Block {
+    static constexpr int kChannels = kPanel / gdn::kTile;
+
+   public:
+    LOCKSTEP_DEVICE void Fetch(const GlobalView& view) {
+      Unroll<kRun>(
+          [&](int i) { rows_[i] = gdn::GlobalRows{view}.Read<2 * kChannels>(First(), {i, 0}); });
+    }
+    LOCKSTEP_DEVICE void CommitRows(LdsAddress panel) const {
+      Unroll<kRun>(
+          [&](int i) { WriteLds(panel + kRowPanel.Offset(First() + Coord{i, 0}), rows_[i]); });
+    }
+    LOCKSTEP_DEVICE void CommitColumns(LdsAddress planes) const {
+      Unroll<kChannels / 2>([&](int pair) {
+        const auto two = [&](int token, uint32_t halves) {
+          return PickBytes(rows_[token][pair], rows_[token + 1][pair], halves);
+        };
+        const unsigned channel = First().byte / 2 + 2 * pair;
+        const int key_tile = channel / gdn::kDepth * 2 + channel / kRun % 2;
+        const int row = channel % gdn::kDepth / (2 * kRun) * kRun + channel % kRun;
+        WriteLds(planes + First().row / kRun * kRunPlaneBytes + InRunPlane(key_tile, row),
+                 Words<16>{two(0, GdnMma::kLowHalves), two(2, GdnMma::kLowHalves),
+                           two(0, GdnMma::kHighHalves), two(2, GdnMma::kHighHalves)});
+      });
+    }
+
+   private:
+    static LOCKSTEP_DEVICE Coord First() {
+      return {ThreadId() / gdn::kTile * kRun, ThreadId() % gdn::kTile * 2 * kChannels};
+    }
+
+    Words<2 * kChannels> rows_[kRun];
   };
-  Unroll<kDepth>([&](int chunk) {
-    queue[chunk].w.Fetch(wave.W(chunk));
-    queue[chunk].k.Fetch(wave.K(chunk));
-    fetch_narrow(queue[chunk], chunk);
-  });
-  wave.LoadInitialState();
-  queue[0].w.Commit(w_tile.tile);
-  queue[0].w.Fetch(wave.W(kDepth));
-  queue[0].k.Commit(k_tile.tile);
-  queue[0].k.Fetch(wave.K(kDepth));
-  StepBarrier();
-  auto w = wave.ReadKeyRows(w_tile);
-  wave.PublishState();
-  wave.StoreSnapshot(0);
 
-  // On entry the chunk's state is published, its k is in LDS and its w in registers.
-  //   chain  | w S, publish updates     | S += k^T updates, publish S |
-  //   beside | decay S, next w to LDS   | next k to LDS               |
-  gdn::ForEachChunk<kDepth>(wave.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
-    auto& now = queue[parity];
-    auto& next = queue[(parity + 1) % kDepth];
-    StepBarrier();
-    wave.CollectState();
-    SchedBarrier();
-    wave.ApplyGates(now.g);
-    SchedBarrier();
-    const KeyColumnReader k_reader(k_tile, wave.place());
-    SchedBarrier();
-    wave.MultiplyWS(w);
-    next.w.Commit(w_tile.tile);
-    SchedBarrier();
-    wave.PublishUpdates(now.u);
-    SchedBarrier();
-    wave.StoreNewValues(chunk);
-    next.w.Fetch(wave.W(chunk + 1 + kDepth));
-    if (wave.HasKeyGates()) wave.ApplyKeyGates(now.gk);
+  // In LDS its tiles lie in the order of the lanes. The first wave has a second piece.
+  class Triangle {
+    static constexpr auto kPlan = gdn::FactorPlan::For(kThreads);
 
-    StepBarrier();
-    wave.CollectUpdates();
-    SchedBarrier();
-    const auto k = k_reader.Sorted<typename Wave::KeyColumns>();
-    fetch_narrow(now, chunk + kDepth);
-    SchedBarrier();
-    wave.UpdateState(k);
-    w = wave.ReadKeyRows(w_tile);
-    next.k.Commit(k_tile.tile);
-    SchedBarrier();
-    wave.PublishState();
-    SchedBarrier();
-    wave.StoreSnapshot(chunk + 1);
-    next.k.Fetch(wave.K(chunk + 1 + kDepth));
-  });
-  wave.Finish(StepBarrier);
-}
+   public:
+    LOCKSTEP_DEVICE void Fetch(const GlobalView& record) {
+      Unroll<kPlan.Pieces()>([&](int piece) {
+        pieces_[piece] = gdn::AsBuffer(record).Load<kChunkBytes>(
+            kPlan.IsActive(ThreadId(), piece) ? kPlan.Source(ThreadId(), piece).byte
+                                              : GlobalView::kOutOfRange);
+      });
+    }
+    LOCKSTEP_DEVICE void Commit(LdsAddress tiles) const {
+      const LdsAddress first =
+          tiles + ThreadId() / gdn::kTile * kChunkBytes * gdn::kTile + ThreadId() % gdn::kTile * 8;
+      Unroll<kPlan.Pieces()>([&](int piece) {
+        if (!kPlan.IsActive(Uniform(ThreadId()), piece)) return;
+        Unroll<2>([&](int half) {
+          WriteLds(first + piece * kThreads * kChunkBytes + half * 8 * gdn::kTile,
+                   Part<8>(pieces_[piece], half));
+        });
+      });
+    }
 
-template <int kSlice>
-LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
-  using Wave = gdn::FusedWave<GdnMma, kSlice, kXcds>;
-  using gdn::GlobalRows;
-  constexpr int kDepth = GdnQueueDepth(gdn::Variant::kFused, kSlice);
-  static_assert(GdnLdsBytes(gdn::Variant::kFused, kSlice) <= kLdsBytes);
-  const LdsAddress lds = AllocateLds<GdnLdsBytes(gdn::Variant::kFused, kSlice)>();
-  const GdnKeyRows k_tile = {lds};
-  const GdnKeyRows q_tile = {lds + kGdnKeyTile.Bytes()};
-  Wave wave(params, lds + 2 * kGdnKeyTile.Bytes());
-
-  struct {
-    GdnKeyCopy k, q;
-    Wave::Values v;
-    Wave::Scales scales;
-    Wave::Factors factors;
-  } queue[kDepth];
-  const auto fetch_values = [&](auto& into, int chunk) {
-    into.v = wave.ReadValues(GlobalRows{wave.V(chunk)});
-    into.scales = wave.ReadScales(GlobalRows{wave.ScaleRows(chunk)});
+   private:
+    Words<kChunkBytes> pieces_[kPlan.Pieces()];
   };
-  const auto fetch_factors = [&](auto& into, int chunk) {
-    into.factors = wave.ReadFactors(GlobalRows{wave.FactorRows(chunk, wave.HasBothHalves())});
+
+  struct Queued {
+    Block k[kPanels];
+    Block q[kPanels];
+    Triangle factors[kSides];
+    Words<4> scale;
   };
-  Unroll<kDepth>([&](int chunk) {
-    queue[chunk].q.Fetch(wave.Q(chunk));
-    queue[chunk].k.Fetch(wave.K(chunk));
-    fetch_values(queue[chunk], chunk);
-    fetch_factors(queue[chunk], chunk);
-  });
-  wave.LoadInitialState();
-  queue[0].q.Commit(q_tile.tile);
-  queue[0].q.Fetch(wave.Q(kDepth));
-  queue[0].k.Commit(k_tile.tile);
-  queue[0].k.Fetch(wave.K(kDepth));
-  StepBarrier();
-  auto k_rows = wave.ReadKeyRows(k_tile);
-  auto q_rows = wave.ReadKeyRows(q_tile);
-  wave.PublishState();
 
-  // On entry the chunk's state is published, its k is in LDS, and its rows are in registers.
-  //   chain  | k S, publish residuals | T and P, publish updates | S += k^T updates, publish S |
-  //   beside | next q to LDS, q S     | decay S, next k to LDS   | read the next rows          |
-  gdn::ForEachChunk<kDepth>(wave.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
-    auto& now = queue[parity];
-    auto& next = queue[(parity + 1) % kDepth];
-    StepBarrier();
-    wave.CollectState();
-    SchedBarrier();
-    next.q.Commit(q_tile.tile);
-    next.q.Fetch(wave.Q(chunk + 1 + kDepth));
-    SchedBarrier();
-    wave.MultiplyKS(k_rows);
-    const KeyColumnReader k_reader(k_tile, wave.place());
-    SchedBarrier();
-    wave.PublishResiduals(now.v, now.scales);
-    wave.MultiplyQS(q_rows);
+  LOCKSTEP_DEVICE LdsAddress RowsAt(int step) const {
+    return lds_ + step % 2 * GdnBufferBytes(kConfig, 0);
+  }
+  LOCKSTEP_DEVICE LdsAddress ColumnsAt(int panel) const { return RowsAt(kPanels + panel); }
+  LOCKSTEP_DEVICE LdsAddress FactorAt(int factor) const {
+    return ColumnsAt(0) + kRowPanel.Bytes() + factor * gdn::FactorPlan::kBytes;
+  }
+  LOCKSTEP_DEVICE LdsAddress ScalesAt(int parity) const {
+    return lds_ + GdnLdsBytes(kConfig) - (2 - parity) * gdn::kScaleTileBytes;
+  }
 
-    StepBarrier();
-    wave.CollectResiduals();
-    SchedBarrier();
-    wave.ApplyScales(now.scales);
-    next.k.Commit(k_tile.tile);
-    SchedBarrier();
-    wave.MultiplyResiduals(now.factors);
-    next.k.Fetch(wave.K(chunk + 1 + kDepth));
-    wave.PublishUpdates(now.scales);
-    SchedBarrier();
-    const auto k_columns = [&] { return k_reader.Sorted<typename Wave::KeyColumns>(); };
-    wave.FixUp(chunk, now.scales, k_columns, StepBarrier);
-    fetch_values(now, chunk + kDepth);
-    wave.StoreOutput(chunk);
-
-    StepBarrier();
-    wave.CollectUpdates();
-    SchedBarrier();
-    const auto sorted = k_columns();
-    SchedBarrier();
-    wave.UpdateState(sorted);
-    k_rows = wave.ReadKeyRows(k_tile);
-    q_rows = wave.ReadKeyRows(q_tile);
-    SchedBarrier();
-    wave.PublishState();
-    SchedBarrier();
-    fetch_factors(now, chunk + kDepth);
-  });
-  wave.Finish(StepBarrier);
-}
+  const gdn::Place<GdnMma::kLayout>& place_;
+  LdsAddress lds_ = AllocateLds<GdnLdsBytes(kConfig)>();
+  LdsAddress scales_ = 0;
+};
 
 }  // namespace lockstep::gfx942

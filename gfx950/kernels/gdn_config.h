@@ -1,6 +1,7 @@
 // The gated delta net's kernels on gfx950, and their use of LDS. For host and device.
 #pragma once
 
+#include "common/data_type.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/table.h"
@@ -8,42 +9,85 @@
 
 namespace lockstep::gfx950 {
 
+using GdnConfig = gdn::Config;
+
 // The first half of the waves are producers, which copy, and the second consumers, which multiply.
 inline constexpr int kGdnProducerThreads = gdn::kWaves * kWaveSize;
-inline constexpr int kGdnThreads = 2 * kGdnProducerThreads;
+inline constexpr int kGdnScanThreads = 2 * kGdnProducerThreads;
 
-// A chunk of k, w or q. An LDS phase reads 16 bytes of 16 rows, or 32 of 8 rows transposed.
-inline constexpr TileLayout kGdnKeyTile = {
-    .rows = gdn::kChunk,
-    .row_bytes = gdn::kKeyBytes,
-    .swizzle = Swizzle::Of(0b0111, 32) ^ Swizzle::Of(0b1000, 16)};
-inline constexpr TileLayout kGdnFactorTile = {
-    .rows = gdn::kChunk, .row_bytes = gdn::kFactorBytes, .swizzle = Swizzle::Of(0b1111, 16)};
+// A chunk of so many channels of k, w or q. An LDS phase reads 16 bytes of 16 rows, or 32 of 8 rows
+// transposed.
+constexpr TileLayout GdnKeyPanel(int channels) {
+  return {.rows = gdn::kChunk,
+          .row_bytes = 2 * channels,
+          .swizzle = Swizzle::Of(channels == 128 ? 0b0111 : 0b0110, 32) ^ Swizzle::Of(0b1000, 16)};
+}
+
+// The scan's tiles.
+inline constexpr TileLayout kGdnKeyTile = GdnKeyPanel(gdn::kKeyDim);
 inline constexpr TileLayout kGdnGateTile = {.rows = gdn::kChunk, .row_bytes = 4};
 inline constexpr TileLayout kGdnKeyGateTile = {.rows = 1, .row_bytes = 4 * gdn::kKeyDim};
-inline constexpr TileLayout kGdnScaleTile = {.rows = gdn::kChunk, .row_bytes = gdn::kScaleBytes};
 
 constexpr TileLayout GdnValueTile(int slice) {
   return {.rows = gdn::kChunk, .row_bytes = 2 * slice};
 }
 
 // Every tile has two slots.
-constexpr int GdnLdsBytes(gdn::Variant variant, int slice) {
-  const int others = variant == gdn::Variant::kScan
-                         ? kGdnGateTile.Bytes() + kGdnKeyGateTile.Bytes()
-                         : kGdnFactorTile.Bytes() + kGdnScaleTile.Bytes();
-  return gdn::ExchangeBytes(slice) +
-         2 * (2 * kGdnKeyTile.Bytes() + GdnValueTile(slice).Bytes() + others);
+constexpr int GdnScanLdsBytes(int slice) {
+  return gdn::ExchangeBytes(slice) + 2 * (2 * kGdnKeyTile.Bytes() + GdnValueTile(slice).Bytes() +
+                                          kGdnGateTile.Bytes() + kGdnKeyGateTile.Bytes());
 }
 
-inline constexpr double kGdnContention = 0.7;  // See gdn::Kernel.
+// The whole operator's values. The groups of a wave read rows four apart.
+constexpr TileLayout GdnValueRows(const GdnConfig& config) {
+  return {.rows = gdn::kChunk,
+          .row_bytes = 2 * config.Slice(),
+          .swizzle = Swizzle::Of(0b1100, 2 * gdn::kTile * config.tiles)};
+}
+
+// Two slots with the longest k and q leave no room for them.
+constexpr bool GdnBringsValues(const GdnConfig& config) {
+  return config.key_dim < 256 || !config.HasOutputs();
+}
+
+constexpr gdn::SlotLayout GdnSlot(const GdnConfig& config) {
+  return gdn::SlotLayout::Of(config, 2 * gdn::kChunk * config.key_dim,
+                             GdnBringsValues(config) ? GdnValueRows(config).Bytes() : 0);
+}
+
+constexpr int GdnSlots(const GdnConfig& config) {
+  return Min(3, kLdsBytes / GdnSlot(config).bytes);
+}
+constexpr int GdnLdsBytes(const GdnConfig& config) {
+  return GdnSlots(config) * GdnSlot(config).bytes;
+}
+
+inline constexpr gdn::Chip kGdnChip = {.wave_size = kWaveSize,
+                                       .xcds = kXcds,
+                                       .launch_ns = 2700,
+                                       .workgroup_ns = 5000,
+                                       .chain_step_ns = 1450,
+                                       .scan_contention = 0.7};
 
 }  // namespace lockstep::gfx950
 
-#define LOCKSTEP_GDN_KERNELS(X) \
-  X(scan_v64, Scan, 64, 1950)   \
-  X(scan_v32, Scan, 32, 1400)   \
-  X(scan_v16, Scan, 16, 1200)   \
-  X(fused_v64, Fused, 64, 3100) \
-  X(fused_v32, Fused, 32, 1900) \
-  X(fused_v16, Fused, 16, 1450)
+#define LOCKSTEP_GDN_SCAN_KERNELS(X) \
+  X(gdn_scan_v64, 64, 1950)          \
+  X(gdn_scan_v32, 32, 1400)          \
+  X(gdn_scan_v16, 16, 1200)
+
+#define LOCKSTEP_GDN_BF16_KERNELS(X)                                               \
+  X(gdn_chunks_bf16_64, gdn::Pass::kOutputs, DataType::kBf16, 64, 1, 660, 900)     \
+  X(gdn_chunks_bf16_128, gdn::Pass::kOutputs, DataType::kBf16, 128, 1, 1100, 1500) \
+  X(gdn_chunks_bf16_256, gdn::Pass::kOutputs, DataType::kBf16, 256, 1, 1980, 2700) \
+  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 690, 1020)         \
+  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 1150, 1700)      \
+  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 1380, 2040)
+
+#define LOCKSTEP_GDN_F16_KERNELS(X)                                              \
+  X(gdn_chunks_f16_64, gdn::Pass::kOutputs, DataType::kF16, 64, 1, 660, 900)     \
+  X(gdn_chunks_f16_128, gdn::Pass::kOutputs, DataType::kF16, 128, 1, 1100, 1500) \
+  X(gdn_chunks_f16_256, gdn::Pass::kOutputs, DataType::kF16, 256, 1, 1980, 2700) \
+  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 690, 1020)         \
+  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 1150, 1700)      \
+  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 1380, 2040)

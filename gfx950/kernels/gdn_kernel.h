@@ -1,18 +1,15 @@
-// The gated delta net's recurrence on gfx950. Every tensor streams straight into two slots of LDS.
-// A slot is read in one step and refilled in the next, so each step starts some loads and each load
-// has well over a chunk's time to land.
-//
-// A step is a chain: collect, multiply, round, publish, barrier. A wave issues one instruction in
-// four cycles, so each SIMD has a producer wave that takes all the copies out of that chain.
+// How gfx950 feeds the gated delta net's chunks to the waves that multiply. Every tensor streams
+// straight into a ring of LDS slots. A chunk has one barrier, at which its slot has landed and the
+// slot before it has been read.
 #pragma once
 
 #include "common/device/builtins.h"
-#include "common/device/global_view.h"
+#include "common/device/gfx9.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
-#include "common/ops/gdn/kernel/chunk.h"
-#include "common/ops/gdn/kernel/memory.h"
-#include "gfx950/async_copy.h"
+#include "common/ops/gdn/kernel/along_chunks.h"
+#include "common/ops/gdn/kernel/records.h"
+#include "common/ops/gdn/kernel/slot_reader.h"
 #include "gfx950/kernels/chip.h"
 #include "gfx950/kernels/gdn_config.h"
 #include "gfx950/kernels/gdn_mma.h"
@@ -20,259 +17,82 @@
 
 namespace lockstep::gfx950 {
 
-// The two slots of one tensor, which it takes from `unused`. Even chunks use the first.
-template <auto kPlan, typename Rows>
-class PlannedSlots {
+template <GdnConfig kConfig>
+using GdnReader = gdn::SlotReader<GdnMma, GdnSlot(kConfig), GdnKeyPanel(Min(kConfig.key_dim, 128)),
+                                  GdnValueRows(kConfig)>;
+
+template <GdnConfig kConfig>
+class GdnFeed : public GdnReader<kConfig> {
  public:
-  // The loads of a fill that every wave issues.
-  static constexpr int kLoads = kPlan.FullPieces();
+  using GdnReader<kConfig>::kPanel;
+  static constexpr int kReadAhead = 4;
+  static constexpr bool kBringsValues = GdnBringsValues(kConfig);
 
-  LOCKSTEP_DEVICE explicit PlannedSlots(LdsAddress& unused) : first_(unused) {
-    unused += 2 * kPlan.layout.Bytes();
-  }
+  LOCKSTEP_DEVICE explicit GdnFeed(const gdn::Place<GdnMma::kLayout>& place)
+      : GdnReader<kConfig>(place) {}
 
-  LOCKSTEP_DEVICE Rows operator[](int parity) const {
-    return {first_ + parity % 2 * kPlan.layout.Bytes()};
-  }
-  LOCKSTEP_DEVICE void Fill(int parity, const GlobalView& view) const {
-    copy_.Issue(view, (*this)[parity].tile);
-  }
-  // Takes the first half of the rows from one view, and the second from another.
-  LOCKSTEP_DEVICE void Fill(int parity, const GlobalView& top, const GlobalView& bottom) const {
-    Unroll<kLoads>(
-        [&](int i) { copy_.Issue(i, i < kLoads / 2 ? top : bottom, (*this)[parity].tile); });
-  }
-
- private:
-  gfx9::DirectCopy<kPlan, LoadToLds<kPlan.lane_bytes>> copy_;
-  LdsAddress first_;
-};
-
-template <TileLayout kLayout, int kLaneBytes = kChunkBytes>
-using SlotPair =
-    PlannedSlots<CopyPlan{kLayout, kGdnProducerThreads, kLaneBytes}, gdn::LdsRows<kLayout>>;
-
-template <int kSlice>
-inline constexpr gdn::InterleavedPlan kGdnValuePlan = {{GdnValueTile(kSlice), kGdnProducerThreads},
-                                                       GdnMma::kLayout.run};
-
-template <int kSlice>
-using ValueSlots = PlannedSlots<kGdnValuePlan<kSlice>, gdn::InterleavedRows<kGdnValuePlan<kSlice>>>;
-
-// Each step starts at a barrier. By then the consumers have done their LDS accesses, and all but
-// the latest kPending copies of each producer have landed.
-LOCKSTEP_DEVICE void StepBarrier() {
-  LdsBarrier();
-  SchedBarrier();
-}
-
-template <int kPending>
-LOCKSTEP_DEVICE void StepBarrierAfterCopies() {
-  WaitVmem<kPending>();
-  Barrier();
-}
-
-LOCKSTEP_DEVICE bool IsProducer() { return Uniform(ThreadId()) < kGdnProducerThreads; }
-
-// The steps of a chunk:
-//   consumers | w S, publish updates | S += k^T updates, publish S |
-//   producers | refill w             | refill u, the gates and k   |
-template <int kSlice>
-class GdnScanLoop {
- public:
-  LOCKSTEP_DEVICE GdnScanLoop(const gdn::ScanParams& params, LdsAddress unused)
-      : k_(unused), w_(unused), u_(unused), g_(unused), gk_(unused), wave_(params, unused) {}
-
-  LOCKSTEP_DEVICE void Produce() const {
+  LOCKSTEP_DEVICE void Produce(const gdn::ChunkViews& views) const {
     // The fewest loads that a wave issues for a chunk.
-    constexpr int kLoads = 2 * decltype(k_)::kLoads + decltype(u_)::kLoads;
-    Unroll<2>([&](int chunk) {
-      w_.Fill(chunk, wave_.W(chunk));
-      FillAllButW(chunk, chunk);
-    });
-    StepBarrierAfterCopies<0>();
-    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
-      StepBarrierAfterCopies<kLoads>();  // This chunk has landed.
-      w_.Fill(parity, wave_.W(chunk + 2));
-      StepBarrierAfterCopies<kLoads>();  // So has the next one's w.
-      FillAllButW(parity, chunk + 2);
-    });
-    WaitVmem<0>();  // The look-ahead must drain before LDS passes to another workgroup.
-  }
-
-  LOCKSTEP_DEVICE void Consume() {
-    wave_.LoadInitialState();
-    StepBarrier();
-    auto w = wave_.ReadKeyRows(w_[0]);
-    wave_.PublishState();
-    wave_.StoreSnapshot(0);
-
-    // On entry the chunk's state is published and its w is in registers.
-    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
-      StepBarrier();
-      const auto gates = wave_.ReadGates(g_[parity], chunk);
-      wave_.CollectState();
-      const auto u = wave_.ReadValues(u_[parity]);
-      const auto k = ReadKeyColumns(wave_, k_[parity]);
-      SchedBarrier();
-      wave_.MultiplyWS(w);
-      wave_.ApplyGates(gates);
-      SchedBarrier();
-      wave_.PublishUpdates(u);
-      SchedBarrier();
-      wave_.StoreNewValues(chunk);
-      if (wave_.HasKeyGates()) wave_.ApplyKeyGates(wave_.ReadKeyGates(gk_[parity]));
-
-      StepBarrier();
-      wave_.CollectUpdates();
-      w = wave_.ReadKeyRows(w_[parity + 1]);
-      SchedBarrier();
-      wave_.UpdateState(k);
-      wave_.PublishState();
-      SchedBarrier();
-      wave_.StoreSnapshot(chunk + 1);
-    });
-    wave_.Finish(StepBarrier);
-  }
-
- private:
-  LOCKSTEP_DEVICE void FillAllButW(int parity, int chunk) const {
-    u_.Fill(parity, wave_.U(chunk));
-    g_.Fill(parity, wave_.G(chunk));
-    if (wave_.HasKeyGates()) gk_.Fill(parity, wave_.Gk(chunk));
-    k_.Fill(parity, wave_.K(chunk));
-  }
-
-  SlotPair<kGdnKeyTile> k_;
-  SlotPair<kGdnKeyTile> w_;
-  ValueSlots<kSlice> u_;
-  SlotPair<kGdnGateTile, 4> g_;
-  SlotPair<kGdnKeyGateTile, 4> gk_;
-  gdn::ScanWave<GdnMma, kSlice, kXcds> wave_;
-};
-
-// The steps of a chunk:
-//   consumers | k S, publish residuals | T and P, publish updates | S += k^T updates, publish S  |
-//   producers | refill q               | refill k                 | refill v, scales and factors |
-template <int kSlice>
-class GdnFusedLoop {
- public:
-  LOCKSTEP_DEVICE GdnFusedLoop(const gdn::FusedParams& params, LdsAddress unused)
-      : k_(unused),
-        q_(unused),
-        factors_(unused),
-        v_(unused),
-        scales_(unused),
-        wave_(params, unused) {}
-
-  LOCKSTEP_DEVICE void Produce() const {
-    // The fewest loads that a wave issues for one tensor, and for a chunk.
-    constexpr int kKeys = decltype(k_)::kLoads;
-    constexpr int kFactors = decltype(factors_)::kLoads;
-    constexpr int kValues = decltype(v_)::kLoads;
-    constexpr int kLoads = 2 * kKeys + kValues + kFactors;
-    Unroll<2>([&](int chunk) {
-      q_.Fill(chunk, wave_.Q(chunk));
-      k_.Fill(chunk, wave_.K(chunk));
-      FillTheRest(chunk, chunk);
-    });
-    StepBarrierAfterCopies<0>();
-    gdn::ForEachChunk<2>(wave_.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
-      StepBarrierAfterCopies<kFactors + kLoads>();  // This chunk's v has landed.
-      q_.Fill(parity, wave_.Q(chunk + 2));
-      StepBarrierAfterCopies<kLoads + kKeys>();  // So have its factors.
-      k_.Fill(parity, wave_.K(chunk + 2));
-      if (wave_.IsRefined(scales_[parity])) {
-        Unroll<decltype(wave_)::kBarriersToRefine>([](int) { Barrier(); });
+    constexpr int kLoads = kSides * (kPanels * kKeyPlan.FullPieces() + kFactorPlan.FullPieces()) +
+                           (kBringsValues ? kValuePlan.FullPieces() : 0) + kScalePlan.FullPieces();
+    LdsAddress slot = lds_;
+#pragma nounroll
+    for (int chunk = 1 - kSlots; chunk < views.Chunks(); ++chunk) {
+      if (chunk >= 0) {
+        WaitVmem<(kSlots - 2) * kLoads>();
+        Barrier();
       }
-      StepBarrierAfterCopies<kLoads>();  // And the next chunk's q and k.
-      FillTheRest(parity, chunk + 2);
-    });
+      Fill(views, chunk + kSlots - 1, slot);
+      slot = After(slot);
+    }
     WaitVmem<0>();  // The look-ahead must drain before LDS passes to another workgroup.
   }
 
-  LOCKSTEP_DEVICE void Consume() {
-    wave_.LoadInitialState();
-    StepBarrier();
-    auto k_rows = wave_.ReadKeyRows(k_[0]);
-    auto q_rows = wave_.ReadKeyRows(q_[0]);
-    wave_.PublishState();
+  LOCKSTEP_DEVICE void StartChunk(int /*chunk*/) {
+    this->slot_ = next_;
+    next_ = After(next_);
+    LdsBarrier();
+  }
 
-    // The widest slice has no registers for the addresses of both slots.
-    constexpr int kPeriod = kSlice < 64 ? 2 : 1;
-    // On entry the chunk's state is published and its rows of k and q are in registers.
-    gdn::ForEachChunk<kPeriod>(wave_.Chunks(), [&](int chunk, int i) __attribute__((flatten)) {
-      const int parity = kPeriod == 2 ? i : chunk & 1;
-      StepBarrier();
-      wave_.CollectState();
-      const auto scales = wave_.ReadScales(scales_[parity]);
-      const auto v = wave_.ReadValues(v_[parity]);
-      SchedBarrier();
-      const auto k_columns = ReadKeyColumns(wave_, k_[parity]);
-      wave_.MultiplyKS(k_rows);
-      SchedBarrier();
-      wave_.PublishResiduals(v, scales);
-      wave_.MultiplyQS(q_rows);
-
-      StepBarrier();
-      const auto factors = wave_.ReadFactors(factors_[parity]);
-      wave_.CollectResiduals();
-      SchedBarrier();
-      wave_.ApplyScales(scales);
-      SchedBarrier();
-      wave_.MultiplyResiduals(factors);
-      wave_.PublishUpdates(scales);
-      SchedBarrier();
-      wave_.FixUp(chunk, scales, [&] { return k_columns; }, StepBarrier);
-      wave_.StoreOutput(chunk);
-
-      StepBarrier();
-      wave_.CollectUpdates();
-      SchedBarrier();
-      k_rows = wave_.ReadKeyRows(k_[parity + 1]);
-      SchedBarrier();
-      wave_.UpdateState(k_columns);
-      q_rows = wave_.ReadKeyRows(q_[parity + 1]);
-      SchedBarrier();
-      wave_.PublishState();
-    });
-    wave_.Finish(StepBarrier);
+  LOCKSTEP_DEVICE GdnMma::Operand KeyColumns(int panel, int key_tile, int fragment) const {
+    return ReadKeyColumns(this->Panel(0, panel), this->place_, 0, key_tile, fragment);
   }
 
  private:
-  LOCKSTEP_DEVICE void FillTheRest(int parity, int chunk) const {
-    v_.Fill(parity, wave_.V(chunk));
-    scales_.Fill(parity, wave_.ScaleRows(chunk));
-    factors_.Fill(parity, wave_.FactorRows(chunk, false), wave_.FactorRows(chunk, true));
+  static constexpr gdn::SlotLayout kSlot = GdnSlot(kConfig);
+  static constexpr int kSlots = GdnSlots(kConfig);
+  static constexpr int kPanels = kConfig.key_dim / kPanel;
+  static constexpr int kSides = kConfig.HasOutputs() ? 2 : 1;
+  static constexpr CopyPlan kKeyPlan = {GdnKeyPanel(kPanel), kGdnProducerThreads};
+  static constexpr CopyPlan kValuePlan = {GdnValueRows(kConfig), kGdnProducerThreads};
+  static constexpr auto kFactorPlan = gdn::FactorPlan::For(kGdnProducerThreads);
+  static constexpr auto kScalePlan = gdn::ScalePlan::For(kGdnProducerThreads);
+  static_assert(kSlots >= 2, "Overlap needs one slot to read and one to fill.");
+
+  template <auto kPlan>
+  using Copy = gfx9::DirectCopy<kPlan, LoadToLds<kPlan.lane_bytes>>;
+
+  static LOCKSTEP_DEVICE void Fill(const gdn::ChunkViews& views, int chunk, LdsAddress slot) {
+    Unroll<kPanels>([&](int panel) {
+      const LdsAddress keys = slot + panel * kKeyPlan.layout.Bytes();
+      Copy<kKeyPlan>().Issue(views.K(chunk, panel * kPanel, kPanel), keys);
+      if (kSides == 1) return;
+      Copy<kKeyPlan>().Issue(views.Q(chunk, panel * kPanel, kPanel), keys + kSlot.queries);
+    });
+    if (kBringsValues) Copy<kValuePlan>().Issue(views.V(chunk), slot + kSlot.values);
+    Unroll<kSides>([&](int side) {
+      Copy<kFactorPlan>().Issue(views.Triangle(chunk, gdn::Factor(side)),
+                                slot + kSlot.factors + side * gdn::FactorPlan::kBytes);
+    });
+    Copy<kScalePlan>().Issue(views.Scales(chunk), slot + kSlot.scales);
   }
 
-  SlotPair<kGdnKeyTile> k_;
-  SlotPair<kGdnKeyTile> q_;
-  SlotPair<kGdnFactorTile> factors_;
-  ValueSlots<kSlice> v_;
-  SlotPair<kGdnScaleTile> scales_;
-  gdn::FusedWave<GdnMma, kSlice, kXcds> wave_;
+  LOCKSTEP_DEVICE LdsAddress After(LdsAddress slot) const {
+    return slot == lds_ + (kSlots - 1) * kSlot.bytes ? lds_ : slot + kSlot.bytes;
+  }
+
+  LdsAddress lds_ = AllocateLds<GdnLdsBytes(kConfig)>();
+  LdsAddress next_ = lds_;
 };
-
-template <typename Loop, int kBytes, typename Params>
-LOCKSTEP_DEVICE void ProduceOrConsume(const Params& params) {
-  static_assert(kBytes <= kLdsBytes);
-  Loop loop(params, AllocateLds<kBytes>());
-  if (IsProducer()) {
-    loop.Produce();
-  } else {
-    loop.Consume();
-  }
-}
-
-template <int kSlice>
-LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
-  ProduceOrConsume<GdnScanLoop<kSlice>, GdnLdsBytes(gdn::Variant::kScan, kSlice)>(params);
-}
-
-template <int kSlice>
-LOCKSTEP_DEVICE void GdnFusedWorkgroup(const gdn::FusedParams& params) {
-  ProduceOrConsume<GdnFusedLoop<kSlice>, GdnLdsBytes(gdn::Variant::kFused, kSlice)>(params);
-}
 
 }  // namespace lockstep::gfx950

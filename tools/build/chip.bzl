@@ -22,7 +22,8 @@ _OPERATORS = {
     ),
     "gdn": struct(
         headers = ["gdn"],
-        code = {"gdn": "kernels.hip", "reproducible_gdn": "reproducible_kernels.hip"},
+        code = {"gdn_" + type: "kernels.hip" for type in ["bf16", "f16"]} |
+               {"gdn_passes": "passes_kernels.hip", "gdn_scan": "scan_kernels.hip", "reproducible_gdn": "reproducible_kernels.hip"},
     ),
     "gemm": struct(
         headers = ["gemm"],

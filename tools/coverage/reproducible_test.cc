@@ -125,7 +125,7 @@ int ForKernels(const std::string& prefix,
 }
 
 TEST(Reproducible, KernelsHaveOnlyInstructionsWithFixedResults) {
-  for (const char* prefix : {"reproducible_", "gemm_i8", "gdn_chunk_offsets"}) {
+  for (const char* prefix : {"reproducible_", "gemm_i8", "gdn_chunk_offsets", "gdn_decode"}) {
     const int chips = ForKernels(prefix, [](const sim::Kernel& kernel, const auto& program) {
       EXPECT_EQ(Offenders(program), Names());
       EXPECT_EQ(kernel.entry.mode, 0xF0) << "Rounding must be to nearest, with subnormals kept.";

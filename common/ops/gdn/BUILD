@@ -1,4 +1,4 @@
-load("//tools/build:cc.bzl", "lockstep_cc_library")
+load("//tools/build:cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 
 package(default_visibility = ["//:all_packages"])
 
@@ -12,10 +12,13 @@ lockstep_cc_library(
     name = "dispatch",
     srcs = [
         "dispatch.cc",
+        "plan.cc",
+        "validate_indices.cc",
         "validation.cc",
     ],
     hdrs = [
         "dispatch.h",
+        "plan.h",
         "validation.h",
     ],
     deps = [
@@ -25,6 +28,7 @@ lockstep_cc_library(
         "//common:data_type",
         "//common:gdn",
         "//common:operator",
+        "//common/device:divisor",
         "//common/device:layout",
         "//common/device/reproducible:config",
         "//common/runtime:arch",
@@ -44,32 +48,39 @@ lockstep_cc_library(
     name = "config",
     hdrs = [
         "config.h",
+        "gates.h",
         "reproducible_config.h",
         "table.h",
     ],
     deps = [
+        "//common:data_type",
+        "//common/device:divisor",
         "//common/device:layout",
         "//common/device/reproducible:config",
+        "//common/device/reproducible:functions",
     ],
 )
 
 lockstep_cc_library(
     name = "kernel",
-    hdrs = [
-        "kernel/careful.h",
-        "kernel/chunk.h",
-        "kernel/extension.h",
-        "kernel/factors.h",
-        "kernel/memory.h",
-        "kernel/mfma.h",
-        "kernel/state.h",
-    ],
+    hdrs = glob(["kernel/*.h"]),
     deps = [
         ":config",
+        "//common:data_type",
         "//common/device:buffer",
         "//common/device:builtins",
         "//common/device:global_view",
+        "//common/device:interleave",
+        "//common/device:lanes",
         "//common/device:layout",
+        "//common/device:number_formats",
         "//common/device:tile_order",
+        "//common/device/reproducible:kernel",
     ],
+)
+
+lockstep_cc_test(
+    name = "gates_test",
+    srcs = ["gates_test.cc"],
+    deps = [":config"],
 )

@@ -1,35 +1,42 @@
-// The host side of the gated delta net for any chip: choice of kernel and launch.
+// The host side of the gated delta net for any chip: from arguments to launches.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
 
-#include <cstdint>
-#include <span>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/data_type.h"
 #include "common/gdn.h"
 #include "common/operator.h"
-#include "common/ops/gdn/config.h"
+#include "common/ops/gdn/plan.h"
 #include "common/runtime/arch.h"
 #include "common/runtime/module.h"
 
 namespace lockstep {
 
-// The kernel expected to finish a valid batch first on that many compute units. `value_slice` is
-// that of the arguments.
-const gdn::Kernel& SelectGdnKernel(std::span<const gdn::Kernel> kernels, gdn::Variant variant,
-                                   const GdnBatch& batch, int64_t value_slice, int compute_units);
-
 // One chip's kernels.
 class GdnDispatcher {
  public:
-  GdnDispatcher(Arch arch, std::span<const gdn::Kernel> kernels, std::string_view code,
-                std::string_view reproducible_code)
-      : arch_(arch), kernels_(kernels), module_(code), reproducible_(reproducible_code) {}
+  // The chip's code objects.
+  struct Code {
+    std::string_view bf16, f16, passes, scan, reproducible;
+  };
 
-  std::span<const gdn::Kernel> kernels() const { return kernels_; }
+  GdnDispatcher(Arch arch, const GdnTables& tables, const Code& code)
+      : arch_(arch),
+        tables_(tables),
+        bf16_(code.bf16),
+        f16_(code.f16),
+        passes_(code.passes),
+        scan_(code.scan),
+        reproducible_(code.reproducible) {}
+
+  const GdnTables& tables() const { return tables_; }
+
+  // All that the call would launch, given the workspace that the query names.
+  absl::StatusOr<GdnPlan> Plan(const GdnArgs& args) const;
 
   absl::StatusOr<KernelPlan> Query(const GdnArgs& args) const;
   absl::StatusOr<KernelPlan> Query(const GdnScanArgs& args) const;
@@ -37,9 +44,14 @@ class GdnDispatcher {
   absl::Status Run(const GdnScanArgs& args, hipStream_t stream);
 
  private:
+  Module& ModuleOf(GdnPlan::Stage stage, DataType type);
+
   Arch arch_;
-  std::span<const gdn::Kernel> kernels_;
-  Module module_;
+  GdnTables tables_;
+  Module bf16_;
+  Module f16_;
+  Module passes_;
+  Module scan_;
   Module reproducible_;
 };
 

@@ -1,8 +1,8 @@
-// The reproducible gated delta net. docs/internals/reproducible.md gives the order of operations.
+// The gated delta net token by token: reproducible mode, and in every mode the decodes.
+// docs/internals/reproducible.md gives the order of operations.
 //
-// A workgroup takes one sequence token by token, with 32 value channels of one head's state in
-// registers. A row of threads has two of them, and each thread a sixteenth of the key channels.
-// Tokens pass through LDS 16 at a time, one to each row of threads.
+// A workgroup takes one sequence, with some value channels of one head's state in registers. Tokens
+// pass through LDS a few at a time. A row of threads prepares each, once for all value channels.
 #include <cstdint>
 
 #include "common/data_type.h"
@@ -14,6 +14,11 @@
 #include "common/device/reproducible/square.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/memory.h"
+#include "common/ops/gdn/kernel/operands.h"
+#include "common/ops/gdn/kernel/slots.h"
+#include "common/ops/gdn/kernel/token_gates.h"
+#include "common/ops/gdn/kernel/token_state.h"
+#include "common/ops/gdn/kernel/work.h"
 #include "common/ops/gdn/reproducible_config.h"
 #include "common/runtime/per_chip.h"
 
@@ -22,107 +27,52 @@
 namespace lockstep::reproducible {
 namespace {
 
+using LOCKSTEP_CHIP::kLdsBytes;
+using LOCKSTEP_CHIP::kWaveSize;
 using LOCKSTEP_CHIP::kXcds;
 
 using Pair = Floats<2>;
-using Work = gdn::Work<kGdnSlice>;
 
-// Tokens past the sequence's end repeat its last, and are not used.
-LOCKSTEP_DEVICE char* VectorOf(const Work& work, const gdn::Tensor& tensor, int head, int token) {
-  return const_cast<char*>(work.sequence.View(tensor, head, 0).origin) +
-         int64_t{Min(token, work.sequence.length - 1)} * tensor.token_stride;
-}
+// A workgroup's sizes and its LDS.
+template <int kKeyDim, int kSlice>
+struct Shape {
+  static constexpr int kKeys = kKeyDim / kSide;
+  static constexpr int kValues = kSlice / kSide;
+  // Decodes wait for memory, so they keep to the LDS and the registers with which many workgroups
+  // fit a compute unit.
+  static constexpr bool kFetchesAhead = kSlice != kGdnDecodeSlice;
+  static constexpr int kStaged = kFetchesAhead ? kSide : 4;
+  using Mover = StateMover<kKeys, kValues, (kLdsBytes > 64 * 1024 ? 4 : 2)>;
+  // A thread's values, and then the token's two scalars.
+  static constexpr int kOthers = Max(2 * kValues, 4);
+  using Others = Panel<kOthers>;
 
-// 0 if the tensor is absent.
-LOCKSTEP_DEVICE float ScalarOf(const Work& work, const gdn::Tensor& tensor, int token,
-                               int channel = 0) {
-  if (tensor.data == nullptr) return 0;
-  return ReadGlobal<float>(VectorOf(work, tensor, work.sequence.head, token) + 4 * channel);
-}
-
-// A thread's entries of the state.
-template <int kKeys>
-struct State {
-  LOCKSTEP_DEVICE Pair Times(Floats<kKeys> x) const {
-    Pair acc = 0;
-    Unroll<kKeys>(
-        [&](int i) { acc = __builtin_elementwise_fma(entries[i], Pair(ForBroadcast(x, i)), acc); });
-    return {SumAcrossRow(acc[0]), SumAcrossRow(acc[1])};
-  }
-  LOCKSTEP_DEVICE void Add(Pair update, Floats<kKeys> k) {
-    Unroll<kKeys>([&](int i) {
-      entries[i] = __builtin_elementwise_fma(update, Pair(ForBroadcast(k, i)), entries[i]);
-    });
-  }
-
-  Pair entries[kKeys] = {};
-};
-
-// Moves a thread's entries between registers and the matrices in memory.
-template <int kKeys>
-class StateMemory {
- public:
-  LOCKSTEP_DEVICE StateMemory(const gdn::Batch& batch, const gdn::States& states, const Work& work)
-      : batch_(batch), states_(states), work_(work) {
-    const int number = work.sequence.number;
-    slot_ = states.indices == nullptr ? number : ReadConstant(states.indices, number);
-  }
-
-  LOCKSTEP_DEVICE State<kKeys> Initial() const {
-    State<kKeys> state;
-    if (states_.input == nullptr || !HasSlot()) return state;
-    const char* const slot = states_.input + slot_ * states_.slot_stride;
-    Unroll<2 * kKeys>([&](int i) {
-      state.entries[i / 2][i % 2] =
-          Type() == DataType::kF32 ? ReadGlobal<float>(slot + 4 * Element(i))
-                                   : FloatFromBf16(ReadGlobal<uint16_t>(slot + 2 * Element(i)));
-    });
-    return state;
-  }
-
-  LOCKSTEP_DEVICE void StoreFinal(const State<kKeys>& state) const {
-    if (states_.output == nullptr || !HasSlot()) return;
-    StoreIn(states_.output + slot_ * states_.slot_stride, Type(), state);
-  }
-
-  // `matrices` has one for each head.
-  LOCKSTEP_DEVICE void StoreIn(char* matrices, DataType type, const State<kKeys>& state) const {
-    Unroll<2 * kKeys>([&](int i) {
-      Store(matrices + Element(i) * SizeOf(type), type, state.entries[i / 2][i % 2]);
-    });
-  }
-
- private:
-  LOCKSTEP_DEVICE bool HasSlot() const { return slot_ >= 0 && slot_ < states_.slots; }
-  LOCKSTEP_DEVICE DataType Type() const {
-    return states_.is_bf16 != 0 ? DataType::kBf16 : DataType::kF32;
-  }
-
-  LOCKSTEP_DEVICE unsigned Element(int i) const {
-    const int key = ThreadColumn() * kKeys + i / 2;
-    const int value = work_.first_column + 2 * ThreadRow() + i % 2;
-    return work_.sequence.head * batch_.key_dim * batch_.value_dim +
-           (states_.is_value_major != 0 ? value * batch_.key_dim + key
-                                        : key * batch_.value_dim + value);
-  }
-
-  const gdn::Batch& batch_;
-  const gdn::States& states_;
-  const Work& work_;
-  int slot_;
+  static constexpr int kPanelBytes = kStaged * Panel<kKeys>::kPitch;
+  static constexpr int kTokenBytes = 2 * kPanelBytes + kStaged * Others::kPitch;
+  static constexpr int kBytes = kTokenBytes + Mover::kLdsBytes;
 };
 
 // What a step of the recurrence takes. `probe` is q or w.
-template <int kKeys>
+template <typename Shape>
 struct Token {
-  Floats<kKeys> k;
-  Floats<kKeys> probe;
-  Pair values;
+  Floats<Shape::kKeys> k;
+  Floats<Shape::kKeys> probe;
+  Floats<Shape::kValues> values;
   Pair scalars;
 };
 
 // The tensors that an operator's tokens come from.
 struct Sources {
+  // Tokens past the sequence's end repeat its last, and are not used.
+  LOCKSTEP_DEVICE int Inside(int token) const { return Min(token, sequence.length - 1); }
+  LOCKSTEP_DEVICE char* VectorOf(const gdn::Tensor& tensor, int head, int token) const {
+    return const_cast<char*>(sequence.View(tensor, head, 0).origin) +
+           int64_t{Inside(token)} * tensor.token_stride;
+  }
+
+  const gdn::Sequence& sequence;
+  int first_column;
+  DataType type;
   const gdn::Tensor& k;
   const gdn::Tensor& probe;
   int probe_head;
@@ -130,72 +80,118 @@ struct Sources {
   const gdn::Tensor& output;
 };
 
+template <int kCount>
+LOCKSTEP_DEVICE Floats<kCount> WidenHalves(DataType type, Registers<2 * kCount> words) {
+  if (type == DataType::kBf16)
+    return FloatsOf<kCount>([&](int i) { return gdn::WidenBf16(words, i); });
+  return FloatsOf<kCount>(
+      [&](int i) { return gdn::WidenHalf<DataType::kF16>(words[i / 2], i % 2); });
+}
+
+template <DataType kType, int kCount>
+LOCKSTEP_DEVICE void StoreHalves(char* address, Floats<kCount> values) {
+  Vector<uint16_t, kCount> halves;
+  Unroll<kCount>([&](int i) { halves[i] = Narrow<kType>(values[i]); });
+  WriteGlobal(address, halves);
+}
+
 // The operator gives:
-//   ReadScalars(token)   two numbers from memory
-//   Prepare(token)       what is done once for all value channels
-//   Begin(first)         what precedes each 16 tokens
-//   Step(token)          the output, after it has updated the state
-template <int kKeys, typename Operator>
-LOCKSTEP_DEVICE void RunRecurrence(const Work& work, const Sources& from, Operator& op) {
-  constexpr int kPanelBytes = kSide * Panel<kKeys>::kPitch;
-  const Panel<kKeys> keys = {AllocateLds<2 * kPanelBytes + kSide * Panel<4>::kPitch>()};
-  const Panel<kKeys> probes = {keys.At(kSide, 0)};
-  const Panel<4> others = {probes.At(kSide, 0)};
-  const gdn::Sequence& sequence = work.sequence;
-  if (sequence.length == 0) return;
+//   Scalars, ReadScalars(token)  what else a token has in memory
+//   Start()                      receives the state, whose loads are under way
+//   Prepare(token, scalars)      what is done once for all value channels
+//   Begin(first)                 what precedes the tokens that are staged together
+//   Step(token)                  the output, after it has updated the state
+//   EndsRunsAtEachToken(), End(tokens)  what follows the staged tokens, or else each
+template <typename Shape, typename Operator>
+LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator& op) {
+  constexpr int kKeys = Shape::kKeys;
+  constexpr int kValues = Shape::kValues;
+  constexpr int kStaged = Shape::kStaged;
+  const Panel<kKeys> keys = {lds};
+  const Panel<kKeys> probes = {lds + Shape::kPanelBytes};
+  const typename Shape::Others others = {lds + 2 * Shape::kPanelBytes};
+  const gdn::Sequence& sequence = from.sequence;
+  const bool stages = Uniform(ThreadRow()) < kStaged;
 
   Words<2 * kKeys> k;
   Words<2 * kKeys> probe;
-  Words<4> values;
-  Pair scalars;
-  const auto fetch = [&](int token) {
-    const int byte = 2 * kKeys * ThreadColumn();
-    k = ReadGlobal<Words<2 * kKeys>>(VectorOf(work, from.k, sequence.key_head, token) + byte);
-    probe = ReadGlobal<Words<2 * kKeys>>(VectorOf(work, from.probe, from.probe_head, token) + byte);
-    values = ReadGlobal<Words<4>>(VectorOf(work, from.values, sequence.head, token) +
-                                  2 * work.first_column + 4 * ThreadColumn());
-    scalars = op.ReadScalars(token);
+  Registers<2 * kValues> values;
+  typename Operator::Scalars scalars;
+  const auto fetch = [&](int first) {
+    if (!stages || first >= sequence.length) return;
+    const int token = first + ThreadRow();
+    Unroll<kKeys / 4>([&](int i) {
+      const int byte = 2 * KeyChannel(ThreadColumn(), 4 * i);
+      SetPart(k, i, ReadGlobal<Words<8>>(from.VectorOf(from.k, sequence.key_head, token) + byte));
+      SetPart(probe, i,
+              ReadGlobal<Words<8>>(from.VectorOf(from.probe, from.probe_head, token) + byte));
+    });
+    values = ReadRegisters<2 * kValues>(from.VectorOf(from.values, sequence.head, token) +
+                                        2 * (from.first_column + kValues * ThreadColumn()));
+    scalars = op.ReadScalars(from.Inside(token));
   };
-  fetch(ThreadRow());
-#pragma nounroll
-  for (int first = 0; first < sequence.length; first += kSide) {
-    Token<kKeys> staged = {WidenBf16<kKeys>(k), WidenBf16<kKeys>(probe), WidenBf16<2>(values),
-                           scalars};
-    op.Prepare(staged);
-    LdsBarrier();
+  const auto stage = [&](int first) __attribute__((flatten)) {
+    if (!stages || first + Uniform(ThreadRow()) >= sequence.length) return;
+    Token<Shape> staged = {WidenHalves<kKeys>(from.type, k), WidenHalves<kKeys>(from.type, probe),
+                           WidenHalves<kValues>(from.type, values)};
+    op.Prepare(staged, scalars);
     keys.Write(ThreadRow(), ThreadColumn(), staged.k);
     probes.Write(ThreadRow(), ThreadColumn(), staged.probe);
-    others.Write(ThreadRow(), ThreadColumn(),
-                 {staged.values[0], staged.values[1], staged.scalars[0], staged.scalars[1]});
+    others.Write(ThreadRow(), ThreadColumn(), FloatsOf<Shape::kOthers>([&](int i) {
+                   return i < kValues ? staged.values[i % kValues]
+                                      : staged.scalars[(i - kValues) % 2];
+                 }));
+  };
+  fetch(0);
+  stage(0);
+  op.Start();
+#pragma nounroll
+  for (int first = 0; first < sequence.length; first += kStaged) {
     LdsBarrier();
-    fetch(first + kSide + ThreadRow());
+    if (Shape::kFetchesAhead) fetch(first + kStaged);
     op.Begin(first);
 
     // Each thread of a row keeps one token's output.
-    const int count = Min(sequence.length - first, kSide);
-    Pair kept = 0;
-#pragma unroll 2
-    for (int i = 0; i < count; ++i) {
-      const Floats<4> other = others.Read(i, ThreadRow());
-      const Pair output = op.Step(
-          {keys.Read(i, ThreadColumn()), probes.Read(i, ThreadColumn()), other.lo, other.hi});
+    const int count = Min(sequence.length - first, kStaged);
+    Floats<kValues> kept = 0;
+    const auto step = [&](int i) {
+      const Floats<Shape::kOthers> other = others.Read(i, ThreadRow());
+      const auto output = op.Step({keys.Read(i, ThreadColumn()), probes.Read(i, ThreadColumn()),
+                                   FloatsOf<kValues>([&](int j) { return other[j]; }),
+                                   Pair{other[kValues], other[kValues + 1]}});
       kept = i == ThreadColumn() ? output : kept;
+    };
+#pragma nounroll
+    for (int i = 0; i < count;) {
+      const int end = op.EndsRunsAtEachToken() ? i + 1 : count;
+#pragma unroll Shape::kFetchesAhead ? 4 : 1
+      for (; i < end; ++i) step(i);
+      op.End(first + end);
     }
-    if (from.output.data == nullptr || ThreadColumn() >= count) continue;
-    Store(VectorOf(work, from.output, sequence.head, first + ThreadColumn()) +
-              2 * work.first_column + 4 * ThreadRow(),
-          DataType::kBf16, kept);
+    if (from.output.data != nullptr && ThreadColumn() < count) {
+      char* const output = from.VectorOf(from.output, sequence.head, first + ThreadColumn()) +
+                           2 * (from.first_column + kValues * ThreadRow());
+      from.type == DataType::kF16 ? StoreHalves<DataType::kF16>(output, kept)
+                                  : StoreHalves<DataType::kBf16>(output, kept);
+    }
+    if (first + kStaged >= sequence.length) break;
+    if (!Shape::kFetchesAhead) fetch(first + kStaged);
+    LdsBarrier();
+    stage(first + kStaged);
   }
 }
 
-template <int kKeys>
+template <typename Shape>
 struct WholeOperator {
-  LOCKSTEP_DEVICE Pair ReadScalars(int token) const {
-    return {ScalarOf(work, params.g, token), ScalarOf(work, params.beta, token)};
-  }
+  static constexpr int kKeys = Shape::kKeys;
+  using Scalars = gdn::TokenGates;
 
-  LOCKSTEP_DEVICE void Prepare(Token<kKeys>& token) const {
-    token.scalars[0] = Exp2(token.scalars[0] * gdn::kLog2E);
+  LOCKSTEP_DEVICE Scalars ReadScalars(int token) const { return {params.gates, sequence, token}; }
+
+  LOCKSTEP_DEVICE void Start() { state = mover.Receive(initial, fetched); }
+
+  LOCKSTEP_DEVICE void Prepare(Token<Shape>& token, const Scalars& gates) const {
+    token.scalars = {Exp2(gates.G(params.gates) * gdn::kLog2E), gates.Beta(params.gates)};
     if (params.normalises == 0) return;
     token.k = Normalised(token.k);
     token.probe = Normalised(token.probe);
@@ -203,114 +199,154 @@ struct WholeOperator {
 
   LOCKSTEP_DEVICE void Begin(int /*first*/) const {}
 
-  LOCKSTEP_DEVICE Pair Step(const Token<kKeys>& token) {
-    Unroll<kKeys>([&](int i) { state.entries[i] *= token.scalars[0]; });
+  LOCKSTEP_DEVICE Floats<Shape::kValues> Step(const Token<Shape>& token) {
+    state.Scale(ForBroadcast(token.scalars[0]));
     state.Add((token.values - state.Times(token.k)) * token.scalars[1], token.k);
     return state.Times(token.probe) * params.scale;
   }
 
-  static LOCKSTEP_DEVICE float SquaredLength(Floats<kKeys> x) {
-    float squares = 0;
-    Unroll<kKeys>([&](int i) { squares = __builtin_fmaf(x[i], x[i], squares); });
-    return SumAcrossRow(squares);
+  LOCKSTEP_DEVICE bool EndsRunsAtEachToken() const { return params.checkpoints.every.value == 1; }
+  LOCKSTEP_DEVICE void End(int tokens) {
+    if (params.checkpoints.width == 0) return;
+    mover.Store(gdn::CheckpointAfter(FreshKernelArgument<gdn::WholeParams>(), sequence, tokens),
+                state);
   }
 
   static LOCKSTEP_DEVICE Floats<kKeys> Normalised(Floats<kKeys> x) {
-    float square = SquaredLength(x) + gdn::kNormEpsilon;
+    float square = Dot<kKeys>(x, x) + gdn::kNormEpsilon;
     if (square == __builtin_inff()) [[unlikely]] {
       x *= gdn::kOverlongShrink;
-      square = SquaredLength(x);
+      square = Dot<kKeys>(x, x);
     }
-    return x * Divide(1, SquareRoot(square));
+    return x * ForBroadcast(gdn::InverseRoot(square));
   }
 
-  const gdn::FusedParams& params;
-  const Work& work;
-  State<kKeys> state;
+  const gdn::WholeParams& params;
+  const gdn::Sequence& sequence;
+  const Shape::Mover& mover;
+  gdn::StateMatrix initial;
+  Shape::Mover::Fetched fetched = mover.Fetch(initial);
+  State<kKeys, Shape::kValues> state = {};
 };
 
-template <int kKeys>
+template <typename Shape>
 struct ScanOperator {
-  // Its own gate, and that of its chunk's last token.
-  LOCKSTEP_DEVICE Pair ReadScalars(int token) const {
-    return {ScalarOf(work, params.g, token), ScalarOf(work, params.g, token | (gdn::kChunk - 1))};
+  static constexpr int kKeys = Shape::kKeys;
+  static constexpr int kValues = Shape::kValues;
+  using Scalars = Pair;
+
+  // 0 if the tensor is absent.
+  LOCKSTEP_DEVICE float ScalarOf(const gdn::Tensor& tensor, int token, int channel = 0) const {
+    if (tensor.data == nullptr) return 0;
+    return ReadGlobal<float>(from.VectorOf(tensor, from.sequence.head, token) + 4 * channel);
   }
 
-  LOCKSTEP_DEVICE void Prepare(Token<kKeys>& token) const {
-    token.scalars[0] = Exp2((token.scalars[1] - token.scalars[0]) * params.g_to_log2);
+  // Its own gate, and that of its chunk's last token.
+  LOCKSTEP_DEVICE Pair ReadScalars(int token) const {
+    return {ScalarOf(params.g, token), ScalarOf(params.g, token | (gdn::kChunk - 1))};
+  }
+
+  LOCKSTEP_DEVICE void Start() { state = mover.Receive(slots.Input(), mover.Fetch(slots.Input())); }
+
+  LOCKSTEP_DEVICE void Prepare(Token<Shape>& token, Pair gates) const {
+    token.scalars = Exp2((gates[1] - gates[0]) * params.g_to_log2);
   }
 
   // A chunk starts with the snapshot, which its tokens read, and with all of its decay.
   LOCKSTEP_DEVICE void Begin(int first) {
     if (first % gdn::kChunk != 0) return;
-    const gdn::Sequence& sequence = work.sequence;
+    const gdn::Sequence& sequence = from.sequence;
     const int chunk =
         first / gdn::kChunk + (params.chunk_offsets == nullptr
                                    ? sequence.number * sequence.Chunks()
                                    : ReadConstant(params.chunk_offsets, sequence.number));
-    if (chunk < params.h_chunks)
-      memory.StoreIn(params.h + chunk * params.h_chunk_stride, DataType::kBf16, state);
-    Unroll<2 * kKeys>([&](int i) {
-      snapshot.entries[i / 2][i % 2] = FloatFromBf16(Bf16FromFloat(state.entries[i / 2][i % 2]));
+    if (chunk < params.h_chunks) {
+      const int64_t in_chunk = int64_t{sequence.head} * 2 * kSide * kKeys * params.batch.value_dim;
+      mover.Store({params.h + (chunk * params.h_chunk_stride + in_chunk), true,
+                   params.states.is_value_major != 0},
+                  state);
+    }
+    Unroll<kValues * kKeys>([&](int i) {
+      snapshot.columns[i / kKeys][i % kKeys] =
+          FloatFromBf16(Bf16FromFloat(state.columns[i / kKeys][i % kKeys]));
     });
     const int last = first + gdn::kChunk - 1;
-    const float decay = Exp2(ScalarOf(work, params.g, last) * params.g_to_log2);
-    Unroll<kKeys>([&](int i) { state.entries[i] *= decay; });
+    state.Scale(ForBroadcast(Exp2(ScalarOf(params.g, last) * params.g_to_log2)));
     if (params.gk.data == nullptr) return;
-    Unroll<kKeys>([&](int i) {
-      state.entries[i] *=
-          Exp2(ScalarOf(work, params.gk, last, ThreadColumn() * kKeys + i) * params.gk_to_log2);
-    });
+    state.Scale(FloatsOf<kKeys>([&](int i) {
+      return Exp2(ScalarOf(params.gk, last, KeyChannel(ThreadColumn(), i)) * params.gk_to_log2);
+    }));
   }
 
-  LOCKSTEP_DEVICE Pair Step(const Token<kKeys>& token) {
-    const Pair v_new = token.values - snapshot.Times(token.probe);
+  LOCKSTEP_DEVICE Floats<kValues> Step(const Token<Shape>& token) {
+    const Floats<kValues> v_new = token.values - snapshot.Times(token.probe);
     state.Add(v_new * token.scalars[0], token.k);
     return v_new;
   }
 
+  static constexpr bool EndsRunsAtEachToken() { return false; }
+  LOCKSTEP_DEVICE void End(int /*tokens*/) const {}
+
   const gdn::ScanParams& params;
-  const Work& work;
-  const StateMemory<kKeys>& memory;
-  State<kKeys> state;
-  State<kKeys> snapshot;
+  const Sources& from;
+  const gdn::Slots& slots;
+  const Shape::Mover& mover;
+  State<kKeys, kValues> state = {};
+  State<kKeys, kValues> snapshot = {};
 };
 
-template <int kKeyDim>
-LOCKSTEP_DEVICE void WholeWorkgroup(const gdn::FusedParams& params) {
-  constexpr int kKeys = kKeyDim / kSide;
-  const Work work = Work::Find<kXcds>(params.batch);
-  const StateMemory<kKeys> memory(params.batch, params.states, work);
-  WholeOperator<kKeys> op = {params, work, memory.Initial()};
-  RunRecurrence<kKeys>(work, {params.k, params.q, work.sequence.key_head, params.v, params.o}, op);
-  memory.StoreFinal(op.state);
+template <int kKeyDim, int kSlice>
+LOCKSTEP_DEVICE void WholeWorkgroup() {
+  using Sizes = Shape<kKeyDim, kSlice>;
+  PrefetchKernelArgument<sizeof(gdn::WholeParams)>();
+  const auto& params = KernelArgument<gdn::WholeParams>();
+  const auto item = gdn::GridItem::Find<kXcds>(params.grid);
+  if (item.place >= params.grid.places) return;
+  const auto sequence = gdn::Sequence::Find(params.batch, item.place, item.head);
+  const gdn::StateMatrix initial = gdn::InitialState(params, sequence);
+  if (sequence.length > params.longest_decode) return;
+
+  const LdsAddress lds = AllocateLds<Sizes::kBytes>();
+  const int first_column = item.slice * kSlice;
+  const typename Sizes::Mover mover(params.batch.value_dim, first_column, lds + Sizes::kTokenBytes);
+  WholeOperator<Sizes> op = {params, sequence, mover, initial};
+  const DataType type = params.is_f16 != 0 ? DataType::kF16 : DataType::kBf16;
+  RunRecurrence<Sizes>(
+      {sequence, first_column, type, params.k, params.q, sequence.key_head, params.v, params.o},
+      lds, op);
+  mover.Store(gdn::SlotsOf(FreshKernelArgument<gdn::WholeParams>(), sequence).Output(), op.state);
 }
 
-template <int kKeyDim>
+template <int kKeyDim, int kSlice>
 LOCKSTEP_DEVICE void ScanWorkgroup(const gdn::ScanParams& params) {
-  constexpr int kKeys = kKeyDim / kSide;
-  const Work work = Work::Find<kXcds>(params.batch);
-  const StateMemory<kKeys> memory(params.batch, params.states, work);
-  ScanOperator<kKeys> op = {params, work, memory, memory.Initial()};
-  RunRecurrence<kKeys>(work, {params.k, params.w, work.sequence.head, params.u, params.v_new}, op);
-  memory.StoreFinal(op.state);
+  using Sizes = Shape<kKeyDim, kSlice>;
+  const auto [sequence, first_column] = gdn::Work<kSlice>::template Find<kXcds>(params.batch);
+  const LdsAddress lds = AllocateLds<Sizes::kBytes>();
+  const typename Sizes::Mover mover(params.batch.value_dim, first_column, lds + Sizes::kTokenBytes);
+  const gdn::Slots slots(params.batch, params.states, sequence);
+  const Sources from = {sequence, first_column,  DataType::kBf16, params.k,
+                        params.w, sequence.head, params.u,        params.v_new};
+  ScanOperator<Sizes> op = {params, from, slots, mover};
+  RunRecurrence<Sizes>(from, lds, op);
+  mover.Store(slots.Output(), op.state);
 }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_64(gdn::FusedParams params) {
-  WholeWorkgroup<64>(params);
-}
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_128(gdn::FusedParams params) {
-  WholeWorkgroup<128>(params);
-}
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_64(gdn::ScanParams params) {
-  ScanWorkgroup<64>(params);
-}
-LOCKSTEP_KERNEL(kThreads) reproducible_gdn_scan_128(gdn::ScanParams params) {
-  ScanWorkgroup<128>(params);
-}
-// NOLINTEND(readability-identifier-naming)
+// Workgroups of the decode that should fit a compute unit at once.
+constexpr int DecodesPerUnit(int key_dim) { return key_dim == 256 ? 2 : 4; }
+
+#define LOCKSTEP_DEFINE_TOKEN_KERNEL(name, key_dim, slice)                                        \
+  LOCKSTEP_KERNEL(kThreads)                                                                       \
+  __attribute__((amdgpu_waves_per_eu(((slice) == kGdnDecodeSlice ? DecodesPerUnit(key_dim) : 1) * \
+                                     64 / kWaveSize)))                                            \
+  name(gdn::WholeParams /*params*/) {                                                             \
+    WholeWorkgroup<key_dim, slice>();                                                             \
+  }
+#define LOCKSTEP_DEFINE_TOKEN_SCAN_KERNEL(name, key_dim, slice) \
+  LOCKSTEP_KERNEL(kThreads) name(gdn::ScanParams params) { ScanWorkgroup<key_dim, slice>(params); }
+
+LOCKSTEP_GDN_TOKEN_KERNELS(LOCKSTEP_DEFINE_TOKEN_KERNEL)
+LOCKSTEP_GDN_TOKEN_SCAN_KERNELS(LOCKSTEP_DEFINE_TOKEN_SCAN_KERNEL)
 
 }  // namespace lockstep::reproducible

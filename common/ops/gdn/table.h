@@ -1,14 +1,19 @@
-// The two uses of a chip's table of the gated delta net's kernels, in that chip's namespace. The
-// table calls X(name, variant, slice, cycles_per_chunk) for each kernel gdn_<name>.
+// The uses of a chip's tables of the gated delta net's kernels, in that chip's namespace.
 #pragma once
 
-#define LOCKSTEP_GDN_TABLE_ROW(name, variant, slice, cycles)   \
-  {"gdn_" #name, gdn::Variant::k##variant,                     \
-   slice,        kGdnThreads,                                  \
-   kWaveSize,    GdnLdsBytes(gdn::Variant::k##variant, slice), \
-   cycles,       kGdnContention},
+// The scan's table calls X(name, slice, cycles_per_chunk) for each kernel.
+#define LOCKSTEP_GDN_SCAN_ROW(name, slice, cycles) \
+  {#name, slice, kGdnScanThreads, GdnScanLdsBytes(slice), cycles},
 
-#define LOCKSTEP_DEFINE_GDN_KERNEL(name, variant, slice, cycles)               \
-  LOCKSTEP_KERNEL(kGdnThreads) gdn_##name(const gdn::variant##Params params) { \
-    Gdn##variant##Workgroup<slice>(params);                                    \
+#define LOCKSTEP_DEFINE_GDN_SCAN_KERNEL(name, slice, cycles)            \
+  LOCKSTEP_KERNEL(kGdnScanThreads) name(const gdn::ScanParams params) { \
+    GdnScanWorkgroup<slice>(params);                                    \
+  }
+
+// The others call X(name, fields of a gdn::Config).
+#define LOCKSTEP_GDN_ROW(name, ...) {#name, {__VA_ARGS__}, GdnLdsBytes({__VA_ARGS__})},
+
+#define LOCKSTEP_DEFINE_GDN_KERNEL(name, ...)                                            \
+  LOCKSTEP_KERNEL(2 * gdn::kWaves * kWaveSize) name(const gdn::WholeParams /*params*/) { \
+    gdn::RunAlongChunks<GdnMma, GdnConfig{__VA_ARGS__}, GdnFeed, kXcds>();               \
   }

@@ -208,16 +208,17 @@ void ReadGemm(Description& in, Arch arch, Call& call) {
 }
 
 void ReadGdn(Description& in, Arch /*arch*/, Call& call) {
-  GdnProblem p = {.has_max_length = true, .in_place = true, .l2norm_qk = true};
+  // vLLM and SGLang have this layout.
+  GdnProblem p = {.has_max_length = true,
+                  .state_layout = GdnStateLayout::kValueByKey,
+                  .in_place = true,
+                  .l2norm_qk = true};
   std::tie(p.heads, p.key_heads) = in.Pair("heads", "[value heads, key heads]");
   std::tie(p.d_k, p.d_v) = in.Pair("dims", "[key channels, value channels]");
   for (const Integers& sequence : in.Entries("sequences", 1, "[how many, tokens]"))
     p.lengths.push_back(sequence[0]);
-  p.pool_slots = p.Sequences();
-  p.indices = conformance::Random(kSeed, "slots").Permutation(p.pool_slots);
-  Refuse(call, in.Has("state_every") && in.Integer("state_every") > 0,
-         "the gated delta net stores only the final state");
-  call.problem = p;
+  p.checkpoints.every = in.Has("state_every") ? in.Integer("state_every") : 0;
+  call.problem = InPool(p);
 }
 
 absl::StatusOr<Call> ReadCall(const std::string& name, const Json& json, Arch arch,

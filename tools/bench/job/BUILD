@@ -11,6 +11,7 @@ lockstep_cc_library(
     deps = PROBLEMS + [
         "//common:data_type",
         "//common/runtime:arch",
+        "//conformance/support:tensor",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
     ],

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "conformance/support/random.h"
 
 namespace lockstep::bench {
 namespace {
@@ -119,6 +120,7 @@ absl::Status ValidateOne(const GdnProblem& p) {
                                        {"the number of tokens", p.Tokens(), kMaxExtent},
                                        {"the number of heads", p.heads, kMaxHeads},
                                        {"the number of key heads", p.key_heads, kMaxHeads},
+                                       {"the number of slots", p.Slots(), kMaxExtent},
                                        {"d_k", p.d_k, kMaxHeadChannels},
                                        {"d_v", p.d_v, kMaxHeadChannels}});
   if (!extents.ok()) return extents;
@@ -126,7 +128,7 @@ absl::Status ValidateOne(const GdnProblem& p) {
     return absl::InvalidArgumentError(
         absl::StrCat(p.heads, " heads cannot share ", p.key_heads, " key heads evenly"));
   }
-  const int64_t states = std::max(p.is_scan ? p.Chunks() : 0, p.Sequences());
+  const int64_t states = std::max(p.is_scan ? p.Chunks() : 0, p.Slots());
   return CheckLargestTensor(p.heads *
                             std::max(states * p.d_k * p.d_v, p.Tokens() * std::max(p.d_k, p.d_v)));
 }
@@ -233,14 +235,27 @@ GdnProblem GdnOf(GdnProblem problem) {
   return problem;
 }
 
+GdnProblem InPool(GdnProblem problem) {
+  GdnProblem& p = problem;
+  conformance::GdnCheckpointTable& table = p.checkpoints;
+  const int64_t longest = p.lengths.empty() ? 0 : std::ranges::max(p.lengths);
+  table.width = table.every > 0 ? std::clamp<int64_t>(longest / table.every, 0, kMaxExtent) : 0;
+  p.pool_slots = p.Sequences() * (1 + table.width);
+  if (p.pool_slots > kMaxExtent) return problem;  // Validate() refuses it.
+  p.indices = conformance::Random(1, "slots").Permutation(p.pool_slots);
+  table.indices.assign(p.indices.begin() + p.Sequences(), p.indices.end());
+  p.indices.resize(p.Sequences());
+  return problem;
+}
+
+// Three chunks are enough for a chain of segments.
 GdnProblem StandIn(GdnProblem problem) {
   problem.lengths =
-      FewOfEachKind(problem.lengths, [](int64_t n) { return std::min<int64_t>(n, 70); });
+      FewOfEachKind(problem.lengths, [](int64_t n) { return std::min<int64_t>(n, 134); });
   problem.heads /= problem.key_heads;
   problem.key_heads = 1;
-  std::erase_if(problem.indices, [&](int32_t slot) { return slot >= problem.Sequences(); });
-  problem.pool_slots = std::ssize(problem.indices);
-  return problem;
+  problem.checkpoints.every = std::min(problem.checkpoints.every, kGdnChunkTokens);
+  return problem.indices.empty() ? problem : InPool(problem);
 }
 
 absl::Status Validate(const Problem& problem) {

@@ -56,6 +56,8 @@ AttentionProblem StandIn(AttentionProblem problem);
 // length are a dense batch.
 GdnProblem GdnOf(GdnProblem problem);
 GdnProblem StandIn(GdnProblem problem);
+// Gives each state, and each checkpoint that the problem asks for, a random slot of one pool.
+GdnProblem InPool(GdnProblem problem);
 
 inline constexpr int64_t kMaxExtent = int64_t{1} << 20;
 inline constexpr int64_t kMaxKeys = int64_t{1} << 26;  // Of all requests.

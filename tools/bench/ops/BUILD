@@ -29,6 +29,7 @@ lockstep_cc_library(
         "//common:operator",
         "//common/ops/attention:dispatch",
         "//common/ops/gdn:config",
+        "//common/ops/gdn:dispatch",
         "//common/ops/gemm:dispatch",
         "//common/runtime:arch",
         "//common/runtime:device",

@@ -247,9 +247,21 @@ TEST(GdnBench, GivesRightAnswersFromKernelsWithoutScratch) {
     EXPECT_THAT(job.check({}).status().ToString(), testing::HasSubstr("o: the output at row 0"));
     EXPECT_EQ(RunInFull(job).status(), absl::OkStatus());
     const sim::CodeObject object = sim::ParseCodeObject(job.code_object).value();
-    for (const sim::Kernel& kernel : object.kernels)
-      EXPECT_EQ(kernel.scratch_bytes, 0) << kernel.name;
+    EXPECT_EQ(object.Find(job.kernel)->scratch_bytes, 0) << job.kernel;
   }
+}
+
+TEST(GdnBench, FindsAWrongCheckpoint) {
+  if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
+  const GdnProblem problem =
+      InPool(GdnOf({.lengths = {3}, .in_place = true, .checkpoints = {.every = 1}}));
+  const Job job = GdnCases().Library(Arch::kGfx950, Numerics::kFast).prepare(problem).value();
+  ASSERT_EQ(RunInFull(job).status(), absl::OkStatus());
+  const conformance::View& pool = job.operands.views()["final_state"];
+  float* const last = pool.As<float>() + problem.CheckpointSlot(0, 2) * pool.stride(-2);
+  const float wrong = 100;
+  ASSERT_EQ(hipMemcpy(last, &wrong, sizeof(wrong), hipMemcpyHostToDevice), hipSuccess);
+  EXPECT_THAT(job.check({}).status().ToString(), HasSubstr("checkpoint: the output"));
 }
 
 TEST(GdnBench, ChecksAScanInThePeersLayouts) {
@@ -273,9 +285,12 @@ TEST(GdnBench, RunsTheReproducibleKernelWhichHasNoWorkspace) {
 TEST(GdnBench, StandInRunsTheKernelThatWasTimed) {
   if (!conformance::UseDevice(Arch::kGfx950).ok()) GTEST_SKIP() << "There is no gfx950 device.";
   const Contender library = GdnCases().Library(Arch::kGfx950, Numerics::kFast);
-  const Job job = library.prepare(GdnOf({std::vector<int64_t>(128, 1), 2})).value();
-  EXPECT_EQ(job.kernel, "gdn_fused_v64");
-  EXPECT_EQ(library.prepare(job.stand_in.value()).value().kernel, job.kernel);
+  for (const auto& [length, kernel] :
+       {std::pair{1, "gdn_decode_128"}, {2000, "gdn_chunks_bf16_128"}}) {
+    const Job job = library.prepare(GdnOf({std::vector<int64_t>(2, length), 2})).value();
+    EXPECT_EQ(job.kernel, kernel);
+    EXPECT_EQ(library.prepare(job.stand_in.value()).value().kernel, job.kernel);
+  }
 }
 
 }  // namespace

@@ -93,8 +93,9 @@ Work WorkOfOne(const GdnProblem& p, Arch arch) {
   const double token_bytes = p.is_scan
                                  ? 2 * (p.key_heads * p.d_k + p.heads * (p.d_k + 2 * p.d_v + 2))
                                  : 4 * (p.key_heads * p.d_k + p.heads * (p.d_v + 2));
-  return {(p.is_scan ? 2 : 3) * state * p.Tokens(),
-          token_bytes * p.Tokens() + state * ((p.is_scan ? 2 * p.Chunks() : 0) + 8 * p.Sequences()),
+  double state_bytes = (p.is_scan ? 2 * p.Chunks() : 0) + 8 * p.Sequences();
+  for (int64_t n = 0; n < p.Sequences(); ++n) state_bytes += 4 * p.Checkpoints(n);
+  return {(p.is_scan ? 2 : 3) * state * p.Tokens(), token_bytes * p.Tokens() + state * state_bytes,
           PeakRate(DataType::kBf16, arch)};
 }
 

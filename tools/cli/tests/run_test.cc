@@ -259,30 +259,6 @@ TEST_F(Program, CopiesARectangle) {
   ExpectRefusal("run in -o out --arch gfx950", 2, "rows = 3 is not from 0 to 2");
 }
 
-TEST_F(Program, RefusesAGdnCallWhoseTensorsDisagree) {
-  const HostTensor vectors(DataType::kBf16, {5, 2, 64});
-  const std::vector<std::tuple<std::string, HostTensor, std::string>> edits = {
-      {"cu_seqlens", Indices({}), "cu_seqlens has no entries"},
-      {"cu_seqlens", Indices({0, 4, 3, 5}), "cu_seqlens[2] = 3"},
-      {"cu_seqlens", Indices({0, 2'000'000'000}), "cu_seqlens[1] = 2000000000"},
-      {"cu_seqlens", Indices({0, 4}), "runs from 0 to 4"},
-      {"w", HostTensor(DataType::kBf16, {4, 2, 64}), "expected bf16 [5, 2, 64]"},
-      {"g", HostTensor(DataType::kBf16, {5, 2}), "expected f32 [5, 2]"},
-      {"initial_state", HostTensor(DataType::kF32, {2, 2, 64, 64}), "expected f32 [1, 2, 64, 64]"},
-      {"k", HostTensor(DataType::kBf16, {5, 3, 64}), "key_heads = 3"},
-      {"beta", vectors, "input 'beta' is not supported"},
-  };
-  for (const auto& [name, tensor, message] : edits) {
-    Safetensors call = {
-        .metadata = {{"op", "gdn_fwd_h"}},
-        .tensors = {
-            {"k", vectors}, {"w", vectors}, {"u", vectors}, {"cu_seqlens", Indices({0, 5})}}};
-    call.tensors[name] = tensor;
-    Save("in", call);
-    ExpectRefusal("run in -o out --arch gfx950", 2, message);
-  }
-}
-
 TEST_F(Program, RefusesAHugeWrongFileFromItsHeader) {
   const auto expect_refusal = [&](const std::string& start, const std::string& message) {
     ASSERT_TRUE(base::WriteFile("in", start).ok());

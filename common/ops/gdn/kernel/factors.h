@@ -1,95 +1,29 @@
-// The gated delta net's passes that need no state, each run by workgroups of one wave.
+// The whole operator's pass that needs no state. A workgroup is one wave, and takes one chunk.
 #pragma once
 
 #include <cstdint>
 
+#include "common/data_type.h"
+#include "common/device/buffer.h"
 #include "common/device/builtins.h"
-#include "common/device/global_view.h"
+#include "common/device/lanes.h"
 #include "common/device/layout.h"
-#include "common/device/tile_order.h"
 #include "common/ops/gdn/config.h"
-#include "common/ops/gdn/kernel/extension.h"
 #include "common/ops/gdn/kernel/memory.h"
-#include "common/ops/gdn/kernel/state.h"
+#include "common/ops/gdn/kernel/operands.h"
+#include "common/ops/gdn/kernel/prefix_sum.h"
+#include "common/ops/gdn/kernel/records.h"
+#include "common/ops/gdn/kernel/token_gates.h"
+#include "common/ops/gdn/kernel/work.h"
 
 namespace lockstep::gdn {
-
-// A wave's LDS accesses run in order, so only the compiler has to be kept from swapping them.
-template <typename T>
-LOCKSTEP_DEVICE void Share(LdsAddress address, T value) {
-  CompilerFence();
-  WriteLds(address, value);
-  CompilerFence();
-}
-
-// A value for each of kChunk items, dealt out to the lanes.
-template <typename T, int kWaveSize>
-struct PerItem {
-  static constexpr int kPerLane = kChunk / kWaveSize;
-  static constexpr int kScanBytes = 4 * (kChunk / 2 + kChunk);
-
-  template <typename Value>
-  static LOCKSTEP_DEVICE PerItem Of(const Value& value) {
-    PerItem items;
-    ForEach([&](int reg, int item) { items.values[reg] = value(reg, item); });
-    return items;
-  }
-
-  template <typename Body>
-  static LOCKSTEP_DEVICE void ForEach(const Body& body) {
-    Unroll<kPerLane>([&](int reg) { body(reg, reg * kWaveSize + ThreadId()); });
-  }
-
-  LOCKSTEP_DEVICE void ShareAt(LdsAddress table) const {
-    ForEach([&](int reg, int item) { Share(table + 4 * item, values[reg]); });
-  }
-
-  // Adds to each value all that come before it, through kScanBytes of LDS. Returns where it left
-  // the sums.
-  LOCKSTEP_DEVICE LdsAddress PrefixSum(LdsAddress area) {
-    const LdsAddress table = area + 4 * (kChunk / 2);
-    Share(area + 4 * ThreadId(), T{0});
-    Unroll<__builtin_ctz(kChunk)>([&](int level) {
-      ShareAt(table);
-      ForEach([&](int reg, int item) {
-        values[reg] += BitCast<T>(ReadLds<4>(table + 4 * (item - (1 << level))));
-      });
-    });
-    ShareAt(table);
-    return table;
-  }
-
-  T values[kPerLane];
-};
-
-template <int kWaveSize>
-LOCKSTEP_DEVICE void WriteChunkOffsets(const OffsetsParams& params) {
-  using Counts = PerItem<int, kWaveSize>;
-  const Batch& batch = params.batch;
-  const LdsAddress area = AllocateLds<Counts::kScanBytes>();
-  const Buffer starts(reinterpret_cast<const char*>(batch.starts), 4 * (batch.sequences + 1));
-  const Buffer offsets(reinterpret_cast<char*>(params.chunk_offsets), 4 * (batch.sequences + 1));
-  int before = 0;
-  for (int first = 0; first <= batch.sequences; first += kChunk) {
-    // Entry n sums the sequences that end at entries 1 to n of `starts`.
-    Counts counts = Counts::Of([&](int, int item) {
-      const auto start = [&](int n) { return BitCast<int>(starts.Load<4>(4 * Max(n, 0))); };
-      return CeilDiv(Max(start(first + item) - start(first + item - 1), 0), kChunk);
-    });
-    const LdsAddress sums = counts.PrefixSum(area);
-    Counts::ForEach([&](int reg, int item) {
-      offsets.Store<4>(4 * (first + item), BitCast<Words<4>>(before + counts.values[reg]));
-    });
-    before += BitCast<int>(ReadLds<4>(sums + 4 * (kChunk - 1)));
-  }
-}
 
 // Computes one chunk's factors T and P for one head; docs/internals/kernels.md defines them. Both
 // are B (I + A)^-1 for some lower triangle B. They are found by substitution, in f32 and tile by
 // tile, so that no power of A arises: on repeated keys those are huge and cancel.
 //
 // Results are computed transposed, which leaves them in the lanes that a first operand needs.
-template <typename Mma>
+template <typename Mma, DataType kType>
 class Factoriser {
   using Accumulator = Mma::Accumulator;
   static constexpr int kWaveSize = Mma::kLayout.wave_size;
@@ -106,44 +40,44 @@ class Factoriser {
   static constexpr float kLeastSquare = 1e-30F;
   // So few tokens may end a run that began in an earlier chunk, and add little else to the state.
   static constexpr int kFewWriters = kChunk / 2;
-  // As a first refined token, kChunk refines only the state, and this nothing.
-  static constexpr int kUnrefined = kChunk + 1;
 
   // Tiles on the diagonal lie in LDS by columns, padded against bank conflicts.
   static constexpr int kColumnBytes = 4 * kTile + 16;
   static constexpr int kDiagonalBytes = kTile * kColumnBytes + 64;
   // Tables with a float for each token.
-  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryScale, kCrowdWeight, kTables };
+  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryNorm, kCrowdWeight, kTables };
 
  public:
   static constexpr int kLdsBytes =
       kSide * kDiagonalBytes + 4 * kChunk * kTables + Tokens::kScanBytes;
 
-  LOCKSTEP_DEVICE Factoriser(const FusedParams& params, const Sequence& sequence, int chunk,
+  LOCKSTEP_DEVICE Factoriser(const WholeParams& params, const Sequence& sequence, int chunk,
                              LdsAddress lds)
       : params_(params), sequence_(sequence), chunk_(chunk), lds_(lds) {}
 
   LOCKSTEP_DEVICE void Run() {
-    const Tokens log_decay = ReadPerToken(params_.g);
-    const Tokens beta = ReadPerToken(params_.beta);
+    const int last = sequence_.LastToken(chunk_);
+    TokenGates gates[Tokens::kPerLane];
+    Tokens::ForEach([&](int reg, int token) {
+      gates[reg] = TokenGates(params_.gates, sequence_, chunk_ * kChunk + Min(token, last));
+    });
     MultiplyKeys();
-    FillTables(log_decay, beta);
+    const auto or_zero = [&](int token, float value) { return token <= last ? value : 0; };
+    FillTables(
+        Tokens::Of([&](int reg, int token) { return or_zero(token, gates[reg].G(params_.gates)); }),
+        Tokens::Of(
+            [&](int reg, int token) { return or_zero(token, gates[reg].Beta(params_.gates)); }));
     ApplyDecays();
     const int first_refined = FirstRefined();
     StoreScales(first_refined);
     InvertDiagonal();
     Saturate();
-    Unroll<kSide>([&](int row) { SolveAndStore(row); });
-    if (first_refined != kUnrefined) Unroll<kSide>([&](int row) { StoreExtensions(row); });
+    Unroll<kSide>([&](int row) { SolveAndStore(row, first_refined != kUnrefined); });
   }
 
  private:
   LOCKSTEP_DEVICE GlobalRows RowsOf(const Tensor& tensor, int head, int row_bytes) const {
     return {AtChunk(sequence_.View(tensor, head, row_bytes), chunk_)};
-  }
-  LOCKSTEP_DEVICE Tokens ReadPerToken(const Tensor& tensor) const {
-    const GlobalRows rows = RowsOf(tensor, sequence_.head, 4);
-    return Tokens::Of([&](int, int token) { return BitCast<float>(rows.Read<4>({token, 0})); });
   }
 
   LOCKSTEP_DEVICE LdsAddress TableAt(Table table) const {
@@ -196,10 +130,11 @@ class Factoriser {
         const int j = n / kLineFragments % kSide;
         const int fragment = n % kLineFragments;
         if (j > i) return;
-        kkt_[i][j] = Mma::Multiply(k[fragment][i], k[fragment][j], kkt_[i][j]);
-        scores_[i][j] = Mma::Multiply(k[fragment][j], q[fragment][i], scores_[i][j]);
+        kkt_[i][j] = Product<Mma, kType>(k[fragment][i], k[fragment][j], kkt_[i][j]);
+        scores_[i][j] = Product<Mma, kType>(k[fragment][j], q[fragment][i], scores_[i][j]);
         if (i == j)
-          query_squares_[i] = Mma::Multiply(q[fragment][i], q[fragment][i], query_squares_[i]);
+          query_squares_[i] =
+              Product<Mma, kType>(q[fragment][i], q[fragment][i], query_squares_[i]);
       });
     }
   }
@@ -244,21 +179,44 @@ class Factoriser {
       set(kGate, g);
       set(kKeyNorm, of_key);
       set(kWeight, weight);
-      set(kQueryScale, of_query);
+      set(kQueryNorm, of_query);
       const float decay = Mma::Exp2(g);
-      scales_[reg] = BitCast<Words<kScaleBytes>>(Vector<float, 4>{
-          of_key * decay, of_query * decay, weight * Mma::Exp2(last - g), Mma::Exp2(last)});
+      scales_[kKeyScale].values[reg] = of_key * decay;
+      scales_[kQueryScale].values[reg] = of_query * decay;
+      scales_[kUpdateScale].values[reg] = weight * Mma::Exp2(last - g);
     });
+    decay_ = Mma::Exp2(last);
   }
 
-  LOCKSTEP_DEVICE void StoreScales(int first_refined) const {
-    const GlobalRows rows = RowsOf(params_.scales, sequence_.head, kScaleBytes);
+  // Updates shrink as the keys grow, and f16 has too little range for that. So they count in a
+  // power of two near the inverse of the keys' length. A key of zeros gets none, which could
+  // overflow.
+  LOCKSTEP_DEVICE float TakeOutUpdateUnit() {
+    float squares = 0;
+    Tokens::ForEach([&](int reg, int) { squares += key_squares_.values[reg] * (1.0F / kChunk); });
+    constexpr int kBias = 127;
+    constexpr int kMostPower = 24;
+    const int of_squares = (BitCast<int>(SumOfWave<kWaveSize>(squares)) >> 23) - kBias;
+    const int power = Max(-kMostPower, Min(of_squares >> 1, kMostPower));
+    const auto inverse = BitCast<float>((kBias + power) << 23);
+    Tokens::ForEach([&](int reg, int) {
+      scales_[kUpdateScale].values[reg] *= key_squares_.values[reg] == 0 ? 0 : inverse;
+    });
+    decay_ *= inverse;
+    return BitCast<float>((kBias - power) << 23);
+  }
+
+  LOCKSTEP_DEVICE void StoreScales(int first_refined) {
+    const float unit = kType == DataType::kF16 ? TakeOutUpdateUnit() : 1;
+    const Buffer record = AsBuffer(ScalesOf(ScalePlane(params_, sequence_), chunk_));
+    const int lane = ThreadId();
+    const auto of_chunk = lane == kFirstRefined ? static_cast<uint32_t>(first_refined)
+                                                : BitCast<uint32_t>(lane == kDecay ? decay_ : unit);
+    record.Store<4>(lane <= kUpdateUnit ? 4 * lane : GlobalView::kOutOfRange, Words<4>{of_chunk});
     Tokens::ForEach([&](int reg, int token) {
-      Words<kScaleBytes> words = scales_[reg];
-      constexpr int kDecay = kDecayInScales / 4;
-      words[kDecay] =
-          MarkedDecay::Of(words[kDecay], first_refined != kUnrefined, token >= first_refined).bits;
-      rows.Write<kScaleBytes>({token, 0}, words);
+      Unroll<kTokenScales>([&](int scale) {
+        record.Store<4>(ScaleOffset(token, scale), BitCast<Words<4>>(scales_[scale].values[reg]));
+      });
     });
   }
 
@@ -271,6 +229,8 @@ class Factoriser {
       const int i = n / kSide;
       const int j = n % kSide;
       if (j > i) return;
+      if (j == 0 && kRun > 4)
+        SchedBarrier();  // Or all rows' tables would be read at once, and spill.
       Unroll<kRun>([&](int r) {
         const int below = kTile * (i - j) + place_.FirstRow() + r - place_.index;
         const float decayed = kkt_[i][j][r] * Mma::Exp2(OfRows(kGate, i)[r] - OfColumn(kGate, j));
@@ -358,43 +318,45 @@ class Factoriser {
     });
   }
 
-  LOCKSTEP_DEVICE void SolveAndStore(int i) {
-    Accumulator(&t)[kSide] = t_[i];
+  LOCKSTEP_DEVICE void SolveAndStore(int i, bool is_refined) {
+    Accumulator t[kSide] = {};
     Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
     Substitute(i, t);
     Substitute(i, scores_[i]);
-    const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
-    Unroll<kSide>([&](int j) {
-      // Rows end with the fragment that has their diagonal. The first leave room for extensions.
-      if (j > (i == 0 ? 0 : i | 1)) return;
-      Words<4 * kRun> words = {};
-      if (j <= i) {
-        scores_[i][j] *= OfColumn(kQueryScale, i);
-        SetPart(words, 0, HighPart<Mma>(t[j]));
-        SetPart(words, 1, HighPart<Mma>(scores_[i][j]));
-      }
-      factors.Write<4 * kRun>({kTile * i + place_.index, 4 * (kTile * j + place_.FirstRow())},
-                              words);
-    });
-  }
-
-  LOCKSTEP_DEVICE void StoreExtensions(int i) const {
-    const GlobalRows factors = RowsOf(params_.factors, sequence_.head, kFactorBytes);
-    const GlobalRows of_p =
-        RowsOf(KernelArgument<FusedParams>().p_extensions, sequence_.head, kPExtensionBytes);
     Unroll<kSide>([&](int j) {
       if (j > i) return;
-      const Accumulator& t = t_[i][j];
-      const Accumulator& p = scores_[i][j];
-      factors.Write<2 * kRun>(
-          ExtensionsOf(i) + Coord{place_.index, j * kExtensionTileBytes + 2 * place_.FirstRow()},
-          ExtensionOfT::Encode(t, HighPart<Mma>(t)));
-      of_p.Write<kRun>({kTile * i + place_.index, kTile * j + place_.FirstRow()},
-                       ExtensionOfP::Encode(p, HighPart<Mma>(p)));
+      scores_[i][j] *= OfColumn(kQueryNorm, i);
+      StoreTile(kT, i, j, t[j]);
+      StoreTile(kP, i, j, scores_[i][j]);
+    });
+    if (is_refined) [[unlikely]] {
+      StoreLowParts(i, t);
+    }
+  }
+
+  // In bf16. Gives what that drops.
+  LOCKSTEP_DEVICE Accumulator StoreTile(Factor factor, int i, int j, Accumulator tile) const {
+    AsBuffer(FactorOf(FactorPlane(params_, sequence_, factor), chunk_))
+        .template Store<2 * kRun>(FactorOffset(place_, i, j), HighPart<Mma>(tile));
+    return Dropped(tile);
+  }
+  static LOCKSTEP_DEVICE Accumulator Dropped(Accumulator tile) {
+    const auto high = HighPart<Mma>(tile);
+    Unroll<kRun>([&](int r) { tile[r] -= WidenBf16(high, r); });
+    return tile;
+  }
+
+  // T keeps all of f32's bits: its errors are summed over the whole triangle and carried on in the
+  // state. Those of P are summed only over a row.
+  LOCKSTEP_DEVICE void StoreLowParts(int i, const Accumulator (&t)[kSide]) const {
+    Unroll<kSide>([&](int j) {
+      if (j > i) return;
+      StoreTile(kLowT, i, j, StoreTile(kMiddleT, i, j, Dropped(t[j])));
+      StoreTile(kLowP, i, j, Dropped(scores_[i][j]));
     });
   }
 
-  FusedParams params_;
+  const WholeParams& params_;
   Sequence sequence_;
   int chunk_;
   LdsAddress lds_;
@@ -402,40 +364,19 @@ class Factoriser {
   // Lower triangles of tiles. A tile of scores is transposed.
   Accumulator kkt_[kSide][kSide] = {};
   Accumulator scores_[kSide][kSide] = {};
-  Accumulator t_[kSide][kSide] = {};
   Accumulator query_squares_[kSide] = {};
   Tokens key_squares_;
   Tokens strengths_;
-  Words<kScaleBytes> scales_[Tokens::kPerLane];
+  Tokens scales_[kTokenScales];
+  float decay_;
 };
 
-// Packed sequence n has its chunks from place start / kChunk + n of the grid on. That leaves gaps,
-// but needs no sum over the other sequences.
-LOCKSTEP_DEVICE int FirstPlace(const Batch& batch, int sequence) {
-  return (ReadConstant(batch.starts, sequence) >> __builtin_ctz(kChunk)) + sequence;
-}
-
-template <typename Mma, int kXcds>
-LOCKSTEP_DEVICE void FactorChunk(const FusedParams& params) {
-  const Batch& batch = params.batch;
-  const int head = static_cast<int>(GroupByXcd<kXcds>(WorkgroupId() % batch.heads, batch.heads));
-  const unsigned place = WorkgroupId() / batch.heads;
-  int number = 0;
-  int chunk = 0;
-  if (batch.starts == nullptr) {
-    const unsigned chunks = CeilDiv(batch.tokens, kChunk);
-    number = static_cast<int>(place / chunks);
-    chunk = static_cast<int>(place % chunks);
-  } else {
-    for (int end = batch.sequences; end - number > 1;) {
-      const int middle = (number + end) / 2;
-      (FirstPlace(batch, middle) <= static_cast<int>(place) ? number : end) = middle;
-    }
-    chunk = static_cast<int>(place) - FirstPlace(batch, number);
-  }
-  const Sequence sequence = Sequence::Find(batch, number, head);
-  if (chunk < 0 || chunk >= sequence.Chunks()) return;
-  Factoriser<Mma>(params, sequence, chunk, AllocateLds<Factoriser<Mma>::kLdsBytes>()).Run();
+template <typename Mma, DataType kType, int kXcds>
+LOCKSTEP_DEVICE void FactorChunk(const WholeParams& params) {
+  using Wave = Factoriser<Mma, kType>;
+  PrefetchKernelArgument<sizeof(WholeParams)>();
+  const ChunkWork work = ChunkWork::Find<kXcds>(params);
+  if (work.exists) Wave(params, work.sequence, work.chunk, AllocateLds<Wave::kLdsBytes>()).Run();
 }
 
 }  // namespace lockstep::gdn

@@ -28,18 +28,6 @@ struct GlobalRows {
   GlobalView view;
 };
 
-// For a rare path in a loop. Its offsets would be computed before the loop, and take registers in
-// it.
-struct RarelyReadRows {
-  template <int kBytes>
-  LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord by) const {
-    return rows.Read<kBytes>({place.row + zero, place.byte + zero}, by);
-  }
-
-  GlobalRows rows;
-  int zero = PinnedPerLane(0);
-};
-
 template <TileLayout kLayout>
 struct LdsRows {
   LOCKSTEP_DEVICE LdsAddress Address(Coord place, Coord by) const {
@@ -81,18 +69,23 @@ struct InterleavedRows {
   LdsAddress tile;
 };
 
-// One sequence, for one value head.
+// Where a sequence starts, if all are counted end to end.
+LOCKSTEP_DEVICE int FirstToken(const Batch& batch, int sequence) {
+  return batch.starts == nullptr ? sequence * batch.tokens
+                                 : ReadConstant(batch.starts, sequence * batch.start_stride);
+}
+
+// One sequence, or some chunks of it, for one value head.
 struct Sequence {
   // Lengths that break their promise are cut to the tensors.
   static LOCKSTEP_DEVICE Sequence Find(const Batch& batch, int number, int head) {
     Sequence sequence = {.number = number,
                          .head = head,
-                         .key_head = static_cast<int>(static_cast<unsigned>(head) /
-                                                      static_cast<unsigned>(batch.heads_per_key)),
+                         .key_head = batch.heads_per_key.Quotient(head),
                          .length = batch.tokens};
     if (batch.starts == nullptr) return sequence;
-    sequence.start = Max(0, Min(ReadConstant(batch.starts, number), batch.tokens));
-    const int end = Max(sequence.start, Min(ReadConstant(batch.starts, number + 1), batch.tokens));
+    sequence.start = Max(0, Min(FirstToken(batch, number), batch.tokens));
+    const int end = Max(sequence.start, Min(FirstToken(batch, number + 1), batch.tokens));
     sequence.length = Uniform(end - sequence.start);
     sequence.start = Uniform(sequence.start);
     return sequence;
@@ -163,7 +156,7 @@ LOCKSTEP_DEVICE void ForEachChunk(int chunks, const Body& body) {
   if (kPeriod == 2 && chunk < chunks) body(chunk, 0);
 }
 
-// A workgroup has one sequence, and kSlice value channels of one head.
+// A workgroup of the scan has one sequence, and kSlice value channels of one head.
 template <int kSlice>
 struct Work {
   // A head's slices read the same keys, as do neighbouring heads, so they share an XCD. Each
@@ -195,7 +188,7 @@ struct Place {
 
   // A lane's rows of an accumulator, or its depths of an operand, are the kRun from here on.
   LOCKSTEP_DEVICE int FirstRow() const { return kRun * group; }
-  // Its token in a first operand, and the first of its tokens in an accumulator.
+  // In the scan, its token in a first operand, and the first of its tokens in an accumulator.
   LOCKSTEP_DEVICE int OperandToken() const { return kTile * wave + index; }
   LOCKSTEP_DEVICE int FirstToken() const { return kTile * wave + FirstRow(); }
 

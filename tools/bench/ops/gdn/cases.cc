@@ -3,6 +3,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/ops/gdn/dispatch.h"
 #include "common/ops/gdn/reproducible_config.h"
 #include "common/runtime/status_macros.h"
 #include "conformance/gdn/operands.h"
@@ -41,16 +42,16 @@ std::vector<BenchCase> Cases(Arch /*arch*/) {
   return cases;
 }
 
-// The value_slice that gives the kernel of that plan.
-absl::StatusOr<int64_t> SliceOf(const KernelPlan& chosen, GdnArgs args,
-                                const conformance::Package& package) {
-  if (args.numerics == Numerics::kReproducible) return reproducible::kGdnSlice;
-  for (const int64_t slice : {16, 32}) {
-    args.value_slice = slice;
-    LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, package.query_gdn(args));
-    if (plan.kernel == chosen.kernel) return slice;
-  }
-  return 64;
+// Asks for the kernels of that plan, which the library would not choose for so small a problem.
+void FollowPlan(const GdnPlan& plan, GdnProblem& stand_in) {
+  const GdnPlan::Step* main = plan.Main();
+  if (main == nullptr) return;
+  const bool takes_slice =
+      stand_in.numerics == Numerics::kReproducible
+          ? main->slice == reproducible::kGdnSlice
+          : main->stage == GdnPlan::Stage::kOutputs && stand_in.checkpoints.every != 1;
+  if (takes_slice) stand_in.value_slice = main->slice;
+  if (plan.cuts > 0) stand_in.segment_tokens = kGdnChunkTokens;
 }
 
 absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& problem) {
@@ -66,8 +67,8 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   job.launch = [&package, args] { return args.Run(package, nullptr); };
   if (plan.workspace_bytes > 0) job.steering_launches = 1;  // It marks the chunks to refine.
   if (job.stand_in) {
-    LOCKSTEP_ASSIGN_OR_RETURN(std::get<GdnProblem>(*job.stand_in).value_slice,
-                              SliceOf(plan, args.whole, package));
+    LOCKSTEP_ASSIGN_OR_RETURN(const GdnPlan steps, package.gdn_dispatcher().Plan(args.whole));
+    FollowPlan(steps, std::get<GdnProblem>(*job.stand_in));
   }
   return job;
 }

@@ -201,6 +201,23 @@ std::vector<double> AsStored(const GdnProblem& p, const std::vector<double>& sta
   return stored;
 }
 
+// The first and the last.
+absl::Status CompareCheckpoints(const GdnInputs& inputs, const Views& at, int64_t state,
+                                conformance::GdnTokens tokens, Comparison& comparison) {
+  const GdnProblem& p = inputs.problem;
+  const int64_t sequence = state / p.heads;
+  const int64_t count = p.Checkpoints(sequence);
+  for (int64_t j = 0; j < count; j += std::max<int64_t>(count - 1, 1)) {
+    Slice actual("checkpoint", Output::Of(at["final_state"], p.d_v), 0, p.d_v);
+    LOCKSTEP_RETURN_IF_ERROR(
+        actual.ReadState(p, p.CheckpointSlot(sequence, j) * p.heads + state % p.heads));
+    tokens.length = (j + 1) * p.checkpoints.every;
+    LOCKSTEP_RETURN_IF_ERROR(
+        actual.Compare(WithElementLimit(AsStored(p, RecurGdn(tokens).final_state)), comparison));
+  }
+  return absl::OkStatus();
+}
+
 // Holds an even selection of the heads, with the first and the last, to the recurrence.
 absl::StatusOr<CheckReport> CheckWhole(const GdnInputs& inputs, const Views& at,
                                        const CheckOptions& options) {
@@ -212,12 +229,14 @@ absl::StatusOr<CheckReport> CheckWhole(const GdnInputs& inputs, const Views& at,
   Comparison comparison(report);
   for (int64_t i = 0; i < count; ++i) {
     const int64_t state = i * (states - 1) / std::max<int64_t>(1, count - 1);
-    const conformance::GdnTokens tokens = inputs.Tokens(state / p.heads, state % p.heads);
-    const conformance::GdnOutput expected = RecurGdn(p.l2norm_qk ? WithUnitKeys(tokens) : tokens);
+    conformance::GdnTokens tokens = inputs.Tokens(state / p.heads, state % p.heads);
+    if (p.l2norm_qk) tokens = WithUnitKeys(std::move(tokens));
+    const conformance::GdnOutput expected = RecurGdn(tokens);
     LOCKSTEP_ASSIGN_OR_RETURN(const HeadResults actual, HeadResults::Read(p, at, state, 0, p.d_v));
     LOCKSTEP_RETURN_IF_ERROR(actual.values.Compare(WithElementLimit(expected.o), comparison));
     LOCKSTEP_RETURN_IF_ERROR(actual.final_state.Compare(
         WithElementLimit(AsStored(p, expected.final_state)), comparison));
+    LOCKSTEP_RETURN_IF_ERROR(CompareCheckpoints(inputs, at, state, tokens, comparison));
     report.written += std::ssize(expected.o);
   }
   LOCKSTEP_RETURN_IF_ERROR(comparison.Finish(kRmsLimit * kRoundoff));

@@ -57,6 +57,7 @@ json FieldsOf(const AttentionProblem& p) {
 }
 
 json FieldsOf(const GdnProblem& p) {
+  if (p.checkpoints.every != 0) return nullptr;
   return {{"op", p.is_scan ? "gdn_fwd_h" : "gdn"},
           {"lengths", p.lengths},
           {"heads", p.heads},

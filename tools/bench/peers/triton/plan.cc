@@ -93,7 +93,8 @@ void Stage(const TritonPlan& plan, GdnProblem p, Job& job) {
   p.is_dense = false;
   p.indices.clear();
   p.in_place = plan.layout.in_place;
-  if (plan.layout.value_by_key) p.state_layout = GdnStateLayout::kValueByKey;
+  p.state_layout =
+      plan.layout.value_by_key ? GdnStateLayout::kValueByKey : GdnStateLayout::kKeyByValue;
   StageGdn(p, job);
   if (job.stand_in) job.stand_in = TritonStandIn(p);
   std::vector<int32_t> chunks;

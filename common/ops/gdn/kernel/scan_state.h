@@ -1,18 +1,7 @@
-// A wave's part of the gated delta net's state, and how waves pass each other operands.
+// A wave's part of the scan's state, and how its waves pass each other operands.
 //
-// A chip describes its matrix instructions by a type Mma with these members:
-//   kLayout, Accumulator    the lane map, and a tile of f32
-//   Operand                 a fragment of bf16, kDepth deep
-//   Multiply(a, b, c)       c + a b
-//   MultiplyF32(x, y, c)    c + x^T y, for three accumulators
-//   Narrow(low, high)       rounds two floats to bf16. A NaN among them must be canonical, or have
-//                           come from a bf16.
-//   Exp2(x), InverseRoot(x) the approximate instructions
-//   kKeyOrder               a KeyOrder
-//
-// A lane holds one column of an accumulator, as it does of a second operand. So a tile that is
-// narrowed is half an operand, for the same lane of any wave. Column i of a slice's tile j is value
-// channel i * tiles + j, which makes a lane's values of one row adjacent in memory.
+// A tile that is narrowed is half an operand, for the same lane of any wave. Column i of a slice's
+// tile j is value channel i * tiles + j, which makes a lane's values of one row adjacent in memory.
 #pragma once
 
 #include <cstdint>
@@ -22,70 +11,9 @@
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/memory.h"
+#include "common/ops/gdn/kernel/operands.h"
 
 namespace lockstep::gdn {
-
-// Which key channels a lane holds of one fragment: two runs of consecutive ones. Any order serves
-// that the state and the operands share, so each chip takes the one that it reads k's columns in.
-struct KeyOrder {
-  int per_fragment = 0;
-  int per_group = 0;
-  int per_run = 0;
-  // Whether the state's two tiles take alternate channels, rather than a run each.
-  bool tiles_alternate = false;
-};
-
-LOCKSTEP_DEVICE float Canonical(float value) {
-  return __builtin_isnan(value) != 0 ? __builtin_nanf("") : value;
-}
-
-template <typename Whole>
-LOCKSTEP_DEVICE float WidenBf16(const Whole& words, int index) {
-  const uint32_t word = words[index / 2];
-  return BitCast<float>(index % 2 == 0 ? word << 16 : word & 0xFFFF0000);
-}
-
-// value(0) to value(kCount - 1) in bf16.
-template <typename Mma, int kCount, typename Value>
-LOCKSTEP_DEVICE Registers<2 * kCount> Narrowed(const Value& value) {
-  Registers<2 * kCount> words;
-  Unroll<CeilDiv(kCount, 2)>(
-      [&](int i) { words[i] = Mma::Narrow(value(2 * i), value(Min(2 * i + 1, kCount - 1))); });
-  return words;
-}
-
-// An accumulator in bf16, and what that leaves of it, less a correction. A low part that is not
-// finite is 0.
-template <typename Mma>
-LOCKSTEP_DEVICE auto HighPart(const typename Mma::Accumulator& acc) {
-  return Narrowed<Mma, Mma::kLayout.run>([&](int row) { return acc[row]; });
-}
-
-template <typename Mma>
-LOCKSTEP_DEVICE auto LowPart(const typename Mma::Accumulator& acc,
-                             const typename Mma::Accumulator& correction = {}) {
-  const auto high = HighPart<Mma>(acc);
-  return Narrowed<Mma, Mma::kLayout.run>([&](int row) {
-    const float low = acc[row] - WidenBf16(high, row) - correction[row];
-    return IsFinite(low) ? low : 0;
-  });
-}
-
-// The high halves of value(0) to value(kCount - 1), which are those values cut to bf16.
-template <int kCount, typename Value>
-LOCKSTEP_DEVICE Words<2 * kCount> Truncated(const Value& value) {
-  constexpr uint32_t kHighHalves = 0x07060302;
-  Words<2 * kCount> words;
-  Unroll<kCount / 2>([&](int i) {
-    words[i] = __builtin_amdgcn_perm(BitCast<uint32_t>(value(2 * i + 1)),
-                                     BitCast<uint32_t>(value(2 * i)), kHighHalves);
-  });
-  return words;
-}
-
-LOCKSTEP_DEVICE float CutOffByTruncation(float value) {
-  return value - BitCast<float>(BitCast<uint32_t>(value) & 0xFFFF0000);
-}
 
 // Each wave contributes kWaveBytes a lane to the second operands of each tile of columns. They lie
 // in the order of the lanes, so no access has a bank conflict.
@@ -138,37 +66,12 @@ class Exchange {
   LOCKSTEP_DEVICE Mma::Accumulator Multiply(const Mma::Operand (&rows)[kFragments], int tile,
                                             Mma::Accumulator acc = {}) const {
     Unroll<kFragments>([&](int fragment) {
-      acc = Mma::Multiply(rows[fragment], operands_[tile * kFragments + fragment], acc);
+      acc = Product<Mma>(rows[fragment], operands_[tile * kFragments + fragment], acc);
     });
     return acc;
-  }
-
-  // rows * marks, which are positive for each collected NaN and infinity, and otherwise 0.
-  LOCKSTEP_DEVICE Mma::Accumulator MultiplyNonFinite(const Mma::Operand (&rows)[kFragments],
-                                                     int tile) const {
-    typename Mma::Accumulator acc = {};
-    Unroll<kFragments>([&](int fragment) {
-      acc = Mma::Multiply(rows[fragment], NonFinite(operands_[tile * kFragments + fragment]) >> 1,
-                          acc);
-    });
-    return acc;
-  }
-
-  // Sets those to 0.
-  LOCKSTEP_DEVICE void RemoveNonFinite(int tile) {
-    Unroll<kFragments>([&](int fragment) {
-      auto& operand = operands_[tile * kFragments + fragment];
-      const auto signs = NonFinite(operand);
-      operand &= ~(signs | (signs - (signs >> 15)));
-    });
   }
 
  private:
-  // Only an exponent of all ones carries into the sign's place.
-  static LOCKSTEP_DEVICE Mma::Operand NonFinite(Mma::Operand operand) {
-    return ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
-  }
-
   // Restrict serves the same purpose as in ReadWithoutImplicitWait().
   static LOCKSTEP_DEVICE void WriteUnit(InLds<Words<kUnit>>* __restrict pointer,
                                         Words<kUnit> words) {
@@ -180,13 +83,13 @@ class Exchange {
   Mma::Operand operands_[kTiles * kFragments];
 };
 
-// kDepth of the key channels, for all of a slice's value channels, in f32.
+// A quarter of the key channels, for all of a slice's value channels, in f32.
 template <typename Mma, int kSlice>
 class WaveState {
  public:
   static constexpr int kTiles = kSlice / kTile;
   static constexpr int kRun = Mma::kLayout.run;
-  static constexpr KeyOrder kOrder = Mma::kKeyOrder;
+  static constexpr KeyOrder kOrder = Mma::KeyOrderOf(kKeyDim);
   // Where the two runs are adjacent, they are one.
   static constexpr int kKeyRun = kOrder.per_run == kRun ? 2 * kRun : kRun;
 
@@ -259,13 +162,6 @@ class WaveState {
     return Narrowed<Mma, 2 * kRun>([&](int element) { return Get({element, tile}); });
   }
 
-  // What AsOperand() drops.
-  LOCKSTEP_DEVICE Mma::Operand AsLowOperand(int tile) const {
-    const typename Mma::Operand high = AsOperand(tile);
-    return Truncated<2 * kRun>(
-        [&](int element) { return Get({element, tile}) - WidenBf16(high, element); });
-  }
-
   // factor(element) is that of one of the lane's key channels.
   template <typename Factor>
   LOCKSTEP_DEVICE void Decay(const Factor& factor) {
@@ -273,11 +169,6 @@ class WaveState {
       const float by = factor(element);
       Unroll<kTiles>([&](int tile) { Set({element, tile}, Get({element, tile}) * by); });
     });
-  }
-
-  // Has the entries computed by now. The compiler would move that past a branch, to their next use.
-  LOCKSTEP_DEVICE void Pin() {
-    Unroll<2 * kTiles>([&](int i) { asm volatile("" : "+v"(acc_[i / 2][i % 2])); });
   }
 
   // Adds k^T times the collected values. `key_columns` has the first operands of both tiles.
@@ -364,8 +255,7 @@ class WaveState {
   Mma::Accumulator acc_[kTiles][2] = {};
 };
 
-// What the scan and the fused kernel have in common: the state, its way to the other waves as an
-// operand, and its update by what they make of it.
+// The state, its way to the other waves as an operand, and the chunks' tensors in a wave's order.
 template <typename Mma, int kSlice, int kXcds>
 class RecurrentWave {
  public:
@@ -375,7 +265,7 @@ class RecurrentWave {
   static constexpr int kTiles = State::kTiles;
   static constexpr int kRun = State::kRun;
 
-  // The wave's tokens of a chunk of k, w or q.
+  // The wave's tokens of a chunk of w.
   struct KeyRows {
     Operand fragments[kKeyFragments];
   };
@@ -383,7 +273,7 @@ class RecurrentWave {
   struct KeyColumns {
     Operand fragments[2][kTokenFragments];
   };
-  // The lane's tokens of a chunk of u or v.
+  // The lane's tokens of a chunk of u.
   struct Values {
     Registers<2 * kTiles> rows[kRun];
   };
@@ -411,6 +301,15 @@ class RecurrentWave {
                   {place_.OperandToken(), 2 * place_.group * kOrder.per_group}, {0, 2 * key}));
     });
     return rows;
+  }
+
+  // read(tile, fragment) is the chip's transposing read.
+  template <typename Read>
+  static LOCKSTEP_DEVICE KeyColumns ReadKeyColumns(const Read& read) {
+    KeyColumns columns;
+    Unroll<2 * kTokenFragments>(
+        [&](int i) { columns.fragments[i % 2][i / 2] = read(i % 2, i / 2); });
+    return columns;
   }
 
   template <typename Rows>

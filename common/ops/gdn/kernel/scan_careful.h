@@ -1,20 +1,18 @@
-// The careful path, on which a workgroup computes again what did not come out finite.
+// The scan's careful path, on which a workgroup computes again what did not come out finite.
 //
-// The chunked form multiplies q and k before it normalises them, and sums in the matrix unit's
-// order, so it can overflow although the recurrence does not. This path runs the recurrence token
-// by token on the vector units. Finite results keep their bits, which therefore still depend on no
+// Sums in the matrix unit's order can overflow although the results fit. This path runs token by
+// token on the vector units. Finite results keep their bits, which therefore still depend on no
 // later token and no other value channel.
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "common/device/builtins.h"
 #include "common/device/global_view.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/memory.h"
-#include "common/ops/gdn/kernel/state.h"
+#include "common/ops/gdn/kernel/scan_state.h"
 
 namespace lockstep::gdn {
 
@@ -30,8 +28,8 @@ class CarefulWave {
   static constexpr int kWaveSize = Mma::kLayout.wave_size;
 
  public:
-  template <typename Params>
-  LOCKSTEP_DEVICE CarefulWave(const Params& params, LdsAddress area, const LdsBarrier& lds_barrier)
+  LOCKSTEP_DEVICE CarefulWave(const ScanParams& params, LdsAddress area,
+                              const LdsBarrier& lds_barrier)
       : batch_(params.batch),
         work_(Work<kSlice>::template Find<kXcds>(batch_)),
         state_(batch_, params.states, work_, place_),
@@ -46,26 +44,7 @@ class CarefulWave {
     state_.StoreFinal();
   }
 
-  LOCKSTEP_DEVICE void RunFused() {
-    const int key_head = work_.sequence.key_head;
-#pragma nounroll
-    for (int token = 0; token < work_.sequence.length; ++token) {
-      const auto& params = FreshKernelArgument<FusedParams>();
-      Keys k = ReadKeys(params.k, key_head, token);
-      Keys q = ReadKeys(params.q, key_head, token);
-      const Sums v = ReadValues(params.v, token);
-      const float beta = ReadScalar(params.beta, token);
-      const float decay = Mma::Exp2(ReadScalar(params.g, token) * kLog2E);
-      if (params.normalises != 0) Normalise(k, q);
-      state_.Decay([&](int) { return decay; });
-      const Sums updates = (v - Product(state_, k)) * beta;
-      state_.AddOuterProduct(k, updates);
-      if (AllAreSpoiled(updates)) return;
-      Repair(params.o, token, Product(state_, q) * params.scale);
-    }
-  }
-
-  LOCKSTEP_DEVICE void RunScan() {
+  LOCKSTEP_DEVICE void Run() {
     const Sequence& sequence = work_.sequence;
 #pragma nounroll
     for (int chunk = 0; chunk < sequence.Chunks(); ++chunk) {
@@ -89,12 +68,12 @@ class CarefulWave {
       for (int token = chunk * kChunk; token <= last; ++token) {
         const auto& fresh = FreshKernelArgument<ScanParams>();
         const Sums v_new =
-            ReadValues(fresh.u, token) - Product(snapshot, ReadKeys(fresh.w, sequence.head, token));
+            ReadValues(fresh.u, token) - Recall(snapshot, ReadKeys(fresh.w, sequence.head, token));
         const float weight = Mma::Exp2((last_gate - ReadScalar(fresh.g, token)) * fresh.g_to_log2);
         state_.AddOuterProduct(ReadKeys(fresh.k, sequence.key_head, token), v_new * weight);
         Repair(fresh.v_new, token, v_new);
       }
-      if (AllAreSpoiled(Product(state_, Keys(0)))) return;
+      if (AllAreSpoiled(Recall(state_, Keys(0)))) return;
     }
   }
 
@@ -160,25 +139,9 @@ class CarefulWave {
   }
 
   // With room to spare, so that no order of the sum overflows where another would not.
-  LOCKSTEP_DEVICE Sums Product(const State& state, Keys keys) const {
+  LOCKSTEP_DEVICE Sums Recall(const State& state, Keys keys) const {
     constexpr float kRoom = 4 * kKeyDim;
     return SumOverKeys(state.Times(keys * (1 / kRoom))) * kRoom;
-  }
-
-  LOCKSTEP_DEVICE void Normalise(Keys& k, Keys& q) const {
-    Sums squares = 0;
-    Unroll<2 * kRun>([&](int i) {
-      const Sums x = {k[i], k[i] * kOverlongShrink, q[i], q[i] * kOverlongShrink};
-      squares = __builtin_elementwise_fma(x, x, squares);
-    });
-    squares = SumOverKeys(squares);
-    const auto normalised = [](Keys x, float square, float shrunk_square) {
-      const bool fits = IsFinite(square);
-      return x * (fits ? 1 : kOverlongShrink) *
-             Mma::InverseRoot(fits ? square + kNormEpsilon : shrunk_square);
-    };
-    k = normalised(k, squares[0], squares[1]);
-    q = normalised(q, squares[2], squares[3]);
   }
 
   // A column of the state never recovers, so NaN inputs end the path early. Every wave has the same
