@@ -41,7 +41,7 @@ def _code_object(chip, operator, stem, source, copts):
     deps = [operator + "_kernel"]
     if source == "reproducible_kernels.hip":
         flags = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + copts.get("reproducible", []) + copts.get(stem, [])
-        deps = [":chip", shared + "kernel", "//common/device/reproducible:kernel"]
+        deps = [":async_copy" if operator == "gdn" else ":chip", shared + "kernel", "//common/device/reproducible:kernel"]
     elif source in ["kernels.hip", "stream_kernels.hip"]:
         flags = flags + ["-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(stem.upper())]
     code_object(

@@ -23,6 +23,7 @@
 #include "common/runtime/per_chip.h"
 
 #include LOCKSTEP_CHIP_KERNELS(chip.h)
+#include LOCKSTEP_CHIP_KERNELS(isa.h)
 
 namespace lockstep::reproducible {
 namespace {
@@ -42,7 +43,8 @@ struct Shape {
   // fit a compute unit.
   static constexpr bool kFetchesAhead = kSlice != kGdnDecodeSlice;
   static constexpr int kStaged = kFetchesAhead ? kSide : 4;
-  using Mover = StateMover<kKeys, kValues, (kLdsBytes > 64 * 1024 ? 4 : 2)>;
+  using Mover =
+      StateMover<kKeys, kValues, (kLdsBytes > 64 * 1024 ? 4 : 2), LOCKSTEP_CHIP::LdsBarrier>;
   // A thread's values, and then the token's two scalars.
   static constexpr int kOthers = Max(2 * kValues, 4);
   using Others = Panel<kOthers>;
@@ -111,14 +113,13 @@ LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator
   const Panel<kKeys> probes = {lds + Shape::kPanelBytes};
   const typename Shape::Others others = {lds + 2 * Shape::kPanelBytes};
   const gdn::Sequence& sequence = from.sequence;
-  const bool stages = Uniform(ThreadRow()) < kStaged;
+  const bool stages = kStaged == kSide || Uniform(ThreadRow()) < kStaged;
 
   Words<2 * kKeys> k;
   Words<2 * kKeys> probe;
   Registers<2 * kValues> values;
   typename Operator::Scalars scalars;
   const auto fetch = [&](int first) {
-    if (!stages || first >= sequence.length) return;
     const int token = first + ThreadRow();
     Unroll<kKeys / 4>([&](int i) {
       const int byte = 2 * KeyChannel(ThreadColumn(), 4 * i);
@@ -130,8 +131,7 @@ LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator
                                         2 * (from.first_column + kValues * ThreadColumn()));
     scalars = op.ReadScalars(from.Inside(token));
   };
-  const auto stage = [&](int first) __attribute__((flatten)) {
-    if (!stages || first + Uniform(ThreadRow()) >= sequence.length) return;
+  const auto stage = [&]() __attribute__((flatten)) {
     Token<Shape> staged = {WidenHalves<kKeys>(from.type, k), WidenHalves<kKeys>(from.type, probe),
                            WidenHalves<kValues>(from.type, values)};
     op.Prepare(staged, scalars);
@@ -142,31 +142,48 @@ LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator
                                       : staged.scalars[(i - kValues) % 2];
                  }));
   };
-  fetch(0);
-  stage(0);
+  const auto fetch_and_stage = [&](int first) __attribute__((flatten)) {
+    if (!stages || first + Uniform(ThreadRow()) >= sequence.length) return;
+    fetch(first);
+    stage();
+  };
+  fetch_and_stage(0);
   op.Start();
 #pragma nounroll
   for (int first = 0; first < sequence.length; first += kStaged) {
-    LdsBarrier();
+    LOCKSTEP_CHIP::LdsBarrier();
     if (Shape::kFetchesAhead) fetch(first + kStaged);
     op.Begin(first);
 
     // Each thread of a row keeps one token's output.
     const int count = Min(sequence.length - first, kStaged);
     Floats<kValues> kept = 0;
-    const auto step = [&](int i) {
+    const auto read = [&](int i) __attribute__((flatten)) -> Token<Shape> {
       const Floats<Shape::kOthers> other = others.Read(i, ThreadRow());
-      const auto output = op.Step({keys.Read(i, ThreadColumn()), probes.Read(i, ThreadColumn()),
-                                   FloatsOf<kValues>([&](int j) { return other[j]; }),
-                                   Pair{other[kValues], other[kValues + 1]}});
+      return {keys.Read(i, ThreadColumn()), probes.Read(i, ThreadColumn()),
+              FloatsOf<kValues>([&](int j) { return other[j]; }),
+              Pair{other[kValues], other[kValues + 1]}};
+    };
+    const auto step = [&](int i, const Token<Shape>& token) __attribute__((flatten)) {
+      const auto output = op.Step(token);
       kept = i == ThreadColumn() ? output : kept;
     };
+    if (Shape::kFetchesAhead && count == kStaged && !op.EndsRunsAtEachToken()) {
+      // A token's steps depend on each other, so two tokens fill each other's gaps.
+      Token<Shape> next[] = {read(0), read(1)};
+      Unroll<kStaged / 2>([&](int pair) __attribute__((flatten)) {
+        const Token<Shape> now[] = {next[0], next[1]};
+        if (2 * pair + 2 < kStaged) Unroll<2>([&](int i) { next[i] = read(2 * pair + 2 + i); });
+        SchedBarrier();
+        Unroll<2>([&](int i) __attribute__((flatten)) { step(2 * pair + i, now[i]); });
+      });
+      op.End(first + kStaged);
+    } else {
 #pragma nounroll
-    for (int i = 0; i < count;) {
-      const int end = op.EndsRunsAtEachToken() ? i + 1 : count;
-#pragma unroll Shape::kFetchesAhead ? 4 : 1
-      for (; i < end; ++i) step(i);
-      op.End(first + end);
+      for (int i = 0; i < count; ++i) {
+        step(i, read(i));
+        if (op.EndsRunsAtEachToken() || i + 1 == kStaged) op.End(first + i + 1);
+      }
     }
     if (from.output.data != nullptr && ThreadColumn() < count) {
       char* const output = from.VectorOf(from.output, sequence.head, first + ThreadColumn()) +
@@ -175,9 +192,8 @@ LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator
                                   : StoreHalves<DataType::kBf16>(output, kept);
     }
     if (first + kStaged >= sequence.length) break;
-    if (!Shape::kFetchesAhead) fetch(first + kStaged);
-    LdsBarrier();
-    stage(first + kStaged);
+    LOCKSTEP_CHIP::LdsBarrier();
+    Shape::kFetchesAhead ? stage() : fetch_and_stage(first + kStaged);
   }
 }
 
@@ -202,7 +218,7 @@ struct WholeOperator {
   LOCKSTEP_DEVICE Floats<Shape::kValues> Step(const Token<Shape>& token) {
     state.Scale(ForBroadcast(token.scalars[0]));
     state.Add((token.values - state.Times(token.k)) * token.scalars[1], token.k);
-    return state.Times(token.probe) * params.scale;
+    return state.Times(token.probe) * scale;
   }
 
   LOCKSTEP_DEVICE bool EndsRunsAtEachToken() const { return params.checkpoints.every.value == 1; }
@@ -225,6 +241,7 @@ struct WholeOperator {
   const gdn::Sequence& sequence;
   const Shape::Mover& mover;
   gdn::StateMatrix initial;
+  float scale = params.scale;
   Shape::Mover::Fetched fetched = mover.Fetch(initial);
   State<kKeys, Shape::kValues> state = {};
 };

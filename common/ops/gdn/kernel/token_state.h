@@ -56,7 +56,7 @@ struct State {
 // Adjacent threads should access adjacent memory. So where that is along the values, each thread
 // accesses the entries of its mirror image in the square, and trades them through LDS, kTraded keys
 // at a time.
-template <int kKeys, int kValues, int kTraded>
+template <int kKeys, int kValues, int kTraded, auto kLdsBarrier>
 class StateMover {
   using Held = State<kKeys, kValues>;
   static constexpr int kEntries = kKeys * kValues;
@@ -185,11 +185,11 @@ class StateMover {
                                          4 * kValues * column);
     };
     Unroll<kKeys / kTraded>([&](int round) __attribute__((flatten)) {
-      LdsBarrier();
+      kLdsBarrier();
       Unroll<kTraded>([&](int i) __attribute__((flatten)) {
         *at(i, ThreadRow(), ThreadColumn()) = give(round * kTraded + i);
       });
-      LdsBarrier();
+      kLdsBarrier();
       Unroll<kTraded>([&](int i) __attribute__((flatten)) {
         take(round * kTraded + i, Floats<kValues>(*at(i, ThreadColumn(), ThreadRow())));
       });
