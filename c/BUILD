@@ -58,6 +58,22 @@ shared_library(
     deps = [":functions"],
 )
 
+# For timing the host's part of calls.
+shared_library(
+    name = "libidle_runtime.so",
+    runtime = [":idle_runtime"],
+    exports = [
+        "hip*",
+        "idle_launch",
+    ],
+)
+
+lockstep_cc_library(
+    name = "idle_runtime",
+    srcs = ["idle_runtime.cc"],
+    deps = ["@lockstep_hip//:headers"],
+)
+
 lockstep_cc_library(
     name = "interrupt",
     srcs = ["interrupt.cc"],

@@ -3,20 +3,15 @@
 import ctypes
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Any, NoReturn
 
-from ._declarations import Prototype, Struct, parse
+from ._declarations import Prototype, parse
 
 # Every struct and constant, by its name in C.
 header = SimpleNamespace(**parse(Path(__file__).with_name("lockstep_c.h").read_text("utf-8")))
 
-Numerics = Literal["fast", "reproducible", "batch_invariant"]
+VERSION = ".".join(str(header.LOCKSTEP_VERSION // unit % 1000) for unit in (10**6, 1000, 1))
 
-_NUMERICS: dict[str, int] = {
-    "fast": header.LOCKSTEP_FAST,
-    "reproducible": header.LOCKSTEP_REPRODUCIBLE,
-    "batch_invariant": header.LOCKSTEP_BATCH_INVARIANT,
-}
 _TYPES: dict[str, int] = {
     "float16": header.LOCKSTEP_F16,
     "bfloat16": header.LOCKSTEP_BF16,
@@ -34,12 +29,6 @@ _ERRORS = {
 }
 
 
-def numerics_code(name: str) -> int:
-    if name not in _NUMERICS:
-        raise ValueError(f"numerics = {name!r} is none of {', '.join(_NUMERICS)}")
-    return _NUMERICS[name]
-
-
 def type_code(name: str, dtype: str) -> int:
     if dtype not in _TYPES:
         raise NotImplementedError(f"{name} is {dtype}, which no kernel takes")
@@ -54,27 +43,27 @@ class Library:
         for name, declaration in vars(header).items():
             if isinstance(declaration, Prototype):
                 function = getattr(self.functions, name)
-                function.restype, function.argtypes = declaration
+                function.restype = declaration.result
+                # A plain address is the quickest pointer to pass.
+                function.argtypes = [
+                    ctypes.c_void_p if hasattr(kind, "contents") else kind
+                    for kind in declaration.parameters
+                ]
 
-    def _call(self, function: str, *arguments: Any) -> None:
-        if status := getattr(self.functions, function)(*arguments):
-            message = self.functions.lockstep_last_error().decode(errors="replace")
-            raise _ERRORS.get(status, RuntimeError)(message)
+    def function(self, name: str) -> Any:
+        """None if the header has no such function, as for an operator without index arrays."""
+        return getattr(self.functions, name) if hasattr(header, name) else None
+
+    def fail(self, status: int) -> NoReturn:
+        message = self.functions.lockstep_last_error().decode(errors="replace")
+        raise _ERRORS.get(status, RuntimeError)(message)
+
+    def ask(self, query: Any, kind: Any, *arguments: int) -> Any:
+        """The query's answer, which is a struct of that kind."""
+        answer = kind(ctypes.sizeof(kind))
+        if status := query(*arguments, ctypes.addressof(answer)):
+            self.fail(status)
+        return answer
 
     def current_device(self) -> Any:
-        device = header.lockstep_device()
-        self._call("lockstep_query_device", device)
-        return device
-
-    def workspace_bytes(self, op: str, args: Struct) -> int:
-        plan = header.lockstep_plan()
-        self._call(f"lockstep_query_{op}", args, plan)
-        return int(plan.workspace_bytes)
-
-    def validate_indices(self, op: str, args: Struct) -> None:
-        """Does nothing for an operator that has no index arrays."""
-        if hasattr(header, function := f"lockstep_validate_{op}_indices"):
-            self._call(function, args, None)
-
-    def enqueue(self, op: str, args: Struct, stream: int) -> None:
-        self._call(f"lockstep_{op}", args, stream)
+        return self.ask(self.functions.lockstep_query_device, header.lockstep_device)

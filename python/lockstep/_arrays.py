@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -10,34 +11,40 @@ from typing import Any, TypeAlias
 Array: TypeAlias = Any
 
 
+class WrongTypeError(TypeError, ValueError):
+    """A bad argument is a ValueError, and one of the wrong Python type a TypeError as well."""
+
+
 def is_torch(array: Array) -> bool:
     return hasattr(array, "__torch_function__")
 
 
-def adopt(value: Any) -> Any:
-    """Lends a library to a DLPack tensor that names none. Other values stay as they are."""
-    if value is None or isinstance(value, (int, float, str)) or is_torch(value):
+def is_compiling() -> bool:
+    """Whether PyTorch is tracing a graph, in which tensors have no contents."""
+    torch = sys.modules.get("torch")
+    return torch is not None and bool(torch.compiler.is_compiling())
+
+
+def adopt(name: str, value: Any) -> Array:
+    """Lends a library to a DLPack tensor that names none, and refuses what is no tensor."""
+    if is_torch(value) or hasattr(value, "__array_namespace__"):
         return value
-    if hasattr(value, "__array_namespace__") or not hasattr(value, "__dlpack__"):
-        return value
-    for name in ("torch", "numpy"):
-        if importlib.util.find_spec(name):
-            return importlib.import_module(name).from_dlpack(value)
-    raise TypeError(
-        f"{type(value).__name__} has no __array_namespace__, so allocating the results "
-        "needs PyTorch or NumPy"
+    if not hasattr(value, "__dlpack__"):
+        raise WrongTypeError(f"{name} is a {type(value).__name__}, not a tensor")
+    for library in ("torch", "numpy"):
+        if importlib.util.find_spec(library):
+            lender = importlib.import_module(library)
+            # NumPy before version 2 would only give another array without a namespace.
+            if library == "torch" or hasattr(lender.ndarray, "__array_namespace__"):
+                return lender.from_dlpack(value)
+    raise WrongTypeError(
+        f"{name} has no __array_namespace__, as NumPy's arrays have from version 2, so allocating "
+        "the results needs PyTorch or NumPy"
     )
 
 
 def namespace(array: Array) -> Any:
-    if is_torch(array):
-        return sys.modules["torch"]
-    if not hasattr(array, "__array_namespace__"):
-        raise TypeError(
-            f"{type(array).__name__} is neither a PyTorch tensor nor an array of the array API "
-            "standard, as NumPy's are from version 2"
-        )
-    return array.__array_namespace__()
+    return sys.modules["torch"] if is_torch(array) else array.__array_namespace__()
 
 
 def dtype_name(dtype: Any) -> str:
@@ -45,13 +52,20 @@ def dtype_name(dtype: Any) -> str:
     return dtype.__name__ if isinstance(dtype, type) else str(dtype).rpartition(".")[2]
 
 
+def dtype_of(like: Array, name: str) -> Any:
+    """The type of that name, in the library of `like`."""
+    if name == dtype_name(like.dtype):
+        return like.dtype
+    xp = namespace(like)
+    if not hasattr(xp, name):
+        raise NotImplementedError(f"{xp.__name__} has no {name}; ask for another output type")
+    return getattr(xp, name)
+
+
 def empty(like: Array, shape: Sequence[int], dtype: str | None = None) -> Array:
     """A dense array in the library and on the device of `like`, by default of its type."""
-    xp = namespace(like)
-    if dtype is not None and not hasattr(xp, dtype):
-        raise NotImplementedError(f"{xp.__name__} has no {dtype}; ask for another output type")
-    kind = like.dtype if dtype is None else getattr(xp, dtype)
-    return xp.empty(tuple(shape), dtype=kind, device=like.device)
+    kind = like.dtype if dtype is None else dtype_of(like, dtype)
+    return namespace(like).empty(tuple(shape), dtype=kind, device=like.device)
 
 
 def dense_copy(array: Array, dtype: str | None = None) -> Array:
@@ -60,19 +74,5 @@ def dense_copy(array: Array, dtype: str | None = None) -> Array:
     return copy
 
 
-def converted(array: Array, dtype: str) -> Array:
-    return array if dtype_name(array.dtype) == dtype else dense_copy(array, dtype)
-
-
-def check_rank(name: str, array: Array, *axes: str) -> None:
-    namespace(array)
-    if len(array.shape) != len(axes):
-        raise ValueError(f"{name} has shape {tuple(array.shape)}, not [{', '.join(axes)}]")
-
-
-def check(name: str, array: Array, shape: Sequence[int], *dtypes: str) -> None:
-    namespace(array)
-    if tuple(array.shape) != tuple(shape):
-        raise ValueError(f"{name} has shape {tuple(array.shape)}, not {tuple(shape)}")
-    if dtypes and dtype_name(array.dtype) not in dtypes:
-        raise ValueError(f"{name} is {dtype_name(array.dtype)}, not {' or '.join(dtypes)}")
+def with_infinities_as(array: Array, value: float) -> Array:
+    return namespace(array).nan_to_num(array, nan=math.nan, posinf=value, neginf=value)

@@ -1,419 +1,475 @@
-"""Attention, with the arguments of FlashInfer and of flash-attn."""
+"""Attention, with every option of the library's Prefill, Mha and Mla."""
 
+from __future__ import annotations
+
+import functools
 import math
-import numbers
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
-from ._abi import Numerics, header, numerics_code, type_code
-from ._arrays import Array, check, check_rank, dtype_name, empty, namespace
-from ._dispatch import dispatch, refuse
-from ._indices import check_block_table, check_bound, checked_lengths, is_on_cpu
-from ._launch import launch
-from ._registry import custom_op
-from ._views import View, heads, readable, view
+from ._abi import header, type_code
+from ._arrays import Array, dtype_name, empty, namespace
+from ._checks import FLOATS, check, check_rank, check_type, refuse
+from ._indices import check_paged_lengths, check_used_lengths, checked_lengths
+from ._ones import ones
+from ._operator import DType, Written, operator
+from ._plan import Output, Plan
+from ._views import View, heads
 
-
-def single_prefill_with_kv_cache(
-    q: Array,
-    k: Array,
-    v: Array,
-    scale_q: None = None,
-    scale_k: None = None,
-    scale_v: None = None,
-    o_dtype: Any = None,
-    custom_mask: Array | None = None,
-    packed_custom_mask: Array | None = None,
-    causal: bool = False,
-    kv_layout: Literal["NHD", "HND"] = "NHD",
-    pos_encoding_mode: Literal["NONE", "ROPE_LLAMA", "ALIBI"] = "NONE",
-    use_fp16_qk_reduction: bool = False,
-    sm_scale: float | None = None,
-    window_left: int = -1,
-    logits_soft_cap: float | None = None,
-    rope_scale: float | None = None,
-    rope_theta: float | None = None,
-    backend: str = "auto",
-    return_lse: bool = False,
-    kv_cache_sf: None = None,
-    k_scale: float | None = None,
-    v_scale: float | None = None,
-    *,
-    numerics: Numerics = "fast",
-    stream: int | None = None,
-) -> Array | tuple[Array, Array]:
-    """Attention for one request, as in FlashInfer.
-
-    q is [q_len, q_heads, dim]. k and v are [kv_len, kv_heads, dim], or with "HND",
-    [kv_heads, kv_len, dim]. Gives o, and with `return_lse` also the LSE, [q_len, q_heads], in base
-    2. A custom mask takes the place of `causal`.
-    """
-    refuse(
-        "it belongs to fp8 queries or an fp4 cache",
-        scale_q=scale_q is not None,
-        scale_k=scale_k is not None,
-        scale_v=scale_v is not None,
-        kv_cache_sf=kv_cache_sf is not None,
-    )
-    refuse("q.k is always summed in f32", use_fp16_qk_reduction=use_fp16_qk_reduction)
-    refuse('there is only "auto"', backend=backend != "auto")
-    refuse(
-        "as a tensor, reading it would wait for the device; pass a float",
-        k_scale=not isinstance(k_scale, (numbers.Real, type(None))),
-        v_scale=not isinstance(v_scale, (numbers.Real, type(None))),
-    )
-    if kv_layout not in ("NHD", "HND"):
-        raise ValueError(f"kv_layout = {kv_layout!r} is neither NHD nor HND")
-    if pos_encoding_mode not in ("NONE", "ROPE_LLAMA", "ALIBI"):
-        raise ValueError(
-            f"pos_encoding_mode = {pos_encoding_mode!r} is not NONE, ROPE_LLAMA or ALIBI"
-        )
-    has_rope_options = rope_scale not in (None, 1) or rope_theta not in (None, 1e4)
-    if has_rope_options and pos_encoding_mode != "ROPE_LLAMA":
-        raise ValueError('rope_scale and rope_theta need pos_encoding_mode = "ROPE_LLAMA"')
-    if custom_mask is not None and packed_custom_mask is not None:
-        raise ValueError("give custom_mask or packed_custom_mask, not both")
-    soft_cap = max(logits_soft_cap or 0.0, 0.0)
-    refuse(
-        "with ALIBI, FlashInfer scales the capped logits twice",
-        logits_soft_cap=soft_cap > 0 and pos_encoding_mode == "ALIBI",
-    )
-    o, lse = dispatch(
-        run_single_prefill, stream, q, k, v,
-        None if o_dtype is None else dtype_name(o_dtype), bool(return_lse), custom_mask,
-        packed_custom_mask, bool(causal), kv_layout == "HND", pos_encoding_mode, sm_scale,
-        window_left, soft_cap, rope_scale, rope_theta, 1.0 if k_scale is None else k_scale,
-        1.0 if v_scale is None else v_scale, numerics,
-    )  # fmt: skip
-    return (o, lse) if return_lse else o
+_LATENT_VALUE_DIM = 512
 
 
-def flash_attn_varlen_func(
-    q: Array,
-    k: Array,
-    v: Array,
-    cu_seqlens_q: Array,
-    cu_seqlens_k: Array,
-    max_seqlen_q: int,
-    max_seqlen_k: int,
-    dropout_p: float = 0.0,
-    softmax_scale: float | None = None,
-    causal: bool = False,
-    window_size: tuple[int, int] = (-1, -1),
-    softcap: float = 0.0,
-    alibi_slopes: None = None,
-    deterministic: bool = False,
-    return_attn_probs: bool = False,
-    block_table: Array | None = None,
-    *,
-    numerics: Numerics = "fast",
-    stream: int | None = None,
-) -> Array | tuple[Array, Array, Array]:
-    """Attention for sequences that lie end to end, as in flash-attn.
+def _pack_bits(rows: int, mask: Array) -> Array:
+    """Each of the mask's rows starts at a byte."""
+    xp = namespace(mask)
+    count = math.prod(mask.shape[-2:])
+    size = -(-count // 8)
+    bits = xp.zeros((rows, size * 8), dtype=xp.uint8, device=mask.device)
+    bits[:, :count] = xp.reshape(mask, (rows, count))
+    places = xp.arange(8, dtype=xp.uint8, device=mask.device)
+    return xp.sum(xp.reshape(bits, (rows * size, 8)) << places, axis=1, dtype=xp.uint8)
 
-    q, k and v are [tokens, heads, dim]; with `block_table`, k and v are
-    [pages, page_size, heads, dim]. Gives o, and with `return_attn_probs` also the natural LSE,
-    [heads, tokens], and an empty dropout mask. Every call is `deterministic`.
-    """
-    refuse("these kernels are for inference", dropout_p=dropout_p != 0)
-    refuse("only the C and C++ interfaces take them", alibi_slopes=alibi_slopes is not None)
-    left, right = window_size
-    refuse(
-        "its right side must be 0, or hide no key",
-        window_size=not causal and 0 < right < max_seqlen_k,
-    )
-    o, lse, dropout_mask = dispatch(
-        run_varlen_attention, stream, q, k, v, bool(return_attn_probs),
-        cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, block_table, softmax_scale,
-        bool(causal) or right == 0, max(left, -1), max(softcap, 0.0), numerics,
-    )  # fmt: skip
-    return (o, lse, dropout_mask) if return_attn_probs else o
+
+def _multiples(count: int, step: int, like: Array) -> Array:
+    xp = namespace(like)
+    return xp.arange(count, dtype=xp.int32, device=like.device) * step
+
+
+def _differences(starts: Array) -> Array:
+    return starts[1:] - starts[:-1]
+
+
+def _ranges(starts: Array, lengths: Array | None = None) -> Array:
+    """Each request's start and end in turn, so that what lies between two is a request too."""
+    bounds = empty(starts, (2 * starts.shape[0] - 2,), "int32")
+    bounds[::2] = starts[:-1]
+    bounds[1::2] = starts[1:] if lengths is None else starts[:-1] + lengths
+    return bounds
+
+
+def _vector(plan: Plan, array: View | None, entries: int, may_be_longer: bool = False) -> Any:
+    """Engines pass the buffers of their largest batch, which may be longer."""
+    if array is None:
+        return None
+    if not (may_be_longer and len(array.shape) == 1 and array.shape[0] > entries):
+        check(array.name, array, (entries,))
+    return plan.indices(array)
+
+
+def _per_head(plan: Plan, array: View | None, q_heads: int) -> View | None:
+    if array is None:
+        return None
+    if len(array.shape) == 2 and array.shape[1] == q_heads:
+        refuse("all requests share them", **{f"{array.name} by request": array.shape[0] != 1})
+    else:
+        check(array.name, array, (q_heads,))
+    check_type(array.name, array, *FLOATS)
+    return plan.readable(array, View.is_dense, "float32")
+
+
+def _descale(plan: Plan, scale: View | None, requests: int, kv_heads: int) -> Any:
+    if scale is None:
+        return None
+    check_type(scale.name, scale, *FLOATS)
+    scale = plan.readable(scale, lambda view: min(view.strides, default=0) >= 0, "float32")
+    axes = [(1, 0), (1, 0), *zip(scale.shape, scale.strides, strict=True)]
+    steps = []
+    for (size, stride), needed in zip(axes[::-1], [kv_heads, requests, *[1] * 64], strict=False):
+        is_shared = size == 1 or (stride == 0 and size > 0)
+        if not is_shared and size != needed:
+            raise ValueError(
+                f"{scale.name} has shape {scale.shape}, which does not broadcast to the "
+                f"{requests} requests and {kv_heads} KV heads"
+            )
+        steps.append(0 if is_shared else stride)
+    return {"data": scale, "head_stride": steps[0], "request_stride": steps[1]}
 
 
 @dataclass
-class _Tensors:
-    """The last axes of each are tokens, heads and channels. lse has no channels."""
+class Attention:
+    """Attention for one request or a batch. Gives o, and the LSE or None.
+
+    q is [tokens, heads, dim]. k and v are [tokens, KV heads, dim], or in pages
+    [pages, page size, KV heads, dim]; pages of one token may lack that axis. Without v, k is
+    DeepSeek's latent cache. With 192 and 128 channels, all three may be [batch, tokens, ...].
+
+    The keys of a batch are given in one of four ways:
+      kv_indptr                                   they lie end to end
+      kv_indptr, kv_lens                          only the first so many of each count
+      block_table, and kv_lens or kv_indptr       [requests, width], read in place
+      kv_indptr, page_indices, last_page_len      page lists; pages of one token need no lengths
+
+    Otherwise the arguments mean what they do in lockstep_prefill_args.
+    """
 
     q: View
     k: View
-    v: View
-    o: View
-    lse: View | None
+    v: View | None
+    _: KW_ONLY
+    out: Written | None = None
+    qo_indptr: View | None = None
+    kv_indptr: View | None = None
+    kv_lens: View | None = None
+    block_table: View | None = None
+    page_indices: View | None = None
+    last_page_len: View | None = None
+    q_descale: View | None = None  # They broadcast to [requests, KV heads].
+    k_descale: View | None = None
+    v_descale: View | None = None
+    o_descale: View | None = None
+    sinks: View | None = None
+    alibi_slopes: View | None = None
+    custom_mask: View | None = None  # bool [q_len, kv_len], or with requests of one size in front.
+    packed_mask: View | None = None  # uint8
+    mask_indptr: View | None = None
+    q_positions: View | None = None
+    kv_position_offsets: View | None = None
+    max_q_len: int | None = None
+    max_kv_len: int | None = None
+    causal: bool = False
+    window_left: int = -1
+    window_right: int = -1
+    sm_scale: float | None = None
+    q_scale: float | None = None
+    k_scale: float | None = None
+    v_scale: float | None = None
+    logits_soft_cap: float | None = None
+    alibi: bool = False
+    rope: bool = False
+    rope_theta: float | None = None
+    rope_scale: float | None = None
+    kv_heads_first: bool = False  # k and v have their heads before their tokens.
+    out_dtype: DType | None = None
+    return_lse: bool = False
+    lse_heads_first: bool = False  # [heads, tokens]
+    lse_base_2: bool = False
+    split_parts: int = 0
 
-    def __post_init__(self) -> None:
-        dim = self.q.shape[-1]
-        if self.k.shape[-1] != dim:
-            raise ValueError(f"k has {self.k.shape[-1]} channels, but q has {dim}")
-        if self.v.shape[:-1] != self.k.shape[:-1] or self.v.dtype != self.k.dtype:
-            raise ValueError(
-                f"v is {self.v.dtype} with {self.v.shape[:-1]} tokens and heads, but k is "
-                f"{self.k.dtype} with {self.k.shape[:-1]}"
-            )
+    RESULTS: ClassVar[int] = 2
+    C_NAMES: ClassVar[dict[str, str]] = {
+        "o": "out",
+        "output_type": "the output's type",
+        "q_type": "q's type",
+        "input_type": "q's type",
+        "kv_type": "k's type",
+        "block_table.entries": "block_table",
+        "block_table.kv_lens": "kv_lens",
+        "page_table.page_indices": "page_indices",
+        "page_table.page_indices_size": "the length of page_indices",
+        "page_table.last_page_len": "last_page_len",
+        "packed.cu_seqlens_q": "qo_indptr",
+        "packed.cu_seqlens_kv": "kv_indptr",
+        "packed.total_q": "the tokens of q",
+        "packed.total_kv": "the tokens of k",
+        "total_q": "the tokens of q",
+        "total_kv": "the tokens of k",
+        "q_len": "max_q_len",
+        "kv_len": "max_kv_len",
+        "custom_mask.indptr": "mask_indptr",
+        "rope.theta": "rope_theta",
+        "rope.scale": "rope_scale",
+        "split.parts": "split_parts",
+    }
 
     @property
-    def is_mha(self) -> bool:
-        return self.q.shape[-1] != self.v.shape[-1]
+    def _is_paged(self) -> bool:
+        return self.block_table is not None or self.page_indices is not None
 
-    def shared_fields(self) -> dict[str, Any]:
+    def _output_shape(self) -> tuple[int, ...]:
+        return *self.q.shape[:-1], _LATENT_VALUE_DIM if self.v is None else self.v.shape[-1]
+
+    def outputs(self) -> list[Output | None]:
+        axes = ["tokens", "heads", "channels"]
+        if self.v is not None and len(self.v.shape) == 0:
+            check_rank("v", self.v, *axes)
+        if len(self.q.shape) != 4 or self.qo_indptr is not None:
+            check_rank("q", self.q, *axes)
+        shape = self._output_shape()
+        dtype = dtype_name(self.q.dtype)
+        dtype = self.out_dtype or ("bfloat16" if dtype.startswith("float8") else dtype)
+        is_ragged = self.qo_indptr is not None
+        lse_shape = (*shape[:-3], shape[-2], shape[-3]) if self.lse_heads_first else shape[:-1]
+        return [
+            Output("out", shape, dtype, is_ragged) if self.out is None else None,
+            Output("lse", lse_shape, "float32", is_ragged) if self.return_lse else None,
+        ]
+
+    def _cache(self, plan: Plan, cache: View) -> View:
+        """As [pages or sequences,] tokens, heads, channels."""
+        rank = len(cache.shape)
+        outer = ["pages"] if self._is_paged else ["batch"] * (len(self.q.shape) - 3)
+        if not (self._is_paged and rank == 3):
+            check_rank(cache.name, cache, *outer, "tokens", "heads", "channels")
+        cache = plan.readable(cache, View.has_rows)
+        if self._is_paged and rank == 3:
+            return cache.arranged((cache.shape[0], 1, *cache.shape[1:]), (cache.strides[0], *cache.strides))
+        return cache.swapped(-3, -2) if self.kv_heads_first else cache
+
+    def describe(self, plan: Plan, out: View, lse: View | None) -> None:
+        q, k = plan.readable(self.q, View.has_rows), self._cache(plan, self.k)
+        v = self.v and self._cache(plan, self.v)
+        if k.shape[-1] != q.shape[-1]:
+            raise ValueError(f"k has {k.shape[-1]} channels, but q has {q.shape[-1]}")
+        if v and (v.shape[:-1] != k.shape[:-1] or v.dtype != k.dtype):
+            raise ValueError(
+                f"v is {v.dtype} with {v.shape[:-1]} tokens and heads, but k is "
+                f"{k.dtype} with {k.shape[:-1]}"
+            )
+        check("out", out, self._output_shape(), self.out_dtype or out.dtype)
+        if not out.has_rows():
+            raise ValueError(f"out has strides {out.strides}, but its channels must be contiguous")
+        if lse and self.lse_heads_first:
+            lse = lse.swapped(-1, -2)
+        shared = {
+            "q_heads": q.shape[-2],
+            "output_type": type_code("out", out.dtype),
+            "q": heads(q),
+            "o": heads(out),
+            "lse": heads(lse, has_channels=False),
+            "lse_base": header.LOCKSTEP_BASE_2 if self.lse_base_2 else header.LOCKSTEP_BASE_E,
+            "sm_scale": self.sm_scale,
+            "causal": self.causal,
+            "split": {"parts": self.split_parts, **plan.workspace},
+            "numerics": plan.numerics,
+        }
+        if v and v.shape[-1] != q.shape[-1]:
+            self._describe_mha(plan, q, k, v, shared)
+            return
+        check_rank("q", q, "tokens", "heads", "channels")
+        shared |= self._requests(plan, k)
+        shared |= self._scales(plan, shared["requests"], k.shape[-2])
+        shared |= {
+            "total_q": q.shape[0],
+            "q_type": type_code("q", q.dtype),
+            "kv_type": type_code("k", k.dtype),
+        }
+        if v:
+            self._describe_prefill(plan, k, v, shared)
+            return
+        self._refuse_options("latent attention is plain or causal")
+        if k.shape[-2] != 1:
+            raise ValueError(f"k has {k.shape[-2]} heads, but a latent cache has one")
+        plan.launch("mla", qk_dim=q.shape[-1], v_dim=out.shape[-1], kv=heads(k), **shared)
+
+    def _requests(self, plan: Plan, k: View) -> dict[str, Any]:
+        """The fields that say which tokens and pages belong to which request."""
+        fields: dict[str, Any] = {"max_q_len": self.max_q_len, "max_kv_len": self.max_kv_len}
+        if self.last_page_len and not self.page_indices:
+            raise ValueError("last_page_len needs page_indices")
+        if self.qo_indptr is None:
+            if self._is_paged or self.kv_indptr or self.kv_lens:
+                raise ValueError("a batch's keys need qo_indptr")
+            return fields | {"requests": 1}
+        check_rank("qo_indptr", self.qo_indptr, "requests + 1")
+        requests = max(self.qo_indptr.shape[0] - 1, 0)
+        if self.kv_lens and self.block_table:
+            check_rank("kv_lens", self.kv_lens, "requests")
+            requests = self.kv_lens.shape[0]
+        elif self.kv_indptr is None:
+            raise ValueError("qo_indptr needs kv_indptr, or block_table and kv_lens")
+        if self.kv_lens and not self._is_paged:
+            return self._partly_used(plan, requests, k.shape[0])
+        fields["requests"] = requests
+        fields["qo_indptr"] = _vector(plan, self.qo_indptr, requests + 1, self._is_paged)
+        if self.block_table:
+            return fields | {"block_table": self._block_table(plan, self.block_table, k, requests)}
+        fields["kv_indptr"] = _vector(plan, self.kv_indptr, requests + 1, self._is_paged)
+        if self.page_indices:
+            fields["page_table"] = self._page_table(plan, self.page_indices, k, requests)
+        return fields
+
+    def _partly_used(self, plan: Plan, requests: int, tokens: int) -> dict[str, Any]:
+        """The unused keys after each request go to one that has no queries."""
+        assert self.qo_indptr and self.kv_indptr and self.kv_lens
+        for array, entries in ((self.kv_indptr, requests + 1), (self.kv_lens, requests)):
+            check(array.name, plan.integers(array), (entries,))
+        scales = (self.q_descale, self.k_descale, self.v_descale, self.o_descale)
+        refuse(
+            "with kv_lens on ragged keys, nothing else may be given by request",
+            descales=any(x and len(x.shape) > 1 and x.shape[-2] > 1 and x.strides[-2] for x in scales),
+            custom_mask=bool(self.custom_mask or self.packed_mask),
+            kv_position_offsets=bool(self.kv_position_offsets),
+        )
+        check_queries = functools.partial(checked_lengths, "qo_indptr", tokens=self.q.shape[0])
+        check_keys = functools.partial(check_used_lengths, tokens=tokens, bound=self.max_kv_len)
+        plan.require(check_queries, plan.integers(self.qo_indptr))
+        plan.require(check_keys, self.kv_indptr, self.kv_lens)
+        shape = (2 * requests,)
         return {
-            "q_heads": self.q.shape[-2],
-            "kv_heads": self.k.shape[-2],
-            "output_type": type_code("o", self.o.dtype),
-            "q": heads(self.q),
-            "k": heads(self.k),
-            "v": heads(self.v),
-            "o": heads(self.o),
-            "lse": self.lse and heads(self.lse, has_channels=False),
+            "requests": max(2 * requests - 1, 0),
+            "max_q_len": self.max_q_len,
+            "qo_indptr": plan.derive("qo_indptr", shape, "int32", _ranges, self.qo_indptr),
+            "kv_indptr": plan.derive(
+                "kv_indptr", shape, "int32", _ranges, self.kv_indptr, self.kv_lens
+            ),
         }
 
-    def prefill_args(self, **fields: Any) -> Any:
-        return header.lockstep_prefill_args(
-            head_dim=self.q.shape[-1],
-            total_q=self.q.shape[0],
-            total_kv=0 if fields.get("page_table") else self.k.shape[0],
-            q_type=type_code("q", self.q.dtype),
-            kv_type=type_code("k", self.k.dtype),
-            **self.shared_fields(),
-            **fields,
+    def _block_table(self, plan: Plan, table: View, k: View, requests: int) -> dict[str, Any]:
+        if self.page_indices:
+            raise ValueError("give block_table or page_indices, not both")
+        if len(table.shape) != 2 or table.shape[0] < requests:
+            raise ValueError(f"block_table has shape {table.shape}, not [{requests}, pages]")
+        lengths = self.kv_lens
+        if lengths is None:
+            starts = self.kv_indptr
+            assert starts is not None
+            check("kv_indptr", plan.integers(starts), (requests + 1,))
+            room = table.shape[1] * k.shape[1]
+            plan.require(functools.partial(check_paged_lengths, room, self.max_kv_len), starts)
+            lengths = plan.derive("kv_lens", (requests,), starts.dtype, _differences, starts)
+        # Rows that overlap, as when one is expanded, are none of the library's.
+        if requests > 1 and table.strides[0] < table.shape[1]:
+            table = plan.copy(plan.integers(table), "int32")
+        table = plan.indices(table)
+        return {
+            "pages": k.shape[0],
+            "page_size": k.shape[1],
+            "entries": table,
+            "width": table.shape[1],
+            "row_stride": table.strides[0] if requests > 1 else 0,
+            "kv_lens": plan.indices(lengths),
+        }
+
+    def _page_table(self, plan: Plan, pages: View, k: View, requests: int) -> dict[str, Any]:
+        check_rank("page_indices", pages, "pages")
+        if self.kv_lens:
+            raise ValueError("page_indices takes last_page_len, not kv_lens")
+        last = _vector(plan, self.last_page_len, requests, may_be_longer=True)
+        if last is None and k.shape[1] != 1:
+            raise ValueError(f"pages of {k.shape[1]} tokens need last_page_len")
+        make_ones = functools.partial(ones, requests)
+        return {
+            "pages": k.shape[0],
+            "page_size": k.shape[1],
+            "page_indices": plan.indices(pages),
+            "page_indices_size": pages.shape[0],
+            "last_page_len": last or plan.derive("", (requests,), "int32", make_ones, self.q),
+        }
+
+    def _scales(self, plan: Plan, requests: int, kv_heads: int) -> dict[str, Any]:
+        return {
+            "q_scale": self.q_scale,
+            "k_scale": self.k_scale,
+            "v_scale": self.v_scale,
+            "q_descale": _descale(plan, self.q_descale, requests, kv_heads),
+            "k_descale": _descale(plan, self.k_descale, requests, kv_heads),
+            "v_descale": _descale(plan, self.v_descale, requests, kv_heads),
+        }
+
+    def _mask(self, plan: Plan, k: View, requests: int) -> dict[str, Any] | None:
+        mask, bits = self.custom_mask, self.packed_mask
+        if mask and bits:
+            raise ValueError("give custom_mask or packed_mask, not both")
+        if self.mask_indptr and not bits:
+            raise ValueError("mask_indptr needs packed_mask")
+        starts = _vector(plan, self.mask_indptr, requests + 1)
+        single = (self.q.shape[0], k.shape[0]) if self.qo_indptr is None else None
+        if mask:
+            q_len = self.q.shape[0] // max(requests, 1)
+            check("custom_mask", mask, single or (requests, q_len, *mask.shape[-1:]), "bool")
+            size = -(-math.prod(mask.shape[-2:]) // 8)
+            pack = functools.partial(_pack_bits, requests)
+            bits = plan.derive("custom_mask", (requests * size,), "uint8", pack, mask)
+            if not single:
+                make = functools.partial(_multiples, requests + 1, size)
+                starts = plan.derive("mask_indptr", (requests + 1,), "int32", make, mask)
+        elif bits:
+            size = -(-math.prod(single) // 8) if single else math.prod(bits.shape)
+            check("packed_mask", bits, (size,), "uint8")
+            bits = plan.readable(bits, View.is_dense)
+        return bits and {"bits": bits, "bytes": bits.shape[0], "indptr": starts}
+
+    def _rope(self, plan: Plan, requests: int) -> dict[str, Any] | None:
+        fields = {
+            "theta": self.rope_theta,
+            "scale": self.rope_scale,
+            "q_positions": _vector(plan, self.q_positions, self.q.shape[0]),
+            "kv_position_offsets": _vector(plan, self.kv_position_offsets, requests),
+        }
+        if not self.rope and any(value is not None for value in fields.values()):
+            raise ValueError("rope_theta, rope_scale and positions need rope")
+        return fields if self.rope else None
+
+    def _describe_prefill(self, plan: Plan, k: View, v: View, shared: dict[str, Any]) -> None:
+        requests, q_heads = shared["requests"], shared["q_heads"]
+        plan.launch(
+            "prefill",
+            kv_heads=k.shape[-2],
+            head_dim=k.shape[-1],
+            total_kv=0 if self._is_paged else k.shape[0],
+            k=heads(k),
+            v=heads(v),
+            window_left=self.window_left,
+            window_right=self.window_right,
+            custom_mask=self._mask(plan, k, requests),
+            logits_soft_cap=self.logits_soft_cap,
+            alibi=self.alibi,
+            alibi_slopes=_per_head(plan, self.alibi_slopes, q_heads),
+            rope=self._rope(plan, requests),
+            sinks=_per_head(plan, self.sinks, q_heads),
+            o_descale=_descale(plan, self.o_descale, requests, k.shape[-2]),
+            **shared,
         )
 
-    def mha_args(self, **fields: Any) -> Any:
-        check("k", self.k.array, self.k.array.shape, self.q.dtype)
-        return header.lockstep_mha_args(
-            qk_dim=self.q.shape[-1],
-            v_dim=self.v.shape[-1],
-            input_type=type_code("q", self.q.dtype),
-            **self.shared_fields(),
-            **fields,
+    def _refuse_options(self, reason: str) -> None:
+        """Those that only Prefill has. A window that hides nothing is none."""
+        longest = self.max_kv_len or (math.inf if self._is_paged else max(self.k.shape[:-1]))
+        has_right = not self.causal and 0 <= self.window_right < (self.max_q_len or math.inf)
+        refuse(
+            reason,
+            window_left=0 <= self.window_left < longest,
+            window_right=has_right,
+            custom_mask=bool(self.custom_mask or self.packed_mask or self.mask_indptr),
+            logits_soft_cap=bool(self.logits_soft_cap),
+            alibi=self.alibi,
+            alibi_slopes=bool(self.alibi_slopes),
+            rope=self.rope or bool(self.q_positions or self.kv_position_offsets),
+            rope_theta=self.rope_theta is not None,
+            rope_scale=self.rope_scale is not None,
+            sinks=bool(self.sinks),
+            o_descale=bool(self.o_descale),
+        )
+
+    def _describe_mha(self, plan: Plan, q: View, k: View, v: View, shared: dict[str, Any]) -> None:
+        reason = "it needs as many channels in v as in q"
+        self._refuse_options(reason)
+        refuse(
+            reason,
+            block_table=bool(self.block_table),
+            page_indices=bool(self.page_indices),
+            **{f"{x}_scale": getattr(self, f"{x}_scale") not in (None, 1) for x in "qkv"},
+            **{f"{x}_descale": bool(getattr(self, f"{x}_descale")) for x in "qkv"},
+        )
+        check_type("k", k, q.dtype)
+        if k.shape[:-3] != q.shape[:-3]:
+            raise ValueError(f"k has a batch of {k.shape[0]}, but q of {q.shape[0]}")
+        requests = self._requests(plan, k)
+        q_len, kv_len, batch = q.shape[-3], k.shape[-3], math.prod(q.shape[:-3])
+        packed = None
+        if self.qo_indptr:
+            packed = {
+                "cu_seqlens_q": requests["qo_indptr"],
+                "cu_seqlens_kv": requests["kv_indptr"],
+                "total_q": q_len,
+                "total_kv": kv_len,
+            }
+            batch = requests["requests"]
+            q_len = q_len if self.max_q_len is None else self.max_q_len
+            kv_len = kv_len if requests.get("max_kv_len") is None else requests["max_kv_len"]
+        plan.launch(
+            "mha",
+            batch=batch,
+            kv_heads=k.shape[-2],
+            qk_dim=q.shape[-1],
+            v_dim=v.shape[-1],
+            q_len=q_len,
+            kv_len=kv_len,
+            packed=packed,
+            input_type=type_code("q", q.dtype),
+            k=heads(k),
+            v=heads(v),
+            **shared,
         )
 
 
-def _swap_first_axes(tensor: View) -> None:
-    tensor.shape = (tensor.shape[1], tensor.shape[0], *tensor.shape[2:])
-    tensor.strides = (tensor.strides[1], tensor.strides[0], *tensor.strides[2:])
-
-
-def _inputs(q: Array, k: Array, v: Array, stream: int | None) -> tuple[View, View, View]:
-    return (
-        readable("q", q, stream, View.has_rows),
-        readable("k", k, stream, View.has_rows),
-        readable("v", v, stream, View.has_rows),
-    )
-
-
-_ONLY_EQUAL_WIDTHS = "it needs as many channels in v as in q"
-
-
-def _pack_bits(mask: Array) -> Array:
-    xp = namespace(mask)
-    count = math.prod(mask.shape)
-    bits = xp.zeros((-(-count // 8) * 8,), dtype=xp.uint8, device=mask.device)
-    bits[:count] = xp.reshape(mask, (count,))
-    places = xp.arange(8, dtype=xp.uint8, device=mask.device)
-    return xp.sum(xp.reshape(bits, (bits.shape[0] // 8, 8)) << places, axis=1, dtype=xp.uint8)
-
-
-def single_prefill_outputs(
-    q: Array, k: Array, v: Array, o_dtype: str | None, return_lse: bool, *_: Any
-) -> tuple[Array, Array]:
-    for name, tensor in (("q", q), ("k", k), ("v", v)):
-        check_rank(name, tensor, "tokens", "heads", "channels")
-    o = empty(q, (*q.shape[:2], v.shape[2]), o_dtype)
-    return o, empty(q, q.shape[:2] if return_lse else (0,), "float32")
-
-
-@custom_op(
-    single_prefill_outputs,
-    "(Tensor q, Tensor k, Tensor v, str? o_dtype, bool return_lse, Tensor? custom_mask,"
-    " Tensor? packed_custom_mask, bool causal, bool is_head_major, str pos_encoding_mode,"
-    " float? sm_scale, SymInt window_left, float logits_soft_cap, float? rope_scale,"
-    " float? rope_theta, float k_scale, float v_scale, str numerics) -> (Tensor, Tensor)",
-)
-def run_single_prefill(
-    q: Array, k: Array, v: Array, o_dtype: str | None, return_lse: bool, custom_mask: Array | None,
-    packed_custom_mask: Array | None, causal: bool, is_head_major: bool, pos_encoding_mode: str,
-    sm_scale: float | None, window_left: int, logits_soft_cap: float, rope_scale: float | None,
-    rope_theta: float | None, k_scale: float, v_scale: float, numerics: str,
-    stream: int | None = None,
-) -> tuple[Array, Array]:  # fmt: skip
-    o, lse = single_prefill_outputs(q, k, v, o_dtype, return_lse)
-    t = _Tensors(
-        *_inputs(q, k, v, stream),
-        view("o", o, stream),
-        view("lse", lse, stream) if return_lse else None,
-    )
-    if is_head_major:
-        _swap_first_axes(t.k)
-        _swap_first_axes(t.v)
-    q_len, kv_len = t.q.shape[0], t.k.shape[0]
-
-    mask = None
-    if custom_mask is not None:
-        check("custom_mask", custom_mask, (q_len, kv_len), "bool")
-        mask = view("custom_mask", _pack_bits(custom_mask), stream)
-    elif packed_custom_mask is not None:
-        check("packed_custom_mask", packed_custom_mask, (-(-q_len * kv_len // 8),), "uint8")
-        mask = readable("packed_custom_mask", packed_custom_mask, stream, View.is_dense)
-    elif causal and q_len > kv_len:
-        raise ValueError(f"a causal request has {q_len} queries, but only {kv_len} keys")
-
-    options = {
-        "lse_base": header.LOCKSTEP_BASE_2,
-        "causal": causal,
-        "numerics": numerics_code(numerics),
-    }
-    with launch(stream, [t.q, t.k, t.v, mask], [t.o, t.lse]) as device:
-        if t.is_mha:
-            refuse(
-                _ONLY_EQUAL_WIDTHS,
-                custom_mask=mask is not None,
-                pos_encoding_mode=pos_encoding_mode != "NONE",
-                window_left=window_left != -1,
-                logits_soft_cap=logits_soft_cap != 0,
-                k_scale=k_scale != 1,
-                v_scale=v_scale != 1,
-            )
-            args = t.mha_args(q_len=q_len, kv_len=kv_len, sm_scale=sm_scale, **options)
-        else:
-            rope = header.lockstep_rope(theta=rope_theta, scale=rope_scale)
-            bits = mask and header.lockstep_custom_mask(bits=mask.address, bytes=mask.shape[0])
-            args = t.prefill_args(
-                sm_scale=sm_scale,
-                k_scale=k_scale,
-                v_scale=v_scale,
-                window_left=window_left,
-                custom_mask=bits,
-                logits_soft_cap=logits_soft_cap,
-                alibi=pos_encoding_mode == "ALIBI",
-                rope=rope if pos_encoding_mode == "ROPE_LLAMA" else None,
-                **options,
-            )
-        device.run("mha" if t.is_mha else "prefill", args, args.split)
-    return o, lse
-
-
-def _page_lists(block_table: Array, cu_seqlens: Array, page_size: int) -> tuple[Array, ...]:
-    """Closes up the padded rows, without reading any length on the host.
-
-    Gives where each sequence's pages start, the pages, and the slots used in each last page.
-    """
-    xp = namespace(block_table)
-    sequences, width = block_table.shape
-    lengths = cu_seqlens[1:] - cu_seqlens[:-1]
-    starts = xp.zeros_like(cu_seqlens)
-    starts[1:] = xp.cumsum((lengths + page_size - 1) // page_size, axis=0)
-    entries = xp.arange(sequences * width, dtype=xp.int32, device=block_table.device)
-    rows = xp.clip(xp.searchsorted(starts, entries, side="right") - 1, 0, sequences - 1)
-    pages = block_table[rows, xp.clip(entries - starts[rows], 0, width - 1)]
-    return starts, pages, (lengths - 1) % page_size + 1
-
-
-def varlen_attention_outputs(
-    q: Array, k: Array, v: Array, return_lse: bool, *_: Any
-) -> tuple[Array, Array, Array]:
-    check_rank("q", q, "tokens", "heads", "channels")
-    tokens, q_heads = q.shape[:2]
-    lse = empty(q, (q_heads, tokens) if return_lse else (0,), "float32")
-    return empty(q, (tokens, q_heads, v.shape[-1])), lse, empty(q, (0,))
-
-
-@custom_op(
-    varlen_attention_outputs,
-    "(Tensor q, Tensor k, Tensor v, bool return_lse, Tensor cu_seqlens_q, Tensor cu_seqlens_k,"
-    " SymInt max_seqlen_q, SymInt max_seqlen_k, Tensor? block_table, float? softmax_scale,"
-    " bool causal, SymInt window_left, float softcap, str numerics) -> (Tensor, Tensor, Tensor)",
-)
-def run_varlen_attention(
-    q: Array, k: Array, v: Array, return_lse: bool, cu_seqlens_q: Array, cu_seqlens_k: Array,
-    max_seqlen_q: int, max_seqlen_k: int, block_table: Array | None, softmax_scale: float | None,
-    causal: bool, window_left: int, softcap: float, numerics: str, stream: int | None = None,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    kv_axes = ("tokens",) if block_table is None else ("pages", "page_size")
-    check_rank("k", k, *kv_axes, "heads", "channels")
-    check_rank("v", v, *kv_axes, "heads", "channels")
-    check_rank("cu_seqlens_q", cu_seqlens_q, "sequences + 1")
-    sequences = max(cu_seqlens_q.shape[0] - 1, 0)
-    check("cu_seqlens_q", cu_seqlens_q, (sequences + 1,), "int32")
-    check("cu_seqlens_k", cu_seqlens_k, (sequences + 1,), "int32")
-    o, lse, dropout_mask = varlen_attention_outputs(q, k, v, return_lse)
-    t = _Tensors(
-        *_inputs(q, k, v, stream),
-        view("o", o, stream),
-        view("lse", lse, stream) if return_lse else None,
-    )
-    if t.lse:
-        _swap_first_axes(t.lse)
-
-    if block_table is not None:
-        check_rank("block_table", block_table, "sequences", "pages")
-        check("block_table", block_table, (sequences, block_table.shape[1]), "int32")
-        if k.shape[1] == 0:
-            raise ValueError("the pages of k have no slots")
-    if is_on_cpu("cu_seqlens_q", cu_seqlens_q, stream):
-        lengths = checked_lengths("cu_seqlens_q", cu_seqlens_q, q.shape[0])
-        check_bound("cu_seqlens_q", lengths, "max_seqlen_q", max_seqlen_q)
-    if is_on_cpu("cu_seqlens_k", cu_seqlens_k, stream):
-        tokens = k.shape[0] if block_table is None else None
-        lengths = checked_lengths("cu_seqlens_k", cu_seqlens_k, tokens)
-        check_bound("cu_seqlens_k", lengths, "max_seqlen_k", max_seqlen_k)
-        if block_table is not None and is_on_cpu("block_table", block_table, stream):
-            check_block_table(block_table, lengths, *k.shape[:2])
-
-    pages = last_page_len = None
-    if block_table is not None:
-        cu_seqlens_k, page_list, last = _page_lists(block_table, cu_seqlens_k, k.shape[1])
-        pages, last_page_len = view("block_table", page_list, stream), view("last", last, stream)
-        max_seqlen_k = min(max_seqlen_k, block_table.shape[1] * k.shape[1])
-    q_starts = readable("cu_seqlens_q", cu_seqlens_q, stream, View.is_dense)
-    kv_starts = readable("cu_seqlens_k", cu_seqlens_k, stream, View.is_dense)
-
-    options = {
-        "sm_scale": softmax_scale,
-        "causal": causal,
-        "numerics": numerics_code(numerics),
-    }
-    inputs = [t.q, t.k, t.v, q_starts, kv_starts, pages, last_page_len]
-    with launch(stream, inputs, [t.o, t.lse]) as device:
-        if t.is_mha:
-            refuse(
-                _ONLY_EQUAL_WIDTHS,
-                block_table=pages is not None,
-                window_size=0 <= window_left < max_seqlen_k,
-                softcap=softcap != 0,
-            )
-            packed = header.lockstep_packed_sequences(
-                cu_seqlens_q=q_starts.address,
-                cu_seqlens_kv=kv_starts.address,
-                total_q=t.q.shape[0],
-                total_kv=t.k.shape[0],
-            )
-            args = t.mha_args(
-                batch=sequences, q_len=max_seqlen_q, kv_len=max_seqlen_k, packed=packed, **options
-            )
-        else:
-            args = t.prefill_args(
-                requests=sequences,
-                qo_indptr=q_starts.address,
-                kv_indptr=kv_starts.address,
-                page_table=pages and last_page_len and _page_table(t.k, pages, last_page_len),
-                max_q_len=max_seqlen_q,
-                max_kv_len=max_seqlen_k,
-                window_left=window_left,
-                logits_soft_cap=softcap,
-                **options,
-            )
-        device.run("mha" if t.is_mha else "prefill", args, args.split)
-    if return_lse:
-        # flash-attn's mark of a query that sees no key.
-        lse = namespace(lse).where(lse == -math.inf, -lse, lse)
-    return o, lse, dropout_mask
-
-
-def _page_table(k: View, pages: View, last_page_len: View) -> Any:
-    return header.lockstep_page_table(
-        pages=k.shape[0],
-        page_size=k.shape[1],
-        page_indices=pages.address,
-        page_indices_size=pages.shape[0],
-        last_page_len=last_page_len.address,
-    )
+ATTENTION = operator("attention", Attention)

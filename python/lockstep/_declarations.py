@@ -1,9 +1,8 @@
 """Turns the text of lockstep_c.h into ctypes declarations. It refuses C that it does not know."""
 
 import ctypes
-import operator
 import re
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 _BUILT_IN_TYPES = {
     "void": None,
@@ -17,36 +16,6 @@ _BUILT_IN_TYPES = {
 }
 _NOT_DECLARATIONS = r"/\*.*?\*/|^#ifdef __cplusplus$.*?^#endif$|^#[^\n]*"
 _SEMICOLON_OUTSIDE_BRACES = r";(?![^{}]*\})"
-
-
-class _Optional(ctypes.Structure):
-    """A value, and whether it is set."""
-
-
-class Struct(ctypes.Structure):
-    """Tags its own size. It takes None for any default, and a dict for a struct within it."""
-
-    _types: ClassVar[dict[str, Any]]
-
-    def __init__(self, **values: Any) -> None:
-        if "struct_size" in self._types:
-            self.struct_size = ctypes.sizeof(self)
-        for name, value in values.items():
-            kind = self._types[name]
-            if value is None:
-                continue
-            is_optional = issubclass(kind, _Optional)
-            scalar = kind._types["value"] if is_optional else kind
-            # ctypes would wrap it around.
-            if scalar is ctypes.c_int64 and abs(operator.index(value)) >= 2**63:
-                raise ValueError(f"{name} = {value} does not fit 64 bits")
-            if is_optional:
-                value = kind(value, 1)
-            elif isinstance(value, dict):
-                value = kind(**value)
-            elif isinstance(value, Struct) and kind is not type(value):
-                value = ctypes.pointer(value)
-            setattr(self, name, value)
 
 
 class Prototype(NamedTuple):
@@ -70,14 +39,14 @@ def _variable(text: str, declared: dict[str, Any]) -> tuple[str, Any]:
         kind = ctypes.c_char_p
     elif star:
         # Only structs are on the host. Device addresses come as integers.
-        kind = ctypes.POINTER(kind) if kind and issubclass(kind, Struct) else ctypes.c_void_p
+        is_struct = kind and issubclass(kind, ctypes.Structure)
+        kind = ctypes.POINTER(kind) if is_struct else ctypes.c_void_p
     return name, kind * int(length) if length else kind
 
 
 def _struct(name: str, body: str, declared: dict[str, Any]) -> type:
-    types = dict(_variable(field, declared) for field in body.split(";")[:-1])
-    base = _Optional if name.startswith("lockstep_optional_") else Struct
-    return type(name, (base,), {"_fields_": list(types.items()), "_types": types})
+    fields = [_variable(field, declared) for field in body.split(";")[:-1]]
+    return type(name, (ctypes.Structure,), {"_fields_": fields})
 
 
 def parse(header: str) -> dict[str, Any]:

@@ -1,202 +1,525 @@
-"""The gated delta rule, with the arguments of flash-linear-attention."""
+"""The gated delta rule, with every option of the library's Gdn and GdnScan."""
 
-from typing import Any
+from __future__ import annotations
 
-from ._abi import Numerics, header, numerics_code
-from ._arrays import Array, check, check_rank, converted, dtype_name, empty, namespace
-from ._dispatch import dispatch, refuse
-from ._indices import checked_lengths, is_on_cpu
-from ._launch import launch
-from ._registry import custom_op
-from ._views import View, heads, readable, view
+import functools
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
-_FLOATS = ("float32", "bfloat16", "float16")
-_INTEGERS = ("int32", "int64")
-_ALIGNMENT = 16
+from ._abi import header, type_code
+from ._arrays import dtype_name
+from ._checks import FLOATS, check, check_rank, check_type
+from ._indices import checked_lengths
+from ._operator import Written, operator
+from ._plan import Output, Plan
+from ._views import View, heads
 
-
-def chunk_gated_delta_rule(
-    q: Array,
-    k: Array,
-    v: Array,
-    g: Array,
-    beta: Array,
-    scale: float | None = None,
-    initial_state: Array | None = None,
-    output_final_state: bool = False,
-    use_qk_l2norm_in_kernel: bool = False,
-    use_beta_sigmoid_in_kernel: bool = False,
-    allow_neg_eigval: bool = False,
-    state_v_first: bool = False,
-    cu_seqlens: Array | None = None,
-    cu_seqlens_cpu: Array | None = None,
-    chunk_indices: None = None,
-    cp_context: None = None,
-    *,
-    use_gate_in_kernel: bool = False,
-    A_log: Array | None = None,  # noqa: N803
-    dt_bias: Array | None = None,
-    chunk_size: int = 64,
-    transpose_state_layout: bool = False,
-    head_first: bool = False,
-    numerics: Numerics = "fast",
-    stream: int | None = None,
-) -> tuple[Array, Array | None]:
-    """Prefill of a gated delta net, as in flash-linear-attention.
-
-    q and k are [B, T, H, K] and v is [B, T, HV, V], in bf16. g, the log of each token's decay, and
-    beta are [B, T, HV]. Gives o, and with `output_final_state` the state in f32: [N, HV, K, V] for
-    N sequences, or with `state_v_first`, [N, HV, V, K].
-    """
-    refuse("the kernels find their own chunks", chunk_indices=chunk_indices is not None)
-    refuse("a sequence stays on one device", cp_context=cp_context is not None)
-    refuse("chunks have 64 tokens", chunk_size=chunk_size != 64)
-    refuse("tensors are [B, T, H, ...]", head_first=head_first)
-    if allow_neg_eigval and not use_beta_sigmoid_in_kernel:
-        raise ValueError("allow_neg_eigval needs use_beta_sigmoid_in_kernel")
-    if use_gate_in_kernel and A_log is None:
-        raise ValueError("use_gate_in_kernel needs A_log")
-    if not use_gate_in_kernel and (A_log is not None or dt_bias is not None):
-        raise ValueError("A_log and dt_bias need use_gate_in_kernel")
-    if cu_seqlens is None and cu_seqlens_cpu is not None:
-        raise ValueError("cu_seqlens_cpu needs cu_seqlens")
-    beta_limit = (2.0 if allow_neg_eigval else 1.0) if use_beta_sigmoid_in_kernel else None
-    o, final_state = dispatch(
-        run_gated_delta_rule, stream, q, k, v, cu_seqlens,
-        bool(output_final_state), bool(state_v_first or transpose_state_layout), g, beta,
-        initial_state, cu_seqlens_cpu, A_log, dt_bias, beta_limit, scale,
-        bool(use_qk_l2norm_in_kernel), numerics,
-    )  # fmt: skip
-    return o, final_state if output_final_state else None
+CHUNK_TOKENS = 64
+_STATE_TYPES = ("float32", "bfloat16")
+_ACTIVATIONS = {
+    None: header.LOCKSTEP_NO_ACTIVATION,
+    "sigmoid": header.LOCKSTEP_SIGMOID,
+    "twice_sigmoid": header.LOCKSTEP_TWICE_SIGMOID,
+}
+_C_NAMES = {
+    "o": "out",
+    "batch.cu_seqlens": "cu_seqlens",
+    "batch.max_length": "max_length",
+    "batch.key_dim": "the channels of k",
+    "batch.value_dim": "the channels of v",
+    "batch.key_heads": "the heads of k",
+    "state.indices": "state_indices",
+    "state.input": "initial_state",
+    "state.output": "pool",
+    "gates.a": "g",
+    "gates.b": "beta",
+    "gates.a_log": "A_log",
+    "gates.dt_bias": "dt_bias",
+    "gates.softplus_beta": "softplus_beta",
+    "gates.softplus_threshold": "softplus_threshold",
+    "checkpoints.states": "checkpoints",
+    "checkpoints.every": "checkpoint_every",
+    "checkpoints.indices": "checkpoint_indices",
+    "checkpoints.accepted": "accepted",
+}
 
 
-def _state_shape(q: Array, v: Array, cu_seqlens: Array | None, v_first: bool) -> tuple[int, ...]:
-    check_rank("q", q, "B", "T", "H", "K")
-    check_rank("v", v, "B", "T", "HV", "V")
-    sequences = q.shape[0]
-    if cu_seqlens is not None:
-        check_rank("cu_seqlens", cu_seqlens, "N + 1")
-        if sequences != 1 or cu_seqlens.shape[0] == 0:
-            raise ValueError("with cu_seqlens, which has N + 1 entries, B must be 1")
-        sequences = cu_seqlens.shape[0] - 1
-    matrix = (v.shape[3], q.shape[3]) if v_first else (q.shape[3], v.shape[3])
-    return sequences, v.shape[2], *matrix
-
-
-def gated_delta_rule_outputs(
-    q: Array, k: Array, v: Array, cu_seqlens: Array | None, output_final_state: bool,
-    state_v_first: bool, *_: Any,
-) -> tuple[Array, Array]:  # fmt: skip
-    state_shape = _state_shape(q, v, cu_seqlens, state_v_first)
-    return empty(q, v.shape), empty(q, state_shape if output_final_state else (0,), "float32")
-
-
-def _softplus(x: Array) -> Array:
-    xp = namespace(x)
-    return xp.logaddexp(x, xp.zeros_like(x))
-
-
-def _floats(name: str, array: Array, shape: tuple[int, ...]) -> Array:
-    check(name, array, shape, *_FLOATS)
-    return converted(array, "float32")
-
-
-def _log_decay(g: Array, a_log: Array, dt_bias: Array | None) -> Array:
-    if dt_bias is not None:
-        g = g + _floats("dt_bias", dt_bias, g.shape[2:])
-    return -namespace(g).exp(_floats("A_log", a_log, g.shape[2:])) * _softplus(g)
-
-
-def _longest(cu_seqlens_cpu: Array, sequences: int, tokens: int) -> int:
-    check("cu_seqlens_cpu", cu_seqlens_cpu, (sequences + 1,), *_INTEGERS)
-    if not is_on_cpu("cu_seqlens_cpu", cu_seqlens_cpu, None):
-        raise ValueError("cu_seqlens_cpu is not on the CPU")
-    return max(checked_lengths("cu_seqlens_cpu", cu_seqlens_cpu, tokens), default=0)
+def _has_vectors(tensor: View) -> bool:
+    """Of [B, T, heads, channels]. Only heads and sequences may share an input."""
+    return tensor.has_rows() and (tensor.shape[1] <= 1 or tensor.strides[1] >= tensor.shape[3])
 
 
 def _has_aligned_vectors(tensor: View) -> bool:
     offsets = [stride * tensor.element_bytes for stride in tensor.strides[:-1]]
-    is_aligned = all(offset % _ALIGNMENT == 0 for offset in [tensor.address, *offsets])
-    return is_aligned and tensor.has_rows() and tensor.strides[1] >= tensor.shape[3]
+    return _has_vectors(tensor) and all(each % 16 == 0 for each in [tensor.address, *offsets])
 
 
 def _has_distinct_tokens(gate: View) -> bool:
-    return min(gate.strides) >= 0 and gate.strides[1] > 0
+    return min(gate.strides) >= 0 and (gate.shape[1] <= 1 or gate.strides[1] > 0)
 
 
-def _is_aligned_block(state: View) -> bool:
-    return state.is_dense() and state.address % _ALIGNMENT == 0
+def _has_dense_slots(pool: View) -> bool:
+    one = pool.arranged(pool.shape[-3:], pool.strides[-3:])
+    return one.is_dense() and (pool.shape[-4] <= 1 or pool.strides[-4] >= math.prod(one.shape))
 
 
-@custom_op(
-    gated_delta_rule_outputs,
-    "(Tensor q, Tensor k, Tensor v, Tensor? cu_seqlens, bool output_final_state,"
-    " bool state_v_first, Tensor g, Tensor beta, Tensor? initial_state, Tensor? cu_seqlens_cpu,"
-    " Tensor? a_log, Tensor? dt_bias, float? beta_limit, float? scale, bool l2norm_qk,"
-    " str numerics) -> (Tensor, Tensor)",
-)
-def run_gated_delta_rule(
-    q: Array, k: Array, v: Array, cu_seqlens: Array | None, output_final_state: bool,
-    state_v_first: bool, g: Array, beta: Array, initial_state: Array | None,
-    cu_seqlens_cpu: Array | None, a_log: Array | None, dt_bias: Array | None,
-    beta_limit: float | None, scale: float | None, l2norm_qk: bool, numerics: str,
-    stream: int | None = None,
-) -> tuple[Array, Array]:  # fmt: skip
-    state_shape = _state_shape(q, v, cu_seqlens, state_v_first)
-    if dtype_name(q.dtype) != "bfloat16":
-        raise NotImplementedError(f"q is {dtype_name(q.dtype)}, but the kernels take bfloat16")
-    check("k", k, q.shape, "bfloat16")
-    check("v", v, (*q.shape[:2], *v.shape[2:]), "bfloat16")
-    g, beta = _floats("g", g, v.shape[:3]), _floats("beta", beta, v.shape[:3])
-    if a_log is not None:
-        g = _log_decay(g, a_log, dt_bias)
-    if beta_limit is not None:
-        beta = beta_limit * namespace(beta).exp(-_softplus(-beta))
+def _slot_stride(pool: View) -> int:
+    return pool.strides[-4] if pool.shape[-4] > 1 else 0
 
-    starts = state = None
-    if cu_seqlens is not None:
-        check("cu_seqlens", cu_seqlens, cu_seqlens.shape, *_INTEGERS)
-        if is_on_cpu("cu_seqlens", cu_seqlens, stream):
-            checked_lengths("cu_seqlens", cu_seqlens, q.shape[1])
-        starts = readable("cu_seqlens", converted(cu_seqlens, "int32"), stream, View.is_dense)
-    if initial_state is not None:
-        initial_state = _floats("initial_state", initial_state, state_shape)
-        state = readable("initial_state", initial_state, stream, _is_aligned_block)
-    vectors = {"q": q, "k": k, "v": v}
-    inputs = [readable(name, x, stream, _has_aligned_vectors) for name, x in vectors.items()]
-    gates = [readable(n, x, stream, _has_distinct_tokens) for n, x in (("g", g), ("beta", beta))]
 
-    o, final_state = gated_delta_rule_outputs(
-        q, k, v, cu_seqlens, output_final_state, state_v_first
-    )
-    o_view = view("o", o, stream)
-    final_view = view("final_state", final_state, stream) if output_final_state else None
-    sequences = state_shape[0]
-    longest = None if cu_seqlens_cpu is None else _longest(cu_seqlens_cpu, sequences, q.shape[1])
-    with launch(stream, [*inputs, *gates, starts, state], [o_view, final_view]) as device:
-        args = header.lockstep_gdn_args(
-            batch=header.lockstep_gdn_batch(
-                heads=v.shape[2],
-                key_heads=q.shape[2],
-                key_dim=q.shape[3],
-                value_dim=v.shape[3],
-                total_tokens=q.shape[0] * q.shape[1],
-                sequences=sequences,
-                cu_seqlens=starts and starts.address,
-                max_length=longest,
-            ),
-            **{each.name: heads(each) for each in [*inputs, o_view]},
-            **{each.name: heads(each, has_channels=False) for each in gates},
-            state=header.lockstep_gdn_state(
-                layout=header.LOCKSTEP_VALUE_BY_KEY
-                if state_v_first
-                else header.LOCKSTEP_KEY_BY_VALUE,
-                input=state and state.address,
-                output=final_view and final_view.address,
-            ),
-            scale=scale,
-            l2norm_qk=l2norm_qk,
-            numerics=numerics_code(numerics),
+@dataclass
+class _Sequences:
+    """What the whole operator and the scan share."""
+
+    k: View
+    v: View
+    cu_seqlens: View | None
+    state_v_first: bool
+
+    def __post_init__(self) -> None:
+        check_rank("k", self.k, "B", "T", "H", "K")
+        check_rank("v", self.v, "B", "T", "HV", "V")
+        self.count = self.k.shape[0]
+        if self.cu_seqlens is not None:
+            check_rank("cu_seqlens", self.cu_seqlens, "N + 1")
+            if self.count != 1 or self.cu_seqlens.shape[0] == 0:
+                raise ValueError("with cu_seqlens, which has N + 1 entries, B must be 1")
+            self.count = self.cu_seqlens.shape[0] - 1
+        key_dim, (value_heads, value_dim) = self.k.shape[3], self.v.shape[2:]
+        matrix = (value_dim, key_dim) if self.state_v_first else (key_dim, value_dim)
+        self.slot_shape = (value_heads, *matrix)
+
+    def final_state(self, is_wanted: bool) -> Output | None:
+        return Output("state", (self.count, *self.slot_shape), "float32") if is_wanted else None
+
+    def batch(self, plan: Plan, starts: View | None, max_length: int | None) -> dict[str, Any]:
+        tokens = self.k.shape[0] * self.k.shape[1]
+        if self.cu_seqlens:
+            check_starts = functools.partial(checked_lengths, "cu_seqlens", tokens=tokens)
+            plan.require(check_starts, self.cu_seqlens)
+        return {
+            "heads": self.v.shape[2],
+            "key_heads": self.k.shape[2],
+            "key_dim": self.k.shape[3],
+            "value_dim": self.v.shape[3],
+            "total_tokens": tokens,
+            "sequences": self.count,
+            "cu_seqlens": starts,
+            "max_length": max_length,
+        }
+
+    def check_slots(self, pool: View, *outer: int) -> None:
+        if pool.shape != (*outer, *self.slot_shape):
+            layout = "value, key" if self.state_v_first else "key, value"
+            raise ValueError(
+                f"{pool.name} has shape {pool.shape}, not {(*outer, *self.slot_shape)}, "
+                f"which ends in [heads, {layout}]"
+            )
+
+    def check_pool(self, pool: View, *outer: int) -> None:
+        self.check_slots(pool, *outer)
+        check_type(pool.name, pool, *_STATE_TYPES)
+        if not _has_dense_slots(pool):
+            raise ValueError(f"{pool.name} has strides {pool.strides}, but a slot must be dense")
+
+    def state(
+        self, plan: Plan, initial: View | None, pool: View | None, final: View | None,
+        indices: View | None,
+    ) -> tuple[dict[str, Any], View | None]:  # fmt: skip
+        """The fields of lockstep_gdn_state, and the tensor that gives them their type."""
+        if final and (pool or indices):
+            raise ValueError("output_final_state is for a call without pool and state_indices")
+        if indices and not (pool or initial):
+            raise ValueError("state_indices needs pool")
+        given = pool or initial
+        slots = given.shape[0] if given and given.shape and indices else self.count
+        if pool:
+            self.check_pool(pool, slots)
+        if initial:
+            self.check_slots(initial, slots)
+            check_type(initial.name, initial, *FLOATS)
+        output = pool or final
+        if initial and output:
+            stride = _slot_stride(output)
+            initial = plan.readable(
+                initial, lambda x: _has_dense_slots(x) and _slot_stride(x) == stride, output.dtype
+            )
+            if _slot_stride(initial) != stride:
+                raise ValueError("initial_state has other strides than pool")
+        elif initial:
+            dtype = initial.dtype if initial.dtype in _STATE_TYPES else "float32"
+            initial = plan.readable(initial, _has_dense_slots, dtype)
+        typed = output or initial
+        is_value_major = self.state_v_first
+        return {
+            "type": typed and type_code(typed.name, typed.dtype),
+            "layout": header.LOCKSTEP_VALUE_BY_KEY if is_value_major else header.LOCKSTEP_KEY_BY_VALUE,
+            "input": initial or pool,
+            "output": output,
+            "slot_stride": typed and _slot_stride(typed),
+            "indices": indices,
+            "pool_slots": indices and slots,
+        }, typed
+
+
+def _strided(plan: Plan, array: View | None) -> tuple[View | None, list[int]]:
+    """An index array that the kernels read in place, and its strides in units of 32 bits."""
+    if array is None:
+        return None, [0, 0]
+
+    def is_forward(view: View) -> bool:
+        return all(step > 0 or size <= 1 for size, step in zip(view.shape, view.strides, strict=True))
+
+    array = plan.readable(plan.integers(array), is_forward)
+    pairs = zip(array.shape, array.strides, strict=True)
+    return array, [(step if size > 1 else 1) * array.element_bytes // 4 for size, step in pairs]
+
+
+def _by_sequence(array: View | None, sequences: int, most_axes: int = 1) -> None:
+    """Engines pass the buffers of their largest batch, which may have more rows."""
+    if array and not (
+        1 <= len(array.shape) <= most_axes and array.shape[0] >= sequences and 0 not in array.shape[1:]
+    ):
+        raise ValueError(f"{array.name} has shape {array.shape}, but there are {sequences} sequences")
+
+
+@dataclass
+class GatedDeltaRule:
+    """States are [heads, value, key] with `state_v_first`, and otherwise [heads, key, value].
+
+    q and k are [B, T, H, K] and v is [B, T, HV, V], in bf16 or f16. g and beta are [B, T, HV] or
+    [B * T, HV], and None stands for 0 and 1. Gives o, and the final state in f32 or None.
+
+    Sequences start from `initial_state`, or else from `pool`, where they end unless `update_pool`
+    is off. `state_indices` names their slots in either; of a table, the first column does.
+
+    Checkpoints go to `checkpoints`, or else to `pool`, at the slots of `checkpoint_indices`
+    [N, width]. If `checkpoints` is [rows, width, ...], the indices are [N] and name its rows.
+
+    Otherwise the arguments mean what they do in lockstep_gdn_args.
+    """
+
+    q: View
+    k: View
+    v: View
+    g: View | None
+    beta: View | None
+    _: KW_ONLY
+    state_v_first: bool
+    out: Written | None = None
+    cu_seqlens: View | None = None
+    initial_state: View | None = None
+    pool: Written | None = None
+    state_indices: View | None = None
+    has_initial_state: View | None = None
+    A_log: View | None = None
+    dt_bias: View | None = None
+    checkpoints: Written | None = None
+    checkpoint_indices: View | None = None
+    accepted: View | None = None
+    output_final_state: bool = False
+    update_pool: bool = True
+    zero_is_padding: bool = False
+    checkpoint_every: int = 0
+    scale: float | None = None
+    l2norm_qk: bool = False
+    softplus_beta: float | None = None
+    softplus_threshold: float | None = None
+    beta_activation: str | None = None  # Or "sigmoid" or "twice_sigmoid".
+    max_length: int | None = None
+    token_by_token: bool = False
+    value_slice: int = 0
+    segment_tokens: int = 0
+
+    RESULTS: ClassVar[int] = 2
+    C_NAMES: ClassVar[dict[str, str]] = _C_NAMES
+
+    def outputs(self) -> list[Output | None]:
+        check_rank("q", self.q, "B", "T", "H", "K")
+        sequences = _Sequences(self.k, self.v, self.cu_seqlens, self.state_v_first)
+        is_ragged = self.cu_seqlens is not None
+        out = Output("out", tuple(self.v.shape), dtype_name(self.q.dtype), is_ragged)
+        return [out if self.out is None else None, sequences.final_state(self.output_final_state)]
+
+    def _gate(self, plan: Plan, gate: View | None, function: str) -> View:
+        """As [B, T, HV]."""
+        batch, tokens, value_heads = shape = self.v.shape[:3]
+        if gate is None:
+            return plan.allocate(Output("", shape, "float32"), function)
+        check_type(gate.name, gate, *FLOATS)
+        if len(gate.shape) == 2 and gate.shape[0] >= batch * tokens and gate.shape[1] == value_heads:
+            gate = plan.readable(gate, lambda x: min(x.strides) >= 0 and x.strides[0] > 0)
+            return gate.arranged(shape, (tokens * gate.strides[0], *gate.strides))
+        check(gate.name, gate, shape)
+        return plan.readable(gate, _has_distinct_tokens)
+
+    def _gates(self, plan: Plan) -> dict[str, Any]:
+        if self.beta_activation not in _ACTIVATIONS:
+            raise ValueError(f"beta_activation = {self.beta_activation!r} names no activation")
+        if self.A_log is None and (self.softplus_beta, self.softplus_threshold) != (None, None):
+            raise ValueError("softplus_beta and softplus_threshold need A_log")
+        if (self.A_log and not self.g) or (self.beta_activation and not self.beta):
+            raise ValueError("A_log needs g, and an activation needs beta")
+        g, beta = self._gate(plan, self.g, "zeros"), self._gate(plan, self.beta, "ones")
+        gates: dict[str, Any] = {
+            "softplus_beta": self.softplus_beta,
+            "softplus_threshold": self.softplus_threshold,
+        }
+        fields: dict[str, Any] = {"gates": gates}
+        for name, given in (("a_log", self.A_log), ("dt_bias", self.dt_bias)):
+            if given:
+                check(given.name, given, self.v.shape[2:3], *FLOATS)
+                gates[name] = plan.readable(given, View.is_dense)
+                gates[f"{name}_type"] = type_code(given.name, given.dtype)
+        if g.dtype == "float32" and not self.A_log:
+            fields["g"] = heads(g, has_channels=False)
+        else:
+            gates |= {"a": heads(g, has_channels=False), "a_type": type_code("g", g.dtype)}
+        if beta.dtype == "float32" and not self.beta_activation:
+            fields["beta"] = heads(beta, has_channels=False)
+        else:
+            gates |= {
+                "b": heads(beta, has_channels=False),
+                "b_type": type_code("beta", beta.dtype),
+                "b_activation": _ACTIVATIONS[self.beta_activation],
+            }
+        return fields
+
+    def _checkpoints(
+        self, plan: Plan, sequences: _Sequences, state: dict[str, Any], typed: View | None
+    ) -> tuple[dict[str, Any] | None, dict[str, int]]:
+        """The fields of lockstep_gdn_checkpoints, and the strides of its index arrays."""
+        pool = self.checkpoints or self.pool
+        if not self.checkpoint_indices:
+            if self.checkpoints or self.checkpoint_every or self.accepted:
+                raise ValueError("checkpoints, checkpoint_every and accepted need checkpoint_indices")
+            if self.state_indices and state["output"] is None:
+                # The library wants a pool to be written, and a table without columns writes none.
+                slots = {name: state[name] for name in ("slot_stride", "pool_slots")}
+                return {"every": CHUNK_TOKENS, "states": state["input"], **slots}, {}
+            return None, {}
+        if pool is None or not self.checkpoint_every:
+            raise ValueError("checkpoint_indices needs checkpoint_every, and checkpoints or pool")
+        has_rows = len(pool.shape) == 5
+        sequences.check_pool(pool, *pool.shape[: 1 + has_rows])
+        if typed:
+            check_type(pool.name, pool, typed.dtype)
+        state["type"] = type_code(pool.name, pool.dtype)
+        _by_sequence(self.checkpoint_indices, sequences.count, most_axes=1 if has_rows else 2)
+        _by_sequence(self.accepted, sequences.count)
+        table, strides = _strided(plan, self.checkpoint_indices)
+        accepted, (accepted_stride, *_) = _strided(plan, self.accepted)
+        slots, width = pool.shape[0], math.prod(self.checkpoint_indices.shape[1:])
+        step = _slot_stride(pool) or math.prod(sequences.slot_shape)
+        if has_rows:
+            width, gap = divmod(pool.strides[0], step) if slots > 1 else (pool.shape[1], 0)
+            if gap or width < pool.shape[1]:
+                raise ValueError(f"checkpoints has strides {pool.strides}, which are no whole slots")
+            # A longer sequence would store its checkpoints between the rows.
+            if width != pool.shape[1] and (self.max_length or math.inf) > pool.shape[1]:
+                raise ValueError("checkpoints has gaps between its rows, which needs max_length")
+            slots = max((slots - 1) * width + pool.shape[1], 0)
+        fields = {
+            "every": self.checkpoint_every,
+            "states": pool,
+            "slot_stride": step,
+            "pool_slots": slots,
+            "indices": table,
+            "width": width,
+            "consecutive": has_rows,
+            "accepted": accepted,
+        }
+        return fields, {
+            "checkpoint_rows": strides[0],
+            "checkpoint_entries": strides[1] if len(strides) > 1 else 0,
+            "accepted": accepted_stride,
+        }
+
+    def describe(self, plan: Plan, out: View, final: View | None) -> None:
+        q, k, v = self.q, self.k, self.v
+        if q.dtype not in ("bfloat16", "float16"):
+            raise NotImplementedError(f"q is {q.dtype}, but the kernels take bfloat16 and float16")
+        check("k", k, q.shape, q.dtype)
+        check("v", v, (*q.shape[:2], *v.shape[2:]), q.dtype)
+        check("out", out, v.shape, q.dtype)
+        if not out.has_rows():
+            raise ValueError(f"out has strides {out.strides}, but its channels must be contiguous")
+        sequences = _Sequences(k, v, self.cu_seqlens, self.state_v_first)
+        _by_sequence(self.state_indices, sequences.count, most_axes=2)
+        starts, (start_stride, *_) = _strided(plan, self.cu_seqlens)
+        indices, (index_stride, *_) = _strided(plan, self.state_indices)
+        state, typed = sequences.state(plan, self.initial_state, self.pool, final, indices)
+        if self.pool and not self.update_pool:
+            state["output"] = None
+        checkpoints, strides = self._checkpoints(plan, sequences, state, typed)
+        if flags := self.has_initial_state:
+            _by_sequence(flags, sequences.count)
+            check_type(flags.name, flags, "bool", "uint8")
+            flags = plan.readable(flags, View.is_dense)
+        plan.launch(
+            "gdn",
+            batch=sequences.batch(plan, starts, self.max_length),
+            **{name: heads(plan.readable(x, _has_vectors)) for name, x in zip("qkv", (q, k, v), strict=True)},
+            **self._gates(plan),
+            o=heads(out),
+            state=state,
+            scale=self.scale,
+            l2norm_qk=self.l2norm_qk,
+            value_slice=self.value_slice,
+            numerics=plan.numerics,
+            type=type_code("q", q.dtype),
+            checkpoints=checkpoints,
+            has_initial_state=flags,
+            zero_is_padding=self.zero_is_padding,
+            index_strides={"cu_seqlens": start_stride, "state_indices": index_stride, **strides},
+            token_by_token=self.token_by_token,
+            segment_tokens=self.segment_tokens,
+            **plan.workspace,
         )
-        device.run("gdn", args, args)
-    return o, final_state
+
+
+@dataclass
+class PackedDecode:
+    """States are [heads, value, key]. One token for each sequence, whose q, k and v share a row."""
+
+    mixed_qkv: View
+    a: View
+    b: View
+    A_log: View
+    dt_bias: View
+    pool: Written
+    out: Written
+    state_indices: View
+    _: KW_ONLY
+    scale: float | None = None
+    l2norm_qk: bool = False
+    zero_is_padding: bool = False
+
+    RESULTS: ClassVar[int] = 1
+    C_NAMES: ClassVar[dict[str, str]] = _C_NAMES | {"gates.a": "a", "gates.b": "b"}
+
+    def outputs(self) -> list[Output | None]:
+        return [None]
+
+    def describe(self, plan: Plan, out: View) -> None:
+        check_rank("mixed_qkv", self.mixed_qkv, "B", "2 H K + HV V")
+        check_rank("pool", self.pool, "slots", "HV", "V", "K")
+        (batch, width), (value_heads, value_dim, key_dim) = self.mixed_qkv.shape, self.pool.shape[1:]
+        key_heads, rest = divmod(width - value_heads * value_dim, max(2 * key_dim, 1))
+        if key_heads < 1 or rest:
+            raise ValueError(
+                f"mixed_qkv has rows of {width}, which are not q, k and v for pool {self.pool.shape}"
+            )
+        row = plan.readable(self.mixed_qkv, View.has_rows)
+
+        def part(count: int, channels: int, start: int) -> View:
+            strides = (row.strides[0], row.strides[0], channels, 1)
+            return row.arranged((batch, 1, count, channels), strides, start)
+
+        GatedDeltaRule(
+            part(key_heads, key_dim, 0),
+            part(key_heads, key_dim, key_heads * key_dim),
+            part(value_heads, value_dim, 2 * key_heads * key_dim),
+            self.a,
+            self.b,
+            state_v_first=True,
+            pool=self.pool,
+            state_indices=self.state_indices,
+            A_log=self.A_log,
+            dt_bias=self.dt_bias,
+            zero_is_padding=self.zero_is_padding,
+            scale=self.scale,
+            l2norm_qk=self.l2norm_qk,
+            beta_activation="sigmoid",
+        ).describe(plan, out, None)
+
+
+@dataclass
+class GatedDeltaScan:
+    """States are [heads, value, key] with `state_v_first`, and otherwise [heads, key, value].
+
+    The scan over chunks alone, on bf16 k, w and u [B, T, heads, channels]. g [B, T, HV] and
+    gk [B, T, HV, K] are f32, and summed within chunks. Gives h [chunks, HV, ...], v_new, the final
+    state or None, and with `cu_seqlens` each sequence's first chunk in h. States are given as to
+    gated_delta_rule.
+    """
+
+    k: View
+    w: View
+    u: View
+    g: View | None = None
+    gk: View | None = None
+    _: KW_ONLY
+    state_v_first: bool
+    cu_seqlens: View | None = None
+    initial_state: View | None = None
+    pool: Written | None = None
+    state_indices: View | None = None
+    output_final_state: bool = False
+    return_v_new: bool = True
+    g_base_2: bool = False
+    gk_base_2: bool = False
+    max_length: int | None = None
+    value_slice: int = 0
+
+    RESULTS: ClassVar[int] = 4
+    C_NAMES: ClassVar[dict[str, str]] = _C_NAMES
+
+    def outputs(self) -> list[Output | None]:
+        check_rank("u", self.u, "B", "T", "HV", "V")
+        sequences = _Sequences(self.k, self.u, self.cu_seqlens, self.state_v_first)
+        batch, tokens = self.k.shape[:2]
+        is_ragged = self.cu_seqlens is not None
+        chunks = batch * ((tokens + CHUNK_TOKENS - 1) // CHUNK_TOKENS)
+        if is_ragged:
+            chunks = tokens // CHUNK_TOKENS + sequences.count
+        v_new = Output("v_new", tuple(self.u.shape), "bfloat16", is_ragged)
+        return [
+            Output("h", (chunks, *sequences.slot_shape), "bfloat16", is_ragged),
+            v_new if self.return_v_new else None,
+            sequences.final_state(self.output_final_state),
+            Output("chunk_offsets", (sequences.count + 1,), "int32") if is_ragged else None,
+        ]
+
+    def describe(
+        self, plan: Plan, h: View, v_new: View | None, final: View | None, offsets: View | None
+    ) -> None:
+        k, u = self.k, self.u
+        sequences = _Sequences(k, u, self.cu_seqlens, self.state_v_first)
+        per_head = (*k.shape[:2], u.shape[2])
+        check_type("k", k, "bfloat16")
+        check("u", u, (*per_head, u.shape[3]), "bfloat16")
+        check("w", self.w, (*per_head, k.shape[3]), "bfloat16")
+        g, gk = self.g, self.gk
+        if g:
+            check("g", g, per_head, *FLOATS)
+            g = plan.readable(g, _has_distinct_tokens, "float32")
+        if gk:
+            check("gk", gk, self.w.shape, *FLOATS)
+            gk = plan.readable(gk, _has_vectors, "float32")
+        _by_sequence(self.state_indices, sequences.count)
+        starts, indices = (x and plan.indices(x) for x in (self.cu_seqlens, self.state_indices))
+        bases = {False: header.LOCKSTEP_BASE_E, True: header.LOCKSTEP_BASE_2}
+        plan.launch(
+            "gdn_scan",
+            batch=sequences.batch(plan, starts, self.max_length),
+            **{x.name: heads(plan.readable(x, _has_aligned_vectors)) for x in (k, self.w, u)},
+            g=heads(g, has_channels=False),
+            gk=heads(gk),
+            g_base=bases[self.g_base_2],
+            gk_base=bases[self.gk_base_2],
+            v_new=heads(v_new),
+            h=h,
+            h_chunks=h.shape[0],
+            h_chunk_stride=h.strides[0],
+            chunk_offsets=offsets,
+            state=sequences.state(plan, self.initial_state, self.pool, final, indices)[0],
+            value_slice=self.value_slice,
+            numerics=plan.numerics,
+        )
+
+
+GATED_DELTA_RULE = operator("gated_delta_rule", GatedDeltaRule)
+PACKED_DECODE = operator("packed_decode", PackedDecode)
+GATED_DELTA_SCAN = operator("gated_delta_scan", GatedDeltaScan)

@@ -1,231 +1,344 @@
 """Matrix products, with quantised inputs and their scales."""
 
+from __future__ import annotations
+
+import functools
 import math
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
-from ._abi import Numerics, header, numerics_code, type_code
-from ._arrays import Array, adopt, check, dtype_name, empty, namespace
-from ._dispatch import dispatch
-from ._launch import launch
-from ._registry import custom_op
-from ._views import View, readable, view
+from . import _matrices
+from ._abi import type_code
+from ._arrays import Array, dtype_name, namespace
+from ._checks import check, check_rank, check_type
+from ._indices import checked_lengths
+from ._matrices import FP4, Matrix, Scale
+from ._operator import DType, Written, operator
+from ._plan import Output, Plan
+from ._views import View
 
-_FP4 = ("float4_e2m1fn_x2", "uint8")
-_MX_SCALES = ("float8_e8m0fnu", "uint8")
-_BLOCK_SCALINGS = (header.LOCKSTEP_BLOCK_128, header.LOCKSTEP_MX)
 _AUTOMATIC_SPLIT = 0
-_OPERANDS = "Tensor a, Tensor b, Tensor? a_scale, Tensor? b_scale, Tensor? bias"
+_QUANTISED_WEIGHTS = ("float8_e4m3fn", "float8_e4m3fnuz", *FP4)
+_MX_BLOCK_BYTES = 16
 
 
-def gemm(
-    a: Array,
-    b: Array,
-    a_scale: Array | None = None,
-    b_scale: Array | None = None,
-    bias: Array | None = None,
-    *,
-    out_dtype: Any = None,
-    out: Array | None = None,
-    numerics: Numerics = "fast",
-    stream: int | None = None,
-) -> Array:
-    """(a * a_scale) @ (b * b_scale) + bias, summed in f32, or for int8 in int32.
-
-    a is [m, k], b is [k, n] and bias is [n]. a, b and their scales may have a batch axis in front.
-    Transposed views, such as `weight.T`, are read in place. A scale lies as its operand does, and
-    its shape says what it covers: the tensor, a row of a or column of b, or a block.
-    """
-    dtype = None if out_dtype is None else dtype_name(out_dtype)
-    if out is None:
-        return dispatch(run_gemm, stream, a, b, a_scale, b_scale, bias, dtype, numerics)
-    target = adopt(out)
-    if dtype is not None and dtype != dtype_name(target.dtype):
-        raise ValueError(f"out is {dtype_name(target.dtype)}, but out_dtype is {dtype}")
-    dispatch(run_gemm_out, stream, a, b, a_scale, b_scale, bias, target, numerics)
-    return out
-
-
-def _output_shape(a: Array, b: Array) -> tuple[int, ...]:
-    for name, operand in (("a", a), ("b", b)):
-        namespace(operand)
-        if len(operand.shape) not in (2, 3):
-            raise ValueError(f"{name} has shape {tuple(operand.shape)}, not 2 or 3 axes")
-    return *(a.shape[:-2] or b.shape[:-2]), a.shape[-2], b.shape[-1]
-
-
-def gemm_output(
-    a: Array, b: Array, a_scale: Array | None, b_scale: Array | None, bias: Array | None,
-    out_dtype: str | None, *_: Any,
-) -> Array:  # fmt: skip
-    shape = _output_shape(a, b)
+def _output_type(a: View, is_plain: bool) -> str:
     dtype = dtype_name(a.dtype)
-    if dtype == "int8" and a_scale is None and b_scale is None and bias is None:
-        dtype = "int32"
-    elif dtype in ("int8", *_FP4) or dtype.startswith("float8"):
-        dtype = "bfloat16"
-    return empty(a, shape, out_dtype or dtype)
+    if dtype == "int8" and is_plain:
+        return "int32"
+    return "bfloat16" if dtype in ("int8", *FP4) or dtype.startswith("float8") else dtype
 
 
-def _storage(matrix: View) -> tuple[bool, int] | None:
-    """Whether it is stored transposed, and its leading dimension. None if it has neither order."""
-    (rows, columns), (down, across) = matrix.shape[-2:], matrix.strides[-2:]
-    if rows == 0 or columns == 0:
-        return False, columns
-    if min(matrix.strides) < 0:
-        return None
-    if (across == 1 or columns == 1) and (down >= columns or rows == 1):
-        return False, down if rows > 1 else columns
-    if (down == 1 or rows == 1) and (across >= rows or columns == 1):
-        return True, across if columns > 1 else rows
-    return None
+def _depth(a: View, b: View) -> tuple[int, int]:
+    """k, and the elements that it takes in b. Checks that the types go together."""
+    if a.dtype in ("float16", "bfloat16") and b.dtype in _QUANTISED_WEIGHTS:
+        return a.shape[-1], -(-a.shape[-1] // (2 if b.dtype in FP4 else 1))
+    check_type(b.name, b, *(FP4 if a.dtype in FP4 else [a.dtype]))
+    return a.shape[-1] * (2 if a.dtype in FP4 else 1), a.shape[-1]
+
+
+def _named(name: str, values: tuple[int, ...] | None, *fields: str) -> dict[str, int] | None:
+    if values is not None and len(values) != len(fields):
+        raise ValueError(f"{name} = {values} is not ({', '.join(fields)})")
+    return None if values is None else dict(zip(fields, values, strict=True))
+
+
+def _operand(plan: Plan, view: View, tiles: tuple[int, ...] | None) -> Matrix:
+    if tiles is None:
+        return _matrices.readable(plan, view)
+    return _matrices.in_place(view, "a preshuffled matrix is dense", may_transpose=True)
+
+
+def _as_column(scale: View) -> View:
+    """For one number, or one for each row."""
+    return scale.with_axis(1) if scale.shape else scale.with_axis(0).with_axis(0)
+
+
+def _launch(
+    plan: Plan, a: Matrix, b: Matrix, bias: View | None, out: View, k: int, **fields: Any
+) -> None:
+    """a and b are [m, k] and [n, k], and any of the four may have a batch axis."""
+    c = _matrices.in_place(out, "its rows must be contiguous")
+    bias = bias and plan.readable(bias, View.has_rows)
+    plan.launch(
+        "gemm",
+        m=out.shape[-2],
+        n=out.shape[-1],
+        k=k,
+        input_type=a.type_code,
+        b_type=None if b.type_code == a.type_code else b.type_code,
+        output_type=type_code("out", out.dtype),
+        a=a.view,
+        lda=a.ld,
+        trans_a=a.is_transposed,
+        b=b.view,
+        ldb=b.ld,
+        trans_b=not b.is_transposed,
+        c=out,
+        ldc=c.ld,
+        bias=bias,
+        bias_type=bias and type_code("bias", bias.dtype),
+        batch=math.prod(out.shape[:-2]),
+        a_batch_stride=a.batch_stride,
+        b_batch_stride=b.batch_stride,
+        c_batch_stride=c.batch_stride,
+        bias_batch_stride=bias.strides[0] if bias and len(bias.shape) == 2 else 0,
+        numerics=plan.numerics,
+        **plan.workspace,
+        **fields,
+    )
 
 
 @dataclass
-class _Matrix:
-    view: View
-    is_transposed: bool
-    ld: int
+class Gemm:
+    """lockstep.gemm, with the library's further options.
 
-    @property
-    def batch_stride(self) -> int:
-        return self.view.strides[0] if len(self.view.shape) == 3 else 0
+    `a_tiles` and `b_tiles` are (extent, depth) of a preshuffled operand. MX scales in the order
+    "tiled_32x4" or "interleaved_32x8" are [m or n, k / 32] with their padding, for b too.
+    `instruction` is (m, n, k). `split_k` is 0 to let the library choose.
+    """
+
+    a: View
+    b: View
+    a_scale: View | None = None
+    b_scale: View | None = None
+    bias: View | None = None
+    _: KW_ONLY
+    out: Written | None = None
+    out_dtype: DType | None = None
+    a_tiles: tuple[int, ...] | None = None
+    b_tiles: tuple[int, ...] | None = None
+    a_scale_order: str | None = None
+    b_scale_order: str | None = None
+    instruction: tuple[int, ...] | None = None
+    k_pack: int | None = None
+    split_k: int = _AUTOMATIC_SPLIT
+
+    RESULTS: ClassVar[int] = 1
+    C_NAMES: ClassVar[dict[str, str]] = {"c": "out"}
+
+    def _output_shape(self) -> tuple[int, ...]:
+        a, b = self.a, self.b
+        for name, operand in (("a", a), ("b", b)):
+            if len(operand.shape) not in (2, 3):
+                raise ValueError(f"{name} has shape {tuple(operand.shape)}, not 2 or 3 axes")
+        return *(a.shape[:-2] or b.shape[:-2]), a.shape[-2], b.shape[-1]
+
+    def outputs(self) -> list[Output | None]:
+        is_plain = self.a_scale is None and self.b_scale is None and self.bias is None
+        dtype = self.out_dtype or _output_type(self.a, is_plain)
+        return [Output("out", self._output_shape(), dtype) if self.out is None else None]
+
+    def _warn_of_a_checkpoint(self, b: Matrix, scale: View) -> None:
+        """Square scales have the same shape either way, so only their strides can tell."""
+        rows, columns = (0, 0, *scale.shape)[-2:]
+        is_row_major = rows == columns > 1 and scale.strides[-1] == 1
+        if is_row_major and not b.is_transposed and self.b_scale_order is None:
+            warnings.warn(
+                "b is a transposed view, but its square b_scale is not. gemm reads b_scale as "
+                "[blocks of k, blocks of n]; for a checkpoint's weight and scales, use "
+                "lockstep.linear",
+                stacklevel=1,
+            )
+
+    def describe(self, plan: Plan, out: View) -> None:
+        shape = self._output_shape()
+        batch, (m, n) = shape[:-2], shape[-2:]
+        k, stored_k = _depth(self.a, self.b)
+        check("b", self.b, (*(batch if len(self.b.shape) == 3 else ()), stored_k, n))
+        check("out", out, shape)
+        if self.out_dtype not in (None, out.dtype):
+            raise ValueError(f"out is {out.dtype}, but out_dtype is {self.out_dtype}")
+        if self.bias:
+            check("bias", self.bias, (*batch, n) if len(self.bias.shape) == 2 else (n,))
+        a, b = _operand(plan, self.a, self.a_tiles), _operand(plan, self.b.turned(), self.b_tiles)
+
+        scales = {}
+        for name, given, rows, order in (
+            ("a_scale", self.a_scale, m, self.a_scale_order),
+            ("b_scale", self.b_scale, n, self.b_scale_order),
+        ):
+            if given is None:
+                if order is not None:
+                    raise ValueError(f"{name}_order needs {name}")
+                continue
+            is_b = name == "b_scale"
+            view = _as_column(given) if len(given.shape) < 2 else given
+            if is_b and len(given.shape) >= 2 and order is None:
+                view = given.turned()
+                self._warn_of_a_checkpoint(b, given)
+            scales[name] = Scale(view, given.shape, rows, 128 if is_b else 1, order)
+        _launch(
+            plan, a, b, self.bias, out, k,
+            a_tiles=_named("a_tiles", self.a_tiles, "extent", "depth"),
+            b_tiles=_named("b_tiles", self.b_tiles, "extent", "depth"),
+            instruction=_named("instruction", self.instruction, "m", "n", "k"),
+            k_pack=self.k_pack,
+            split_k=self.split_k,
+            **_matrices.scale_fields(plan, scales, batch, k),
+        )  # fmt: skip
 
 
-def _matrix(name: str, array: Array, stream: int | None, may_transpose: bool = True) -> _Matrix:
-    def suits(candidate: View) -> bool:
-        storage = _storage(candidate)
-        return storage is not None and (may_transpose or not storage[0])
+def _from_zero(ends: Array) -> Array:
+    xp = namespace(ends)
+    offsets = xp.zeros((ends.shape[0] + 1,), dtype=xp.int32, device=ends.device)
+    offsets[1:] = ends
+    return offsets
 
-    found = readable(name, array, stream, suits)
-    storage = _storage(found)
-    assert storage is not None
-    return _Matrix(found, *storage)
+
+def _check_ends(rows: int, ends: Array) -> None:
+    checked_lengths("offsets", ends, rows)
 
 
 @dataclass
-class _Scale:
-    kind: int
-    matrix: _Matrix
+class Linear:
+    """lockstep.linear, or with `offsets` lockstep.grouped_linear, with further options.
 
-    def fields(self) -> Any:
-        is_blocked = self.kind in _BLOCK_SCALINGS
-        is_transposed = is_blocked and self.matrix.is_transposed
-        return header.lockstep_gemm_scale(
-            kind=self.kind,
-            data=self.matrix.view.address,
-            order=header.LOCKSTEP_TRANSPOSED if is_transposed else header.LOCKSTEP_ROW_MAJOR,
-            ld=self.matrix.ld if is_blocked else 0,
-            batch_stride=self.matrix.batch_stride,
-        )
+    `weight_tiles` and `weight_scale_order` are as `b_tiles` and `b_scale_order` of gemm.
+    """
 
+    x: View
+    weight: View
+    bias: View | None = None
+    _: KW_ONLY
+    weight_scale: View | None = None
+    x_scale: View | None = None
+    offsets: View | None = None
+    x_indices: View | None = None
+    out: Written | None = None
+    out_dtype: DType | None = None
+    weight_is_transposed: bool = False  # It is [k, n].
+    weight_tiles: tuple[int, ...] | None = None
+    weight_scale_order: str | None = None
 
-def _scale_shapes(rows: int, k: int, shared_rows: int, is_mx: bool) -> dict[int, tuple[int, int]]:
-    if is_mx:
-        return {header.LOCKSTEP_MX: (rows, k // 32)}
-    blocks = (-(-rows // shared_rows), -(-k // 128))
-    return {
-        header.LOCKSTEP_PER_TENSOR: (1, 1),
-        header.LOCKSTEP_PER_ROW: (rows, 1),
-        header.LOCKSTEP_BLOCK_128: blocks,
+    RESULTS: ClassVar[int] = 1
+    C_NAMES: ClassVar[dict[str, str]] = {
+        "c": "out",
+        "b": "weight",
+        "overlaps a": "overlaps x",
+        "rows of a": "rows of x",
+        "a_scale": "x_scale",
+        "b_scale": "weight_scale",
+        "b_tiles": "weight_tiles",
+        "input_type": "x's type",
+        "b_type": "weight's type",
+        "output_type": "the output's type",
+        "groups.offsets": "offsets",
+        "groups.a_indices": "x_indices",
+        "groups.count": "the number of experts",
     }
 
+    @property
+    def _experts(self) -> tuple[int, ...]:
+        return () if self.offsets is None else (self.weight.shape[0],)
 
-def _scales(
-    a_scale: Array | None, b_scale: Array | None, shape: tuple[int, ...], k: int, stream: int | None
-) -> dict[str, _Scale]:
-    """Turns each scale to [m or n, blocks of k], and finds its kind from its type and shape."""
-    *batch, m, n = shape
-    given, kinds = {}, {}
-    for name, scale, rows in (("a_scale", a_scale, m), ("b_scale", b_scale, n)):
-        if scale is None:
-            continue
-        xp, original, is_b = namespace(scale), tuple(scale.shape), name == "b_scale"
-        check(name, scale, original, "float32", *_MX_SCALES)
-        if len(original) < 2:
-            given[name] = xp.reshape(scale, (math.prod(original), 1))
-        else:
-            given[name] = scale.mT if is_b else scale
-        shapes = _scale_shapes(rows, k, 128 if is_b else 1, dtype_name(scale.dtype) in _MX_SCALES)
-        turned = tuple(given[name].shape)
-        kinds[name] = [kind for kind, last in shapes.items() if turned in (last, (*batch, *last))]
-        if not kinds[name]:
-            known = " or ".join(str(last[::-1] if is_b else last) for last in shapes.values())
-            raise ValueError(f"{name} has shape {original}, not {known}")
-
-    # A shape may have two readings, which mean the same. But block scales come in pairs.
-    needs_blocks = any(each == [header.LOCKSTEP_BLOCK_128] for each in kinds.values())
-    scales = {}
-    for name, scale in given.items():
-        kind = kinds[name][-1 if needs_blocks else 0]
-        if kind in _BLOCK_SCALINGS:
-            matrix = _matrix(name, scale, stream, may_transpose=kind == header.LOCKSTEP_BLOCK_128)
-        else:
-            matrix = _Matrix(readable(name, scale, stream, View.is_dense), False, 0)
-        scales[name] = _Scale(kind, matrix)
-    return scales
-
-
-@custom_op(gemm_output, f"({_OPERANDS}, str? out_dtype, str numerics) -> Tensor")
-def run_gemm(
-    a: Array, b: Array, a_scale: Array | None, b_scale: Array | None, bias: Array | None,
-    out_dtype: str | None, numerics: str, stream: int | None = None,
-) -> Array:  # fmt: skip
-    out = gemm_output(a, b, a_scale, b_scale, bias, out_dtype)
-    run_gemm_out(a, b, a_scale, b_scale, bias, out, numerics, stream)
-    return out
-
-
-@custom_op(lambda *_: None, f"({_OPERANDS}, Tensor(a!) out, str numerics) -> ()")
-def run_gemm_out(
-    a: Array, b: Array, a_scale: Array | None, b_scale: Array | None, bias: Array | None,
-    out: Array, numerics: str, stream: int | None = None,
-) -> None:  # fmt: skip
-    shape = _output_shape(a, b)
-    *batch, m, n = shape
-    dtype = dtype_name(a.dtype)
-    check("b", b, (*(batch if len(b.shape) == 3 else ()), a.shape[-1], n), dtype)
-    check("out", out, shape)
-    is_fp4 = dtype in _FP4
-    k = a.shape[-1] * (2 if is_fp4 else 1)
-
-    # Both as [m or n, k], which the fastest kernels read, and which a copy then has.
-    left, right = _matrix("a", a, stream), _matrix("b", b.mT, stream)
-    scales = _scales(a_scale, b_scale, shape, k, stream)
-    bias_view = None
-    if bias is not None:
-        check("bias", bias, (n,))
-        bias_view = readable("bias", bias, stream, View.is_dense)
-    out_view = view("out", out, stream)
-    storage = _storage(out_view)
-    if storage is None or storage[0]:
-        raise ValueError(f"out has strides {out_view.strides}, but its rows must be contiguous")
-    result = _Matrix(out_view, *storage)
-
-    inputs = [left.view, right.view, bias_view, *(scale.matrix.view for scale in scales.values())]
-    with launch(stream, inputs, [out_view]) as device:
-        args = header.lockstep_gemm_args(
-            m=m,
-            n=n,
-            k=k,
-            input_type=type_code("a", _FP4[0] if is_fp4 else dtype),
-            output_type=type_code("out", out_view.dtype),
-            a=left.view.address,
-            lda=left.ld,
-            trans_a=left.is_transposed,
-            b=right.view.address,
-            ldb=right.ld,
-            trans_b=not right.is_transposed,
-            c=out_view.address,
-            ldc=result.ld,
-            **{name: scale.fields() for name, scale in scales.items()},
-            bias=bias_view and bias_view.address,
-            bias_type=bias_view and type_code("bias", bias_view.dtype),
-            batch=math.prod(batch),
-            a_batch_stride=left.batch_stride,
-            b_batch_stride=right.batch_stride,
-            c_batch_stride=result.batch_stride,
-            split_k=_AUTOMATIC_SPLIT,
-            numerics=numerics_code(numerics),
+    def _has_mx_blocks(self) -> bool:
+        """Whether the weight is [..., n, k / 32, 16], as gpt-oss stores it."""
+        shape = self.weight.shape
+        return (
+            len(shape) == (3 if self.offsets is None else 4)
+            and dtype_name(self.weight.dtype) in FP4
+            and shape[-1] == _MX_BLOCK_BYTES
+            and not self.weight_is_transposed
         )
-        device.run("gemm", args, args)
+
+    def _output_shape(self) -> tuple[int, ...]:
+        is_grouped = self.offsets is not None
+        axes = ["experts"] * is_grouped + (["k", "n"] if self.weight_is_transposed else ["n", "k"])
+        if not self._has_mx_blocks():
+            check_rank("weight", self.weight, *axes)
+        if is_grouped or len(self.x.shape) == 0:
+            check_rank("x", self.x, "m", "k")
+        rows = self.x.shape[:-1]
+        if self.x_indices is not None:
+            check_rank("x_indices", self.x_indices, "m")
+            rows = self.x_indices.shape
+        return *rows, self.weight.shape[axes.index("n")]
+
+    def outputs(self) -> list[Output | None]:
+        is_plain = self.x_scale is None and self.weight_scale is None and self.bias is None
+        dtype = self.out_dtype or _output_type(self.x, is_plain)
+        output = Output("out", self._output_shape(), dtype, is_zeroed=self.offsets is not None)
+        return [output if self.out is None else None]
+
+    def _groups(self, plan: Plan, rows: int) -> dict[str, Any] | None:
+        offsets = self.offsets
+        if offsets is None:
+            if self.x_indices:
+                raise ValueError("x_indices needs offsets")
+            return None
+        (count,) = self._experts
+        if offsets.shape == (count,):
+            plan.require(functools.partial(_check_ends, rows), plan.integers(offsets))
+            offsets = plan.derive("offsets", (count + 1,), "int32", _from_zero, offsets)
+        elif offsets.shape != (count + 1,):
+            raise ValueError(f"offsets has shape {offsets.shape}, not ({count + 1},) or ({count},)")
+        return {
+            "count": count,
+            "offsets": plan.indices(offsets),
+            "a_indices": self.x_indices and plan.indices(self.x_indices),
+            "a_rows": self.x_indices and self.x.shape[0],
+        }
+
+    def _scales(self, plan: Plan, rows: int, n: int) -> dict[str, Scale]:
+        scales = {}
+        if given := self.x_scale:
+            if given.shape[:-1] == self.x.shape[:-1] != ():
+                view = plan.fold(given, 0, len(given.shape) - 1)
+            elif given.shape == self.x.shape[:-1] or math.prod(given.shape) == 1:
+                view = _as_column(plan.fold(given, 0, len(given.shape)))
+            elif len(given.shape) == 1:
+                view = given.with_axis(0) if len(self.x.shape) == 1 else _as_column(given)
+            elif len(given.shape) == 2:
+                view = given
+            else:
+                raise ValueError(f"x_scale has shape {given.shape}, but x has {self.x.shape}")
+            scales["a_scale"] = Scale(view, given.shape, rows, 1, None)
+        if given := self.weight_scale:
+            view = given
+            if math.prod(given.shape) == 1:
+                view = _as_column(given.arranged((), ()))
+            while len(view.shape) < 2 + len(self._experts) and math.prod(given.shape) != 1:
+                view = view.with_axis(len(view.shape))
+            scales["b_scale"] = Scale(view, given.shape, n, 128, self.weight_scale_order)
+        elif self.weight_scale_order is not None:
+            raise ValueError("weight_scale_order needs weight_scale")
+        return scales
+
+    def describe(self, plan: Plan, out: View) -> None:
+        shape, experts = self._output_shape(), self._experts
+        n, weight = shape[-1], self.weight
+        if self._has_mx_blocks():
+            weight = plan.fold(weight, len(weight.shape) - 2, len(weight.shape))
+        elif self.weight_is_transposed:
+            weight = weight.turned()
+        k, stored_k = _depth(self.x, weight)
+        if weight.shape[-1] != stored_k:
+            raise ValueError(
+                f"weight has shape {self.weight.shape}, but x has rows of {k} values, which take "
+                f"{stored_k} of its elements"
+            )
+        check("out", out, shape, self.out_dtype or out.dtype)
+        rows = out.folded(0, len(shape) - 1)
+        if rows is None:
+            raise ValueError(f"out has strides {out.strides}, but its rows must be evenly spaced")
+        if self.bias:
+            check("bias", self.bias, (*experts, n) if len(self.bias.shape) == 2 else (n,))
+        x = plan.fold(self.x, 0, len(self.x.shape) - 1)
+        _launch(
+            plan,
+            _matrices.readable(plan, x, may_transpose=False),
+            _operand(plan, weight, self.weight_tiles),
+            self.bias,
+            rows,
+            k,
+            b_tiles=_named("weight_tiles", self.weight_tiles, "extent", "depth"),
+            groups=self._groups(plan, rows.shape[0]),
+            split_k=_AUTOMATIC_SPLIT,
+            **_matrices.scale_fields(plan, self._scales(plan, x.shape[0], n), experts, k),
+        )
+
+
+GEMM = operator("gemm", Gemm)
+LINEAR = operator("linear", Linear)

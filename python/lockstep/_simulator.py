@@ -11,14 +11,14 @@ from concurrent.futures import Future
 from typing import Any, Literal
 
 from ._abi import Library
-from ._declarations import Struct
 from ._views import View
 
 _HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
 # A copy keeps this much of its address, which decides the kernel, as it would on a GPU.
 _ALIGNMENT = 256
 
-_ordinal: contextvars.ContextVar[int | None] = contextvars.ContextVar("ordinal", default=None)
+# The ordinal of the simulated device, within simulator().
+simulated: contextvars.ContextVar[int | None] = contextvars.ContextVar("simulated", default=None)
 
 
 class _ForkSafeLock:
@@ -89,11 +89,11 @@ def _find_device(arch: str) -> int:
 def simulator(arch: Literal["gfx942", "gfx950", "gfx1250"]) -> Iterator[None]:
     """Within the block, this thread's calls on CPU tensors run that chip's machine code."""
     with _lock.take():
-        token = _ordinal.set(_find_device(arch))
+        token = simulated.set(_find_device(arch))
     try:
         yield
     finally:
-        _ordinal.reset(token)
+        simulated.reset(token)
 
 
 def _copy(destination: int, source: int, size: int, direction: int) -> None:
@@ -145,6 +145,7 @@ class Simulation:
     """One call's memory on the simulated device."""
 
     def __init__(self, ordinal: int, cleanup: contextlib.ExitStack) -> None:
+        self.library = _library()
         self._ordinal = ordinal
         self._cleanup = cleanup
 
@@ -154,46 +155,34 @@ class Simulation:
         self._cleanup.callback(_hip, "hipFree", pointer)
         return pointer.value or 0
 
-    def upload(self, views: Sequence[View]) -> None:
-        """Gives the views the addresses of their copies."""
-        for group, end in list(_overlapping_groups([view for view in views if view.span_bytes])):
+    def upload(self, views: Sequence[View]) -> dict[View, int]:
+        """Gives the addresses of the views' copies."""
+        addresses = {}
+        for group, end in _overlapping_groups(views):
             start = group[0].address
             copy = self.allocate(start % _ALIGNMENT + end - start) + start % _ALIGNMENT
             _copy(copy, start, end - start, _HOST_TO_DEVICE)
-            for view in group:
-                view.address += copy - start
+            addresses |= {view: view.address + copy - start for view in group}
+        return addresses
 
-    def run(self, op: str, args: Struct, workspace_in: Struct) -> None:
-        library = _library()
-        if size := library.workspace_bytes(op, args):
-            workspace_in.workspace, workspace_in.workspace_bytes = self.allocate(size), size
-        # Waiting costs nothing here.
-        library.validate_indices(op, args)
+    def download(self, view: View, address: int) -> None:
+        # What lies between a view's rows is not ours, and may have changed since the upload.
+        for offset, size in view.runs():
+            _copy(view.address + offset, address + offset, size, _DEVICE_TO_HOST)
+
+    def finish(self, enqueue: Callable[[], None]) -> None:
+        """Waits for the kernels that `enqueue` starts."""
 
         def work() -> None:
             _hip("hipSetDevice", self._ordinal)
-            library.enqueue(op, args, stream=0)
+            enqueue()
             _hip("hipDeviceSynchronize")
 
         _run_interruptibly(work)
 
 
 @contextlib.contextmanager
-def simulate(inputs: Sequence[View], outputs: Sequence[View]) -> Iterator[Simulation]:
-    """The outputs change only if the block succeeds."""
-    ordinal = _ordinal.get()
-    if ordinal is None:
-        raise RuntimeError(
-            f"{inputs[0].name} is on the CPU. Move the tensors to an AMD GPU, or simulate one, "
-            'slowly, within `with lockstep.simulator("gfx950"):`'
-        )
-    homes = [(view, view.address) for view in outputs if view.span_bytes]
+def simulate(ordinal: int) -> Iterator[Simulation]:
     with _lock.take(), contextlib.ExitStack() as cleanup:
         _hip("hipSetDevice", ordinal)
-        simulation = Simulation(ordinal, cleanup)
-        simulation.upload([*inputs, *outputs])
-        yield simulation
-        for view, home in homes:
-            # What lies between a view's rows is not ours, and may have changed since the upload.
-            for offset, size in view.runs():
-                _copy(home + offset, view.address + offset, size, _DEVICE_TO_HOST)
+        yield Simulation(ordinal, cleanup)

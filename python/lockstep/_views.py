@@ -4,14 +4,15 @@ import ctypes
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._arrays import Array, dense_copy, dtype_name, is_torch
+from ._arrays import Array, WrongTypeError, dtype_name, is_torch
 
 # DLPack's device types.
 CPU, ROCM = 1, 10
+META = 0  # PyTorch's tensors without memory, which serve to ask for a kernel.
 _READ_ONLY = 1
 
 
@@ -49,21 +50,62 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class View:
+    """An array's elements, or a part or another arrangement of them."""
+
     name: str
-    array: Array
     address: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # In elements.
+    dtype: str
     element_bytes: int
     device: tuple[int, int]  # DLPack's type, and the ordinal.
     is_read_only: bool = False
     capsule: object = None  # Keeps the memory. It is never consumed, so it also releases it.
+    slot: int = 0  # Which of a plan's arrays it belongs to.
+    offset: int = 0  # From that array's address, in bytes.
+    is_turned: bool = False  # Whether its last two axes are the array's, swapped.
 
-    @property
-    def dtype(self) -> str:
-        return dtype_name(self.array.dtype)
+    def arranged(self, shape: Sequence[int], strides: Sequence[int], skip: int = 0) -> "View":
+        """Other axes over the same memory, from `skip` elements on."""
+        skip *= self.element_bytes
+        return View(
+            self.name, self.address + skip, tuple(shape), tuple(strides), self.dtype,
+            self.element_bytes, self.device, self.is_read_only, self.capsule, self.slot,
+            self.offset + skip, self.is_turned,
+        )  # fmt: skip
+
+    def swapped(self, first: int, second: int) -> "View":
+        shape, strides = list(self.shape), list(self.strides)
+        for each in (shape, strides):
+            each[first], each[second] = each[second], each[first]
+        return self.arranged(shape, strides)
+
+    def turned(self) -> "View":
+        view = self.swapped(-1, -2)
+        view.is_turned = not self.is_turned
+        return view
+
+    def with_axis(self, axis: int) -> "View":
+        """With a new axis of size 1 at that place, which is counted from the front."""
+        shape, strides = self.shape, self.strides
+        return self.arranged(
+            (*shape[:axis], 1, *shape[axis:]), (*strides[:axis], 0, *strides[axis:])
+        )
+
+    def folded(self, start: int, stop: int) -> "View | None":
+        """With those axes as one. None if no single stride leads through them."""
+        size = math.prod(self.shape[start:stop])
+        pairs = zip(self.shape[start:stop], self.strides[start:stop], strict=True)
+        axes = [(extent, stride) for extent, stride in pairs if extent != 1]
+        for (_, outer), (extent, inner) in itertools.pairwise(axes):
+            if outer != extent * inner and size != 0:
+                return None
+        return self.arranged(
+            (*self.shape[:start], size, *self.shape[stop:]),
+            (*self.strides[:start], axes[-1][1] if axes else 1, *self.strides[stop:]),
+        )
 
     @property
     def span_bytes(self) -> int:
@@ -74,14 +116,16 @@ class View:
 
     @property
     def device_name(self) -> str:
-        return "the CPU" if self.device[0] == CPU else f"GPU {self.device[1]}"
+        return {CPU: "the CPU", META: "the meta device"}.get(
+            self.device[0], f"GPU {self.device[1]}"
+        )
 
     def has_rows(self) -> bool:
         """Whether the last axis is contiguous, and no axis runs backwards."""
         return min(self.strides) >= 0 and (self.shape[-1] <= 1 or self.strides[-1] == 1)
 
     def is_dense(self) -> bool:
-        pairs = zip(self.shape, self.strides, _dense_strides(self.shape), strict=True)
+        pairs = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
         return all(size <= 1 or stride == dense for size, stride, dense in pairs)
 
     def runs(self) -> Iterator[tuple[int, int]]:
@@ -97,31 +141,38 @@ class View:
             yield sum(offsets) * self.element_bytes, length * self.element_bytes
 
 
-def heads(tensor: View, has_channels: bool = True) -> dict[str, int]:
+def heads(tensor: View | None, has_channels: bool = True) -> dict[str, Any] | None:
     """The fields of a lockstep_input or lockstep_output."""
+    if tensor is None:
+        return None
     *outer, token, head = tensor.strides[:-1] if has_channels else tensor.strides
     return {
-        "data": tensor.address,
+        "data": tensor,
         "token_stride": token,
         "head_stride": head,
         "outer_stride": outer[0] if outer else 0,
     }
 
 
-def _dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def _torch_view(name: str, tensor: Array) -> View:
     """Faster than DLPack, which also refuses parameters and, in some releases, fp8."""
+    torch = sys.modules["torch"]
     if tensor.is_cpu:
         device = (CPU, 0)
-    elif tensor.is_cuda and sys.modules["torch"].version.hip:
-        device = (ROCM, tensor.device.index)
+    elif tensor.is_cuda and torch.version.hip:
+        device = (ROCM, tensor.get_device())
+    elif tensor.is_meta:
+        device = (META, 0)
     else:
         raise ValueError(f"{name} is on {tensor.device}, which is no AMD GPU")
-    shape = tuple(tensor.shape)
-    return View(name, tensor, tensor.data_ptr(), shape, tensor.stride(), tensor.itemsize, device)
+    if tensor.layout != torch.strided:
+        raise ValueError(f"{name} has the layout {tensor.layout}, not torch.strided")
+    shape, dtype = tuple(tensor.shape), dtype_name(tensor.dtype)
+    return View(name, tensor.data_ptr(), shape, tensor.stride(), dtype, tensor.itemsize, device)
 
 
 def open_capsule(capsule: Any) -> tuple[DLTensor, int]:
@@ -138,7 +189,7 @@ def open_capsule(capsule: Any) -> tuple[DLTensor, int]:
 
 def _dlpack_view(name: str, array: Array, stream: int | None) -> View:
     if not hasattr(array, "__dlpack__"):
-        raise TypeError(f"{name} is a {type(array).__name__}, which has no __dlpack__")
+        raise WrongTypeError(f"{name} is a {type(array).__name__}, which has no __dlpack__")
     device_type, ordinal = array.__dlpack_device__()
     if device_type not in (CPU, ROCM):
         raise ValueError(f"{name} has DLPack device type {int(device_type)}, which is no AMD GPU")
@@ -151,10 +202,10 @@ def _dlpack_view(name: str, array: Array, stream: int | None) -> View:
     shape = tuple(tensor.shape[: tensor.ndim])
     return View(
         name,
-        array,
         address=tensor.data + tensor.byte_offset,
         shape=shape,
-        strides=tuple(tensor.strides[: tensor.ndim]) if tensor.strides else _dense_strides(shape),
+        strides=tuple(tensor.strides[: tensor.ndim]) if tensor.strides else dense_strides(shape),
+        dtype=dtype_name(array.dtype),
         element_bytes=tensor.bits * tensor.lanes // 8,
         device=(int(device_type), ordinal),
         is_read_only=bool(flags & _READ_ONLY),
@@ -164,9 +215,3 @@ def _dlpack_view(name: str, array: Array, stream: int | None) -> View:
 
 def view(name: str, array: Array, stream: int | None) -> View:
     return _torch_view(name, array) if is_torch(array) else _dlpack_view(name, array, stream)
-
-
-def readable(name: str, array: Array, stream: int | None, suits: Callable[[View], bool]) -> View:
-    """A view of the array if that suits the kernel, or else of a dense copy."""
-    found = view(name, array, stream)
-    return found if suits(found) else view(name, dense_copy(array), stream)

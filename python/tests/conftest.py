@@ -4,6 +4,20 @@ import lockstep
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--heavy", action="store_true", help="also run the tests that take minutes")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "heavy: runs only with --heavy")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--heavy"):
+        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("heavy")])
+        items[:] = [x for x in items if not x.get_closest_marker("heavy")]
+
+
 @pytest.fixture(autouse=True)
 def seed():
     # Some modules also run where there is only NumPy.

@@ -80,7 +80,7 @@ def main():
     stream = ctypes.c_void_p()
     call("hipStreamCreate", ctypes.byref(stream))
     assert (lockstep.gemm(a, b, stream=stream.value).copy(is_upload=False).host == expected).all()
-    assert a.streams[-2:] == [0, stream.value]
+    assert a.streams[0] == 0 and a.streams[-1] == stream.value
     call("hipStreamDestroy", stream)
     with pytest.raises((RuntimeError, ValueError), match="stream"):
         lockstep.gemm(a, b, stream=stream.value)

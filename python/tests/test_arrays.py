@@ -60,7 +60,7 @@ def test_numpy_views(one_chip):
     assert lockstep.gemm(a, a.T, scale, out_dtype=np.float32).dtype == np.float32
     with pytest.raises(ValueError, match="no stream"):
         lockstep.gemm(a, a.T, stream=5)
-    with pytest.raises(TypeError, match="list is neither"):
+    with pytest.raises(TypeError, match="a is a list, not a tensor"):
         lockstep.gemm([[1]], a)
 
 

@@ -6,43 +6,7 @@ import math
 import pytest
 import torch
 from lockstep import flash_attn_varlen_func, simulator, single_prefill_with_kv_cache
-
-
-def qkv(q_len, kv_len, dtype=torch.bfloat16, dim=64, v_dim=None):
-    shapes = (q_len, 4, dim), (kv_len, 2, dim), (kv_len, 2, v_dim or dim)
-    return [torch.randn(shape).to(dtype) for shape in shapes]
-
-
-def rotated(x, first, scale, theta):
-    half = x.shape[-1] // 2
-    positions = torch.arange(first, first + len(x), dtype=torch.float64)[:, None, None]
-    angles = positions / scale * theta ** (-torch.arange(half, dtype=torch.float64) / half)
-    turned = torch.complex(*x.double().split(half, -1)) * torch.exp(1j * angles)
-    return torch.cat([turned.real, turned.imag], -1).to(x.dtype)
-
-
-def reference(q, k, v, causal=False, scale=None, left=-1, cap=0, mask=None, alibi=False):
-    """Gives o, the natural LSE, and the weighted mean of |v|, which scales rounding errors."""
-    k, v = (x.double().repeat_interleave(2, 1) for x in (k, v))
-    logits = torch.einsum("ihd,jhd->hij", q.double(), k) * (scale or q.shape[-1] ** -0.5)
-    distance = torch.arange(len(k)) - torch.arange(len(q))[:, None]
-    if alibi:
-        logits += 2.0 ** (-2 * torch.arange(1, 5))[:, None, None] * distance
-    if cap:
-        logits = cap * torch.tanh(logits / cap)
-    distance -= len(k) - len(q)
-    keep = mask if mask is not None else (distance <= 0) | (not causal)
-    logits = logits.masked_fill(~(keep & ((distance >= -left) | (left < 0))), -math.inf)
-    weights = logits.softmax(-1).nan_to_num()
-    o, size = (torch.einsum("hij,jhd->ihd", weights, x) for x in (v, v.abs()))
-    return o, logits.logsumexp(-1).T, size
-
-
-def assert_near(o, lse, expected, dtype=torch.bfloat16):
-    # The weights and the output are each rounded once, by at most half of eps.
-    assert o.shape == expected[0].shape
-    assert ((o - expected[0]).abs() <= torch.finfo(dtype).eps * expected[2]).all()
-    torch.testing.assert_close(lse, expected[1].float(), atol=2e-3, rtol=0)
+from references import assert_attention, attention, batch_attention, paged, qkv, rotated
 
 
 def prefill(q, k, v, **options):
@@ -58,7 +22,7 @@ def test_prefill(each_chip, dtype, dim, v_dim):
     q, k, v = qkv(19, 45, dtype, dim, v_dim)
     o, lse = prefill(q, k, v, causal=True)
     assert o.dtype == dtype
-    assert_near(o, lse, reference(q, k, v, causal=True), dtype)
+    assert_attention(o, lse, attention(q, k, v, causal=True), dtype)
 
 
 @pytest.mark.parametrize(
@@ -71,22 +35,24 @@ def test_prefill(each_chip, dtype, dim, v_dim):
         ({"logits_soft_cap": 1.5}, {"cap": 1.5}),
         ({"pos_encoding_mode": "ALIBI"}, {"alibi": True}),
         ({"k_scale": 2.0}, {"scale": 0.25}),
+        ({"k_scale": torch.tensor(2.0)}, {"scale": 0.25}),
     ],
 )
 def test_prefill_options(one_chip, given, meant):
     q, k, v = qkv(11, 37)
-    assert_near(*prefill(q, k, v, **given), reference(q, k, v, **meant))
+    assert_attention(*prefill(q, k, v, **given), attention(q, k, v, **meant))
 
 
 def test_prefill_splits_many_keys(one_chip):
     q, k, v = qkv(1, 3000)
-    assert_near(*prefill(q, k, v), reference(q, k, v))
+    assert_attention(*prefill(q, k, v), attention(q, k, v))
 
 
 def test_prefill_rope(one_chip):
     q, k, v = qkv(11, 37)
+    at = torch.arange(37)
     result = prefill(q, k, v, pos_encoding_mode="ROPE_LLAMA", rope_scale=2, rope_theta=500)
-    assert_near(*result, reference(rotated(q, 26, 2, 500), rotated(k, 0, 2, 500), v))
+    assert_attention(*result, attention(rotated(q, at[26:], 2, 500), rotated(k, at, 2, 500), v))
 
 
 def test_prefill_masks_replace_causal(one_chip):
@@ -96,7 +62,7 @@ def test_prefill_masks_replace_causal(one_chip):
     number = sum(int(bit) << place for place, bit in enumerate(mask.flatten()))
     packed = torch.tensor(list(number.to_bytes(51, "little")), dtype=torch.uint8)
     for options in ({"custom_mask": mask}, {"packed_custom_mask": packed}):
-        assert_near(*prefill(q, k, v, causal=True, **options), reference(q, k, v, mask=mask))
+        assert_attention(*prefill(q, k, v, causal=True, **options), attention(q, k, v, mask=mask))
 
 
 def test_prefill_fp8_cache_in_hnd_with_f32_output(one_chip):
@@ -105,13 +71,13 @@ def test_prefill_fp8_cache_in_hnd_with_f32_output(one_chip):
     o, lse = prefill(q, k, v, kv_layout="HND", k_scale=0.5, v_scale=3.0, o_dtype=torch.float32)
     assert o.dtype == torch.float32
     k, v = k.double().transpose(0, 1), v.double().transpose(0, 1)
-    assert_near(o, lse, reference(q, k * 0.5, v * 3))
+    assert_attention(o, lse, attention(q, k * 0.5, v * 3))
 
 
 def test_prefill_reads_any_view(one_chip):
     fused = torch.randn(20, 8, 129).bfloat16()
     q, k, v = fused[:, :4, 1:65], fused[:, 4:6, 0:128:2], fused[:1, 6:, :64].expand(20, 2, 64)
-    assert_near(*prefill(q, k, v), reference(q, k, v))
+    assert_attention(*prefill(q, k, v), attention(q, k, v))
 
 
 def test_prefill_of_nothing(one_chip):
@@ -140,7 +106,9 @@ MASK = torch.ones(5, 5, dtype=torch.bool)
         ({"kv_cache_sf": (MASK, MASK)}, NotImplementedError, "kv_cache_sf"),
         ({"use_fp16_qk_reduction": True}, NotImplementedError, "use_fp16_qk_reduction"),
         ({"backend": "fa3"}, NotImplementedError, "backend"),
-        ({"k_scale": torch.ones(1)}, NotImplementedError, "k_scale"),
+        ({"k_scale": torch.ones(3)}, ValueError, "k_scale has shape"),
+        ({"sm_scale": "1"}, TypeError, "sm_scale is a str"),
+        ({"window_left": 1.5}, TypeError, "window_left is a float"),
         ({"pos_encoding_mode": "ALIBI", "logits_soft_cap": 9}, NotImplementedError, "soft_cap"),
         ({"pos_encoding_mode": "rope"}, ValueError, "pos_encoding_mode"),
         ({"rope_theta": 5e5}, ValueError, "ROPE_LLAMA"),
@@ -148,7 +116,7 @@ MASK = torch.ones(5, 5, dtype=torch.bool)
         ({"custom_mask": MASK, "packed_custom_mask": MASK}, ValueError, "not both"),
         ({"custom_mask": MASK[1:]}, ValueError, r"custom_mask has shape \(4, 5\)"),
         ({"custom_mask": MASK.float()}, ValueError, "custom_mask is float32"),
-        ({"o_dtype": torch.float16}, ValueError, "output_type"),
+        ({"o_dtype": torch.float16}, ValueError, "the output's type f16"),
         ({"sm_scale": math.nan}, ValueError, "sm_scale"),
         ({"logits_soft_cap": math.nan}, ValueError, "logits_soft_cap"),
         ({"logits_soft_cap": 1e-60}, ValueError, "logits_soft_cap = 1e-60"),
@@ -193,15 +161,14 @@ def test_prefill_refuses_tensors(one_chip):
 Q_STARTS = torch.tensor([0, 5, 5, 14, 17], dtype=torch.int32)
 KV_STARTS = torch.tensor([0, 40, 43, 47, 47], dtype=torch.int32)
 LENGTHS = Q_STARTS, KV_STARTS, 9, 40
+SLOPES = torch.tensor([0.5, 0.25, 0.125, 1.0])
 
 
 def assert_varlen_near(result, q, k, v, **meant):
     o, lse, dropout_mask = result
     assert dropout_mask.numel() == 0
-    parts = zip(q.split([5, 0, 9, 3]), k.split([40, 3, 4, 0]), v.split([40, 3, 4, 0]), strict=True)
-    expected = zip(*(reference(*part, **meant) for part in parts), strict=True)
-    expected_o, expected_lse, size = (torch.cat(each) for each in expected)
-    assert_near(o, lse.T, (expected_o, expected_lse.nan_to_num(neginf=math.inf), size))
+    expected_o, expected_lse, size = batch_attention(q, k, v, [5, 0, 9, 3], [40, 3, 4, 0], **meant)
+    assert_attention(o, lse.T, (expected_o, expected_lse.nan_to_num(neginf=math.inf), size))
 
 
 @pytest.mark.parametrize(("dim", "v_dim"), [(128, 128), (192, 128)])
@@ -218,7 +185,13 @@ def test_varlen(each_chip, dim, v_dim):
         ({"window_size": (3, 0)}, {"left": 3, "causal": True}),
         ({"window_size": (3, 5), "causal": True}, {"left": 3, "causal": True}),
         ({"window_size": (3, 40)}, {"left": 3}),
+        ({"window_size": (3, 2)}, {"left": 3, "right": 2}),
+        ({"window_size": [3, 2, 0]}, {"left": 3, "right": 2}),
+        ({"window_size": None, "softcap": None, "s_aux": None, "use_cache": True}, {}),
         ({"softcap": 1.5}, {"cap": 1.5}),
+        ({"alibi_slopes": SLOPES}, {"slopes": SLOPES}),
+        ({"s_aux": SLOPES.bfloat16()}, {"sinks": SLOPES}),
+        ({"k_descale": torch.tensor([2.0])}, {"scale": 0.25}),
     ],
 )
 def test_varlen_options(one_chip, given, meant):
@@ -231,39 +204,82 @@ def test_varlen_options(one_chip, given, meant):
 @pytest.mark.parametrize("page_size", [4, 16])
 def test_varlen_block_table(each_chip, page_size):
     q, k, v = qkv(17, 47)
-    cache = torch.full((20, 2, page_size, 2, 64), math.nan, dtype=torch.bfloat16)
-    table = torch.full((4, 11), -1, dtype=torch.int32)
-    free = iter(torch.randperm(20))
-    for row, tokens in enumerate(torch.stack([k, v]).split([40, 3, 4], dim=1)):
-        for column, part in enumerate(tokens.split(page_size, dim=1)):
-            table[row, column] = page = next(free)
-            cache[page, :, : part.shape[1]] = part
-    result = flash_attn_varlen_func(
-        q, *cache.unbind(1), *LENGTHS, causal=True, return_attn_probs=True, block_table=table
-    )
+    table, *cache = paged([40, 3, 4, 0], page_size, k, v)
+    options = {"causal": True, "return_attn_probs": True, "block_table": table}
+    assert_varlen_near(flash_attn_varlen_func(q, *cache, *LENGTHS, **options), q, k, v, causal=True)
+    used = KV_STARTS.diff()
+    result = flash_attn_varlen_func(q, *cache, Q_STARTS, None, 9, 40, seqused_k=used, **options)
     assert_varlen_near(result, q, k, v, causal=True)
+
+
+@pytest.mark.parametrize(("dim", "v_dim"), [(64, 64), (192, 128)])
+def test_varlen_uses_only_the_first_keys_of_each_sequence(one_chip, dim, v_dim):
+    q, k, v = qkv(17, 47, dim=dim, v_dim=v_dim)
+    starts, used = KV_STARTS + 100 * torch.arange(5), KV_STARTS.diff()
+    places = torch.arange(47) + 100 * torch.arange(4).repeat_interleave(used)
+    roomy = [x.new_full((447, *x.shape[1:]), math.nan).index_copy(0, places, x) for x in (k, v)]
+    out = torch.empty(17, 4, v_dim, dtype=torch.bfloat16)
+    o, lse = flash_attn_varlen_func(
+        q, *roomy, Q_STARTS, starts, 9, 40, causal=True, seqused_k=used, out=out,
+        return_softmax_lse=True,
+    )  # fmt: skip
+    assert o is out
+    assert_varlen_near((o, lse, o[:0]), q, k, v, causal=True)
+
+
+def test_varlen_takes_int64_and_tensors_as_bounds(one_chip):
+    tensors = qkv(17, 47)
+    lengths = Q_STARTS.long(), KV_STARTS.long(), Q_STARTS.diff().max(), torch.tensor(40)
+    assert_varlen_near(flash_attn_varlen_func(*tensors, *lengths, return_attn_probs=True), *tensors)
+
+
+def test_varlen_gives_zeros_for_tokens_that_no_sequence_owns(one_chip):
+    q, k, v = qkv(20, 47)
+    # This fills what is allocated with NaN.
+    torch.use_deterministic_algorithms(True)
+    try:
+        o, lse = flash_attn_varlen_func(q, k, v, *LENGTHS, return_softmax_lse=True)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert (o[17:] == 0).all() and (lse[:, 17:] == 0).all()
+
+
+@pytest.mark.parametrize(
+    "rest", [(1,), (0, 0.0), (0, 0.0, None), (0, 0.0, 1.0), (0, 0.0, 0.1, 0.0, True)]
+)
+def test_varlen_refuses_the_order_of_aiter(one_chip, rest):
+    with pytest.raises(TypeError, match=r"is in lockstep\.aiter"):
+        flash_attn_varlen_func(*qkv(17, 47), *LENGTHS, *rest)
 
 
 @pytest.mark.parametrize(
     ("lengths", "options", "error", "message"),
     [
         (LENGTHS, {"dropout_p": 0.1}, NotImplementedError, "dropout_p"),
-        (LENGTHS, {"alibi_slopes": torch.ones(4)}, NotImplementedError, "alibi_slopes"),
-        (LENGTHS, {"window_size": (3, 3)}, NotImplementedError, "window_size"),
-        (LENGTHS, {"block_table": Q_STARTS}, ValueError, "k has shape"),
-        ((Q_STARTS.long(), KV_STARTS, 9, 40), {}, ValueError, "cu_seqlens_q is int64"),
+        (LENGTHS, {"alibi_slopes": torch.ones(4, 4)}, NotImplementedError, "alibi_slopes"),
+        (LENGTHS, {"window_size": (3, 3, 1)}, NotImplementedError, "window_size"),
+        (LENGTHS, {"window_size": 3}, TypeError, "window_size"),
+        (LENGTHS, {"return_lse": True}, TypeError, "return_lse"),
+        (LENGTHS, {"output_attentions": True}, NotImplementedError, "output_attentions"),
+        (LENGTHS, {"block_table": Q_STARTS}, ValueError, "block_table has shape"),
+        (LENGTHS, {"seqused_k": KV_STARTS[1:]}, ValueError, r"seqused_k\[1\] = 43 is not from 0 to"),
+        ((Q_STARTS.float(), KV_STARTS, 9, 40), {}, ValueError, "cu_seqlens_q is float32"),
+        ((Q_STARTS.long() + 2**32, KV_STARTS, 9, 40), {}, ValueError, "does not fit 32 bits"),
+        ((Q_STARTS.tolist(), KV_STARTS, 9, 40), {}, TypeError, "cu_seqlens_q is a list"),
+        ((Q_STARTS, KV_STARTS, 9.5, 40), {}, TypeError, "max_seqlen_q is a float"),
+        ((Q_STARTS, KV_STARTS, Q_STARTS, 40), {}, TypeError, "max_seqlen_q is int32 with shape"),
         ((Q_STARTS, KV_STARTS[1:], 9, 40), {}, ValueError, "cu_seqlens_k has shape"),
         (
             (Q_STARTS * 2, KV_STARTS, 40, 40),
             {},
             ValueError,
-            r"cu_seqlens_q\[3\] = 28 is above the 17",
+            r"cu_seqlens_q\[3\] = 28 is above the tokens of q = 17",
         ),
         ((Q_STARTS, KV_STARTS, 8, 40), {}, ValueError, "above max_seqlen_q = 8"),
         ((Q_STARTS, KV_STARTS, 9, 39), {}, ValueError, "above max_seqlen_k = 39"),
         ((Q_STARTS, KV_STARTS.flip(0), 9, 40), {}, ValueError, r"cu_seqlens_k\[2\] = 43 is less"),
-        (LENGTHS, {"softcap": 1e-60}, ValueError, "soft_cap = 1e-60"),
-        (LENGTHS, {"softmax_scale": 1e60}, ValueError, r"sm_scale = 1e\+60"),
+        (LENGTHS, {"softcap": 1e-60}, ValueError, "softcap = 1e-60"),
+        (LENGTHS, {"softmax_scale": 1e60}, ValueError, r"softmax_scale = 1e\+60"),
     ],
 )
 def test_varlen_refuses(one_chip, lengths, options, error, message):

@@ -1,7 +1,6 @@
 """What the package reads in lockstep_c.h, against what a compiler reads."""
 
 import ctypes
-import gc
 import os
 import re
 import subprocess
@@ -11,6 +10,7 @@ import lockstep
 import pytest
 from lockstep._abi import header
 from lockstep._declarations import Prototype, parse
+from lockstep._packing import Packed
 
 HEADER = Path(lockstep.__file__).with_name("lockstep_c.h")
 # Erased<T> is T as ctypes has it: without const, and with void* for pointers to numbers.
@@ -107,15 +107,28 @@ def test_unknown_c_is_refused(code):
         parse(code)
 
 
-def test_a_struct_keeps_those_that_it_points_to():
-    args = header.lockstep_prefill_args(rope=header.lockstep_rope(theta=5), window_left=0)
-    gc.collect()
-    others = [header.lockstep_rope(theta=6) for _ in range(100)]
-    assert (args.rope[0].theta.value, others[0].theta.value) == (5, 6)
-    assert (args.window_left.is_set, args.requests.is_set) == (1, 0)
+def test_packing_agrees_with_the_declarations():
+    values = {"rope": {"theta": 5}, "window_left": 0, "q": {"head_stride": 7}, "causal": True}
+    packed = Packed("lockstep_prefill_args", values)
+    args = header.lockstep_prefill_args.from_address(packed.address)
+    assert (args.struct_size, args.causal, args.q.head_stride) == (ctypes.sizeof(args), 1, 7)
+    assert (args.rope[0].struct_size, args.rope[0].theta.value) == (ctypes.sizeof(args.rope[0]), 5)
+    assert (args.window_left.is_set, args.requests.is_set, bool(args.page_table)) == (1, 0, False)
 
 
 @pytest.mark.parametrize("field", ["total_q", "window_left"])
 def test_integers_do_not_wrap(field):
     with pytest.raises(ValueError, match=f"{field} = {2**64 + 1} does not fit"):
-        header.lockstep_prefill_args(**{field: 2**64 + 1})
+        Packed("lockstep_prefill_args", {field: 2**64 + 1})
+
+
+def test_the_package_sets_every_field_of_every_call():
+    source = "".join(module.read_text() for module in HEADER.parent.glob("_*.py"))
+    words = set(re.findall(r'"(\w+)"|(\w+)=', source))
+    mentioned = {word for pair in words for word in pair}
+    answers = ("lockstep_plan", "lockstep_device", "lockstep_optional_int", "lockstep_optional_real")
+    structs = [kind for name, kind in vars(header).items() if name not in answers]
+    fields = {field for kind in structs for field, _ in getattr(kind, "_fields_", ())}
+    # These get their names from others.
+    derived = {"a_scale_type", "b_scale_type", "a_log_type", "dt_bias_type"}
+    assert fields - mentioned == derived

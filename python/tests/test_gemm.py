@@ -1,18 +1,11 @@
 """Small integers and scales that are powers of two make every result exact."""
 
+import warnings
+
 import pytest
 import torch
 from lockstep import gemm
-
-E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0, -0.5, -1, -1.5, -2, -3, -4, -6])
-
-
-def integers(*shape, dtype=torch.bfloat16):
-    return torch.randint(-3, 4, shape).to(dtype)
-
-
-def powers(*shape):
-    return 2.0 ** torch.randint(-2, 3, shape)
+from references import integers, mxfp4, powers
 
 
 def test_linear_layer(each_chip):
@@ -74,16 +67,22 @@ def test_block_scales(one_chip, k, blocks, transposed):
 
 @pytest.mark.parametrize("as_bytes", [False, True])
 def test_mxfp4(each_chip, as_bytes):
-    codes, scales = torch.randint(16, (2, 8, 128)), powers(2, 8, 4)
-    x, w = E2M1[codes] * scales.repeat_interleave(32, -1)
-    packed = (codes[..., ::2] + 16 * codes[..., 1::2]).byte()
-    exponents = (scales.log2() + 127).byte()
+    (x, w), packed, exponents = mxfp4(2, 8, 128)
     if not as_bytes:
         packed = packed.view(torch.float4_e2m1fn_x2)
         exponents = exponents.view(torch.float8_e8m0fnu)
     b_scale = exponents[1].T.contiguous()
     c = gemm(packed[0], packed[1].T, exponents[0], b_scale, out_dtype=torch.float32)
     assert torch.equal(c, x @ w.T)
+
+
+def test_a_checkpoints_square_scales_draw_a_warning(one_chip):
+    a, weight = (integers(rows, 256, dtype=torch.float8_e4m3fn) for rows in (8, 256))
+    with pytest.warns(UserWarning, match=r"lockstep\.linear"):
+        gemm(a, weight.T, powers(8, 2), powers(2, 2))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        gemm(a, weight.T, powers(8, 2), powers(2, 2).T)
 
 
 def test_out_may_be_a_view(one_chip):
@@ -111,7 +110,7 @@ def test_refusals_leave_out_alone(one_chip):
         ((a, b.half()), {}, ValueError, "b is float16"),
         ((a.float(), b.float()), {}, ValueError, "input_type f32"),
         ((a, b, powers(1, 8)), {}, ValueError, r"a_scale has shape \(1, 8\)"),
-        ((a, b, None, a), {}, ValueError, "b_scale is bfloat16"),
+        ((a, b, None, a.half()), {}, ValueError, "b_scale is float16"),
         ((a, b), {"bias": a[0, 1:]}, ValueError, "bias has shape"),
         ((a, b), {"out_dtype": torch.float16}, ValueError, "out_dtype"),
         ((a, b), {"out": out.T}, ValueError, "out has strides"),

@@ -37,6 +37,7 @@ def test_it_is_a_manylinux_wheel_outside_the_checkout():
 def test_it_has_the_version_of_the_header():
     major, minor, patch = map(int, importlib.metadata.version("lockstep").split("."))
     assert (major * 1000 + minor) * 1000 + patch == header.LOCKSTEP_VERSION
+    assert lockstep.__version__ == f"{major}.{minor}.{patch}"
 
 
 def test_it_loads_nothing_but_itself_and_glibc():
