@@ -12,6 +12,7 @@ lockstep_cc_library(
     name = "dispatch",
     srcs = [
         "call.cc",
+        "choices.cc",
         "dispatch.cc",
         "estimate.cc",
         "estimate.h",
@@ -21,6 +22,7 @@ lockstep_cc_library(
     ],
     hdrs = [
         "call.h",
+        "choices.h",
         "dispatch.h",
         "plan.h",
         "validate.h",

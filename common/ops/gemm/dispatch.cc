@@ -72,13 +72,12 @@ struct Plan {
   Launch launch;
 };
 
-absl::StatusOr<Plan> MakePlan(Arch arch, std::span<const GemmKernel> kernels, const GemmArgs& args,
-                              int64_t workspace_bytes) {
+absl::StatusOr<Plan> MakePlan(Arch arch, GemmChoices& choices, std::span<const GemmKernel> kernels,
+                              const GemmArgs& args, int64_t workspace_bytes) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      const GemmChoice choice,
-      SelectGemmKernel(kernels, args, device->compute_units, workspace_bytes));
+  LOCKSTEP_ASSIGN_OR_RETURN(const GemmChoice choice,
+                            choices.Select(kernels, args, device->compute_units, workspace_bytes));
   const Launch launch = LaunchOf(choice);
   LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, launch));
   if (choice.parts > 1) LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, ReductionOf(args)));
@@ -93,7 +92,7 @@ absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
     LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::GemmTile* tile, SelectFmaTile(arch_, args));
     return KernelPlan{.kernel = LaunchOf(*tile, args).workgroups == 0 ? "" : tile->kernel};
   }
-  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, kernels_, args, INT64_MAX));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, choices_, kernels_, args, INT64_MAX));
   if (plan.launch.workgroups == 0) return KernelPlan{};
   return KernelPlan{.kernel = plan.launch.kernel,
                     .workspace_bytes = GemmWorkspaceBytes(args, plan.choice.parts) +
@@ -122,9 +121,9 @@ absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs&
 
 absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
                                        hipStream_t stream) {
-  LOCKSTEP_ASSIGN_OR_RETURN(
-      const Plan plan,
-      MakePlan(arch_, candidates, args, args.workspace != nullptr ? args.workspace_bytes : 0));
+  LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan,
+                            MakePlan(arch_, choices_, candidates, args,
+                                     args.workspace != nullptr ? args.workspace_bytes : 0));
   if (plan.launch.workgroups == 0) return absl::OkStatus();
   const int parts = plan.choice.parts;
   const int64_t scale_bytes = plan.choice.tiled_scale_bytes;

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "common/gemm.h"
 #include "common/operator.h"
+#include "common/ops/gemm/choices.h"
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/plan.h"
 #include "common/ops/gemm/reproducible_config.h"
@@ -35,6 +36,7 @@ class GemmDispatcher {
                  std::string_view passes_code, std::string_view reproducible_code)
       : arch_(arch),
         kernels_(kernels),
+        choices_(kernels),
         code_(code),
         modules_{Module(code[0]), Module(code[1]), Module(code[2]), Module(code[3]),
                  Module(code[4])},
@@ -61,6 +63,7 @@ class GemmDispatcher {
 
   Arch arch_;
   std::span<const GemmKernel> kernels_;
+  mutable GemmChoices choices_;
   CodeObjects code_;
   std::array<Module, kGemmCodeObjects> modules_;
   Module passes_;
