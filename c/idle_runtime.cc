@@ -1,5 +1,5 @@
-// A HIP runtime whose launches do nothing, against which python/benchmarks/host_time.py times the host's part
-// of a call. It has one device, of the chip that LOCKSTEP_IDLE_ARCH names.
+// A HIP runtime whose launches do nothing, against which python/benchmarks/host_time.py times the
+// host's part of a call. It has one device, of the chip that LOCKSTEP_IDLE_ARCH names.
 #include <hip/hip_runtime_api.h>
 
 #include <algorithm>

@@ -69,7 +69,9 @@ def step(model: Any, cache: torch.Tensor, batch: list[tuple[Request, int]]) -> l
         )  # fmt: skip
         x = x + project(o.flatten(1), attention.o_proj)
         h = layer.post_attention_layernorm(x)
-        x = x + project(mlp.act_fn(project(h, mlp.gate_proj)) * project(h, mlp.up_proj), mlp.down_proj)
+        x = x + project(
+            mlp.act_fn(project(h, mlp.gate_proj)) * project(h, mlp.up_proj), mlp.down_proj
+        )
     last = model.model.norm(x[cu_seqlens_q[1:] - 1])
     logits = lockstep.linear(last, model.lm_head.weight, out_dtype=torch.float32)
     return list(logits.argmax(-1).tolist())

@@ -2,8 +2,8 @@
 # Usage: python/test.sh [--full] [PYTEST_ARGUMENT...]
 #
 # Builds the wheel, audits it, installs it outside the checkout, and tests it with PyTorch and a real
-# model. --full also tries it on the oldest and the newest Python, on glibc 2.28, and from a git URL,
-# which compiles every kernel again.
+# model. --full adds the heavy tests, among them those in vLLM. It also tries the wheel on the oldest
+# and the newest Python, on glibc 2.28, and from a git URL, which compiles every kernel again.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
@@ -11,7 +11,7 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 source "$root/tools/build/install.sh"
 # shellcheck source=.ci/snapshot.sh
 source "$root/.ci/snapshot.sh"
-full=false
+full=false engines=
 [[ ${1:-} != --full ]] || { full=true && shift; }
 
 # What ships is built with the pinned tools.
@@ -45,19 +45,23 @@ audit() {
 # run_tests SITE PYTHON PYTEST_ARGUMENT...
 run_tests() {
   # The compiled graphs have no vector code, so Inductor need not probe the compiler for it.
-  PYTHONPATH=$scratch/$1 TORCHINDUCTOR_CACHE_DIR=$scratch/inductor TORCHINDUCTOR_VEC_ISA_OK=1 \
-    CXX=$tools/bin/clang++-23 "$2" -m pytest -q -p no:cacheprovider "${@:3}"
+  PYTHONPATH=$scratch/$1${engines:+:$engines} TORCHINDUCTOR_CACHE_DIR=$scratch/inductor \
+    TORCHINDUCTOR_VEC_ISA_OK=1 CXX=$tools/bin/clang++-23 "$2" -m pytest -q -p no:cacheprovider "${@:3}"
 }
 
 cd "$root"
 # With this, the wheel's own build finds the checkout's outputs.
-tools/bazel build //c:liblockstep_sim.so
+tools/bazel build //c:liblockstep_sim.so //c:libidle_runtime.so
 cd "$scratch"
 "$torch" -m pip wheel --no-index --no-build-isolation --wheel-dir dist "$root"
 audit dist/*.whl
 "$torch" -m pip install --no-index --target wheel dist/*.whl
 run_tests wheel "$torch" "$tests" "$@"
 $full || exit 0
+
+say "The heavy tests:"
+site=$(need_wheels engines "$torch" "$root/python/engine_requirements.txt" --no-deps)
+engines=$site run_tests wheel "$torch" "$tests" --heavy -m heavy
 
 oldest=$(need_part python_oldest)/bin/python
 newest=$(need_part python_newest)/bin/python

@@ -135,12 +135,15 @@ def main() -> None:
     calls = engine_calls()
     from lockstep._torch_eager import forget_plans
 
+    def without_a_plan(call: Callable[[], Any]) -> Callable[[], Any]:
+        return lambda: (forget_plans(), call())
+
     with torch.no_grad():
         times = microseconds(empty_ops() | calls)
-        afresh = {name: lambda call=call: (forget_plans(), call()) for name, call in calls.items()}
+        afresh = {name: without_a_plan(call) for name, call in calls.items()}
         first_times = microseconds(afresh, repeats=10)
     unit = next(iter(times.values()))
-    print(f"{'Call':48}{'us':>6}{'ratio':>7}{'us with new shapes':>20}")
+    print(f"{'Call':48}{'us':>6}{'ratio':>7}{'us without a plan':>20}")
     for name, spent in times.items():
         first = f"{first_times[name]:20.0f}" if name in first_times else ""
         print(f"{name:48}{spent:6.1f}{spent / unit:7.2f}{first}")

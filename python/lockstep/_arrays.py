@@ -74,5 +74,9 @@ def dense_copy(array: Array, dtype: str | None = None) -> Array:
     return copy
 
 
+def as_float32(array: Array) -> Array:
+    return array if dtype_name(array.dtype) == "float32" else dense_copy(array, "float32")
+
+
 def with_infinities_as(array: Array, value: float) -> Array:
     return namespace(array).nan_to_num(array, nan=math.nan, posinf=value, neginf=value)

@@ -202,7 +202,9 @@ class Attention:
             check_rank(cache.name, cache, *outer, "tokens", "heads", "channels")
         cache = plan.readable(cache, View.has_rows)
         if self._is_paged and rank == 3:
-            return cache.arranged((cache.shape[0], 1, *cache.shape[1:]), (cache.strides[0], *cache.strides))
+            return cache.arranged(
+                (cache.shape[0], 1, *cache.shape[1:]), (cache.strides[0], *cache.strides)
+            )
         return cache.swapped(-3, -2) if self.kv_heads_first else cache
 
     def describe(self, plan: Plan, out: View, lse: View | None) -> None:
@@ -286,7 +288,9 @@ class Attention:
         scales = (self.q_descale, self.k_descale, self.v_descale, self.o_descale)
         refuse(
             "with kv_lens on ragged keys, nothing else may be given by request",
-            descales=any(x and len(x.shape) > 1 and x.shape[-2] > 1 and x.strides[-2] for x in scales),
+            descales=any(
+                x and len(x.shape) > 1 and x.shape[-2] > 1 and x.strides[-2] for x in scales
+            ),
             custom_mask=bool(self.custom_mask or self.packed_mask),
             kv_position_offsets=bool(self.kv_position_offsets),
         )
@@ -377,7 +381,7 @@ class Attention:
             size = -(-math.prod(single) // 8) if single else math.prod(bits.shape)
             check("packed_mask", bits, (size,), "uint8")
             bits = plan.readable(bits, View.is_dense)
-        return bits and {"bits": bits, "bytes": bits.shape[0], "indptr": starts}
+        return {"bits": bits, "bytes": bits.shape[0], "indptr": starts} if bits else None
 
     def _rope(self, plan: Plan, requests: int) -> dict[str, Any] | None:
         fields = {

@@ -6,11 +6,23 @@ from ._arrays import Array, WrongTypeError, adopt, dtype_name, is_compiling
 
 # What transformers hands down to every layer, and which is none of a kernel's business.
 _MODEL_KEYWORDS = frozenset(
-    "cache_position logits_to_keep max_length_k max_length_q num_items_in_batch "
-    "output_hidden_states output_router_logits position_ids return_dict use_cache".split()
+    [
+        "cache_position",
+        "logits_to_keep",
+        "max_length_k",
+        "max_length_q",
+        "num_items_in_batch",
+        "output_hidden_states",
+        "output_router_logits",
+        "position_ids",
+        "return_dict",
+        "use_cache",
+    ]
 )
 # These would be, so they must be None or False.
-_REQUESTS = frozenset("cu_seq_lens_k cu_seq_lens_q is_causal output_attentions seq_idx".split())
+_REQUESTS = frozenset(
+    ["cu_seq_lens_k", "cu_seq_lens_q", "is_causal", "output_attentions", "seq_idx"]
+)
 
 
 def accept_model_keywords(function: str, keywords: dict[str, Any], advice: str = "") -> None:

@@ -1,8 +1,7 @@
-"""The gated delta rule, with every option of the library's Gdn and GdnScan."""
+"""The gated delta rule, with every option of the library's Gdn."""
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
@@ -10,157 +9,24 @@ from typing import Any, ClassVar
 from ._abi import header, type_code
 from ._arrays import dtype_name
 from ._checks import FLOATS, check, check_rank, check_type
-from ._indices import checked_lengths
+from ._gdn_sequences import (
+    C_NAMES,
+    CHUNK_TOKENS,
+    Sequences,
+    check_by_sequence,
+    has_distinct_tokens,
+    has_vectors,
+    slot_stride,
+)
 from ._operator import Written, operator
 from ._plan import Output, Plan
 from ._views import View, heads
 
-CHUNK_TOKENS = 64
-_STATE_TYPES = ("float32", "bfloat16")
 _ACTIVATIONS = {
     None: header.LOCKSTEP_NO_ACTIVATION,
     "sigmoid": header.LOCKSTEP_SIGMOID,
     "twice_sigmoid": header.LOCKSTEP_TWICE_SIGMOID,
 }
-_C_NAMES = {
-    "o": "out",
-    "batch.cu_seqlens": "cu_seqlens",
-    "batch.max_length": "max_length",
-    "batch.key_dim": "the channels of k",
-    "batch.value_dim": "the channels of v",
-    "batch.key_heads": "the heads of k",
-    "state.indices": "state_indices",
-    "state.input": "initial_state",
-    "state.output": "pool",
-    "gates.a": "g",
-    "gates.b": "beta",
-    "gates.a_log": "A_log",
-    "gates.dt_bias": "dt_bias",
-    "gates.softplus_beta": "softplus_beta",
-    "gates.softplus_threshold": "softplus_threshold",
-    "checkpoints.states": "checkpoints",
-    "checkpoints.every": "checkpoint_every",
-    "checkpoints.indices": "checkpoint_indices",
-    "checkpoints.accepted": "accepted",
-}
-
-
-def _has_vectors(tensor: View) -> bool:
-    """Of [B, T, heads, channels]. Only heads and sequences may share an input."""
-    return tensor.has_rows() and (tensor.shape[1] <= 1 or tensor.strides[1] >= tensor.shape[3])
-
-
-def _has_aligned_vectors(tensor: View) -> bool:
-    offsets = [stride * tensor.element_bytes for stride in tensor.strides[:-1]]
-    return _has_vectors(tensor) and all(each % 16 == 0 for each in [tensor.address, *offsets])
-
-
-def _has_distinct_tokens(gate: View) -> bool:
-    return min(gate.strides) >= 0 and (gate.shape[1] <= 1 or gate.strides[1] > 0)
-
-
-def _has_dense_slots(pool: View) -> bool:
-    one = pool.arranged(pool.shape[-3:], pool.strides[-3:])
-    return one.is_dense() and (pool.shape[-4] <= 1 or pool.strides[-4] >= math.prod(one.shape))
-
-
-def _slot_stride(pool: View) -> int:
-    return pool.strides[-4] if pool.shape[-4] > 1 else 0
-
-
-@dataclass
-class _Sequences:
-    """What the whole operator and the scan share."""
-
-    k: View
-    v: View
-    cu_seqlens: View | None
-    state_v_first: bool
-
-    def __post_init__(self) -> None:
-        check_rank("k", self.k, "B", "T", "H", "K")
-        check_rank("v", self.v, "B", "T", "HV", "V")
-        self.count = self.k.shape[0]
-        if self.cu_seqlens is not None:
-            check_rank("cu_seqlens", self.cu_seqlens, "N + 1")
-            if self.count != 1 or self.cu_seqlens.shape[0] == 0:
-                raise ValueError("with cu_seqlens, which has N + 1 entries, B must be 1")
-            self.count = self.cu_seqlens.shape[0] - 1
-        key_dim, (value_heads, value_dim) = self.k.shape[3], self.v.shape[2:]
-        matrix = (value_dim, key_dim) if self.state_v_first else (key_dim, value_dim)
-        self.slot_shape = (value_heads, *matrix)
-
-    def final_state(self, is_wanted: bool) -> Output | None:
-        return Output("state", (self.count, *self.slot_shape), "float32") if is_wanted else None
-
-    def batch(self, plan: Plan, starts: View | None, max_length: int | None) -> dict[str, Any]:
-        tokens = self.k.shape[0] * self.k.shape[1]
-        if self.cu_seqlens:
-            check_starts = functools.partial(checked_lengths, "cu_seqlens", tokens=tokens)
-            plan.require(check_starts, self.cu_seqlens)
-        return {
-            "heads": self.v.shape[2],
-            "key_heads": self.k.shape[2],
-            "key_dim": self.k.shape[3],
-            "value_dim": self.v.shape[3],
-            "total_tokens": tokens,
-            "sequences": self.count,
-            "cu_seqlens": starts,
-            "max_length": max_length,
-        }
-
-    def check_slots(self, pool: View, *outer: int) -> None:
-        if pool.shape != (*outer, *self.slot_shape):
-            layout = "value, key" if self.state_v_first else "key, value"
-            raise ValueError(
-                f"{pool.name} has shape {pool.shape}, not {(*outer, *self.slot_shape)}, "
-                f"which ends in [heads, {layout}]"
-            )
-
-    def check_pool(self, pool: View, *outer: int) -> None:
-        self.check_slots(pool, *outer)
-        check_type(pool.name, pool, *_STATE_TYPES)
-        if not _has_dense_slots(pool):
-            raise ValueError(f"{pool.name} has strides {pool.strides}, but a slot must be dense")
-
-    def state(
-        self, plan: Plan, initial: View | None, pool: View | None, final: View | None,
-        indices: View | None,
-    ) -> tuple[dict[str, Any], View | None]:  # fmt: skip
-        """The fields of lockstep_gdn_state, and the tensor that gives them their type."""
-        if final and (pool or indices):
-            raise ValueError("output_final_state is for a call without pool and state_indices")
-        if indices and not (pool or initial):
-            raise ValueError("state_indices needs pool")
-        given = pool or initial
-        slots = given.shape[0] if given and given.shape and indices else self.count
-        if pool:
-            self.check_pool(pool, slots)
-        if initial:
-            self.check_slots(initial, slots)
-            check_type(initial.name, initial, *FLOATS)
-        output = pool or final
-        if initial and output:
-            stride = _slot_stride(output)
-            initial = plan.readable(
-                initial, lambda x: _has_dense_slots(x) and _slot_stride(x) == stride, output.dtype
-            )
-            if _slot_stride(initial) != stride:
-                raise ValueError("initial_state has other strides than pool")
-        elif initial:
-            dtype = initial.dtype if initial.dtype in _STATE_TYPES else "float32"
-            initial = plan.readable(initial, _has_dense_slots, dtype)
-        typed = output or initial
-        is_value_major = self.state_v_first
-        return {
-            "type": typed and type_code(typed.name, typed.dtype),
-            "layout": header.LOCKSTEP_VALUE_BY_KEY if is_value_major else header.LOCKSTEP_KEY_BY_VALUE,
-            "input": initial or pool,
-            "output": output,
-            "slot_stride": typed and _slot_stride(typed),
-            "indices": indices,
-            "pool_slots": indices and slots,
-        }, typed
 
 
 def _strided(plan: Plan, array: View | None) -> tuple[View | None, list[int]]:
@@ -169,19 +35,13 @@ def _strided(plan: Plan, array: View | None) -> tuple[View | None, list[int]]:
         return None, [0, 0]
 
     def is_forward(view: View) -> bool:
-        return all(step > 0 or size <= 1 for size, step in zip(view.shape, view.strides, strict=True))
+        return all(
+            step > 0 or size <= 1 for size, step in zip(view.shape, view.strides, strict=True)
+        )
 
     array = plan.readable(plan.integers(array), is_forward)
     pairs = zip(array.shape, array.strides, strict=True)
     return array, [(step if size > 1 else 1) * array.element_bytes // 4 for size, step in pairs]
-
-
-def _by_sequence(array: View | None, sequences: int, most_axes: int = 1) -> None:
-    """Engines pass the buffers of their largest batch, which may have more rows."""
-    if array and not (
-        1 <= len(array.shape) <= most_axes and array.shape[0] >= sequences and 0 not in array.shape[1:]
-    ):
-        raise ValueError(f"{array.name} has shape {array.shape}, but there are {sequences} sequences")
 
 
 @dataclass
@@ -233,11 +93,11 @@ class GatedDeltaRule:
     segment_tokens: int = 0
 
     RESULTS: ClassVar[int] = 2
-    C_NAMES: ClassVar[dict[str, str]] = _C_NAMES
+    C_NAMES: ClassVar[dict[str, str]] = C_NAMES
 
     def outputs(self) -> list[Output | None]:
         check_rank("q", self.q, "B", "T", "H", "K")
-        sequences = _Sequences(self.k, self.v, self.cu_seqlens, self.state_v_first)
+        sequences = Sequences(self.k, self.v, self.cu_seqlens, self.state_v_first)
         is_ragged = self.cu_seqlens is not None
         out = Output("out", tuple(self.v.shape), dtype_name(self.q.dtype), is_ragged)
         return [out if self.out is None else None, sequences.final_state(self.output_final_state)]
@@ -248,11 +108,15 @@ class GatedDeltaRule:
         if gate is None:
             return plan.allocate(Output("", shape, "float32"), function)
         check_type(gate.name, gate, *FLOATS)
-        if len(gate.shape) == 2 and gate.shape[0] >= batch * tokens and gate.shape[1] == value_heads:
+        if (
+            len(gate.shape) == 2
+            and gate.shape[0] >= batch * tokens
+            and gate.shape[1] == value_heads
+        ):
             gate = plan.readable(gate, lambda x: min(x.strides) >= 0 and x.strides[0] > 0)
             return gate.arranged(shape, (tokens * gate.strides[0], *gate.strides))
         check(gate.name, gate, shape)
-        return plan.readable(gate, _has_distinct_tokens)
+        return plan.readable(gate, has_distinct_tokens)
 
     def _gates(self, plan: Plan) -> dict[str, Any]:
         if self.beta_activation not in _ACTIVATIONS:
@@ -287,17 +151,19 @@ class GatedDeltaRule:
         return fields
 
     def _checkpoints(
-        self, plan: Plan, sequences: _Sequences, state: dict[str, Any], typed: View | None
+        self, plan: Plan, sequences: Sequences, state: dict[str, Any], typed: View | None
     ) -> tuple[dict[str, Any] | None, dict[str, int]]:
         """The fields of lockstep_gdn_checkpoints, and the strides of its index arrays."""
         pool = self.checkpoints or self.pool
         if not self.checkpoint_indices:
             if self.checkpoints or self.checkpoint_every or self.accepted:
-                raise ValueError("checkpoints, checkpoint_every and accepted need checkpoint_indices")
+                raise ValueError(
+                    "checkpoints, checkpoint_every and accepted need checkpoint_indices"
+                )
             if self.state_indices and state["output"] is None:
                 # The library wants a pool to be written, and a table without columns writes none.
-                slots = {name: state[name] for name in ("slot_stride", "pool_slots")}
-                return {"every": CHUNK_TOKENS, "states": state["input"], **slots}, {}
+                same = {name: state[name] for name in ("slot_stride", "pool_slots")}
+                return {"every": CHUNK_TOKENS, "states": state["input"], **same}, {}
             return None, {}
         if pool is None or not self.checkpoint_every:
             raise ValueError("checkpoint_indices needs checkpoint_every, and checkpoints or pool")
@@ -306,16 +172,18 @@ class GatedDeltaRule:
         if typed:
             check_type(pool.name, pool, typed.dtype)
         state["type"] = type_code(pool.name, pool.dtype)
-        _by_sequence(self.checkpoint_indices, sequences.count, most_axes=1 if has_rows else 2)
-        _by_sequence(self.accepted, sequences.count)
+        check_by_sequence(self.checkpoint_indices, sequences.count, most_axes=1 if has_rows else 2)
+        check_by_sequence(self.accepted, sequences.count)
         table, strides = _strided(plan, self.checkpoint_indices)
         accepted, (accepted_stride, *_) = _strided(plan, self.accepted)
         slots, width = pool.shape[0], math.prod(self.checkpoint_indices.shape[1:])
-        step = _slot_stride(pool) or math.prod(sequences.slot_shape)
+        step = slot_stride(pool) or math.prod(sequences.slot_shape)
         if has_rows:
             width, gap = divmod(pool.strides[0], step) if slots > 1 else (pool.shape[1], 0)
             if gap or width < pool.shape[1]:
-                raise ValueError(f"checkpoints has strides {pool.strides}, which are no whole slots")
+                raise ValueError(
+                    f"checkpoints has strides {pool.strides}, which are no whole slots"
+                )
             # A longer sequence would store its checkpoints between the rows.
             if width != pool.shape[1] and (self.max_length or math.inf) > pool.shape[1]:
                 raise ValueError("checkpoints has gaps between its rows, which needs max_length")
@@ -345,8 +213,8 @@ class GatedDeltaRule:
         check("out", out, v.shape, q.dtype)
         if not out.has_rows():
             raise ValueError(f"out has strides {out.strides}, but its channels must be contiguous")
-        sequences = _Sequences(k, v, self.cu_seqlens, self.state_v_first)
-        _by_sequence(self.state_indices, sequences.count, most_axes=2)
+        sequences = Sequences(k, v, self.cu_seqlens, self.state_v_first)
+        check_by_sequence(self.state_indices, sequences.count, most_axes=2)
         starts, (start_stride, *_) = _strided(plan, self.cu_seqlens)
         indices, (index_stride, *_) = _strided(plan, self.state_indices)
         state, typed = sequences.state(plan, self.initial_state, self.pool, final, indices)
@@ -354,13 +222,16 @@ class GatedDeltaRule:
             state["output"] = None
         checkpoints, strides = self._checkpoints(plan, sequences, state, typed)
         if flags := self.has_initial_state:
-            _by_sequence(flags, sequences.count)
+            check_by_sequence(flags, sequences.count)
             check_type(flags.name, flags, "bool", "uint8")
             flags = plan.readable(flags, View.is_dense)
         plan.launch(
             "gdn",
             batch=sequences.batch(plan, starts, self.max_length),
-            **{name: heads(plan.readable(x, _has_vectors)) for name, x in zip("qkv", (q, k, v), strict=True)},
+            **{
+                name: heads(plan.readable(x, has_vectors))
+                for name, x in zip("qkv", (q, k, v), strict=True)
+            },
             **self._gates(plan),
             o=heads(out),
             state=state,
@@ -397,7 +268,7 @@ class PackedDecode:
     zero_is_padding: bool = False
 
     RESULTS: ClassVar[int] = 1
-    C_NAMES: ClassVar[dict[str, str]] = _C_NAMES | {"gates.a": "a", "gates.b": "b"}
+    C_NAMES: ClassVar[dict[str, str]] = C_NAMES | {"gates.a": "a", "gates.b": "b"}
 
     def outputs(self) -> list[Output | None]:
         return [None]
@@ -405,11 +276,14 @@ class PackedDecode:
     def describe(self, plan: Plan, out: View) -> None:
         check_rank("mixed_qkv", self.mixed_qkv, "B", "2 H K + HV V")
         check_rank("pool", self.pool, "slots", "HV", "V", "K")
-        (batch, width), (value_heads, value_dim, key_dim) = self.mixed_qkv.shape, self.pool.shape[1:]
+        (batch, width), (value_heads, value_dim, key_dim) = (
+            self.mixed_qkv.shape,
+            self.pool.shape[1:],
+        )
         key_heads, rest = divmod(width - value_heads * value_dim, max(2 * key_dim, 1))
         if key_heads < 1 or rest:
             raise ValueError(
-                f"mixed_qkv has rows of {width}, which are not q, k and v for pool {self.pool.shape}"
+                f"mixed_qkv has rows of {width}, which are no q, k and v of pool {self.pool.shape}"
             )
         row = plan.readable(self.mixed_qkv, View.has_rows)
 
@@ -435,91 +309,5 @@ class PackedDecode:
         ).describe(plan, out, None)
 
 
-@dataclass
-class GatedDeltaScan:
-    """States are [heads, value, key] with `state_v_first`, and otherwise [heads, key, value].
-
-    The scan over chunks alone, on bf16 k, w and u [B, T, heads, channels]. g [B, T, HV] and
-    gk [B, T, HV, K] are f32, and summed within chunks. Gives h [chunks, HV, ...], v_new, the final
-    state or None, and with `cu_seqlens` each sequence's first chunk in h. States are given as to
-    gated_delta_rule.
-    """
-
-    k: View
-    w: View
-    u: View
-    g: View | None = None
-    gk: View | None = None
-    _: KW_ONLY
-    state_v_first: bool
-    cu_seqlens: View | None = None
-    initial_state: View | None = None
-    pool: Written | None = None
-    state_indices: View | None = None
-    output_final_state: bool = False
-    return_v_new: bool = True
-    g_base_2: bool = False
-    gk_base_2: bool = False
-    max_length: int | None = None
-    value_slice: int = 0
-
-    RESULTS: ClassVar[int] = 4
-    C_NAMES: ClassVar[dict[str, str]] = _C_NAMES
-
-    def outputs(self) -> list[Output | None]:
-        check_rank("u", self.u, "B", "T", "HV", "V")
-        sequences = _Sequences(self.k, self.u, self.cu_seqlens, self.state_v_first)
-        batch, tokens = self.k.shape[:2]
-        is_ragged = self.cu_seqlens is not None
-        chunks = batch * ((tokens + CHUNK_TOKENS - 1) // CHUNK_TOKENS)
-        if is_ragged:
-            chunks = tokens // CHUNK_TOKENS + sequences.count
-        v_new = Output("v_new", tuple(self.u.shape), "bfloat16", is_ragged)
-        return [
-            Output("h", (chunks, *sequences.slot_shape), "bfloat16", is_ragged),
-            v_new if self.return_v_new else None,
-            sequences.final_state(self.output_final_state),
-            Output("chunk_offsets", (sequences.count + 1,), "int32") if is_ragged else None,
-        ]
-
-    def describe(
-        self, plan: Plan, h: View, v_new: View | None, final: View | None, offsets: View | None
-    ) -> None:
-        k, u = self.k, self.u
-        sequences = _Sequences(k, u, self.cu_seqlens, self.state_v_first)
-        per_head = (*k.shape[:2], u.shape[2])
-        check_type("k", k, "bfloat16")
-        check("u", u, (*per_head, u.shape[3]), "bfloat16")
-        check("w", self.w, (*per_head, k.shape[3]), "bfloat16")
-        g, gk = self.g, self.gk
-        if g:
-            check("g", g, per_head, *FLOATS)
-            g = plan.readable(g, _has_distinct_tokens, "float32")
-        if gk:
-            check("gk", gk, self.w.shape, *FLOATS)
-            gk = plan.readable(gk, _has_vectors, "float32")
-        _by_sequence(self.state_indices, sequences.count)
-        starts, indices = (x and plan.indices(x) for x in (self.cu_seqlens, self.state_indices))
-        bases = {False: header.LOCKSTEP_BASE_E, True: header.LOCKSTEP_BASE_2}
-        plan.launch(
-            "gdn_scan",
-            batch=sequences.batch(plan, starts, self.max_length),
-            **{x.name: heads(plan.readable(x, _has_aligned_vectors)) for x in (k, self.w, u)},
-            g=heads(g, has_channels=False),
-            gk=heads(gk),
-            g_base=bases[self.g_base_2],
-            gk_base=bases[self.gk_base_2],
-            v_new=heads(v_new),
-            h=h,
-            h_chunks=h.shape[0],
-            h_chunk_stride=h.strides[0],
-            chunk_offsets=offsets,
-            state=sequences.state(plan, self.initial_state, self.pool, final, indices)[0],
-            value_slice=self.value_slice,
-            numerics=plan.numerics,
-        )
-
-
 GATED_DELTA_RULE = operator("gated_delta_rule", GatedDeltaRule)
 PACKED_DECODE = operator("packed_decode", PackedDecode)
-GATED_DELTA_SCAN = operator("gated_delta_scan", GatedDeltaScan)

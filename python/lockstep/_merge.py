@@ -11,7 +11,7 @@ from ._arrays import Array, dtype_name, is_torch, namespace, with_infinities_as
 from ._checks import FLOATS, check, check_rank, check_type
 from ._operator import DType, Written, operator
 from ._plan import Output, Plan
-from ._views import View, heads
+from ._views import View, heads, view
 
 
 def _fields(plan: Plan, parts: View, part_lse: View, out: View, lse: View | None) -> dict[str, Any]:
@@ -72,7 +72,7 @@ class MergeAttention:
         if self.out_lse:
             check("out_lse", self.out_lse, shape[1:3], "float32")
         parts = plan.readable(self.parts, View.has_rows)
-        part_lse = plan.readable(self.part_lse, lambda view: min(view.strides) >= 0)
+        part_lse = plan.readable(self.part_lse, lambda x: min(x.strides) >= 0)
         plan.launch(
             "merge_attention",
             accumulate=self.accumulate,
@@ -87,8 +87,12 @@ def _empty_as_minus_infinity(lse: Array) -> Array:
     return marked.contiguous() if is_torch(lse) else namespace(lse).ascontiguousarray(marked)
 
 
+def _address(array: Array) -> int:
+    return int(array.data_ptr()) if is_torch(array) else view("", array, None).address
+
+
 def _start(out: Array, prefix: Array, suffix: Array) -> None:
-    if is_torch(out) and out.numel() and out.data_ptr() == suffix.data_ptr():
+    if _address(out) == _address(suffix) and 0 not in out.shape:
         raise ValueError("out overlaps suffix, and may share only the memory of prefix")
     out[...] = prefix
 

@@ -53,9 +53,10 @@ def _checked(name: str, kind: str, value: Any) -> Any:
     if kind == "int" and type(value).__name__ == "SymInt":
         return value
     if kind == "int" and isinstance(value, (int, numbers.Integral)):
-        if not -(2**63) < value < 2**63:
-            raise ValueError(f"{name} = {value} does not fit 64 bits")
-        return value if isinstance(value, int) else int(value)
+        number = value if isinstance(value, int) else int(value)
+        if not -(2**63) < number < 2**63:
+            raise ValueError(f"{name} = {number} does not fit 64 bits")
+        return number
     if kind == "float" and isinstance(value, (int, float, numbers.Real)):
         return float(value)
     if kind == "str" and isinstance(value, str):

@@ -76,7 +76,9 @@ class Plan:
 
     # What an operator describes its call with.
 
-    def _view(self, name: str, shape: Sequence[int], dtype: str, slot: int, offset: int = 0) -> View:
+    def _view(
+        self, name: str, shape: Sequence[int], dtype: str, slot: int, offset: int = 0
+    ) -> View:
         shape = tuple(shape)
         return View(
             name, ANY_ADDRESS, shape, dense_strides(shape), dtype, _ELEMENT_BYTES.get(dtype, 1),
@@ -90,7 +92,9 @@ class Plan:
     def _maker(self, function: str, shape: Sequence[int], dtype: str) -> Callable[[], Array]:
         like = self._like
         make = getattr(namespace(like), function)
-        return functools.partial(make, tuple(shape), dtype=dtype_of(like, dtype), device=like.device)
+        return functools.partial(
+            make, tuple(shape), dtype=dtype_of(like, dtype), device=like.device
+        )
 
     def allocate(self, output: Output, function: str = "empty") -> View:
         make = self._maker("zeros" if output.is_zeroed else function, output.shape, output.dtype)

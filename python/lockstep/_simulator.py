@@ -157,7 +157,7 @@ class Simulation:
 
     def upload(self, views: Sequence[View]) -> dict[View, int]:
         """Gives the addresses of the views' copies."""
-        addresses = {}
+        addresses: dict[View, int] = {}
         for group, end in _overlapping_groups(views):
             start = group[0].address
             copy = self.allocate(start % _ALIGNMENT + end - start) + start % _ALIGNMENT

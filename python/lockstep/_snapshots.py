@@ -3,7 +3,7 @@
 from ._arrays import Array, namespace
 from ._checks import INTEGERS, check
 from ._conventions import shape
-from ._gdn import CHUNK_TOKENS
+from ._gdn_sequences import CHUNK_TOKENS
 
 
 def snapshot_table(name: str, chunks: Array, states: Array, k: Array) -> Array:

@@ -1,6 +1,6 @@
 """Runs calls on PyTorch's tensors from plans that earlier calls made.
 
-Every line here is paid for by each call of a model's step. python/benchmarks/host_time.py measures it.
+Each call of a model's step pays for every line here, as python/benchmarks/host_time.py shows.
 """
 
 import threading

@@ -112,7 +112,7 @@ def attention(
     v_dim = value.shape[3]
     band = getattr(attention_mask, "lockstep_band", None)
     is_general = attention_mask is not None and band is None
-    is_packed = kwargs.get("cu_seq_lens_q") is not None and attention_mask is None
+    is_packed = kwargs.get("cu_seq_lens_q") is not None and not is_general
     is_causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
     if attention_mask is None and is_causal and queries > 1 and not is_packed:
         # Without a mask, further keys are the empty part of a static cache.
@@ -130,6 +130,8 @@ def attention(
         options |= {"qo_indptr": kwargs["cu_seq_lens_q"], "kv_indptr": kwargs["cu_seq_lens_k"]}
     elif attention_mask is not None or batch > 1:
         options |= {"qo_indptr": _multiples(batch + 1, queries, query), "max_q_len": queries}
+    if band:
+        options |= {"causal": band.right == 0, "window_left": band.left, "window_right": band.right}
     if attention_mask is not None and is_general:
         # Each sequence's keys are one page.
         options |= {
@@ -138,11 +140,10 @@ def attention(
             "kv_lens": query.new_full((batch,), keys, dtype=torch.int32),
             "kv_heads_first": True,
         }
-    elif band:
+    elif band and not is_packed:
         (key, value), rows = _as_ragged(key, value)
         starts = F.pad(band.starts + _multiples(batch, rows, query), (0, 1), value=key.shape[0])
-        options |= {"kv_indptr": starts, "kv_lens": band.lengths, "causal": band.right == 0}
-        options |= {"window_left": band.left, "window_right": band.right}
+        options |= {"kv_indptr": starts, "kv_lens": band.lengths}
     elif batch > 1:
         (key, value), rows = _as_ragged(key, value)
         options["kv_indptr"] = _multiples(batch + 1, rows, query).clamp(max=key.shape[0])

@@ -6,7 +6,8 @@ from ._arrays import Array, adopt, is_compiling
 from ._checks import INTEGERS, check, refuse
 from ._conventions import accept_model_keywords, shape
 from ._entry import entry
-from ._gdn import CHUNK_TOKENS, GATED_DELTA_RULE
+from ._gdn import GATED_DELTA_RULE
+from ._gdn_sequences import CHUNK_TOKENS
 from ._indices import checked_lengths
 from ._numerics import Numerics
 
@@ -78,7 +79,7 @@ def chunk_gated_delta_rule(
     stream: int | None = None,
     **model_keywords: Any,
 ) -> tuple[Array, Array | None]:
-    """States are [N, HV, K, V], or with `state_v_first` [N, HV, V, K], as vLLM and SGLang keep them.
+    """States are [N, HV, K, V], or with `state_v_first` [N, HV, V, K], as engines keep them.
 
     q and k are [B, T, H, K] and v is [B, T, HV, V], in bf16 or f16. g, the log of each token's
     decay, and beta are [B, T, HV]. Gives o, and with `output_final_state` the states in f32.

@@ -48,7 +48,7 @@ def single_prefill_with_kv_cache(
     numerics: Numerics | None = None,
     stream: int | None = None,
 ) -> Array | tuple[Array, Array]:
-    """q is [q_len, heads, dim]. k and v are [kv_len, heads, dim], or with "HND" [heads, kv_len, dim].
+    """q, k and v are [tokens, heads, dim], or with "HND" k and v are [heads, tokens, dim].
 
     Attention for one request. Gives o, and with `return_lse` also the LSE, [q_len, heads], in base
     2. A custom mask takes the place of `causal`.

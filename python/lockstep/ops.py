@@ -6,7 +6,8 @@ The package's other functions give these the arguments of the libraries that the
 from ._attention import ATTENTION
 from ._copies import PRESHUFFLE, TILE_COPY
 from ._entry import entry
-from ._gdn import GATED_DELTA_RULE, GATED_DELTA_SCAN
+from ._gdn import GATED_DELTA_RULE
+from ._gdn_scan import GATED_DELTA_SCAN
 from ._gemm import GEMM, LINEAR
 from ._merge import MERGE_ATTENTION
 

@@ -6,7 +6,8 @@ from ._arrays import Array
 from ._checks import refuse
 from ._conventions import shape
 from ._entry import entry
-from ._gdn import CHUNK_TOKENS, GATED_DELTA_RULE, PACKED_DECODE
+from ._gdn import GATED_DELTA_RULE, PACKED_DECODE
+from ._gdn_sequences import CHUNK_TOKENS
 from ._merge import MERGE_PAIR
 from ._numerics import Numerics
 from ._snapshots import snapshot_table
@@ -33,9 +34,19 @@ _gating = entry(
 _packed = entry(PACKED_DECODE, pool="initial_state", state_indices="ssm_state_indices")
 # They belong to KDA, to trees of speculative tokens, and to other forms of intermediate states.
 _UNSUPPORTED_KEYWORDS = frozenset(
-    "cache_ring replayssm_rawv replayssm_rawk replayssm_g replayssm_beta ring_indices "
-    "match_cutedsl_decode round_beta_to_input_dtype u_states_buffer k_states_buffer "
-    "g_states_buffer".split()
+    [
+        "cache_ring",
+        "replayssm_rawv",
+        "replayssm_rawk",
+        "replayssm_g",
+        "replayssm_beta",
+        "ring_indices",
+        "match_cutedsl_decode",
+        "round_beta_to_input_dtype",
+        "u_states_buffer",
+        "k_states_buffer",
+        "g_states_buffer",
+    ]
 )
 
 

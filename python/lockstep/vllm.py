@@ -1,14 +1,15 @@
-"""Stands in for vLLM's own kernels. States are [heads, value, key], and slot 0 only pads a batch."""
+"""Stands in for vLLM's own kernels. States are [heads, value, key], and slot 0 pads a batch."""
 
 import math
 from typing import Any
 
 from . import aiter
-from ._arrays import Array, namespace
+from ._arrays import Array, as_float32, namespace
 from ._checks import refuse
 from ._conventions import shape
 from ._entry import entry
-from ._gdn import CHUNK_TOKENS, GATED_DELTA_RULE, PACKED_DECODE
+from ._gdn import GATED_DELTA_RULE, PACKED_DECODE
+from ._gdn_sequences import CHUNK_TOKENS
 from ._merge import MERGE_PAIR
 from ._numerics import Numerics
 from ._snapshots import snapshot_table
@@ -165,7 +166,7 @@ def chunk_gated_delta_rule(
     after `checkpoint_offsets[n]` tokens, if that is a positive multiple of 64. `chunk_indices` and
     `chunk_offsets` follow from `cu_seqlens`, and the kernels need neither.
     """
-    out, table = core_attn_out, None
+    out, table, snapshots = core_attn_out, None, None
     if out is not None and out.shape != v.shape:
         size = math.prod(v.shape)
         if math.prod(out.shape) < size or not out.is_contiguous():
@@ -176,12 +177,18 @@ def chunk_gated_delta_rule(
         if chunks is not None:
             chunks = chunks // CHUNK_TOKENS * (chunks % CHUNK_TOKENS == 0)
         table = snapshot_table("checkpoint_offsets", chunks, checkpoint_state, k)
+        # Checkpoints have the type of the final state.
+        snapshots = as_float32(checkpoint_state)
+        initial_state = None if initial_state is None else as_float32(initial_state)
     results: tuple[Array, Array | None] = _chunk(
         q, k, v, g, beta, state_v_first=True, out=out, cu_seqlens=cu_seqlens,
-        initial_state=initial_state, checkpoints=checkpoint_state, checkpoint_indices=table,
-        output_final_state=output_final_state, checkpoint_every=0 if table is None else CHUNK_TOKENS,
-        scale=scale, l2norm_qk=use_qk_l2norm_in_kernel, numerics=numerics, stream=stream,
+        initial_state=initial_state, checkpoints=snapshots, checkpoint_indices=table,
+        checkpoint_every=0 if table is None else CHUNK_TOKENS, scale=scale,
+        output_final_state=output_final_state, l2norm_qk=use_qk_l2norm_in_kernel,
+        numerics=numerics, stream=stream,
     )  # fmt: skip
+    if checkpoint_state is not None and snapshots is not checkpoint_state:
+        checkpoint_state[...] = snapshots
     return results
 
 
@@ -194,7 +201,7 @@ def _width(pool: Any, is_in_place: bool, indices: Any, accepted: Any) -> int | N
             "initial_state and ssm_state_indices must name a pool of [value, key] states and its "
             "slots. flash-linear-attention's function, on [key, value], is in lockstep.fla"
         )
-    found = getattr(indices, "shape", ())
+    found: Any = getattr(indices, "shape", ())
     if len(found) == 2:
         width: int = found[1]
         return width

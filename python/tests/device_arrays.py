@@ -34,12 +34,6 @@ class DeviceArray:
         call("hipMemcpy", *ends, ctypes.c_size_t(self.host.nbytes), 1 if is_upload else 2)
         return self
 
-    @property
-    def mT(self):  # noqa: N802
-        turned = DeviceArray.__new__(DeviceArray)
-        turned.__dict__ = vars(self) | {"host": self.host.T, "shape": self.shape[::-1]}
-        return turned
-
     def __array_namespace__(self):
         def empty(shape, dtype, device):
             return DeviceArray(np.empty(shape, dtype), device)
@@ -84,6 +78,11 @@ def main():
     call("hipStreamDestroy", stream)
     with pytest.raises((RuntimeError, ValueError), match="stream"):
         lockstep.gemm(a, b, stream=stream.value)
+
+    experts, out = DeviceArray(y.T[None].copy(), 1), DeviceArray(expected.copy(), 1)
+    offsets = DeviceArray(np.array([0, 3], np.int32), 1).copy(is_upload=True)
+    with pytest.raises(ValueError, match=r"offsets\[1\] = 3"):
+        lockstep.validate(lockstep.grouped_linear, a, experts, offsets, out=out, stream=0)
 
     # The package's own simulator keeps apart from the process's runtime.
     with lockstep.simulator("gfx942"):

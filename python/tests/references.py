@@ -87,7 +87,7 @@ def assert_attention(o, lse, expected, dtype=torch.bfloat16):
 
 
 def paged(lengths, page_size, *tensors):
-    """Scatters the requests' tokens over pages. Gives the block table and a pool for each tensor."""
+    """Scatters the requests' tokens over pages. Gives the block table, and each tensor's pool."""
     counts = [-(-length // page_size) for length in lengths]
     free = torch.randperm(sum(counts) + 2).int()[2:].split(counts)
     table = torch.full((len(lengths), max(counts) + 1), -1, dtype=torch.int32)
@@ -102,7 +102,11 @@ def paged(lengths, page_size, *tensors):
 
 def page_lists(table, lengths, page_size):
     """kv_indptr, the pages, and the lengths of the last ones."""
-    return starts_of((table >= 0).sum(1).tolist()), table[table >= 0], (int32(*lengths) - 1) % page_size + 1
+    return (
+        starts_of((table >= 0).sum(1).tolist()),
+        table[table >= 0],
+        (int32(*lengths) - 1) % page_size + 1,
+    )
 
 
 def gdn_inputs(batch, tokens, dtype=torch.bfloat16, key_dim=64):

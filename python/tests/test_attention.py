@@ -262,7 +262,12 @@ def test_varlen_refuses_the_order_of_aiter(one_chip, rest):
         (LENGTHS, {"return_lse": True}, TypeError, "return_lse"),
         (LENGTHS, {"output_attentions": True}, NotImplementedError, "output_attentions"),
         (LENGTHS, {"block_table": Q_STARTS}, ValueError, "block_table has shape"),
-        (LENGTHS, {"seqused_k": KV_STARTS[1:]}, ValueError, r"seqused_k\[1\] = 43 is not from 0 to"),
+        (
+            LENGTHS,
+            {"seqused_k": KV_STARTS[1:]},
+            ValueError,
+            r"seqused_k\[1\] = 43 is not from 0 to",
+        ),
         ((Q_STARTS.float(), KV_STARTS, 9, 40), {}, ValueError, "cu_seqlens_q is float32"),
         ((Q_STARTS.long() + 2**32, KV_STARTS, 9, 40), {}, ValueError, "does not fit 32 bits"),
         ((Q_STARTS.tolist(), KV_STARTS, 9, 40), {}, TypeError, "cu_seqlens_q is a list"),

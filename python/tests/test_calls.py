@@ -31,6 +31,14 @@ def test_a_plan_serves_only_the_calls_that_it_suits(one_chip):
             linear(inputs[0], weight, out=out)
 
 
+def test_the_librarys_choice_of_gemm_follows_each_argument(one_chip):
+    flat, weight = integers(512 * 512 + 1), integers(512, 512)
+    x, unaligned = flat[:-1].view(512, 512), flat[1:].view(512, 512)
+    calls = [(x, weight.T), (unaligned, weight.T), (x, weight), (x.T, weight), (x.half(), x.half())]
+    kernels = [query(lockstep.gemm, *call).kernel for call in calls * 2]
+    assert len(set(kernels)) == len(calls) and kernels[:5] == kernels[5:]
+
+
 def test_a_plan_keeps_no_tensor(one_chip):
     x = integers(3, 16)
     references = sys.getrefcount(x)
@@ -65,7 +73,14 @@ def test_inquiries_run_nothing(one_chip):
     x, weight, out = integers(4, 16), integers(2, 8, 16), torch.ones(4, 8)
     for ask in (query, validate):
         ask(lockstep.grouped_linear, x, weight, torch.tensor([0, 1, 4]), out=out)
-        ask(lockstep.merge_attn_states, out[None], x[None, :, :8], out[:, :1], x[None, :, 8:], out[:, :1])
+        ask(
+            lockstep.merge_attn_states,
+            out[None],
+            x[None, :, :8],
+            out[:, :1],
+            x[None, :, 8:],
+            out[:, :1],
+        )
     assert (out == 1).all()
     query(lockstep.grouped_linear, x, weight, int32(0, 1, 5))
     with pytest.raises(ValueError, match=r"offsets\[2\] = 5"):
@@ -83,7 +98,9 @@ def public_functions():
 
 
 def test_every_operator_takes_numerics():
-    others = {name for name, f in public_functions() if "numerics" not in inspect.signature(f).parameters}
+    others = {
+        name for name, f in public_functions() if "numerics" not in inspect.signature(f).parameters
+    }
     assert others == {"query", "validate", "simulator"}
 
 
@@ -105,7 +122,9 @@ def test_the_default_numerics_can_be_set(one_chip):
         lockstep.set_numerics("exact")
 
 
-@pytest.mark.parametrize(("mode", "output"), [("reproducible",) * 2, ("x", "LOCKSTEP_NUMERICS = 'x'")])
+@pytest.mark.parametrize(
+    ("mode", "output"), [("reproducible",) * 2, ("x", "LOCKSTEP_NUMERICS = 'x'")]
+)
 def test_the_environment_sets_the_default_numerics(mode, output):
     command = [sys.executable, "-c", "import lockstep; print(lockstep.set_numerics('fast'))"]
     environment = os.environ | {"LOCKSTEP_NUMERICS": mode}

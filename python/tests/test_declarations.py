@@ -126,7 +126,12 @@ def test_the_package_sets_every_field_of_every_call():
     source = "".join(module.read_text() for module in HEADER.parent.glob("_*.py"))
     words = set(re.findall(r'"(\w+)"|(\w+)=', source))
     mentioned = {word for pair in words for word in pair}
-    answers = ("lockstep_plan", "lockstep_device", "lockstep_optional_int", "lockstep_optional_real")
+    answers = (
+        "lockstep_plan",
+        "lockstep_device",
+        "lockstep_optional_int",
+        "lockstep_optional_real",
+    )
     structs = [kind for name, kind in vars(header).items() if name not in answers]
     fields = {field for kind in structs for field, _ in getattr(kind, "_fields_", ())}
     # These get their names from others.

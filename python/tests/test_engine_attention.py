@@ -6,13 +6,23 @@ import lockstep
 import pytest
 import torch
 from references import (
-    assert_attention, batch_attention, int32, page_lists, paged, qkv, starts_of,
+    assert_attention,
+    batch_attention,
+    int32,
+    page_lists,
+    paged,
+    qkv,
+    starts_of,
 )
 
 # A decode, a chunk of a prompt, speculative tokens, and two requests that pad the batch.
 Q_LENS, KV_LENS = [1, 20, 3, 1, 0], [70, 37, 3, 0, 0]
 PER_HEAD = torch.tensor([0.5, 0.25, 0.125, 1.0])
-FP8 = {"gfx942": torch.float8_e4m3fnuz, "gfx950": torch.float8_e4m3fn, "gfx1250": torch.float8_e4m3fn}
+FP8 = {
+    "gfx942": torch.float8_e4m3fnuz,
+    "gfx950": torch.float8_e4m3fn,
+    "gfx1250": torch.float8_e4m3fn,
+}
 
 
 def unified_arguments(q, k, v, page_size=16):

@@ -126,7 +126,11 @@ def test_sglang_verification(one_chip, keeps_steps):
     layer, steps = Layer(3, 3), torch.zeros(4, 3, 2, 128, 128)
     options = {"intermediate_states_buffer": steps, "intermediate_state_indices": int32(2, 0, 1)}
     o = sglang_gating(
-        layer, int32(5, 0), disable_state_update=True, cache_ring=False, **options if keeps_steps else {}
+        layer,
+        int32(5, 0),
+        disable_state_update=True,
+        cache_ring=False,
+        **options if keeps_steps else {},
     )
     layer.assert_only_changed()
     for sequence, (slot, row) in enumerate([(5, 2), (0, 0)]):
@@ -136,9 +140,10 @@ def test_sglang_verification(one_chip, keeps_steps):
     assert not steps[1::2].any()
 
 
-def test_vllm_prefill(one_chip):
-    layer, buffer = Layer(140, 70, 70), torch.empty(300, 2, 128, dtype=torch.bfloat16)
-    snapshots = torch.zeros(3, 2, 128, 128)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_vllm_prefill(one_chip, dtype):
+    layer, buffer = Layer(140, 70, 70, dtype=dtype), torch.empty(300, 2, 128, dtype=torch.bfloat16)
+    snapshots = torch.zeros(3, 2, 128, 128, dtype=dtype)
     o, final = vllm.chunk_gated_delta_rule(
         **layer.vectors, g=layer.g, beta=layer.beta, initial_state=layer.pool[:3],
         output_final_state=True, cu_seqlens=layer.starts, chunk_indices=torch.zeros(7, 2),

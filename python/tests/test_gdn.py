@@ -108,7 +108,11 @@ def test_no_tokens_keep_the_state(one_chip):
         ({"dt_bias": torch.zeros(2)}, ValueError, "use_gate_in_kernel"),
         ({"cu_seqlens_cpu": torch.tensor([0, 8])}, ValueError, "needs cu_seqlens"),
         ({"cu_seqlens": torch.tensor([0, 9])}, ValueError, "cu_seqlens"),
-        ({"cu_seqlens": torch.tensor([0, 2**32 + 8])}, ValueError, r"\[1\] = 4294967304 does not fit"),
+        (
+            {"cu_seqlens": torch.tensor([0, 2**32 + 8])},
+            ValueError,
+            r"\[1\] = 4294967304 does not fit",
+        ),
         ({"cu_seqlens": torch.tensor([-(2**32), 8])}, ValueError, "-4294967296 does not fit"),
         ({"cu_seqlens": torch.tensor([0, 6, 4, 8])}, ValueError, r"\[2\] = 4 is less"),
         (

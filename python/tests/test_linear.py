@@ -94,7 +94,12 @@ def test_groups(one_chip, offsets):
 def test_groups_of_gathered_tokens_on_mxfp4_blocks(each_chip):
     x, (weight, packed, scale), rows = integers(4, 160), mxfp4(4, 24, 160), torch.randint(4, (9,))
     y = grouped_linear(
-        x, packed.view(4, 24, 5, 16), OFFSETS, weight_scale=scale, x_indices=rows, out_dtype="float32"
+        x,
+        packed.view(4, 24, 5, 16),
+        OFFSETS,
+        weight_scale=scale,
+        x_indices=rows,
+        out_dtype="float32",
     )
     assert torch.equal(y, by_expert(x[rows], weight))
 
@@ -113,7 +118,9 @@ def test_groups_with_scales(one_chip, shape):
 @pytest.mark.parametrize("make", [lambda: integers(4, 24, 64).mT, lambda: integers(4, 64, 24)])
 def test_grouped_mm_is_pytorchs(one_chip, make):
     a, b = integers(9, 64), make()
-    assert torch.equal(grouped_mm(a, b, offs=OFFSETS[1:]), torch._grouped_mm(a, b, offs=OFFSETS[1:]))
+    assert torch.equal(
+        grouped_mm(a, b, offs=OFFSETS[1:]), torch._grouped_mm(a, b, offs=OFFSETS[1:])
+    )
 
 
 def test_refusals_leave_out_alone(one_chip):

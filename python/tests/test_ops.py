@@ -7,8 +7,19 @@ import pytest
 import torch
 from lockstep import ops
 from references import (
-    assert_attention, assert_gdn, attention, batch_attention, gdn_inputs, int32, integers, mxfp4,
-    paged, qkv, recurrence, rotated, starts_of,
+    assert_attention,
+    assert_gdn,
+    attention,
+    batch_attention,
+    gdn_inputs,
+    int32,
+    integers,
+    mxfp4,
+    paged,
+    qkv,
+    recurrence,
+    rotated,
+    starts_of,
 )
 
 
@@ -29,7 +40,9 @@ def test_ragged_masks_and_rope_positions(one_chip):
 
 def test_a_dense_batch_of_deepseek_prompts(one_chip):
     q, k, v = qkv(10, 24, dim=192, v_dim=128)
-    o, lse = ops.attention(*(x.unflatten(0, (2, -1)) for x in (q, k, v)), causal=True, return_lse=True)
+    o, lse = ops.attention(
+        *(x.unflatten(0, (2, -1)) for x in (q, k, v)), causal=True, return_lse=True
+    )
     expected = batch_attention(q, k, v, [5, 5], [12, 12], causal=True)
     assert_attention(o.flatten(0, 1), lse.flatten(0, 1), expected)
 
@@ -40,7 +53,9 @@ def test_latent_attention_on_a_block_table_in_parts(one_chip):
     batch = {"qo_indptr": int32(0, 1, 2), "kv_lens": int32(260, 40), "block_table": table}
     o, _ = ops.attention(q, cache, None, split_parts=3, **batch)
     assert_attention(o, None, batch_attention(q, kv, kv[..., :512], [1, 1], [260, 40]))
-    assert lockstep.query(ops.attention, q, cache, None, split_parts=1, **batch).workspace_bytes == 0
+    assert (
+        lockstep.query(ops.attention, q, cache, None, split_parts=1, **batch).workspace_bytes == 0
+    )
     with pytest.raises(NotImplementedError, match="sinks"):
         ops.attention(q, cache, None, sinks=torch.ones(8), **batch)
 
@@ -51,9 +66,13 @@ def test_merge_attention(one_chip):
     o, lse, _ = (torch.stack(each).float() for each in zip(*parts, strict=True))
     lse /= math.log(2)
     merged, merged_lse = ops.merge_attention(o[:2], lse[:2], return_lse=True, lse_base_2=True)
-    ops.merge_attention(o[2:], lse[2:], out=merged, out_lse=merged_lse, accumulate=True, lse_base_2=True)
+    ops.merge_attention(
+        o[2:], lse[2:], out=merged, out_lse=merged_lse, accumulate=True, lse_base_2=True
+    )
     expected = attention(q, k, v)
-    torch.testing.assert_close((merged, merged_lse * math.log(2)), [x.float() for x in expected[:2]])
+    torch.testing.assert_close(
+        (merged, merged_lse * math.log(2)), [x.float() for x in expected[:2]]
+    )
 
 
 def test_preshuffled_operands(one_chip):
@@ -67,9 +86,13 @@ def test_preshuffled_operands(one_chip):
 
 def test_tiled_scales(one_chip):
     (x, a, a_scale), (weight, b, b_scale) = mxfp4(32, 256), mxfp4(64, 256)
-    a_scale, b_scale = (s.view(-1, 32, 2, 4).transpose(1, 2).reshape(-1, 8) for s in (a_scale, b_scale))
+    a_scale, b_scale = (
+        s.view(-1, 32, 2, 4).transpose(1, 2).reshape(-1, 8) for s in (a_scale, b_scale)
+    )
     orders = {"a_scale_order": "tiled_32x4", "b_scale_order": "tiled_32x4"}
-    assert torch.equal(ops.gemm(a, b.T, a_scale, b_scale, out_dtype="float32", **orders), x @ weight.T)
+    assert torch.equal(
+        ops.gemm(a, b.T, a_scale, b_scale, out_dtype="float32", **orders), x @ weight.T
+    )
 
 
 def test_choices_of_gemm(one_chip):
@@ -112,6 +135,8 @@ def test_scan(one_chip):
         state, gates = states[sequence], g[0, chunk].double()
         new = u[0, chunk] - torch.einsum("thk,hkv->thv", w[0, chunk].double(), state)
         assert_gdn([h[index], v_new[0, chunk]], [state, new])
-        change = torch.einsum("tk,thv->hkv", k[0, chunk, 0].double(), new * (gates[-1] - gates).exp()[..., None])
+        change = torch.einsum(
+            "tk,thv->hkv", k[0, chunk, 0].double(), new * (gates[-1] - gates).exp()[..., None]
+        )
         states[sequence] = state * gates[-1].exp()[:, None, None] + change
     assert_gdn([final], [torch.stack(states)])

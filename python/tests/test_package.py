@@ -66,7 +66,8 @@ def test_its_imports_point_one_way():
         }
         for module in PACKAGE.glob("*.py")
     }
-    assert list(graphlib.TopologicalSorter(imports).static_order())[-1] == "__init__"
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert "__init__" not in set().union(*imports.values()) and set(order) == set(imports)
 
 
 def test_the_manual_has_examples_with_and_without_pytorch():

@@ -38,7 +38,10 @@ MODELS = {
     "llama": ("llama", {"head_dim": 64}),
     "gemma2": (
         "gemma2",
-        {"head_dim": 64, "sliding_window": 4, "attn_logit_softcapping": 2.0, "query_pre_attn_scalar": 32},
+        {
+            "head_dim": 64, "sliding_window": 4, "attn_logit_softcapping": 2.0,
+            "query_pre_attn_scalar": 32,
+        },
     ),
     "gpt_oss": (
         "gpt_oss",
@@ -139,9 +142,15 @@ def test_every_token_of_a_prefill(one_chip, name, side):
 
 def test_packed_sequences_and_masks_of_the_caller(one_chip):
     models, tokens = tiny("gemma2"), torch.randint(3, 99, (1, 14))
-    positions, starts = torch.cat([torch.arange(9), torch.arange(5)])[None], torch.tensor([0, 9, 14])
+    positions, starts = (
+        torch.cat([torch.arange(9), torch.arange(5)])[None],
+        torch.tensor([0, 9, 14]),
+    )
     packed = {"position_ids": positions, "cu_seq_lens_q": starts, "cu_seq_lens_k": starts}
-    assert_as_close(*(x(tokens, **packed, use_cache=False).logits for x in models))
+    exact, eager, ours = (x(tokens, **packed, use_cache=False).logits for x in models)
+    assert_as_close(exact, eager, ours)
+    # With a cache, the masks know nothing of the packing.
+    assert_as_close(exact, eager, models[2](tokens, **packed, use_cache=True).logits)
     is_hidden = (torch.rand(1, 1, 14, 14) < 0.5) & ~torch.eye(14, dtype=torch.bool)
     masks = [is_hidden.to(x.dtype) * torch.finfo(x.dtype).min for x in models]
     assert_as_close(*(x(tokens, mask).logits for x, mask in zip(models, masks, strict=True)))
@@ -151,7 +160,9 @@ def test_packed_sequences_and_masks_of_the_caller(one_chip):
 
 def test_a_static_caches_empty_slots_may_hold_anything(one_chip):
     q, k, v = torch.randn(3, 2, 2, 9, 64).half()
-    expected = torch.nn.functional.scaled_dot_product_attention(q[:, :, :1], k[:, :, :5], v[:, :, :5])
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        q[:, :, :1], k[:, :, :5], v[:, :, :5]
+    )
     k[:, :, 5:] = v[:, :, 5:] = torch.nan
     mask = _transformers_attention.make_mask(
         batch_size=2, q_length=1, kv_length=9, q_offset=4, allow_is_causal_skip=False
@@ -182,9 +193,15 @@ def test_qwen3_next(one_chip, monkeypatch):
 
 def test_experts_that_few_tokens_choose(one_chip):
     layers = [model.model.layers[0].mlp.experts for model in tiny("gpt_oss")]
-    x, weights, experts = torch.randn(5, 64).half(), torch.rand(5, 1).half(), torch.tensor([[2, 0, 2, 2, 0]]).T
+    x, weights, experts = (
+        torch.randn(5, 64).half(),
+        torch.rand(5, 1).half(),
+        torch.tensor([[2, 0, 2, 2, 0]]).T,
+    )
     dtypes = [layer.down_proj.dtype for layer in layers]
-    assert_as_close(*(f(x.to(t), experts, weights.to(t)) for f, t in zip(layers, dtypes, strict=True)))
+    assert_as_close(
+        *(f(x.to(t), experts, weights.to(t)) for f, t in zip(layers, dtypes, strict=True))
+    )
     with pytest.raises(RuntimeError, match="on the CPU"):
         contextvars.Context().run(layers[2], x, experts, weights)
 
@@ -235,4 +252,6 @@ def test_the_serving_loop(one_chip):
 def test_the_serving_example_on_smollm2():
     command = [sys.executable, EXAMPLE, "--tokens=3", *PROMPTS]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    assert sorted(map(ast.literal_eval, output.splitlines())) == sorted(smol_completions(PROMPTS, 3))
+    assert sorted(map(ast.literal_eval, output.splitlines())) == sorted(
+        smol_completions(PROMPTS, 3)
+    )
