@@ -24,6 +24,7 @@ STREAM = 0x5EA0
 def pretend_gpu(arch: str) -> ctypes.CDLL:
     """Comes before Lockstep is imported, and lasts for the life of the process."""
     os.environ["LOCKSTEP_IDLE_ARCH"] = arch
+    torch.set_num_threads(1)  # Filling a result with zeros would wait for other threads.
     torch.version.hip = "6"
     torch.Tensor.is_cpu, torch.Tensor.is_cuda = False, True
     torch._C._cuda_getDevice = lambda: -1  # The ordinal that a CPU tensor gives.
@@ -131,7 +132,6 @@ def microseconds(calls: dict[str, Callable[[], Any]], repeats: int = 200) -> dic
 
 def main() -> None:
     pretend_gpu(sys.argv[1] if len(sys.argv) > 1 else "gfx950")
-    torch.set_num_threads(1)
     calls = engine_calls()
     from lockstep._torch_eager import forget_plans
 

@@ -27,6 +27,8 @@ def is_compiling() -> bool:
 
 def adopt(name: str, value: Any) -> Array:
     """Lends a library to a DLPack tensor that names none, and refuses what is no tensor."""
+    if is_torch(value) and value.layout != sys.modules["torch"].strided:
+        raise ValueError(f"{name} has the layout {value.layout}, not torch.strided")
     if is_torch(value) or hasattr(value, "__array_namespace__"):
         return value
     if not hasattr(value, "__dlpack__"):

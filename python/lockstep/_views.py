@@ -169,8 +169,6 @@ def _torch_view(name: str, tensor: Array) -> View:
         device = (META, 0)
     else:
         raise ValueError(f"{name} is on {tensor.device}, which is no AMD GPU")
-    if tensor.layout != torch.strided:
-        raise ValueError(f"{name} has the layout {tensor.layout}, not torch.strided")
     shape, dtype = tuple(tensor.shape), dtype_name(tensor.dtype)
     return View(name, tensor.data_ptr(), shape, tensor.stride(), dtype, tensor.itemsize, device)
 

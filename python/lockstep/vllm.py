@@ -131,8 +131,8 @@ def merge_attn_states(
     if prefill_tokens_with_context is not None:
         if prefill_tokens_with_context < 0:
             raise ValueError("prefill_tokens_with_context is negative")
-        xp = namespace(prefix_lse)
-        tokens = xp.arange(shape("prefix_lse", prefix_lse, 2)[1], device=prefix_lse.device)
+        count, xp = shape("prefix_lse", prefix_lse, 2)[1], namespace(prefix_lse)
+        tokens = xp.arange(count, device=prefix_lse.device)
         prefix_lse = xp.where(tokens < prefill_tokens_with_context, prefix_lse, -math.inf)
     _merge(
         prefix_output, prefix_lse, suffix_output, suffix_lse, out=output, out_lse=output_lse,

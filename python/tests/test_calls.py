@@ -32,9 +32,9 @@ def test_a_plan_serves_only_the_calls_that_it_suits(one_chip):
 
 
 def test_the_librarys_choice_of_gemm_follows_each_argument(one_chip):
-    flat, weight = integers(512 * 512 + 1), integers(512, 512)
-    x, unaligned = flat[:-1].view(512, 512), flat[1:].view(512, 512)
-    calls = [(x, weight.T), (unaligned, weight.T), (x, weight), (x.T, weight), (x.half(), x.half())]
+    flat = torch.empty(4096 * 4096 + 1, dtype=torch.bfloat16)
+    x, unaligned = flat[:-1].view(4096, 4096), flat[1:].view(4096, 4096)
+    calls = [(x, x.T), (unaligned, x.T), (x, x), (x.T, x), (x[:1], x.T)]
     kernels = [query(lockstep.gemm, *call).kernel for call in calls * 2]
     assert len(set(kernels)) == len(calls) and kernels[:5] == kernels[5:]
 

@@ -129,6 +129,7 @@ def test_refusals_leave_out_alone(one_chip):
     for function, args, options, error, message in [
         (linear, (x, weight.T), {"out": None}, ValueError, r"weight has shape \(256, 384\)"),
         (linear, (x, weight[0]), {}, ValueError, r"not \[n, k\]"),
+        (linear, (x.to_sparse(), weight), {}, ValueError, "x has the layout"),
         (linear, (x, weight.half()), {}, ValueError, "weight is float16"),
         (linear, (x, weight, x[0]), {}, ValueError, "bias has shape"),
         (linear, (x, weight), {"weight_scale": powers(2, 3)}, ValueError, r"or \(3, 2\)"),
