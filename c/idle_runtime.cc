@@ -12,7 +12,7 @@
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
 // The latest launch, for tests to see what a GPU would have been given.
-struct IdleLaunch {
+struct IdleLaunch {  // NOLINT(misc-use-internal-linkage): the variable is exported.
   int64_t count;
   hipStream_t stream;
   std::array<uint64_t, 128> arguments;

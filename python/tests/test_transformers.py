@@ -217,10 +217,10 @@ def test_refusals(one_chip):
         lockstep.transformers.use_gated_delta_rule(ours)
 
 
-def smol_completions(prompts, tokens, implementation="eager", **options):
+def smol_completions(prompts, tokens, dtype, implementation="eager", **options):
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL, padding_side="left")
     model = transformers.AutoModelForCausalLM.from_pretrained(
-        SMOL, dtype=torch.bfloat16, attn_implementation=implementation
+        SMOL, dtype=dtype, attn_implementation=implementation
     )
     inputs = tokenizer(prompts, return_tensors="pt", padding=True)
     outputs = model.generate(**inputs, max_new_tokens=tokens, do_sample=False, **options)
@@ -229,11 +229,12 @@ def smol_completions(prompts, tokens, implementation="eager", **options):
 
 @pytest.mark.parametrize(
     ("tokens", "cache"),
-    [(4, "dynamic"), (4, "static"), pytest.param(24, "dynamic", marks=pytest.mark.heavy)],
+    [(6, "dynamic"), (6, "static"), pytest.param(24, "dynamic", marks=pytest.mark.heavy)],
 )
 def test_smollm2_gives_the_same_tokens(one_chip, tokens, cache):
-    ours = smol_completions(PROMPTS, tokens, "lockstep", cache_implementation=cache)
-    assert ours == smol_completions(PROMPTS, tokens)
+    # In bf16, logits come in steps of 1/8, and PyTorch's own attention also leaves eager's tokens.
+    ours = smol_completions(PROMPTS, tokens, torch.float16, "lockstep", cache_implementation=cache)
+    assert ours == smol_completions(PROMPTS, tokens, torch.float32)
 
 
 def test_the_serving_loop(one_chip):
@@ -253,5 +254,5 @@ def test_the_serving_example_on_smollm2():
     command = [sys.executable, EXAMPLE, "--tokens=3", *PROMPTS]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     assert sorted(map(ast.literal_eval, output.splitlines())) == sorted(
-        smol_completions(PROMPTS, 3)
+        smol_completions(PROMPTS, 3, torch.float32)
     )
