@@ -140,6 +140,9 @@ class HeadJudge {
     return h;
   }
   bool HasFinalState() const {
+    for (int64_t j = 0; j < p_.Checkpoints(sequence_) && p_.checkpoints.own_slots == 0; ++j) {
+      if (p_.CheckpointSlot(sequence_, j) == p_.Slot(sequence_)) return false;
+    }
     return p_.has_final_state && p_.Slot(sequence_) != kGdnPaddingIndex;
   }
   std::vector<double> ActualState() const {

@@ -48,6 +48,9 @@ absl::Status CheckMethods(const GdnTables& tables, GdnArgs args) {
   status.Update(Demand(plan(128, 131072, 1024).cuts == 0, "a full batch is left whole"));
   status.Update(Demand(plan(65, 2112, 2048).longest_decode == kMaxGdnDecodeTokens,
                        "many decodes beside a prompt run token by token"));
+  args.segment_tokens = 4096;
+  status.Update(Demand(plan(64, 64, 1).workspace_bytes == 0, "a set segment leaves decodes alone"));
+  args.segment_tokens = 0;
   args.numerics = Numerics::kBatchInvariant;
   status.Update(Demand(plan(1, 60000, 60000).cuts == 0 && plan(64, 64, 1).longest_decode < 0,
                        "batch-invariant mode has one method"));
@@ -63,6 +66,11 @@ absl::Status CheckPlans(const GdnProblem& problem, Trial& trial) {
   LOCKSTEP_RETURN_IF_ERROR(problem.is_scan ? CheckScanSlices(tables)
                                            : CheckMethods(tables, call.args().whole));
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan small, call.args().Query(trial.package));
+  // A query needs no pointers, even to tell which gates there are.
+  GdnArgs blind = call.args().whole;
+  blind.gates.a = {nullptr, blind.g.token_stride, blind.g.head_stride};
+  blind.g = {};
+  if (!problem.is_scan) LOCKSTEP_RETURN_IF_ERROR(trial.package.query_gdn(blind).status());
   for (int64_t times = 1; times <= 4096; times *= 2) {
     const EitherGdnArgs args = call.args().With([&](auto& each) {
       each.batch.max_length = problem.Tokens();

@@ -175,7 +175,8 @@ int64_t GdnProblem::CheckpointSlot(int64_t sequence, int64_t checkpoint) const {
   const GdnCheckpointTable& table = checkpoints;
   const int64_t index =
       table.indices[table.consecutive ? sequence : sequence * table.width + checkpoint];
-  if (index < (zero_is_padding ? 1 : 0)) return kGdnPaddingIndex;
+  if (index < (zero_is_padding ? 1 : 0) || Slot(sequence) == kGdnPaddingIndex)
+    return kGdnPaddingIndex;
   return table.consecutive ? index * table.width + checkpoint : index;
 }
 

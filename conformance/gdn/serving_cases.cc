@@ -98,6 +98,15 @@ void AddSpeculation(List& list) {
   invariant.numerics = Numerics::kBatchInvariant;
   list.Add("speculative/beside_a_prompt", CallOnce, {beside_a_prompt, invariant});
 
+  // vLLM's table starts with each sequence's own slot. The third pads the batch, with a stale row.
+  list.Add("speculative/in_own_slot", CallOnce,
+           {Pooled(Small(AsEngine({.lengths = {3, 70, 2},
+                                   .checkpoints = {.every = 1,
+                                                   .width = 3,
+                                                   .indices = {0, 1, 2, 3, 4, 5, 6, 7, 1},
+                                                   .accepted = {1, 2, 1}}})),
+                   {0, 3, -1}, 8)});
+
   const GdnProblem two = Pooled(
       Small(AsEngine(
           {.lengths = {2, 1},
@@ -217,6 +226,13 @@ void AddTypesAndViews(List& list) {
               .type = kF16}),
        Small(
            {.lengths = {70}, .edit = [](GdnInputs& in) { in.state.Set(5, 1e5); }, .type = kF16})});
+  // What the first segment wrote is still most of the state after the second has decayed it.
+  const auto fading = [](GdnInputs& in) {
+    for (int64_t i = 0; i < in.v.size(); ++i) in.v.Set(i, in.v.Get(i) * (i < 64 * 64 ? 1e4 : 1e-3));
+    for (int64_t token = 64; token < 128; ++token) in.log_decay.Set(token, -0.2);
+  };
+  list.Add("f16/fading_across_segments", CallOnce,
+           {Split(Small({.lengths = {192}, .edit = fading, .l2norm_qk = true, .type = kF16}))});
   const GdnProblem odd =
       Pooled(Small(AsEngine({.lengths = {70, 5},
                              .heads = 4,

@@ -118,6 +118,7 @@ def test_choices_of_the_gated_delta_rule(one_chip):
         for tokens in (192, 64)
     )
     assert split.workspace_bytes > whole.workspace_bytes
+    assert_gdn(ops.gated_delta_rule(*tensors, segment_tokens=64, **options), recurrence(tensors))
 
 
 def test_scan(one_chip):

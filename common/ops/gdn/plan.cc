@@ -57,9 +57,8 @@ class Planner {
         args_(args),
         batch_(args.batch),
         units_(compute_units),
-        chooses_freely_(args.numerics == Numerics::kFast && args.value_slice == 0 &&
-                        args.segment_tokens == 0),
-        may_split_(may_split && chooses_freely_) {}
+        chooses_freely_(args.numerics == Numerics::kFast && args.value_slice == 0),
+        may_split_(may_split && chooses_freely_ && args.segment_tokens == 0) {}
 
   GdnPlan Plan() && {
     if (batch_.sequences == 0) return {};

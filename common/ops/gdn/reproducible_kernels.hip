@@ -4,6 +4,7 @@
 // A workgroup takes one sequence, with some value channels of one head's state in registers. Tokens
 // pass through LDS a few at a time. A row of threads prepares each, once for all value channels.
 #include <cstdint>
+#include <type_traits>
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
@@ -43,6 +44,8 @@ struct Shape {
   // fit a compute unit.
   static constexpr bool kFetchesAhead = kSlice != kGdnDecodeSlice;
   static constexpr int kStaged = kFetchesAhead ? kSide : 4;
+  template <typename T>
+  using Kept = std::conditional_t<kFetchesAhead, T, const T&>;
   using Mover =
       StateMover<kKeys, kValues, (kLdsBytes > 64 * 1024 ? 4 : 2), LOCKSTEP_CHIP::LdsBarrier>;
   // A thread's values, and then the token's two scalars.
@@ -63,7 +66,8 @@ struct Token {
   Pair scalars;
 };
 
-// The tensors that an operator's tokens come from.
+// The tensors that an operator's tokens come from. Copies, since every barrier would have the
+// kernel's argument read and the addresses computed again.
 struct Sources {
   // Tokens past the sequence's end repeat its last, and are not used.
   LOCKSTEP_DEVICE int Inside(int token) const { return Min(token, sequence.length - 1); }
@@ -75,11 +79,11 @@ struct Sources {
   const gdn::Sequence& sequence;
   int first_column;
   DataType type;
-  const gdn::Tensor& k;
-  const gdn::Tensor& probe;
+  gdn::Tensor k;
+  gdn::Tensor probe;
   int probe_head;
-  const gdn::Tensor& values;
-  const gdn::Tensor& output;
+  gdn::Tensor values;
+  gdn::Tensor output;
 };
 
 template <int kCount>
@@ -202,12 +206,12 @@ struct WholeOperator {
   static constexpr int kKeys = Shape::kKeys;
   using Scalars = gdn::TokenGates;
 
-  LOCKSTEP_DEVICE Scalars ReadScalars(int token) const { return {params.gates, sequence, token}; }
+  LOCKSTEP_DEVICE Scalars ReadScalars(int token) const { return {gates, sequence, token}; }
 
   LOCKSTEP_DEVICE void Start() { state = mover.Receive(initial, fetched); }
 
-  LOCKSTEP_DEVICE void Prepare(Token<Shape>& token, const Scalars& gates) const {
-    token.scalars = {Exp2(gates.G(params.gates) * gdn::kLog2E), gates.Beta(params.gates)};
+  LOCKSTEP_DEVICE void Prepare(Token<Shape>& token, const Scalars& stored) const {
+    token.scalars = {Exp2(stored.G(gates) * gdn::kLog2E), stored.Beta(gates)};
     if (params.normalises == 0) return;
     token.k = Normalised(token.k);
     token.probe = Normalised(token.probe);
@@ -242,6 +246,7 @@ struct WholeOperator {
   const Shape::Mover& mover;
   gdn::StateMatrix initial;
   float scale = params.scale;
+  Shape::template Kept<gdn::Gates> gates = params.gates;
   Shape::Mover::Fetched fetched = mover.Fetch(initial);
   State<kKeys, Shape::kValues> state = {};
 };
@@ -331,7 +336,7 @@ LOCKSTEP_DEVICE void WholeWorkgroup() {
   RunRecurrence<Sizes>(
       {sequence, first_column, type, params.k, params.q, sequence.key_head, params.v, params.o},
       lds, op);
-  mover.Store(gdn::SlotsOf(FreshKernelArgument<gdn::WholeParams>(), sequence).Output(), op.state);
+  mover.Store(gdn::FinalState(FreshKernelArgument<gdn::WholeParams>(), sequence), op.state);
 }
 
 template <int kKeyDim, int kSlice>

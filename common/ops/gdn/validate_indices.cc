@@ -113,14 +113,17 @@ absl::Status ValidateCheckpoints(const GdnArgs& args, const std::vector<int64_t>
     return owner == state_owners.end() ? -1 : owner->second;
   };
 
+  std::vector<bool> has_slot(sequences);
+  for (const auto& [slot, n] : state_owners) has_slot[n] = true;
   Owners owners;
-  for (int64_t n = 0; n < sequences && !indices.empty(); ++n) {
+  for (int64_t n = 0; n < sequences && table.every != 0; ++n) {
+    if (args.state.indices != nullptr && !has_slot[n]) continue;
     const int64_t start = accepted.empty() ? 0 : accepted[n];
     LOCKSTEP_RETURN_IF_ERROR(
         CheckGdnRange(absl::StrCat("checkpoints.accepted[", n, "]"), start, 0, table.width));
     const bool is_prompt = table.every == 1 && lengths[n] > table.width;
     const int64_t stored = is_prompt ? 0 : std::min(table.width, lengths[n] / table.every);
-    for (int64_t j = 0; j < std::max(stored, start); ++j) {
+    for (int64_t j = 0; j < std::max(stored, start) && !indices.empty(); ++j) {
       const int32_t index = indices[table.consecutive ? n : n * table.width + j];
       if ((j >= stored && j != start - 1) || IsPadding(index, args.zero_is_padding)) continue;
       const int64_t slot = table.consecutive ? index * table.width + j : index;

@@ -157,8 +157,10 @@ std::vector<Stored> TensorsOf(const GdnArgs& args, int64_t workspace_bytes = 0) 
   const GdnIndexStrides strides = GdnIndexStridesOf(args);
   const auto gate = [&](const char* name, const Heads<const float>& given, const char* raw_name,
                         const InputHeads& raw, DataType type) {
-    return raw.data == nullptr ? PerToken(name, given, b, b.heads, 1)
-                               : PerToken(raw_name, raw, b, b.heads, 1, false, SizeOf(type));
+    // A query may have no pointers.
+    const bool is_raw = raw.data != nullptr || (given.data == nullptr && raw.token_stride != 0);
+    return !is_raw ? PerToken(name, given, b, b.heads, 1)
+                   : PerToken(raw_name, raw, b, b.heads, 1, false, SizeOf(type));
   };
   Stored table =
       Indices("checkpoints.indices", checkpoints.indices, b.sequences, strides.checkpoint_rows);

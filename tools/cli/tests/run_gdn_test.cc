@@ -36,7 +36,7 @@ Safetensors SpeculativeStep() {
                   {"b", HostTensor(kBf16, {2, 1})},
                   {"cu_seqlens", Indices({0, 2})},
                   {"initial_state", pool},
-                  {"state_indices", Indices({-1})},
+                  {"state_indices", Indices({1})},
                   {"checkpoint_indices", Tensor(kI32, {1, 2}, {1, 3})},
                   {"accepted", Indices({2})},
                   {"has_initial_state", Tensor(kU8, {1}, {1})}}};
@@ -62,6 +62,7 @@ TEST_F(Program, RefusesABadPoolOrBadGates) {
       {"state_indices", Indices({4}), "state.indices[0] = 4"},
       {"checkpoint_indices", Tensor(kI32, {1, 2}, {1, 1}), "repeats a checkpoint"},
       {"checkpoint_indices", HostTensor(kI32, {2, 2}), "has 2 rows, not 1"},
+      {"checkpoint_indices", HostTensor(kI32, {1, 0}), "accepted[0] = 2"},
       {"accepted", Indices({3}), "accepted[0] = 3"},
   };
   for (const auto& [name, tensor, message] : edits) {

@@ -30,7 +30,7 @@ LOCKSTEP_DEVICE void FindMap(const SegmentWork& work, Wave& wave, typename Wave:
   const auto& params = KernelArgument<WholeParams>();
   const CutSequence& sequence = work.sequence;
   if (work.is_map) {
-    state.SetToIdentity(corner);
+    state.StartMap(corner);
   } else {
     state.Load(work.segment == 0 ? InitialState(params, sequence.whole) : StateMatrix{},
                params.batch.value_dim, corner);
@@ -39,6 +39,7 @@ LOCKSTEP_DEVICE void FindMap(const SegmentWork& work, Wave& wave, typename Wave:
   wave.Start();
 #pragma nounroll
   for (int chunk = 0; chunk < work.tokens.Chunks(); ++chunk) wave.Run(chunk);
+  if (work.is_map) state.EndMap();
   const auto& fresh = FreshKernelArgument<WholeParams>();
   state.Store(work.is_map ? StateMatrix{sequence.MapOf(fresh, work.segment)}
                           : InWorkspace(sequence.StateAfter(fresh, work.segment)),

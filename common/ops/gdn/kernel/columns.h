@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "common/data_type.h"
 #include "common/device/buffer.h"
 #include "common/device/builtins.h"
 #include "common/device/layout.h"
@@ -43,10 +44,18 @@ struct Columns {
     int column;
   };
 
-  LOCKSTEP_DEVICE void SetToIdentity(Corner corner) {
+  // A map only shrinks, and old contents that are large enough make its small entries count. So in
+  // f16 it starts as a multiple of the identity, which keeps those clear of the subnormals.
+  static constexpr float kMapUnit = kConfig.type == DataType::kF16 ? 0x1p10F : 1;
+
+  LOCKSTEP_DEVICE void StartMap(Corner corner) {
     ForEach([&](Entry at) {
-      Set(at, KeyOffset(at.key_tile) + at.row - at.tile == corner.column - corner.key ? 1 : 0);
+      Set(at,
+          KeyOffset(at.key_tile) + at.row - at.tile == corner.column - corner.key ? kMapUnit : 0);
     });
+  }
+  LOCKSTEP_DEVICE void EndMap() {
+    ForEach([&](Entry at) { Set(at, Get(at) * (1 / kMapUnit)); });
   }
 
   // `width` is the number of columns that the matrix has.

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "common/device/builtins.h"
+#include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/memory.h"
 
@@ -32,7 +33,7 @@ class Slots {
   LOCKSTEP_DEVICE StateMatrix Output() const { return InOwnSlot(states_.output); }
 
   LOCKSTEP_DEVICE StateMatrix Checkpoint(const Checkpoints& table, int entry) const {
-    if (entry >= table.width) return In(nullptr, 0);
+    if (entry >= table.width || OwnSlot() == kNoSlot) return In(nullptr, 0);
     const bool is_consecutive = table.is_consecutive != 0;
     const int index =
         ReadConstant(table.indices, sequence_.number * table.row_stride +
@@ -49,11 +50,16 @@ class Slots {
   }
 
  private:
-  LOCKSTEP_DEVICE StateMatrix InOwnSlot(char* pool) const {
-    if (states_.indices == nullptr) return In(pool, sequence_.number * states_.slot_stride);
+  static constexpr int kNoSlot = -1;
+
+  LOCKSTEP_DEVICE int OwnSlot() const {
+    if (states_.indices == nullptr) return sequence_.number;
     const int slot = ReadConstant(states_.indices, sequence_.number * states_.index_stride);
-    const bool exists = slot >= least_index_ && slot < states_.slots;
-    return In(exists ? pool : nullptr, slot * states_.slot_stride);
+    return slot >= least_index_ && slot < states_.slots ? slot : kNoSlot;
+  }
+  LOCKSTEP_DEVICE StateMatrix InOwnSlot(char* pool) const {
+    const int slot = OwnSlot();
+    return In(slot == kNoSlot ? nullptr : pool, slot * states_.slot_stride);
   }
 
   const States& states_;
@@ -88,6 +94,19 @@ LOCKSTEP_DEVICE StateMatrix CheckpointAfter(const WholeParams& params, const Seq
                       (table.every.value > 1 || sequence.length <= table.width);
   return SlotsOf(params, sequence)
       .Checkpoint(table, exists ? table.every.Quotient(tokens) - 1 : table.width);
+}
+
+// For a sequence that may have a checkpoint after each token. One of those may have its own slot.
+LOCKSTEP_DEVICE StateMatrix FinalState(const WholeParams& params, const Sequence& sequence) {
+  const Checkpoints& table = params.checkpoints;
+  const Slots slots = SlotsOf(params, sequence);
+  StateMatrix state = slots.Output();
+  if (table.every.value != 1 || sequence.length > table.width) return state;
+#pragma nounroll
+  for (int entry = 0; entry < Max(sequence.length, 1) && state.data != nullptr; ++entry) {
+    if (slots.Checkpoint(table, entry).data == state.data) state.data = nullptr;
+  }
+  return state;
 }
 
 }  // namespace lockstep::gdn

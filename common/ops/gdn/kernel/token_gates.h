@@ -43,11 +43,13 @@ class TokenGates {
     const auto of_token = [&](const Tensor& tensor) {
       return sequence.View(tensor, sequence.head, 0).origin + int64_t{token} * tensor.token_stride;
     };
-    // What is absent reads the first a in its place, whose type it has.
+    // What is absent reads the first a in its place, whose type it has. Opaque, or the compiler
+    // would move the result to a scalar register, and wait for it at once.
     const auto of_head = [&](const char* array, int type) {
-      return StoredFloat(array == nullptr ? sequence.View(gates.a, sequence.head, 0).origin
-                                          : array + sequence.head * StoredFloat::BytesOf(type),
-                         type);
+      const char* const address = array == nullptr
+                                      ? sequence.View(gates.a, sequence.head, 0).origin
+                                      : array + sequence.head * StoredFloat::BytesOf(type);
+      return StoredFloat(address + Opaque(0U), type);
     };
     a_ = StoredFloat(of_token(gates.a), gates.a_type);
     b_ = StoredFloat(of_token(gates.b), gates.b_type);
