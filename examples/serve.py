@@ -34,8 +34,15 @@ def rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tenso
     return x * cos + torch.cat([-second, first], -1) * sin
 
 
-def step(model: Any, cache: torch.Tensor, batch: list[tuple[Request, int]]) -> list[int]:
-    """Runs so many more tokens of each request, and gives the token that follows them."""
+def empty_cache(model: Any) -> torch.Tensor:
+    config = model.config
+    shape = config.num_hidden_layers, 2, PAGES, PAGE_SIZE, config.num_key_value_heads
+    cache: torch.Tensor = model.lm_head.weight.new_empty(*shape, config.head_dim)
+    return cache
+
+
+def step(model: Any, cache: torch.Tensor, batch: list[tuple[Request, int]]) -> torch.Tensor:
+    """Runs so many more tokens of each request, and gives the logits of the token that follows."""
 
     def tensor(values: Any) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.int32, device=cache.device)
@@ -73,15 +80,13 @@ def step(model: Any, cache: torch.Tensor, batch: list[tuple[Request, int]]) -> l
             mlp.act_fn(project(h, mlp.gate_proj)) * project(h, mlp.up_proj), mlp.down_proj
         )
     last = model.model.norm(x[cu_seqlens_q[1:] - 1])
-    logits = lockstep.linear(last, model.lm_head.weight, out_dtype=torch.float32)
-    return list(logits.argmax(-1).tolist())
+    logits: torch.Tensor = lockstep.linear(last, model.lm_head.weight, out_dtype=torch.float32)
+    return logits
 
 
 def serve(model: Any, waiting: list[Request], stop: int | None) -> Iterator[Request]:
     """Gives each request when it is done. One starts as soon as there is room for it."""
-    config, free = model.config, list(range(PAGES))
-    shape = config.num_hidden_layers, 2, PAGES, PAGE_SIZE, config.num_key_value_heads
-    cache = model.lm_head.weight.new_empty(*shape, config.head_dim)
+    cache, free = empty_cache(model), list(range(PAGES))
     running: list[Request] = []
     while waiting or running:
         while waiting and len(running) < STEP_REQUESTS:
@@ -97,7 +102,8 @@ def serve(model: Any, waiting: list[Request], stop: int | None) -> Iterator[Requ
             if count := min(len(request.tokens) - request.cached, room):
                 batch.append((request, count))
                 room -= count
-        for (request, count), token in zip(batch, step(model, cache, batch), strict=True):
+        tokens = step(model, cache, batch).argmax(-1).tolist()
+        for (request, count), token in zip(batch, tokens, strict=True):
             request.cached += count
             if request.cached < len(request.tokens):
                 continue

@@ -1,0 +1,72 @@
+"""A whole model gives the same logits on every chip, in a batch or alone, prompted or decoded."""
+
+import hashlib
+import runpy
+from types import SimpleNamespace
+
+import lockstep
+import pytest
+import torch
+import transformers
+from test_transformers import EXAMPLE, SMOL, tiny
+
+CHIPS = "gfx942", "gfx950", "gfx1250"
+PROMPT = "Identical results matter for audits, for debugging, and for learning on mixed fleets. So"
+
+
+@pytest.fixture(autouse=True)
+def restore_numerics():
+    yield
+    lockstep.set_numerics("fast")
+
+
+@torch.inference_mode()
+def logits_of(model, tokens, numerics):
+    """Of the token after these, on each chip: from a prompt in a batch, and from a lone decode."""
+    serve = SimpleNamespace(**runpy.run_path(EXAMPLE))
+    lockstep.set_numerics(numerics)
+    found = {}
+    for chip in CHIPS:
+        cache = serve.empty_cache(model).fill_(torch.nan)
+        prompted, decoded = (serve.Request(tokens, 0, pages=x) for x in ([0, 1, 2], [9, 4, 7]))
+        with lockstep.simulator(chip):
+            batch = [(decoded, len(tokens) - 1), (prompted, len(tokens))]
+            found[chip, "prompted"] = serve.step(model, cache, batch)[1]
+            decoded.cached = len(tokens) - 1
+            found[chip, "decoded"] = serve.step(model, cache, [(decoded, 1)])[0]
+    return found
+
+
+def digests_of(logits):
+    return {key: hashlib.sha256(x.numpy().tobytes()).hexdigest()[:16] for key, x in logits.items()}
+
+
+def assert_same_and_right(model, tokens):
+    logits = logits_of(model, tokens, "reproducible")
+    digests = digests_of(logits)
+    assert len(set(digests.values())) == 1, digests
+
+    with torch.inference_mode():
+        eager = model(torch.tensor([tokens])).logits[0, -1].float()
+        exact = model.float()(torch.tensor([tokens])).logits[0, -1]
+    ours, theirs = ((x - exact).square().mean().sqrt() for x in (logits[CHIPS[0], "decoded"], eager))
+    print(digests, f"RMS error {ours:.3f}; PyTorch's in bf16 {theirs:.3f}")
+    assert ours <= 1.5 * theirs
+
+
+def tiny_llama():
+    return tiny("llama")[1].bfloat16(), torch.randint(3, 99, (40,)).tolist()
+
+
+def test_a_tiny_model():
+    assert_same_and_right(*tiny_llama())
+
+
+def test_the_default_mode_would_fail():
+    assert len(set(digests_of(logits_of(*tiny_llama(), "fast")).values())) > 1
+
+
+@pytest.mark.heavy
+def test_smollm2():
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.bfloat16)
+    assert_same_and_right(model, transformers.AutoTokenizer.from_pretrained(SMOL)(PROMPT).input_ids)
