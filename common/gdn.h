@@ -18,7 +18,8 @@ namespace lockstep {
 // Tokens in a chunk. Chunks are counted from the start of each sequence.
 inline constexpr int64_t kGdnChunkTokens = 64;
 
-// Sequences of up to so many tokens count as decodes, and run token by token.
+// Sequences of up to so many tokens count as decodes, which the default mode may run token by
+// token.
 inline constexpr int64_t kMaxGdnDecodeTokens = 8;
 
 inline constexpr int64_t kMaxGdnTokens = int64_t{1} << 28;
@@ -107,16 +108,16 @@ struct GdnCheckpoints {
   int64_t pool_slots = 0;
 
   // [sequences, width], on the device: each checkpoint's slot, or kGdnPaddingIndex to leave it out.
-  // No slot may occur twice, or be a sequence's own slot, unless `every` is 1 and it is that
-  // sequence's. The final state is then stored last.
+  // A sequence that pads the batch has none. No slot may occur twice, or be a sequence's own. But
+  // if `every` is 1, a checkpoint may take its own sequence's slot, in place of the final state.
   const int32_t* indices = nullptr;
   int64_t width = 0;
   // If set, `indices` is [sequences] instead. Entry i stands for the `width` slots from i * width.
   bool consecutive = false;
 
   // [sequences], on the device. Optional, and only if `every` is 1. A sequence whose entry is n > 0
-  // starts from the slot of its checkpoint n - 1, which an earlier call stored, and not from
-  // `state`.
+  // starts from its checkpoint n - 1, which an earlier call stored, and not from `state`. If that
+  // has no slot, it starts from zeros.
   const int32_t* accepted = nullptr;
 };
 
@@ -156,7 +157,8 @@ struct GdnArgs {
   int64_t workspace_bytes = 0;
 
   // The most value channels that one workgroup owns: 16, 32, 64 or 128, or 0 to let the library
-  // choose. All give the bits of kBatchInvariant. Reproducible numerics take only 32.
+  // choose. Any but 0 gives the bits of kBatchInvariant, and so runs decodes as prompts.
+  // Reproducible numerics take only 32.
   int64_t value_slice = 0;
   Numerics numerics = Numerics::kFast;
 

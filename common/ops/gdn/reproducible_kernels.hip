@@ -355,15 +355,18 @@ LOCKSTEP_DEVICE void ScanWorkgroup(const gdn::ScanParams& params) {
 
 }  // namespace
 
-// Workgroups of the decode that should fit a compute unit at once.
-constexpr int DecodesPerUnit(int key_dim) { return key_dim == 256 ? 2 : 4; }
+// Four decodes on a compute unit keep memory busy, and divide a batch that is a power of two
+// evenly.
+constexpr int WavesPerSimd(int key_dim, int slice) {
+  return (slice == kGdnDecodeSlice && key_dim < 256 ? 4 : 1) * 64 / kWaveSize;
+}
 
-#define LOCKSTEP_DEFINE_TOKEN_KERNEL(name, key_dim, slice)                                        \
-  LOCKSTEP_KERNEL(kThreads)                                                                       \
-  __attribute__((amdgpu_waves_per_eu(((slice) == kGdnDecodeSlice ? DecodesPerUnit(key_dim) : 1) * \
-                                     64 / kWaveSize)))                                            \
-  name(gdn::WholeParams /*params*/) {                                                             \
-    WholeWorkgroup<key_dim, slice>();                                                             \
+#define LOCKSTEP_DEFINE_TOKEN_KERNEL(name, key_dim, slice)                                    \
+  LOCKSTEP_KERNEL(kThreads)                                                                   \
+  __attribute__((                                                                             \
+      amdgpu_waves_per_eu(WavesPerSimd(key_dim, slice), WavesPerSimd(128, kGdnDecodeSlice)))) \
+  name(gdn::WholeParams /*params*/) {                                                         \
+    WholeWorkgroup<key_dim, slice>();                                                         \
   }
 #define LOCKSTEP_DEFINE_TOKEN_SCAN_KERNEL(name, key_dim, slice) \
   LOCKSTEP_KERNEL(kThreads) name(gdn::ScanParams params) { ScanWorkgroup<key_dim, slice>(params); }
