@@ -1,4 +1,4 @@
-load("//common/device:flags.bzl", "ACCUMULATORS_IN_AGPRS", "INLINE_WITHOUT_LIMIT", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES")
+load("//common/device:flags.bzl", "ACCUMULATORS_IN_AGPRS", "INLINE_WITHOUT_LIMIT", "NO_MIXED_FMA", "NO_PACKED_F32", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES")
 load("//tools/build:chip.bzl", "chip_package")
 
 chip_package(
@@ -13,6 +13,7 @@ chip_package(
         "gemm_stream": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
         "gemm_weight_only": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
         "reproducible_gdn": NO_PAIRING,
+        "reproducible_attention": NO_MIXED_FMA + NO_PACKED_F32,
         "reproducible_gemm": INLINE_WITHOUT_LIMIT,
     },
     device_deps = [

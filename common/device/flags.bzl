@@ -10,6 +10,12 @@ ACCUMULATORS_IN_AGPRS = ["-mllvm", "-amdgpu-mfma-vgpr-form=0"]
 # ones cannot even run under an MFMA.
 NO_PAIRING = ["-fno-slp-vectorize"]
 
+# Vectors of floats too then take an instruction for each, which can run under another wave's MFMA.
+NO_PACKED_F32 = ["-Xclang", "-target-feature", "-Xclang", "-packed-fp32-ops"]
+
+# LLVM would fold the widening of an f16 into an FMA. Reproducible mode keeps to the plain FMA.
+NO_MIXED_FMA = ["-Xclang", "-target-feature", "-Xclang", "-fma-mix-insts"]
+
 # On gfx1250, for schedules that were tuned without dual-issue instructions.
 NO_DUAL_ISSUE = ["-mllvm", "-amdgpu-enable-vopd=0"]
 

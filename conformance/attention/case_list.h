@@ -132,6 +132,8 @@ std::vector<Case> MlaCases();
 std::vector<Case> MlaRefusals();
 std::vector<Case> PrefillRefusals();
 std::vector<Case> MhaRefusals();
+// reproducible_cases.cc. `dim` is that of MHA or MLA, or else the cases are prefill's.
+std::vector<Case> ReproduciblePlanCases(int64_t dim);
 // random_cases.cc
 Case RandomMixes(std::string name, bool is_mha, int count);
 Case RandomSteps(std::string name, bool is_mla, int count);

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "common/ops/attention/dispatch.h"
-#include "common/ops/attention/reproducible_config.h"
+#include "common/ops/attention/reproducible/plan.h"
 #include "conformance/attention/case_list.h"
 #include "conformance/attention/problem.h"
 #include "conformance/attention/procedures.h"
@@ -344,9 +344,13 @@ template <int kWidth>
 std::vector<std::string> KernelNames(const Package& package) {
   constexpr bool kIsPrefill = kWidth == 0;
   std::vector<std::string> names;
-  if (kIsPrefill) names = {kMergeKernel, kMergeSlotsKernel, reproducible::kMergeKernel};
-  for (const AttentionKernel& kernel : reproducible::kAttentionKernels) {
-    if (kIsPrefill) names.emplace_back(kernel.name);
+  if (kIsPrefill) {
+    names = {kMergeKernel, kMergeSlotsKernel, reproducible::attention::kMergeKernel,
+             reproducible::attention::kJoinKernel};
+  }
+  for (const auto& kernel : reproducible::attention::Kernels()) {
+    if (kernel.widths.qk == (kIsPrefill ? kernel.widths.v : kWidth))
+      names.emplace_back(kernel.name);
   }
   for (const AttentionKernel& kernel : package.attention_dispatcher().kernels()) {
     if (kIsPrefill ? kernel.config.IsPrefill() : kernel.config.Width() == kWidth)

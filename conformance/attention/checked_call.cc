@@ -56,10 +56,7 @@ absl::StatusOr<CheckedAttention> CheckedAttention::Create(const AttentionProblem
                                                           Trial& trial) {
   CheckedAttention call;
   AttentionProblem& p = call.problem_ = problem;
-  if (trial.tier == Tier::kIdentical) {
-    p.numerics = Numerics::kReproducible;
-    p.parts = std::min<int64_t>(p.parts, 1);
-  }
+  if (trial.tier == Tier::kIdentical) p.numerics = Numerics::kReproducible;
   LOCKSTEP_RETURN_IF_ERROR(call.Fill(trial));
   const auto bind = [&] {
     call.args_ = ArgsOf(p, call.operands_.views());

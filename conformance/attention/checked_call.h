@@ -20,7 +20,7 @@ absl::Status ExpectSameBits(const AttentionOutputs& wanted, const AttentionOutpu
 
 class CheckedAttention {
  public:
-  // In the identical tier a call is reproducible and unsplit, whatever the problem says.
+  // In the identical tier a call is reproducible, whatever the problem says.
   static absl::StatusOr<CheckedAttention> Create(const AttentionProblem& problem, Trial& trial);
 
   const AttentionArgs& args() const { return args_; }

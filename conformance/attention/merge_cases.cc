@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "common/ops/attention/reproducible_config.h"
+#include "common/ops/attention/reproducible/config.h"
 #include "common/runtime/device.h"
 #include "common/runtime/status_macros.h"
 #include "conformance/attention/case_list.h"
@@ -96,7 +96,8 @@ struct CheckedMerge {
     const MergeProblem& p = problem;
     const bool is_reproducible = p.numerics == Numerics::kReproducible;
     if (p.tokens > 0)
-      trial.findings.kernels.emplace(is_reproducible ? reproducible::kMergeKernel : kMergeKernel);
+      trial.findings.kernels.emplace(is_reproducible ? reproducible::attention::kMergeKernel
+                                                     : kMergeKernel);
     LOCKSTEP_RETURN_IF_ERROR(operands.status());
     const TokenSlots slots = TokenSlots::InOrder(1, p.tokens);
     LOCKSTEP_ASSIGN_OR_RETURN(HostTensor o, slots.Gather(operands, "o", p.place));

@@ -114,9 +114,11 @@ std::vector<Case> MlaCases() {
   AddValues(list);
   list.Append({RandomSteps("random/steps", true, 3), Heavy(RandomSteps("random/many", true, 40))});
   list.Append(MlaRefusals());
+  list.Append(ReproduciblePlanCases(kMlaDim));
   std::vector<Case> cases = list.cases();
   AddReproducibleTwins({"shapes/empty", "views", "fp8/e4m3"},
-                       {"shapes", "pages", "fp8", "scores", "unseen", "batch_invariant", "random"},
+                       {"shapes", "pages", "fp8", "scores", "unseen", "batch_invariant", "random",
+                        "finite", "split", "graph"},
                        cases);
   return cases;
 }

@@ -1,5 +1,7 @@
 // Batch-invariant and reproducible attention. docs/internals/conformance.md says what each family
 // is there to catch.
+#include <algorithm>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -88,22 +90,23 @@ std::vector<Case> InvarianceCases(bool is_mha) {
 
 std::vector<Case> WithReproducibleCases(bool is_mha, std::vector<Case> cases) {
   std::vector<std::string> light = {
-      "empty",       "shapes/loose_bounds", "views/misaligned",
-      "scores/huge", "known/ties",          "batch_invariant/neighbours"};
-  std::vector<std::string> heavy = {"graph",  "tiles",       "shapes", "views",
-                                    "far",    "scores",      "known",  "batch_invariant",
-                                    "random", "random_many", "unseen"};
+      "empty",      "shapes/loose_bounds",        "views/misaligned",     "scores/huge",
+      "known/ties", "batch_invariant/neighbours", "finite/largest_values"};
+  std::vector<std::string> heavy = {
+      "graph",           "tiles",  "shapes",      "views",  "far",    "scores", "known",
+      "batch_invariant", "random", "random_many", "unseen", "finite", "split"};
   if (is_mha) {
     light.emplace_back("f16/tiles");
   } else {
     light.insert(light.end(), {"fp8/every_code", "mixed", "merge", "serving/everything",
-                               "fp8_output/saturates"});
+                               "fp8_output/saturates", "steps/huge_values", "finite/merge"});
     heavy.insert(heavy.end(), {"paged", "pages", "options", "fp8", "block_table", "dims", "serving",
                                "fp8_queries", "fp8_output", "steps"});
   }
   AddReproducibleTwins(light, heavy, cases);
   cases.push_back(CaseOf<AttentionProblem>("reproducible/any_bits", Tier::kIdentical, CallOnce,
                                            WithAnyBits(is_mha)));
+  std::ranges::move(ReproduciblePlanCases(is_mha ? kMhaDim : 0), std::back_inserter(cases));
   return cases;
 }
 

@@ -252,7 +252,7 @@ MhaArgs MhaArgsOf(const AttentionProblem& problem, const Views& at) {
   args.output_type = p.OutputType();
   if (p.dense) return args;
   args.packed = {at["qo_indptr"].As(), at["kv_indptr"].As(), q.tokens, k.tokens};
-  args.q_len = p.loose_bounds ? p.Starts(&Request::queries).back() : p.Longest().queries;
+  args.q_len = p.loose_bounds ? q.tokens : p.Longest().queries;
   args.kv_len = p.loose_bounds ? p.Starts(&Request::keys).back() : p.Longest().keys;
   return args;
 }

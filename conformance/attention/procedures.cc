@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <utility>
 #include <variant>
 
@@ -23,13 +25,19 @@ namespace {
 
 using ByKernel = std::map<std::string, AttentionOutputs>;
 
-const char* MergeKernelOf(const Package& package, const AttentionArgs& args) {
-  const auto is_balanced = [&](const auto& own) {
-    const absl::StatusOr<AttentionPlan> plan =
-        package.attention_dispatcher().Plan(DescribeCall(own));
-    return plan.ok() && plan->balance.shares != 0;
-  };
-  return std::visit(is_balanced, args) ? kMergeSlotsKernel : kMergeKernel;
+// Those that the call launches besides the one that its query names.
+std::vector<std::string> FurtherKernels(const Package& package, const AttentionArgs& args) {
+  const AttentionDispatcher& dispatcher = package.attention_dispatcher();
+  const AttentionCall call = *std::visit([](const auto& own) { return DescribeCall(own); }, args);
+  if (call.numerics == Numerics::kReproducible) {
+    const ReproduciblePlan plan = dispatcher.PlanReproducible(call).value();
+    std::vector<std::string> names;
+    for (const auto& step : plan.Steps()) names.emplace_back(step.launch.kernel);
+    return names;
+  }
+  const AttentionPlan plan = dispatcher.Plan(call).value();
+  if (plan.workspace_bytes == 0) return {};
+  return {plan.balance.shares != 0 ? kMergeSlotsKernel : kMergeKernel};
 }
 
 absl::StatusOr<ByKernel> PublicCall(const CheckedAttention& call, Trial& trial) {
@@ -44,8 +52,8 @@ absl::StatusOr<ByKernel> PublicCall(const CheckedAttention& call, Trial& trial) 
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, Query(trial.package, asked));
   const std::string kernel(plan.kernel);
   if (!kernel.empty()) trial.findings.kernels.insert(kernel);
-  if (!plan.kernel.empty() && plan.workspace_bytes > 0)
-    trial.findings.kernels.emplace(MergeKernelOf(trial.package, asked));
+  for (const std::string& further : FurtherKernels(trial.package, asked))
+    trial.findings.kernels.insert(further);
 
   LOCKSTEP_RETURN_IF_ERROR(Enqueue(trial.package, call.args(), nullptr));
   absl::StatusOr<AttentionOutputs> outputs = call.TakeResult(trial);
@@ -124,10 +132,61 @@ absl::StatusOr<ByKernel> RunIn(const Setting& setting, AttentionProblem problem,
   return results;
 }
 
+// Runs `call`, and gives the kernels that it launched.
+absl::StatusOr<std::set<std::string>> KernelsOf(Trial& trial,
+                                                const std::function<absl::Status()>& call) {
+  std::set<std::string> earlier = std::exchange(trial.findings.kernels, {});
+  const absl::Status status = call();
+  std::set<std::string> own = trial.findings.kernels;
+  trial.findings.kernels.merge(earlier);
+  LOCKSTEP_RETURN_IF_ERROR(status);
+  return own;
+}
+
+bool HasPrefix(const std::set<std::string>& kernels, std::string_view prefix) {
+  return std::ranges::any_of(kernels, [&](const auto& each) { return each.starts_with(prefix); });
+}
+
+constexpr std::string_view kPrompt = "reproducible_prompt";
+
+// One way to compute a reproducible request.
+struct Route {
+  Setting setting;
+  std::vector<std::string_view> kernels;  // How their names start.
+  int64_t parts = 0;
+  bool no_workspace = false;
+};
+
+std::vector<Route> RoutesOf(const AttentionProblem& problem) {
+  constexpr const char* kDecode = "reproducible_decode";
+  constexpr const char* kJoin = reproducible::attention::kJoinKernel;
+  const auto [queries, keys] = problem.requests.at(0);
+  const int64_t page_size = problem.page_size;
+  const int64_t in_pages = problem.IsMha() ? 0 : 16;
+  std::vector<Route> routes = {
+      {{"in parts", problem.requests, 0, 0, page_size}, {kDecode, kJoin}, 2},
+      {{"decoded", {{1, keys}}, 0, queries - 1, in_pages}, {kDecode, kJoin}},
+      {{"decoded without a workspace", {{2, keys}}, 0, queries - 2, page_size},
+       {kDecode},
+       0,
+       true}};
+  if (problem.IsMla()) return routes;
+  routes.push_back(
+      {{"as a prompt", problem.requests, 0, 0, in_pages}, {"reproducible_slice", kPrompt}});
+  routes.push_back(
+      {{"as a prompt without a workspace", problem.requests, 0, 0, page_size}, {kPrompt}, 0, true});
+  return routes;
+}
+
 }  // namespace
 
 Case MakeCase(std::string name, Procedure procedure, Problems problems) {
   return CaseOf(std::move(name), Tier::kBounded, std::move(procedure), std::move(problems));
+}
+
+void ClaimManyRows(AttentionProblem& problem) {
+  problem.loose_bounds = true;
+  problem.spare_tokens = 5000 / problem.q_heads;
 }
 
 absl::Status CallOnce(const AttentionProblem& problem, Trial& trial) {
@@ -154,12 +213,10 @@ Procedure CallRepeatedly(int calls) {
 }
 
 absl::Status ExpectSplit(const AttentionProblem& problem, Trial& trial) {
-  const auto is_merge = [](const std::string& kernel) { return kernel.starts_with(kMergeKernel); };
-  std::set<std::string> earlier = std::exchange(trial.findings.kernels, {});
-  LOCKSTEP_RETURN_IF_ERROR(CallOnce(problem, trial));
-  const bool was_split = std::ranges::any_of(trial.findings.kernels, is_merge);
-  trial.findings.kernels.merge(earlier);
-  if (was_split || trial.tier == Tier::kIdentical) return absl::OkStatus();
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto kernels,
+                            KernelsOf(trial, [&] { return CallOnce(problem, trial); }));
+  if (HasPrefix(kernels, kMergeKernel) || HasPrefix(kernels, reproducible::attention::kJoinKernel))
+    return absl::OkStatus();
   return absl::InternalError("the keys were not split, though that leaves the chip all but idle");
 }
 
@@ -202,6 +259,51 @@ Procedure ChangeNeighbours(int64_t more_tokens) {
   };
 }
 
+absl::Status ChangePlan(const AttentionProblem& problem, Trial& trial) {
+  const AttentionInputs own = problem.Draw(trial.random);
+  std::optional<AttentionOutputs> first;
+  for (const Route& route : RoutesOf(problem)) {
+    AttentionProblem routed = problem;
+    routed.parts = route.parts;
+    routed.no_workspace = route.no_workspace;
+    if (route.kernels.back() == kPrompt) ClaimManyRows(routed);
+    const auto run = [&]() -> absl::Status {
+      LOCKSTEP_ASSIGN_OR_RETURN(const ByKernel results, RunIn(route.setting, routed, own, trial));
+      const AttentionOutputs& outputs = results.begin()->second;
+      if (!first) first = outputs;
+      return ExpectSameBits(first->Tokens(route.setting.skipped_queries, outputs.o.shape()[0]),
+                            outputs);
+    };
+    LOCKSTEP_ASSIGN_OR_RETURN(const auto kernels,
+                              KernelsOf(trial, [&] { return Within(route.setting.name, run()); }));
+    for (const std::string_view kernel : route.kernels) {
+      if (!HasPrefix(kernels, kernel))
+        return absl::InternalError(
+            absl::StrCat(route.setting.name, ": no ", std::string(kernel), " ran"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShrinkWorkspace(const AttentionProblem& problem, Trial& trial) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const CheckedAttention call, CheckedAttention::Create(problem, trial));
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto kernels,
+                            KernelsOf(trial, [&] { return PublicCall(call, trial).status(); }));
+  if (kernels.size() < 4) return absl::InternalError("the call does not both slice and split");
+  // It keeps its end, beyond which an access is a fault.
+  PrefillArgs args = std::get<PrefillArgs>(call.args());
+  KvSplit& split = args.split;
+  for (const int64_t bytes : {160'000 * problem.kv_heads, 4'000 * problem.kv_heads}) {
+    if (split.workspace_bytes <= bytes) return absl::InternalError("the call asks for too little");
+    split.workspace = static_cast<char*>(split.workspace) + (split.workspace_bytes - bytes);
+    split.workspace_bytes = bytes;
+    LOCKSTEP_RETURN_IF_ERROR(Enqueue(trial.package, args, nullptr));
+    LOCKSTEP_RETURN_IF_ERROR(
+        Within(absl::StrCat("with ", bytes, " bytes"), call.TakeResult(trial).status()));
+  }
+  return absl::OkStatus();
+}
+
 Procedure PoisonKeys(Edit poison) {
   return [poison = std::move(poison)](AttentionProblem problem, Trial& trial) -> absl::Status {
     AttentionInputs own = problem.Draw(trial.random);
@@ -214,10 +316,12 @@ Procedure PoisonKeys(Edit poison) {
       AttentionOutputs wanted = clean.at(kernel);
       for (const auto tensor : {&AttentionOutputs::o, &AttentionOutputs::lse}) {
         const int bytes = SizeOf((actual.*tensor).type());
+        const int64_t width = trial.tier == Tier::kIdentical ? (actual.*tensor).shape()[2] : 1;
         for (int64_t i = 0; i < (actual.*tensor).size(); ++i) {
           if (std::isfinite((actual.*tensor).Get(i))) continue;
-          std::ranges::copy((actual.*tensor).bytes().subspan(i * bytes, bytes),
-                            &(wanted.*tensor).bytes()[i * bytes]);
+          const int64_t first = i / width * width * bytes;
+          std::ranges::copy((actual.*tensor).bytes().subspan(first, width * bytes),
+                            &(wanted.*tensor).bytes()[first]);
         }
       }
       LOCKSTEP_RETURN_IF_ERROR(Within(kernel + " beside poison", ExpectSameBits(wanted, actual)));

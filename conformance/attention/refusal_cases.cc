@@ -73,12 +73,6 @@ Mistakes<Args> SharedMistakes() {
       {"split.parts = 257", [](Args& a) { a.split.parts = kMaxKvSplits + 1; }},
       {"split.workspace = 0x", [](Args& a) { Misalign(a.split.workspace); }},
       {"numerics = 9", [](Args& a) { a.numerics = static_cast<Numerics>(9); }},
-      {"split.parts = 2 needs fast",
-       [](Args& a) {
-         a.numerics = Numerics::kReproducible;
-         a.split.parts = 2;
-       },
-       kUnimplemented},
       {"split.parts = 3 needs fast",
        [](Args& a) {
          a.numerics = Numerics::kBatchInvariant;

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "common/device/reproducible/functions.h"
+#include "common/ops/attention/reproducible/arithmetic.h"
+#include "conformance/attention/reproducible_row.h"
 #include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
@@ -20,7 +20,6 @@ using reproducible::Exp2;
 using reproducible::Log2;
 using Floats = std::vector<float>;
 
-constexpr int64_t kBlockKeys = 128;
 constexpr float kLog2E = std::numbers::log2e_v<float>;
 constexpr float kLn2 = std::numbers::ln2_v<float>;
 
@@ -32,17 +31,13 @@ Floats VectorOf(const HostTensor& tensor, int64_t token, int64_t head) {
   return values;
 }
 
-LOCKSTEP_WITH_FMA float Dot(const Floats& a, const Floats& b) {
-  float sum = 0;
-  for (size_t d = 0; d < a.size(); ++d) sum = std::fma(a[d], b[d], sum);
-  return sum;
+// To the nearest value of that type, which here has no largest.
+float RoundedAs(DataType type, float value) {
+  const double shift = type == DataType::kF16 && std::abs(value) >= 1 ? 4 : 1;
+  return static_cast<float>(shift * RoundTo(type, value / shift));
 }
 
-LOCKSTEP_WITH_FMA void AddWeighted(float weight, const Floats& values, Floats& sums) {
-  for (size_t d = 0; d < sums.size(); ++d) sums[d] = std::fma(weight, values[d], sums[d]);
-}
-
-void Rotate(const RopeProblem& rope, int64_t position, Floats& channels) {
+void Rotate(const RopeProblem& rope, DataType type, int64_t position, Floats& channels) {
   const size_t half = channels.size() / 2;
   for (size_t pair = 0; pair < half; ++pair) {
     double period = 1;
@@ -58,37 +53,10 @@ void Rotate(const RopeProblem& rope, int64_t position, Floats& channels) {
         std::fma(static_cast<float>(coarse), 0x1p-32F, static_cast<float>(position) * fine));
     const float low = channels[pair];
     const float high = channels[pair + half];
-    channels[pair] = std::fma(low, cosine, -high * sine);
-    channels[pair + half] = std::fma(high, cosine, low * sine);
+    channels[pair] = RoundedAs(type, std::fma(low, cosine, -high * sine));
+    channels[pair + half] = RoundedAs(type, std::fma(high, cosine, low * sine));
   }
 }
-
-struct SeenKey {
-  int64_t number;
-  float logit;
-  const Floats* values;
-};
-
-struct Softmax {
-  // The keys of one block that the row sees.
-  void Add(std::span<const SeenKey> keys) {
-    float new_max = row_max;
-    for (const SeenKey& key : keys) new_max = std::fmax(new_max, key.logit);
-    const float rescale = Exp2(row_max - new_max);
-    row_max = new_max;
-    for (float& row_sum : row_sums) row_sum *= rescale;
-    for (float& acc : acc_o) acc *= rescale;
-    for (const SeenKey& key : keys) {
-      const float weight = Exp2(key.logit - new_max);
-      row_sums.at(key.number % std::ssize(row_sums)) += weight;
-      AddWeighted(weight, *key.values, acc_o);
-    }
-  }
-
-  Floats acc_o;
-  float row_max = -FLT_MAX;
-  TreeLeaves row_sums = {};
-};
 
 // One request. Keys are numbered as on the device, where the hidden ones come first.
 class RequestReference {
@@ -105,30 +73,38 @@ class RequestReference {
     const int64_t offset = in_.kv_position_offsets.empty() ? 0 : in_.kv_position_offsets[request];
     for (int64_t head = 0; head < p_.kv_heads; ++head) {
       for (int64_t j = 0; j < lengths_.keys; ++j) {
-        keys_[head].push_back(VectorOf(in_.k, first_key + j, head));
-        values_[head].push_back(VectorOf(p_.IsMla() ? in_.k : in_.v, first_key + j, head));
-        if (p_.rope) Rotate(*p_.rope, p_.hidden_keys + j + offset, keys_[head].back());
+        Floats key = VectorOf(in_.k, first_key + j, head);
+        Floats value = p_.IsMla() ? key : VectorOf(in_.v, first_key + j, head);
+        value.resize(p_.ValueDim());
+        if (p_.rope) Rotate(*p_.rope, p_.ComputeType(), p_.hidden_keys + j + offset, key);
+        keys_[head].push_back(SlicedAsKey(key));
+        values_[head].push_back(Slice(value, reproducible::attention::kMostValueChunk));
       }
     }
   }
 
   void AppendRow(int64_t i, int64_t head, std::vector<double>& o, std::vector<double>& lse) const {
-    const Softmax softmax = Attend(i, head);
+    const RowSums softmax = Attend(i, head);
     const float offset = p_.alibi ? Slope(head) * static_cast<float>(AlibiOrigin(i) - i) : 0;
     const float sink =
         p_.sinks ? static_cast<float>(in_.sinks.Get(head)) * kLog2E - offset : -INFINITY;
     const float new_max = std::fmax(softmax.row_max, sink);
     const float rescale = Exp2(softmax.row_max - new_max);
-    const float row_sum = std::fma(SumAsTree(softmax.row_sums), rescale, Exp2(sink - new_max));
+    const float row_sum = std::fma(softmax.row_sum, rescale, Exp2(sink - new_max));
     const float scale =
         static_cast<float>(p_.v_scale) * Descaling(kOfV, head) / Descaling(kOfO, head);
-    const float factor = scale * rescale / row_sum;
+    const double factor =
+        double{rescale / row_sum} * scale / (reproducible::attention::kGain * softmax.shrink);
     for (const float acc : softmax.acc_o)
-      o.push_back(p_.Saturated(row_sum == 0 ? 0 : acc * factor));
+      o.push_back(p_.Saturated(row_sum == 0 ? 0 : static_cast<float>((acc + 0.0F) * factor)));
     lse.push_back((new_max + Log2(row_sum) + offset) * (p_.lse == LseBase::kTwo ? 1 : kLn2));
   }
 
  private:
+  SlicedVector SlicedAsKey(const Floats& channels) const {
+    return Slice(channels, reproducible::attention::KeyChunkOf(static_cast<int>(p_.dim)));
+  }
+
   int64_t Diagonal(int64_t i) const {
     return i + p_.hidden_keys + lengths_.keys - lengths_.queries;
   }
@@ -152,34 +128,34 @@ class RequestReference {
     return (in_.mask.bytes()[in_.mask_starts[request_] + bit / 8] >> bit % 8 & 1) != 0;
   }
 
-  Softmax Attend(int64_t i, int64_t head) const {
-    Floats q = VectorOf(in_.q, first_query_ + i, head);
-    if (p_.rope)
-      Rotate(*p_.rope, in_.q_positions.empty() ? Diagonal(i) : in_.q_positions[first_query_ + i],
-             q);
+  RowSums Attend(int64_t i, int64_t head) const {
+    Floats channels = VectorOf(in_.q, first_query_ + i, head);
+    if (p_.rope) {
+      Rotate(*p_.rope, p_.ComputeType(),
+             in_.q_positions.empty() ? Diagonal(i) : in_.q_positions[first_query_ + i], channels);
+    }
+    const SlicedVector q = SlicedAsKey(channels);
     const auto scale =
         static_cast<float>(p_.SmScale() * (p_.q_scale * p_.k_scale) * std::numbers::log2e) *
         Descaling(kOfQ, head) * Descaling(kOfK, head);
     const float cap = static_cast<float>(p_.soft_cap) * kLog2E;
     const int64_t kv_head = head / (p_.q_heads / p_.kv_heads);
 
-    Softmax softmax = {Floats(p_.ValueDim())};
-    std::vector<SeenKey> block;
+    std::vector<SeenKey> seen;
     for (int64_t j = 0; j < lengths_.keys; ++j) {
       const int64_t key = p_.hidden_keys + j;
-      if (key % kBlockKeys == 0) softmax.Add(std::exchange(block, {}));
-      if (!Sees(i, key)) continue;
-      float logit = Dot(q, keys_[kv_head][j]) * scale;
+      if (Sees(i, key)) seen.push_back({key, &keys_[kv_head][j], &values_[kv_head][j]});
+    }
+    SetReproducibleLogits(q, scale, seen);
+    for (auto& [key, channels, values, logit] : seen) {
       if (p_.alibi) logit = std::fma(Slope(head), static_cast<float>(key - AlibiOrigin(i)), logit);
-      if (cap != 0) logit = cap * reproducible::Tanh(logit / cap);
+      if (cap != 0) logit = ReproducibleSoftCap(logit, cap);
       if (p_.alibi_slopes) {
         const float slope = static_cast<float>(in_.alibi_slopes.Get(head)) * kLog2E;
         logit = std::fma(-slope, static_cast<float>(std::abs(key - Diagonal(i))), logit);
       }
-      block.push_back({key, logit, &values_[kv_head][j]});
     }
-    softmax.Add(block);
-    return softmax;
+    return ReproducibleSums(seen, p_.ValueDim(), p_.ComputeType());
   }
 
   const AttentionProblem& p_;
@@ -188,8 +164,8 @@ class RequestReference {
   Request lengths_;
   int64_t first_query_;
   // By KV head and key.
-  std::vector<std::vector<Floats>> keys_;
-  std::vector<std::vector<Floats>> values_;
+  std::vector<std::vector<SlicedVector>> keys_;
+  std::vector<std::vector<SlicedVector>> values_;
 };
 
 }  // namespace
@@ -220,6 +196,7 @@ AttentionOutputs ReproducibleMerge(const AttentionOutputs& parts, int64_t tokens
     float top = -INFINITY;
     float total = 0;
     Floats sums(width);
+    Floats shrunk_sums(width);  // For those that overflow.
     for (int64_t at = row; at < parts.lse.size(); at += tokens * heads) {
       const auto own = static_cast<float>(parts.lse.Get(at));
       if (own == -INFINITY) continue;
@@ -229,9 +206,14 @@ AttentionOutputs ReproducibleMerge(const AttentionOutputs& parts, int64_t tokens
       top = std::max(top, own);
       total = std::fma(total, old_weight, weight);
       const Floats values = VectorOf(parts.o, at / heads, at % heads);
-      for (int64_t d = 0; d < width; ++d) sums[d] = sums[d] * old_weight + values[d] * weight;
+      for (int64_t d = 0; d < width; ++d) {
+        sums[d] = sums[d] * old_weight + values[d] * weight;
+        shrunk_sums[d] = shrunk_sums[d] * old_weight + values[d] * 0x1p-32F * weight;
+      }
     }
-    for (const float sum : sums) o.push_back(total == 0 ? sum : sum * (1 / total));
+    const float factor = total == 0 ? 1 : 1 / total;
+    for (int64_t d = 0; d < width; ++d)
+      o.push_back(std::isfinite(sums[d]) ? sums[d] * factor : shrunk_sums[d] * factor * 0x1p32F);
     const float growth = total == 0 ? 0 : Log2(total) * (base == LseBase::kTwo ? 1 : kLn2);
     lse.push_back(top + growth);
   }

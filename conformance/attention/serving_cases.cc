@@ -51,12 +51,12 @@ void AddSteps(CaseList& list) {
       {InBlocks({.requests = mixed, .q_heads = 4, .kv_heads = 2, .parts = 0}),
        InBlocks({.requests = mixed, .q_heads = 2, .dim = 64, .parts = 0, .alibi = true})},
       ExpectSplit);
-  list.AddAsGiven("finite/in_parts", {InBlocks({.requests = {{1, 900}, {1, 9}},
-                                                .dim = 64,
-                                                .parts = 0,
-                                                .edit = Constants(1, 1, -0x1.FEp127),
-                                                .answer = {-0x1.FEp127},
-                                                .answer_tolerance = 0x1p-7})});
+  list.AddAsGiven("steps/huge_values", {InBlocks({.requests = {{1, 900}, {1, 9}},
+                                                  .dim = 64,
+                                                  .parts = 0,
+                                                  .edit = Constants(1, 1, -0x1.FEp127),
+                                                  .answer = {-0x1.FEp127},
+                                                  .answer_tolerance = 0x1p-7})});
   list.AddAsGiven("graph/steps",
                   {InBlocks({.requests = {{1, 600}, {1, 0}, {2, 33}},
                              .q_heads = 2,

@@ -16,6 +16,7 @@ _KERNELS = {
     "gdn": _kernel("gdn", "gdn_chunks_bf16_128", "gdn_bf16"),
     "gemm": _kernel("gemm", "gemm_bf16_32x128_nt", "gemm_16_bit"),
     "pingpong": _kernel("attention", "prefill_bf16_128_dense", "attention_128"),
+    "reproducible_decode": _kernel("attention", "reproducible_decode_64", "reproducible_attention"),
     "stream": _kernel("gemm", "gemm_bf16_stream_16x32", "gemm_stream"),
 }
 
@@ -211,6 +212,15 @@ _IN_THE_PINGPONG_LOOP = {
     )],
 }
 
+# The results stay as accurate, but their bits differ.
+_IN_REPRODUCIBLE_DECODES = {
+    "other_tree": [(
+        "common/ops/attention/reproducible/kernel/softmax.h",
+        "four.lo + four.hi",
+        "four.even + four.odd",
+    )],
+}
+
 def _in_the_streaming_gemm(chip):
     """Its only barrier is where a team's sums meet."""
     epilogue = "common/ops/gemm/kernel/stream_epilogue.h"
@@ -233,6 +243,7 @@ def bugs_of(chip):
     """
     bugs = {kernel: shared | _IN_THE_MAIN_LOOP[chip][kernel] for kernel, shared in _ON_EVERY_CHIP.items()}
     bugs["stream"] = _in_the_streaming_gemm(chip)
+    bugs["reproducible_decode"] = _IN_REPRODUCIBLE_DECODES
     if chip == "gfx950":
         bugs["pingpong"] = _IN_THE_PINGPONG_LOOP
     return {kernel: {"no_bug": []} | of_kernel for kernel, of_kernel in bugs.items()}

@@ -20,6 +20,13 @@ LOCKSTEP_DEFINE_{OPERATOR}_KERNEL({kernel}, kPlanted)
 }}
 """
 
+_REPRODUCIBLE_DECODE_SOURCE = """
+#include "common/ops/attention/reproducible/kernel/decode.h"
+namespace lockstep::reproducible::attention {
+LOCKSTEP_DEFINE_REPRODUCIBLE_DECODE(64, 64, 64, 2)
+}
+"""
+
 # Arguments: the bug's name, the original, the copy, and then pairs of text and replacement.
 _EDIT = """
 source=$(<"$2")
@@ -79,6 +86,8 @@ _planted_kernel = rule(
 )
 
 def _source_of(chip, kernel):
+    if kernel.code_object == "reproducible_attention":
+        return _REPRODUCIBLE_DECODE_SOURCE
     streams = kernel.code_object == "gemm_stream"
     return _SOURCE.format(
         chip = chip,

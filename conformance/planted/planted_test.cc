@@ -131,6 +131,14 @@ INSTANTIATE_TEST_SUITE_P(
                                      Bug{"swapped_blocks", kWrongValues})),
     NameOf);
 
+INSTANTIATE_TEST_SUITE_P(
+    ReproducibleAttention, PlantedBug,
+    testing::Combine(testing::ValuesIn(kArchs),
+                     testing::Values(Target{"reproducible_decode", "prefill", "reproducible",
+                                            "reproducible/decodes"}),
+                     testing::Values(kBugs[0], Bug{"other_tree", "lse.* elements are wrong"})),
+    NameOf);
+
 // Only the cases that were written for them reach these two.
 INSTANTIATE_TEST_SUITE_P(
     RepeatedKeys, PlantedBug,

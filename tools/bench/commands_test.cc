@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -260,8 +261,7 @@ TEST(Bench, CopiesNearTheLimit) {
 
 TEST(Bench, ReproducibleKernelsKeepTheVectorUnitOnUsefulFmas) {
   if (TimeEvidence() != "modelled") GTEST_SKIP() << "The targets are set for the model.";
-  for (const auto& [name, share] :
-       {std::pair("bf16 8192x8192x8192", 0.7), {"causal 1 x 4096 on 4096, heads 32/8", 0.5}}) {
+  for (const auto& [name, share] : {std::pair("bf16 8192x8192x8192", 0.7)}) {
     ASSERT_EQ(Invoke(BenchCommand(),
                      {"--numerics=reproducible", "--case", name, "--json", Scratch("r.json")}),
               "");
@@ -270,6 +270,28 @@ TEST(Bench, ReproducibleKernelsKeepTheVectorUnitOnUsefulFmas) {
     for (const Json& row : rows)
       EXPECT_GE(row["limit_cycles"].get<double>(), share * row["cycles"].get<double>()) << row;
   }
+}
+
+// A prompt's limit is the time of its int8 products, and a decode's that of its bytes.
+TEST(Bench, ReproducibleAttentionKeepsNearItsLimit) {
+  if (TimeEvidence() != "modelled") GTEST_SKIP() << "The targets are set for the model.";
+  const auto expect = [](const std::string& choice, std::array<double, kArchs.size()> shares) {
+    ASSERT_EQ(
+        Invoke(BenchCommand(), {"--numerics=reproducible", choice, "--json", Scratch("a.json")}),
+        "");
+    const Json rows = Json::parse(std::ifstream(Scratch("a.json")))["rows"];
+    ASSERT_EQ(rows.size(), shares.size());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Json& row = rows[i];
+      EXPECT_GE(row["limit_cycles"].get<double>(), shares.at(i) * row["cycles"].get<double>())
+          << row;
+    }
+  };
+  expect("--case=causal 1 x 4096 on 4096, heads 32/8", {0.58, 0.46, 0.66});
+  expect(
+      "--calls=" + Put("decode.json", R"({"decode": {"op": "prefill", "q": "bf16", "heads": [32, 8],
+      "dims": [128, 128], "requests": [[16, 4, 4096]], "page_size": 16, "params": {"causal": true}}})"),
+      {0.39, 0.45, 0.21});
 }
 
 TEST(Bench, RefusesBadRequestsAtOnce) {

@@ -1,6 +1,6 @@
 """The targets that every chip's package has. The package's name is the chip's."""
 
-load("//common/device:flags.bzl", "KEEP_DENORMALS", "PLAIN_UNIFORM_BRANCHES")
+load("//common/device:flags.bzl", "INLINE_WITHOUT_LIMIT", "KEEP_DENORMALS", "NO_PAIRING", "PLAIN_UNIFORM_BRANCHES")
 load(":cc.bzl", "lockstep_cc_library", "lockstep_cc_test")
 load(":code_object.bzl", "code_object")
 load(":shipped.bzl", "code_objects_of")
@@ -42,6 +42,9 @@ def _code_object(chip, operator, stem, source, copts):
     if source == "reproducible_kernels.hip":
         flags = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + copts.get("reproducible", []) + copts.get(stem, [])
         deps = [":async_copy" if operator == "gdn" else ":chip", shared + "kernel", "//common/device/reproducible:kernel"]
+        if operator == "attention":
+            flags += INLINE_WITHOUT_LIMIT + NO_PAIRING
+            deps = [stem, shared + "reproducible_kernel"]
     elif source in ["kernels.hip", "stream_kernels.hip"]:
         flags = flags + ["-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(stem.upper())]
     code_object(
@@ -112,6 +115,16 @@ def chip_package(name, copts, device_deps = []):
         hdrs = ["async_copy.h", "kernels/isa.h"],
         visibility = ["//visibility:public"],
         deps = [":chip", "//common:data_type", "//common/device:buffer", "//common/device:builtins", "//common/device:fp8", "//common/device:global_view"] + device_deps,
+    )
+    lockstep_cc_library(
+        name = "reproducible_attention",
+        hdrs = ["kernels/reproducible_attention.h"],
+        deps = [":integer_mma"],
+    )
+    lockstep_cc_library(
+        name = "integer_mma",
+        hdrs = ["kernels/integer_mma.h"],
+        deps = [":async_copy"],
     )
     for operator_name, operator in _OPERATORS.items():
         _operator(name, operator_name, operator, copts)

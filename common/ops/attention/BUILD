@@ -16,22 +16,24 @@ lockstep_cc_library(
         "dispatch.cc",
         "indices.cc",
         "plan.cc",
+        "reproducible/plan.cc",
         "tensor.cc",
     ],
     hdrs = [
         "call.h",
         "dispatch.h",
         "plan.h",
+        "reproducible/plan.h",
         "tensor.h",
     ],
     deps = [
         ":config",
+        ":reproducible_config",
         "//:hip_runtime",
         "//common:attention",
         "//common:data_type",
         "//common:operator",
         "//common/device:layout",
-        "//common/device/reproducible:config",
         "//common/runtime:arch",
         "//common/runtime:device",
         "//common/runtime:index_array",
@@ -101,5 +103,29 @@ lockstep_cc_library(
         "//common/device:lanes",
         "//common/device:layout",
         "//common/device:number_formats",
+    ],
+)
+
+lockstep_cc_library(
+    name = "reproducible_config",
+    hdrs = [
+        "reproducible/arithmetic.h",
+        "reproducible/config.h",
+    ],
+    deps = [
+        ":config",
+        "//common:data_type",
+        "//common/device:layout",
+    ],
+)
+
+lockstep_cc_library(
+    name = "reproducible_kernel",
+    hdrs = glob(["reproducible/kernel/*.h"]),
+    deps = [
+        ":kernel",
+        ":reproducible_config",
+        "//common/device/reproducible:kernel",
+        "//common/runtime:per_chip",
     ],
 )

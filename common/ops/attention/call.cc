@@ -45,11 +45,11 @@ absl::Status AddSharedFields(const Args& args, HeadsExtents kv, double dequantis
   call.kv_heads = static_cast<int>(args.kv_heads);
   call.split = args.split;
   call.numerics = args.numerics;
-  if (args.numerics != Numerics::kFast) {
+  if (args.numerics == Numerics::kBatchInvariant) {
     if (args.split.parts > 1) {
       return absl::UnimplementedError(
           absl::StrCat("split.parts = ", args.split.parts,
-                       " needs fast numerics; reproducible and batch-invariant ones never split"));
+                       " needs fast or reproducible numerics; batch-invariant ones never split"));
     }
     call.split.parts = 1;
   }

@@ -8,8 +8,6 @@
 #include <utility>
 
 #include "common/device/layout.h"
-#include "common/device/reproducible/config.h"
-#include "common/ops/attention/reproducible_config.h"
 #include "common/ops/attention/tensor.h"
 #include "common/runtime/overlap.h"
 
@@ -56,19 +54,32 @@ absl::StatusOr<AttentionPlan> CheckedPlan(std::span<const AttentionKernel> kerne
   return plan;
 }
 
-absl::Status CheckPointers(const AttentionCall& call, const AttentionPlan& plan) {
+absl::StatusOr<ReproduciblePlan> CheckedPlan(const AttentionCosts& costs, const AttentionCall& call,
+                                             const Device& device, int64_t workspace_bytes) {
+  absl::StatusOr<ReproduciblePlan> plan =
+      reproducible::attention::PlanCall(call, {costs, device.compute_units}, workspace_bytes);
+  LOCKSTEP_RETURN_IF_ERROR(plan.status());
+  for (const auto& step : plan->Steps()) LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(device, step.launch));
+  return plan;
+}
+
+int64_t GivenWorkspace(const KvSplit& split) {
+  return split.workspace != nullptr ? split.workspace_bytes : 0;
+}
+
+absl::Status CheckPointers(const AttentionCall& call, int64_t workspace_bytes) {
   const KvSplit& split = call.split;
-  if (plan.workspace_bytes > 0 && split.workspace == nullptr) {
+  if (workspace_bytes > 0 && split.workspace == nullptr) {
     return InvalidField("split.workspace is null");
   }
-  if (split.workspace_bytes < plan.workspace_bytes) {
+  if (split.workspace_bytes < workspace_bytes) {
     return InvalidField("split.workspace_bytes = ", split.workspace_bytes, " is less than the ",
-                        plan.workspace_bytes, " that the call needs");
+                        workspace_bytes, " that the call needs");
   }
   LOCKSTEP_RETURN_IF_ERROR(StoredHeads::CheckPresent({&call.q, &call.k, &call.v, &call.o}));
   const Footprint workspace = {.name = "split.workspace",
                                .data = split.workspace,
-                               .run_bytes = plan.workspace_bytes,
+                               .run_bytes = workspace_bytes,
                                .is_output = true};
   std::array<Footprint, 6 + AttentionCall::kMaxArrays> tensors = {
       call.q.AsInput(),  call.k.AsInput(),    call.v.AsInput(),
@@ -182,25 +193,53 @@ absl::StatusOr<AttentionPlan> AttentionDispatcher::Plan(
   return CheckedPlan(kernels_, costs_, *call, *device, INT64_MAX);
 }
 
+absl::StatusOr<ReproduciblePlan> AttentionDispatcher::PlanReproducible(
+    const absl::StatusOr<AttentionCall>& call) const {
+  LOCKSTEP_RETURN_IF_ERROR(call.status());
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  return CheckedPlan(costs_, *call, *device, INT64_MAX);
+}
+
+absl::StatusOr<KernelPlan> AttentionDispatcher::QueryCall(
+    const absl::StatusOr<AttentionCall>& call) const {
+  if (call.ok() && call->numerics == Numerics::kReproducible) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const ReproduciblePlan plan, PlanReproducible(call));
+    return KernelPlan{.kernel = plan.kernel, .workspace_bytes = plan.workspace_bytes};
+  }
+  LOCKSTEP_ASSIGN_OR_RETURN(const AttentionPlan plan, Plan(call));
+  if (plan.kernel == nullptr) return KernelPlan{};
+  return KernelPlan{.kernel = plan.kernel->name, .workspace_bytes = plan.workspace_bytes};
+}
+
+absl::Status AttentionDispatcher::RunReproducibly(const AttentionCall& call, const Device& device,
+                                                  hipStream_t stream) {
+  LOCKSTEP_ASSIGN_OR_RETURN(const ReproduciblePlan plan,
+                            CheckedPlan(costs_, call, device, GivenWorkspace(call.split)));
+  if (plan.Steps().empty()) return absl::OkStatus();
+  LOCKSTEP_RETURN_IF_ERROR(CheckPointers(call, plan.workspace_bytes));
+  for (const auto& step : plan.Steps())
+    LOCKSTEP_RETURN_IF_ERROR(reproducible_.Load(device, step.launch.kernel));
+  for (const auto& step : plan.Steps())
+    LOCKSTEP_RETURN_IF_ERROR(reproducible_.Run(device, step.launch, step.params, stream));
+  return absl::OkStatus();
+}
+
 absl::Status AttentionDispatcher::RunBestOf(std::span<const AttentionKernel> candidates,
                                             const absl::StatusOr<AttentionCall>& call,
                                             hipStream_t stream) {
   LOCKSTEP_RETURN_IF_ERROR(call.status());
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  if (call->numerics == Numerics::kReproducible) return RunReproducibly(*call, *device, stream);
   LOCKSTEP_ASSIGN_OR_RETURN(
       const AttentionPlan plan,
-      CheckedPlan(candidates, costs_, *call, *device,
-                  call->split.workspace != nullptr ? call->split.workspace_bytes : 0));
+      CheckedPlan(candidates, costs_, *call, *device, GivenWorkspace(call->split)));
   if (plan.kernel == nullptr) return absl::OkStatus();
-  LOCKSTEP_RETURN_IF_ERROR(CheckPointers(*call, plan));
+  LOCKSTEP_RETURN_IF_ERROR(CheckPointers(*call, plan.workspace_bytes));
 
   AttentionParams params = call->params;
   params.grid = plan.grid;
   params.tiles_numbered_through = plan.tiles_numbered_through;
   params.parts = Divisor::Of(plan.parts);
-  if (call->numerics == Numerics::kReproducible) {
-    return reproducible_.Run(*device, LaunchOf(plan), params, stream);
-  }
   const bool may_scale_up = std::abs(params.result.output_scale) > 1 ||
                             params.v_descale.data != nullptr || params.o_descale.data != nullptr;
   params.result.saturation = SaturationOf(call->type, params.result.type, may_scale_up);
@@ -234,7 +273,8 @@ absl::Status AttentionDispatcher::Run(const MergeAttentionArgs& args, hipStream_
     LOCKSTEP_ASSIGN_OR_RETURN(const MergeParams merge, DescribeMerge(args));
     LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
     if (args.numerics == Numerics::kReproducible) {
-      return reproducible_.Run(*device, LaunchOf(merge, reproducible::kMergeKernel), merge, stream);
+      return reproducible_.Run(*device, LaunchOf(merge, reproducible::attention::kMergeKernel),
+                               merge, stream);
     }
     return merge_.Run(*device, LaunchOf(merge), merge, stream);
   };

@@ -15,6 +15,7 @@
 #include "common/ops/attention/call.h"
 #include "common/ops/attention/config.h"
 #include "common/ops/attention/plan.h"
+#include "common/ops/attention/reproducible/plan.h"
 #include "common/prefill.h"
 #include "common/runtime/arch.h"
 #include "common/runtime/device.h"
@@ -22,6 +23,8 @@
 #include "common/runtime/status_macros.h"
 
 namespace lockstep {
+
+using ReproduciblePlan = reproducible::attention::Plan;
 
 // Whether the arguments are valid and `kernel` computes them correctly.
 template <typename Args>
@@ -58,10 +61,8 @@ class AttentionDispatcher {
 
   template <typename Args>
   absl::StatusOr<KernelPlan> Query(const Args& args) const {
-    const absl::StatusOr<AttentionPlan> plan = Plan(DescribeCall(args));
-    if (!plan.ok()) return Within(OperatorName(args), plan.status());
-    if (plan->kernel == nullptr) return KernelPlan{};
-    return KernelPlan{.kernel = plan->kernel->name, .workspace_bytes = plan->workspace_bytes};
+    const absl::StatusOr<KernelPlan> plan = QueryCall(DescribeCall(args));
+    return plan.ok() ? plan : Within(OperatorName(args), plan.status());
   }
 
   template <typename Args>
@@ -78,10 +79,14 @@ class AttentionDispatcher {
 
   absl::Status Run(const MergeAttentionArgs& args, hipStream_t stream);
 
-  // All that lies behind a query's answer.
+  // All that lies behind a query's answer, in the other modes and in reproducible mode.
   absl::StatusOr<AttentionPlan> Plan(const absl::StatusOr<AttentionCall>& call) const;
+  absl::StatusOr<ReproduciblePlan> PlanReproducible(
+      const absl::StatusOr<AttentionCall>& call) const;
 
  private:
+  absl::StatusOr<KernelPlan> QueryCall(const absl::StatusOr<AttentionCall>& call) const;
+  absl::Status RunReproducibly(const AttentionCall& call, const Device& device, hipStream_t stream);
   absl::Status RunBestOf(std::span<const AttentionKernel> candidates,
                          const absl::StatusOr<AttentionCall>& call, hipStream_t stream);
 

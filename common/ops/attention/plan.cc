@@ -7,7 +7,6 @@
 
 #include "absl/status/status.h"
 #include "common/device/layout.h"
-#include "common/ops/attention/reproducible_config.h"
 
 namespace lockstep {
 namespace {
@@ -241,8 +240,7 @@ absl::StatusOr<AttentionPlan> Complete(const AttentionKernel& kernel, int parts,
       .requests = through ? 1 : call.params.requests,
       .tiles = static_cast<int>(through ? tiles.numbered_through : tiles.of_longest_request),
       .parts = parts};
-  const bool splits_keys = parts > 1 && call.numerics != Numerics::kReproducible;
-  int64_t workspace_bytes = splits_keys ? parts * PartBytes(call) + OffsetBytes(call) : 0;
+  int64_t workspace_bytes = parts > 1 ? parts * PartBytes(call) + OffsetBytes(call) : 0;
   if (balance.shares != 0) {
     extents = {call.kv_heads, 1, static_cast<int>(tiles.Count()) + balance.Slots(), 1};
     workspace_bytes = SlotBytes(call, balance.slot_rows) * balance.Slots() * call.kv_heads;
@@ -282,12 +280,6 @@ absl::StatusOr<AttentionPlan> PlanAttention(std::span<const AttentionKernel> ker
                                             const AttentionCall& call, const AttentionChip& chip,
                                             int64_t workspace_bytes) {
   if (!call.HasWork()) return AttentionPlan{};
-  if (call.numerics == Numerics::kReproducible) {
-    const int index = (call.v_dim > 64 ? 1 : 0) + (call.v_dim > 128 ? 1 : 0);
-    // Its parts divide the channels.
-    return Complete(reproducible::kAttentionKernels[index], CeilDiv(call.v_dim, kMaxHeadDim), {},
-                    call, chip);
-  }
   std::pair least = {true, std::numeric_limits<int>::max()};
   for (const AttentionKernel& kernel : kernels) {
     if (!Serves(kernel, call)) continue;

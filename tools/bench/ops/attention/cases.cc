@@ -29,21 +29,32 @@ absl::StatusOr<Job> PrepareWith(const AttentionKernel* kernel, const Package& pa
   job.Zeros("workspace", plan.workspace_bytes);
   LOCKSTEP_RETURN_IF_ERROR(job.operands.status());
   job.kernel = kernel != nullptr ? kernel->name : plan.kernel;
+  bool is_split = plan.workspace_bytes > 0;
+  if (p.numerics == Numerics::kReproducible) {
+    const auto plan_of = [&](const auto& args) {
+      return package.attention_dispatcher().PlanReproducible(DescribeCall(args));
+    };
+    LOCKSTEP_ASSIGN_OR_RETURN(const ReproduciblePlan launches,
+                              std::visit(plan_of, ArgsOf(p, job.operands.views())));
+    job.steering_launches = launches.slices ? 1 : 0;  // It marks the keys that take FMAs.
+    is_split = launches.joins;
+  }
   job.launch = [&package, kernel, args = ArgsOf(p, job.operands.views())] {
     const auto run = [&](const auto& own) {
       return package.attention_dispatcher().RunKernel(*kernel, own, nullptr);
     };
     return kernel != nullptr ? std::visit(run, args) : Enqueue(package, args, nullptr);
   };
-  job.check = [&package, data, outputs,
-               plan](const CheckOptions& options) -> absl::StatusOr<CheckReport> {
-    if (plan.workspace_bytes == 0 || options.least_share == 1)
+  job.check = [&package, data, outputs, plan,
+               is_split](const CheckOptions& options) -> absl::StatusOr<CheckReport> {
+    if (!is_split || options.least_share == 1)
       return data->Check(outputs, Rounding::kNearest, options);
     // A sample of workgroups leaves parts missing, so the same kernel runs in full on less.
     AttentionProblem small = StandIn(data->problem);
-    const auto same = std::ranges::find(package.attention_dispatcher().kernels(), plan.kernel,
-                                        &AttentionKernel::name);
-    LOCKSTEP_ASSIGN_OR_RETURN(const Job stand_in, PrepareWith(&*same, package, small));
+    const auto kernels = package.attention_dispatcher().kernels();
+    const auto same = std::ranges::find(kernels, plan.kernel, &AttentionKernel::name);
+    LOCKSTEP_ASSIGN_OR_RETURN(
+        const Job stand_in, PrepareWith(same != kernels.end() ? &*same : nullptr, package, small));
     return RunInFull(stand_in);
   };
   return job;

@@ -1,0 +1,12 @@
+// The matrix instruction of reproducible mode. Its sums are exact, and so the same on every chip.
+#pragma once
+
+#include "common/data_type.h"
+#include "gfx1250/kernels/isa.h"
+
+namespace lockstep::gfx1250 {
+
+// 16 by 16, from int8 to int32.
+using IntegerMma = Wmma<DataType::kI8>;
+
+}  // namespace lockstep::gfx1250
