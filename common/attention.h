@@ -47,7 +47,8 @@ enum class LseBase : uint8_t { kNatural, kTwo };
 struct KvSplit {
   // 0 lets the library choose, among the counts that fit the workspace. 1 never splits. Any other
   // count, up to kMaxKvSplits, is used as it is, and needs the workspace that the query names.
-  // A split changes the last bits, so only Numerics::kFast makes one or accepts a count above 1.
+  // With Numerics::kFast a split changes the last bits. kBatchInvariant refuses a count above 1.
+  // kReproducible keeps its bits, and makes at most so many parts, of multiples of 512 keys.
   int64_t parts = 0;
   // Device memory, aligned to 16 bytes. Its contents do not matter.
   void* workspace = nullptr;

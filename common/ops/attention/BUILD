@@ -52,14 +52,12 @@ lockstep_cc_library(
     hdrs = [
         "config.h",
         "grid.h",
-        "reproducible_config.h",
         "table.h",
     ],
     deps = [
         "//common:data_type",
         "//common/device:divisor",
         "//common/device:layout",
-        "//common/device/reproducible:config",
     ],
 )
 

@@ -13,7 +13,6 @@ namespace lockstep::reproducible::attention {
 namespace {
 
 struct MergeMath {
-  static constexpr bool kAvoidsOverflow = true;
   static constexpr bool kMergesSplits = false;
   static LOCKSTEP_DEVICE float Exp2(float x) { return BoundedExp2(x); }
   static LOCKSTEP_DEVICE float Log2(float x) { return reproducible::Log2(x); }

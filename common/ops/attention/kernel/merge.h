@@ -32,7 +32,6 @@ LOCKSTEP_DEVICE MergeChannels ReadChannels(const char* vector, int channel) {
 
 // The chip's own instructions. Reproducible mode has other functions of these names.
 struct FastMergeMath {
-  static constexpr bool kAvoidsOverflow = true;
   static constexpr bool kMergesSplits = true;
   static LOCKSTEP_DEVICE float Exp2(float x) { return lockstep::Exp2(x); }
   static LOCKSTEP_DEVICE float Log2(float x) { return lockstep::Log2(x); }
@@ -164,11 +163,10 @@ LOCKSTEP_DEVICE void MergeAttentionThread(const MergeParams& params) {
   MergeChannels values;
   bool overflowed = false;
   Unroll<kMergeChannels>([&](int i) {
-    values[i] = Math::kAvoidsOverflow ? params.saturation.Product(merged.acc[i], factor)
-                                      : merged.acc[i] * factor;
+    values[i] = params.saturation.Product(merged.acc[i], factor);
     overflowed |= !__builtin_isfinite(merged.acc[i]);
   });
-  if (Math::kAvoidsOverflow && overflowed) [[unlikely]] {
+  if (overflowed) [[unlikely]] {
     // A mean of finite values is finite, even if their sum is not.
     constexpr float kShrink = 0x1p-32F;
     const MergeChannels small = AddParts<Math>(params, in, channel, kShrink).acc;
