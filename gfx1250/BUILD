@@ -9,7 +9,5 @@ chip_package(
         "gemm": INLINE_WITHOUT_LIMIT + PRELOAD_TWO_ARGUMENTS,
         "gemm_stream": PLAIN_UNIFORM_BRANCHES,
         "gemm_weight_only": PLAIN_UNIFORM_BRANCHES,
-        "reproducible_gdn": NO_PAIRING,
-        "reproducible_gemm": INLINE_WITHOUT_LIMIT,
     },
 )

@@ -12,9 +12,7 @@ chip_package(
         "gemm_narrow": ACCUMULATORS_IN_AGPRS,
         "gemm_stream": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
         "gemm_weight_only": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
-        "reproducible_gdn": NO_PAIRING,
         "reproducible_attention": NO_MIXED_FMA + NO_PACKED_F32,
-        "reproducible_gemm": INLINE_WITHOUT_LIMIT,
     },
     device_deps = [
         "//common/device:gfx9",

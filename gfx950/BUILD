@@ -13,8 +13,6 @@ chip_package(
         "gemm_stream": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
         "gemm_weight_only": NO_PAIRING + PLAIN_UNIFORM_BRANCHES,
         "reproducible": BROADCAST_LOW_HALVES_ONLY,
-        "reproducible_gdn": NO_PAIRING,
-        "reproducible_gemm": INLINE_WITHOUT_LIMIT,
     },
     device_deps = [
         "//common/device:gfx9",

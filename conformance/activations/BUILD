@@ -11,16 +11,20 @@ embed(
 )
 
 lockstep_cc_library(
+    name = "smollm2",
+    srcs = ["smollm2.cc"],
+    hdrs = ["smollm2.h"],
+    visibility = ["//conformance:__subpackages__"],
+)
+
+lockstep_cc_library(
     name = "activations",
-    srcs = [
-        "cases.cc",
-        "smollm2.cc",
-        "smollm2.h",
-    ],
+    srcs = ["cases.cc"],
     hdrs = ["cases.h"],
     copts = ["-O0"],
     visibility = ["//conformance:__subpackages__"],
     deps = [
+        ":smollm2",
         "//conformance/attention:cases",
         "//conformance/support:case",
         "//conformance/support:reproducible",

@@ -26,11 +26,18 @@ lockstep_cc_library(
 
 lockstep_cc_library(
     name = "reference",
-    srcs = ["reference.cc"],
-    hdrs = ["reference.h"],
+    srcs = [
+        "reference.cc",
+        "reproducible.cc",
+    ],
+    hdrs = [
+        "reference.h",
+        "reproducible.h",
+    ],
     deps = [
         ":problem",
         "//common:data_type",
+        "//common/device:layout",
         "//common/runtime:status_macros",
         "//conformance/support:expectation",
         "//conformance/support:reproducible",
@@ -49,6 +56,7 @@ lockstep_cc_library(
         "option_cases.cc",
         "procedures.cc",
         "procedures.h",
+        "reproducible_cases.cc",
         "serving_cases.cc",
         "steps.cc",
         "steps.h",
@@ -64,11 +72,13 @@ lockstep_cc_library(
         "//common/ops/gemm:dispatch",
         "//common/runtime:device",
         "//common/runtime:status_macros",
+        "//conformance/activations:smollm2",
         "//conformance/support:case",
         "//conformance/support:device_buffer",
         "//conformance/support:graph",
         "//conformance/support:operands",
         "//conformance/support:reproducible",
+        "//conformance/support:safetensors",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

@@ -128,5 +128,7 @@ inline void Add(Cases& cases, const std::string& family, const Kind& kind, const
 void AddServingCases(Cases& cases);
 // The cases for scales, bias, narrow formats, preshuffled operands, batches and parts of k.
 void AddOptionCases(Cases& cases);
+// The cases for the digits of reproducible mode.
+void AddReproducibleCases(Cases& cases);
 
 }  // namespace lockstep::conformance::gemm

@@ -305,6 +305,11 @@ Problems WithAnyBits(const Kind& kind) {
   return problems;
 }
 
+// Most of those sums take the exact path, which is slow, and the same code in every kernel.
+absl::Status CallEveryKernelInOneLayout(const GemmProblem& problem, Trial& trial) {
+  return problem.Transposes() == "nt" ? CallEveryKernel(problem, trial) : CallOnce(problem, trial);
+}
+
 // docs/internals/conformance.md says what these are there to catch. The others must be there
 // already.
 void AddNumericsCases(Cases& cases) {
@@ -337,9 +342,9 @@ void AddNumericsCases(Cases& cases) {
                        cases);
   for (const Kind& kind : AllKinds()) {
     cases.push_back(Make(std::string("reproducible/any_bits_") + kind.name, kIdentical,
-                         CallEveryKernel, WithAnyBits(kind)));
+                         CallEveryKernelInOneLayout, WithAnyBits(kind)));
   }
-  cases.push_back(Make("reproducible/any_bits_f16", kIdentical, CallEveryKernel,
+  cases.push_back(Make("reproducible/any_bits_f16", kIdentical, CallEveryKernelInOneLayout,
                        WithAnyBits({"f16", kF16, Scaling::kNone})));
   cases.push_back(
       Make("reproducible/negative_zero", kIdentical, CallEveryKernel,
@@ -364,11 +369,16 @@ void AddNumericsCases(Cases& cases) {
 }
 
 std::vector<std::string> KernelNames(const Package& package) {
-  std::vector<std::string> names = {GemmReduceKernel(kBf16), GemmReduceKernel(kI8),
-                                    kGemmPreshuffleKernel, kGemmTileScalesKernel,
-                                    reproducible::kOneNanKernel};
-  for (const reproducible::GemmTile& tile : reproducible::kGemmTiles)
-    names.emplace_back(tile.kernel);
+  std::vector<std::string> names = {GemmReduceKernel(kBf16),
+                                    GemmReduceKernel(kI8),
+                                    kGemmPreshuffleKernel,
+                                    kGemmTileScalesKernel,
+                                    reproducible::gemm::kDecodeKernel,
+                                    reproducible::gemm::kStreamKernel,
+                                    reproducible::gemm::kDirectKernel,
+                                    reproducible::gemm::kSliceKernel,
+                                    reproducible::gemm::kTiledKernel,
+                                    reproducible::gemm::kOneNanKernel};
   for (const GemmKernel& kernel : package.gemm_dispatcher().kernels())
     names.emplace_back(kernel.name);
   return names;
@@ -391,6 +401,7 @@ Cases AllCases() {
     cases.push_back(Heavy(RandomMix("random_many", tier, 100)));
   }
   AddNumericsCases(cases);
+  AddReproducibleCases(cases);
   // The worst-case bound is loosest here, and the RMS check does the work.
   cases.push_back(
       Make("longest/k", kBounded, CallOnce, {{.m = 32, .n = 32, .k = 32768 + 8, .trans_b = true}}));

@@ -97,6 +97,10 @@ absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial) {
     LOCKSTEP_RETURN_IF_ERROR(trial.package.gemm(args, nullptr));
     LOCKSTEP_RETURN_IF_ERROR(check());
     if (m != 16) continue;
+    if (IsSliced(args)) {
+      LOCKSTEP_RETURN_IF_ERROR(CallOtherKernels(args, trial, check));
+      continue;
+    }
     // Any kernel with the same instruction might be chosen for some m.
     LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(args, trial));
     const GemmConfig& config =
@@ -112,7 +116,7 @@ absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial) {
 absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const CheckedGemm gemm, CheckedGemm::Create(problem, trial));
   GemmArgs args = gemm.args();
-  if (args.workspace_bytes == 0) return absl::InternalError("k was not split");
+  if (args.workspace_bytes == 0) return absl::InternalError("the call wants no workspace");
   for (const int64_t bytes : {args.workspace_bytes / 2, int64_t{0}}) {
     LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer workspace, DeviceBuffer::Poisoned(bytes));
     args.workspace = workspace.data();
@@ -173,12 +177,12 @@ absl::Status TryOptions(const GemmProblem& problem, Trial& trial) {
   GemmArgs args = gemm.args();
   args.numerics = Numerics::kReproducible;
   LOCKSTEP_RETURN_IF_ERROR(Call(gemm, args, trial).status());
-  const Mistakes<GemmArgs> not_in_one_chain = {
+  const Mistakes<GemmArgs> not_with_digits = {
       {"no instruction", [](GemmArgs& with) { with.instruction = {16, 16, 32}; }},
       {"no k_pack", [](GemmArgs& with) { with.k_pack = 1; }},
       {"no split_k", [](GemmArgs& with) { with.split_k = 2; }}};
   for (const auto& [naming, add] :
-       IsFloat(problem.input) ? not_in_one_chain : Mistakes<GemmArgs>()) {
+       IsFloat(problem.input) ? not_with_digits : Mistakes<GemmArgs>()) {
     GemmArgs with = args;
     add(with);
     LOCKSTEP_RETURN_IF_ERROR(

@@ -17,7 +17,7 @@ absl::Status CallEveryKernel(const GemmProblem& problem, Trial& trial);
 // The first rows of A must give the same bits alone, whichever kernel the library chooses.
 absl::Status TakeFewerRows(const GemmProblem& problem, Trial& trial);
 
-// An automatic split must make do with less workspace than it would like, or none.
+// A call with an automatic split must make do with less workspace than it would like, or none.
 absl::Status ShrinkWorkspace(const GemmProblem& problem, Trial& trial);
 
 // Every call must give the bits of the first.

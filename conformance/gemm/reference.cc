@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "common/runtime/status_macros.h"
+#include "conformance/gemm/reproducible.h"
 #include "conformance/support/reproducible.h"
 
 namespace lockstep::conformance {
@@ -143,8 +144,9 @@ LOCKSTEP_WITH_FMA void AddProducts(float left, const float* right, std::span<flo
   for (size_t j = 0; j < sums.size(); ++j) sums[j] = std::fma(left, right[j], sums[j]);
 }
 
-// Each value is rounded to f32 with its block's scale, and each sum is one chain of FMAs.
-std::vector<double> ReproducibleSums(const Operand& a, const Operand& b) {
+// The careful path: each value is rounded to f32 with its block's scale, and each sum is one chain
+// of FMAs.
+std::vector<double> SumsInOneChain(const Operand& a, const Operand& b) {
   const std::vector<double> left = a.Values();
   const std::vector<double> scaled = b.Values();
   const std::vector<float> right(scaled.begin(), scaled.end());
@@ -156,6 +158,18 @@ std::vector<double> ReproducibleSums(const Operand& a, const Operand& b) {
                 std::span(sums).subspan(i % m * n, n));
   }
   return {sums.begin(), sums.end()};
+}
+
+ScaledRows ScaledRowsOf(const Operand& operand) {
+  ScaledRows rows = {.count = operand.Rows(),
+                     .depth = operand.Depth(),
+                     .values = operand.tensor.Values(),
+                     .scales_whole_blocks = operand.scales.kind == Scaling::kBlock128};
+  for (int64_t row = 0; row < rows.count; ++row) {
+    for (int64_t k = 0; k < rows.depth; k += ScaledRows::kScaleDepth)
+      rows.scales.push_back(operand.BlockScale(row, k));
+  }
+  return rows;
 }
 
 absl::Status CheckSumsAreExact(const Operand& a, const Operand& b,
@@ -213,6 +227,11 @@ Epilogue Epilogue::Of(const GemmInputs& inputs, int64_t row, int64_t column) {
           inputs.bias ? inputs.bias->Get(column) : -0.0};
 }
 
+int64_t CountExactSums(const GemmInputs& inputs) {
+  return ReproducibleSums(ScaledRowsOf(Operand::A(inputs)), ScaledRowsOf(Operand::B(inputs)))
+      .exact_sums;
+}
+
 absl::StatusOr<Expectation> ExpectGemm(const GemmInputs& inputs, DataType output, Tier tier) {
   const bool is_float = IsFloat(inputs.a.type());
   if (!is_float && tier != Tier::kIdentical) {
@@ -229,11 +248,13 @@ absl::StatusOr<Expectation> ExpectGemm(const GemmInputs& inputs, DataType output
   if (tier == Tier::kExact) LOCKSTEP_RETURN_IF_ERROR(CheckSumsAreExact(a, b, magnitudes));
   std::vector<double> model(m * n);
   if (tier != Tier::kBounded) {
-    model = tier == Tier::kIdentical && is_float ? ReproducibleSums(a, b) : sums;
+    model = tier == Tier::kIdentical && is_float
+                ? ReproducibleSums(ScaledRowsOf(a), ScaledRowsOf(b)).values
+                : sums;
   } else if (has_blocks) {
     model = ModelBlockSums(a, b);
     if (!std::ranges::all_of(model, [](double sum) { return std::isfinite(sum); })) {
-      const std::vector<double> careful = ReproducibleSums(a, b);
+      const std::vector<double> careful = SumsInOneChain(a, b);
       for (int64_t i = 0; i < m * n; ++i)
         model[i] = std::isfinite(model[i]) ? model[i] : careful[i];
     }

@@ -38,6 +38,9 @@ struct Epilogue {
   double bias;
 };
 
+// How many sums take the exact path in reproducible mode.
+int64_t CountExactSums(const GemmInputs& inputs);
+
 // What a tier demands of C. `identical` floats get the result of reproducible mode, and a bound as
 // well. Fails if the operands do not qualify for the tier: integers are always `identical`, and
 // only floats whose sums are exact in any order are `exact`.

@@ -7,15 +7,19 @@
 #include "common/ops/gemm/dispatch.h"
 #include "common/runtime/device.h"
 #include "common/runtime/status_macros.h"
+#include "conformance/support/device_buffer.h"
 
 namespace lockstep::conformance {
 
 absl::StatusOr<std::string> NoteKernel(const GemmArgs& args, Trial& trial) {
   LOCKSTEP_ASSIGN_OR_RETURN(const KernelPlan plan, trial.package.query_gemm(args));
   if (!plan.kernel.empty()) trial.findings.kernels.emplace(plan.kernel);
-  if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(GemmReduceKernel(args.input_type));
+  if (plan.workspace_bytes > 0) {
+    trial.findings.kernels.emplace(IsSliced(args) ? reproducible::gemm::kSliceKernel
+                                                  : GemmReduceKernel(args.input_type));
+  }
   if (!plan.kernel.empty() && NeedsOneNanPass(args))
-    trial.findings.kernels.emplace(reproducible::kOneNanKernel);
+    trial.findings.kernels.emplace(reproducible::gemm::kOneNanKernel);
   return std::string(plan.kernel);
 }
 
@@ -55,7 +59,7 @@ absl::Status CallOtherKernels(const GemmArgs& args, Trial& trial,
                               const std::function<absl::Status()>& check) {
   LOCKSTEP_ASSIGN_OR_RETURN(const std::string chosen, NoteKernel(args, trial));
   if (chosen.empty()) return absl::OkStatus();
-  const auto finish = [&](const char* kernel, const absl::Status& launched) {
+  const auto finish = [&](const std::string& kernel, const absl::Status& launched) {
     trial.findings.kernels.insert(kernel);
     return Within(kernel, launched.ok() ? check() : launched);
   };
@@ -64,9 +68,18 @@ absl::Status CallOtherKernels(const GemmArgs& args, Trial& trial,
     if (kernel.name == chosen || !Serves(kernel, args)) continue;
     LOCKSTEP_RETURN_IF_ERROR(finish(kernel.name, dispatcher.RunKernel(kernel, args, nullptr)));
   }
-  for (const reproducible::GemmTile& tile : reproducible::kGemmTiles) {
-    if (tile.kernel == chosen || !UsesFmaChains(args)) continue;
-    LOCKSTEP_RETURN_IF_ERROR(finish(tile.kernel, dispatcher.RunFmaTile(tile, args, nullptr)));
+  if (!IsSliced(args)) return absl::OkStatus();
+  // One compute unit gets the widest tiles, which the public call gives only to a large problem.
+  LOCKSTEP_ASSIGN_OR_RETURN(const auto plans, dispatcher.SlicedPlans(args, /*compute_units=*/1));
+  for (const reproducible::gemm::Plan& plan : plans) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const DeviceBuffer workspace,
+                              DeviceBuffer::Poisoned(plan.workspace_bytes));
+    GemmArgs with = args;
+    with.workspace = workspace.data();
+    with.workspace_bytes = plan.workspace_bytes;
+    if (plan.workspace_bytes > 0) trial.findings.kernels.emplace(plan.slicing.kernel);
+    LOCKSTEP_RETURN_IF_ERROR(
+        finish(std::string(plan.product.kernel), dispatcher.RunSliced(plan, with, nullptr)));
   }
   return absl::OkStatus();
 }

@@ -17,6 +17,7 @@ _KERNELS = {
     "gemm": _kernel("gemm", "gemm_bf16_32x128_nt", "gemm_16_bit"),
     "pingpong": _kernel("attention", "prefill_bf16_128_dense", "attention_128"),
     "reproducible_decode": _kernel("attention", "reproducible_decode_64", "reproducible_attention"),
+    "reproducible_gemm": _kernel("gemm", "reproducible_gemm_decode", "reproducible_gemm"),
     "stream": _kernel("gemm", "gemm_bf16_stream_16x32", "gemm_stream"),
 }
 
@@ -221,6 +222,17 @@ _IN_REPRODUCIBLE_DECODES = {
     )],
 }
 
+_IN_THE_REPRODUCIBLE_GEMM = {
+    # The blocks of a round are added in another order, which is just as accurate.
+    "other_order": [(
+        "common/ops/gemm/reproducible/stream.h",
+        "total.AddSum(blocks[wave][0], blocks[wave][1]);",
+        "total.AddSum(blocks[wave ^ 1][0], blocks[wave ^ 1][1]);",
+    )],
+    # Digits stand for any finite block.
+    "no_margin": [("common/ops/gemm/reproducible/digits.h", "margin >= 0 && ", "")],
+}
+
 def _in_the_streaming_gemm(chip):
     """Its only barrier is where a team's sums meet."""
     epilogue = "common/ops/gemm/kernel/stream_epilogue.h"
@@ -244,6 +256,7 @@ def bugs_of(chip):
     bugs = {kernel: shared | _IN_THE_MAIN_LOOP[chip][kernel] for kernel, shared in _ON_EVERY_CHIP.items()}
     bugs["stream"] = _in_the_streaming_gemm(chip)
     bugs["reproducible_decode"] = _IN_REPRODUCIBLE_DECODES
+    bugs["reproducible_gemm"] = _IN_THE_REPRODUCIBLE_GEMM
     if chip == "gfx950":
         bugs["pingpong"] = _IN_THE_PINGPONG_LOOP
     return {kernel: {"no_bug": []} | of_kernel for kernel, of_kernel in bugs.items()}

@@ -27,6 +27,15 @@ LOCKSTEP_DEFINE_REPRODUCIBLE_DECODE(64, 64, 64, 2)
 }
 """
 
+_REPRODUCIBLE_GEMM_SOURCE = """
+#include "common/ops/gemm/reproducible/stream.h"
+namespace lockstep::reproducible::gemm {
+LOCKSTEP_KERNEL(kChip.Threads(kChip.decode)) reproducible_gemm_decode(Params params) {
+  StreamingWorkgroup<kChip.decode>(params);
+}
+}
+"""
+
 # Arguments: the bug's name, the original, the copy, and then pairs of text and replacement.
 _EDIT = """
 source=$(<"$2")
@@ -88,6 +97,8 @@ _planted_kernel = rule(
 def _source_of(chip, kernel):
     if kernel.code_object == "reproducible_attention":
         return _REPRODUCIBLE_DECODE_SOURCE
+    if kernel.code_object == "reproducible_gemm":
+        return _REPRODUCIBLE_GEMM_SOURCE
     streams = kernel.code_object == "gemm_stream"
     return _SOURCE.format(
         chip = chip,

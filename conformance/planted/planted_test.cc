@@ -138,6 +138,21 @@ INSTANTIATE_TEST_SUITE_P(
                                             "reproducible/decodes"}),
                      testing::Values(kBugs[0], Bug{"other_tree", "lse.* elements are wrong"})),
     NameOf);
+// The first bug keeps every error bound, and only changes the last bits.
+INSTANTIATE_TEST_SUITE_P(SameBits, PlantedBug,
+                         testing::Combine(testing::ValuesIn(kArchs),
+                                          testing::Values(Target{"reproducible_gemm", "gemm",
+                                                                 "long", "reproducible/long"}),
+                                          testing::Values(kBugs[0],
+                                                          Bug{"other_order", kWrongValues})),
+                         NameOf);
+INSTANTIATE_TEST_SUITE_P(WideRange, PlantedBug,
+                         testing::Combine(testing::ValuesIn(kArchs),
+                                          testing::Values(Target{
+                                              "reproducible_gemm", "gemm", "huge",
+                                              "reproducible/huge_meets_zero_bf16"}),
+                                          testing::Values(Bug{"no_margin", kWrongValues})),
+                         NameOf);
 
 // Only the cases that were written for them reach these two.
 INSTANTIATE_TEST_SUITE_P(

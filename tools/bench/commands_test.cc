@@ -259,9 +259,10 @@ TEST(Bench, CopiesNearTheLimit) {
     EXPECT_GE(row["limit_cycles"].get<double>(), 0.85 * row["cycles"].get<double>()) << row;
 }
 
-TEST(Bench, ReproducibleKernelsKeepTheVectorUnitOnUsefulFmas) {
+TEST(Bench, ReproducibleGemmKeepsNearItsLimit) {
   if (TimeEvidence() != "modelled") GTEST_SKIP() << "The targets are set for the model.";
-  for (const auto& [name, share] : {std::pair("bf16 8192x8192x8192", 0.7)}) {
+  for (const auto& [name, share] :
+       {std::pair("bf16 8192x8192x8192", 0.65), {"bf16 16x28672x4096", 0.4}}) {
     ASSERT_EQ(Invoke(BenchCommand(),
                      {"--numerics=reproducible", "--case", name, "--json", Scratch("r.json")}),
               "");

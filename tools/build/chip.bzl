@@ -34,17 +34,16 @@ _OPERATORS = {
     "tile_copy": struct(headers = ["tile_copy"], code = {"tile_copy": None}),
 }
 
+_REPRODUCIBLE_FLAGS = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + INLINE_WITHOUT_LIMIT + NO_PAIRING
+
 def _code_object(chip, operator, stem, source, copts):
     """`<stem>_code.h` declares `<Stem>Code()`, which gives the bytes. Without a source it is the chip's."""
     shared = "//common/ops/{}:".format(operator)
     flags = copts.get(operator, []) + (copts.get(stem, []) if stem != operator else [])
     deps = [operator + "_kernel"]
     if source == "reproducible_kernels.hip":
-        flags = KEEP_DENORMALS + PLAIN_UNIFORM_BRANCHES + copts.get("reproducible", []) + copts.get(stem, [])
-        deps = [":async_copy" if operator == "gdn" else ":chip", shared + "kernel", "//common/device/reproducible:kernel"]
-        if operator == "attention":
-            flags += INLINE_WITHOUT_LIMIT + NO_PAIRING
-            deps = [stem, shared + "reproducible_kernel"]
+        flags = _REPRODUCIBLE_FLAGS + copts.get("reproducible", []) + copts.get(stem, [])
+        deps = [stem + "_kernel"]
     elif source in ["kernels.hip", "stream_kernels.hip"]:
         flags = flags + ["-DLOCKSTEP_TABLE=LOCKSTEP_{}_KERNELS".format(stem.upper())]
     code_object(
@@ -79,7 +78,7 @@ def _operator(chip, name, operator, copts):
         hdrs = [header + ".h" for header in operator.headers],
         local_defines = ["LOCKSTEP_CHIP=" + chip],
         deps = [name + "_config", shared + "dispatch", "//common/runtime:entry_points", "//common/runtime:per_chip"] +
-               [stem + "_code" for stem in operator.code],
+               [stem + "_code" for stem in operator.code] + ([":reproducible_gemm_config"] if name == "gemm" else []),
     )
     for header in operator.headers:
         lockstep_cc_library(
@@ -88,6 +87,33 @@ def _operator(chip, name, operator, copts):
             visibility = ["//visibility:public"],
             deps = [name + "_entry_points"],
         )
+
+def _reproducible_kernels():
+    """What each operator's reproducible kernels need of the chip."""
+    lockstep_cc_library(
+        name = "integer_mma",
+        hdrs = ["kernels/integer_mma.h"],
+        deps = [":async_copy"],
+    )
+    lockstep_cc_library(
+        name = "reproducible_attention_kernel",
+        hdrs = ["kernels/reproducible_attention.h"],
+        deps = [":integer_mma", "//common/ops/attention:reproducible_kernel"],
+    )
+    lockstep_cc_library(
+        name = "reproducible_gdn_kernel",
+        deps = [":async_copy", "//common/ops/gdn:kernel"],
+    )
+    lockstep_cc_library(
+        name = "reproducible_gemm_config",
+        hdrs = ["kernels/reproducible_gemm_config.h"],
+        deps = [":chip", "//common/ops/gemm:reproducible_config"],
+    )
+    lockstep_cc_library(
+        name = "reproducible_gemm_kernel",
+        hdrs = ["kernels/reproducible_gemm_ops.h"],
+        deps = [":integer_mma", ":reproducible_gemm_config", "//common/ops/gemm:reproducible_kernel"],
+    )
 
 def chip_package(name, copts, device_deps = []):
     """A chip's libraries, code objects and tests.
@@ -116,16 +142,7 @@ def chip_package(name, copts, device_deps = []):
         visibility = ["//visibility:public"],
         deps = [":chip", "//common:data_type", "//common/device:buffer", "//common/device:builtins", "//common/device:fp8", "//common/device:global_view"] + device_deps,
     )
-    lockstep_cc_library(
-        name = "reproducible_attention",
-        hdrs = ["kernels/reproducible_attention.h"],
-        deps = [":integer_mma"],
-    )
-    lockstep_cc_library(
-        name = "integer_mma",
-        hdrs = ["kernels/integer_mma.h"],
-        deps = [":async_copy"],
-    )
+    _reproducible_kernels()
     for operator_name, operator in _OPERATORS.items():
         _operator(name, operator_name, operator, copts)
     _tests(name)

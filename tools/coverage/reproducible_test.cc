@@ -33,7 +33,7 @@ bool IsFixedByIeee(const std::string& operation) {
       "add_f32 sub_f32 subrev_f32 mul_f32 fma_f32 fmac_f32 fmaak_f32 fmamk_f32 ldexp_f32 "
       "max_f32 max3_f32 max_num_f32 max3_num_f32 min_f32 min_num_f32 "
       "maxmin_num_f32 maximum_f32 maximum3_f32 cvt_f32_fp8 "
-      "mul_f64 fma_f64 fmac_f64 fmaak_f64 fmamk_f64 "
+      "add_f64 mul_f64 fma_f64 fmac_f64 fmaak_f64 fmamk_f64 "
       "cvt_f32_f16 cvt_f32_f64 cvt_f64_f32 cvt_f32_i32 cvt_f32_u32 cvt_u32_f32 "
       "cvt_f16_f32 cvt_bf16_f32 pack_b32_f16",
       ' ');

@@ -16,7 +16,6 @@ lockstep_cc_library(
     name = "kernel",
     hdrs = [
         "elements.h",
-        "square.h",
     ],
     deps = [
         ":config",

@@ -57,19 +57,6 @@ LOCKSTEP_PORTABLE float Divide(float numerator, float denominator) {
   return static_cast<float>(numerator == 0 || __builtin_isinf(numerator) != 0 ? rough : quotient);
 }
 
-// Correctly rounded, for the same reason.
-LOCKSTEP_PORTABLE float SquareRoot(float value) {
-  if (value == 0 || value == __builtin_inff()) return value;
-  if (!(value > 0)) return __builtin_nanf("");
-  const double x = value;
-  // Halving and negating them gives the reciprocal root within 4%.
-  auto inverse =
-      __builtin_bit_cast(double, 0x5FE6EB5000000000 - (__builtin_bit_cast(uint64_t, x) >> 1));
-  for (int i = 0; i < 3; ++i) inverse *= __builtin_fma(-0.5 * x * inverse, inverse, 1.5);
-  const double rough = x * inverse;
-  return static_cast<float>(__builtin_fma(__builtin_fma(-rough, rough, x), 0.5 * inverse, rough));
-}
-
 // For x up to 127.5. It is 0 below -126.5.
 LOCKSTEP_PORTABLE float BoundedExp2(float x) {
   x = x < -127 ? -127 : x;
@@ -98,19 +85,6 @@ LOCKSTEP_PORTABLE float Log2(float x) {
   const float s = Divide(rest - 1, rest + 1);
   return __builtin_fmaf(s, Polynomial(s * s, kUnit, kUnit / 3, kUnit / 5, kUnit / 7, kUnit / 9),
                         static_cast<float>(is_subnormal ? power - 24 : power));
-}
-
-LOCKSTEP_PORTABLE float Tanh(float x) {
-  const float size = __builtin_fabsf(x);
-  const float square = size * size;
-  const float series =
-      __builtin_fmaf(size * square,
-                     Polynomial(square, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835,
-                                -1382.0F / 155925, 21844.0F / 6081075, -0.0014558344F),
-                     size);
-  // This form cancels near zero.
-  const float shrunk = BoundedExp2(size * (-2 * std::numbers::log2e_v<float>));
-  return __builtin_copysignf(size < 0.5F ? series : Divide(1 - shrunk, 1 + shrunk), x);
 }
 
 struct SineAndCosine {

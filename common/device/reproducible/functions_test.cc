@@ -67,16 +67,6 @@ TEST(Divide, RoundsSubnormalTiesToEven) {
   }
 }
 
-TEST(SquareRoot, IsCorrectlyRounded) {
-  // Only the fraction and the exponent's parity matter, so this is every case.
-  for (uint32_t bits = Bits(1); bits < Bits(4); ++bits) {
-    const auto x = std::bit_cast<float>(bits);
-    ASSERT_EQ(SquareRoot(x), std::sqrt(x)) << x;
-  }
-  ForManyFloats([](float x) { ASSERT_EQ(Bits(SquareRoot(x)), Bits(std::sqrt(x))) << x; });
-  for (const float x : EdgeValues()) EXPECT_EQ(Bits(SquareRoot(x)), Bits(std::sqrt(x))) << x;
-}
-
 TEST(Exp2, IsAccurate) {
   EXPECT_LE(WorstError(Exp2, [](double x) { return std::exp2(x); }, -126, 127), 1);
   for (int n = -126; n <= 127; ++n) EXPECT_EQ(Exp2(static_cast<float>(n)), std::ldexp(1.0F, n));
@@ -92,12 +82,6 @@ TEST(Log2, IsAccurate) {
   EXPECT_EQ(Log2(0), -INFINITY);
   EXPECT_EQ(Log2(INFINITY), INFINITY);
   EXPECT_TRUE(std::isnan(Log2(-1)));
-}
-
-TEST(Tanh, IsAccurate) {
-  EXPECT_LE(WorstError(Tanh, [](double x) { return std::tanh(x); }, -INFINITY, INFINITY), 2);
-  EXPECT_EQ(Tanh(-INFINITY), -1);
-  EXPECT_TRUE(std::isnan(Tanh(NAN)));
 }
 
 TEST(OfTurns, IsAccurate) {

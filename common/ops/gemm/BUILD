@@ -18,6 +18,7 @@ lockstep_cc_library(
         "estimate.h",
         "indices.cc",
         "plan.cc",
+        "reproducible/plan.cc",
         "validate.cc",
     ],
     hdrs = [
@@ -25,10 +26,12 @@ lockstep_cc_library(
         "choices.h",
         "dispatch.h",
         "plan.h",
+        "reproducible/plan.h",
         "validate.h",
     ],
     deps = [
         ":config",
+        ":reproducible_config",
         "//:hip_runtime",
         "//common:data_type",
         "//common:gemm",
@@ -92,5 +95,37 @@ lockstep_cc_library(
         "//common/device:number_formats",
         "//common/device:tile_order",
         "//common/device/reproducible:kernel",
+    ],
+)
+
+lockstep_cc_library(
+    name = "reproducible_config",
+    hdrs = ["reproducible/config.h"],
+    deps = [
+        ":config",
+        "//common/device:layout",
+    ],
+)
+
+# reproducible/chip.h names the headers that a chip adds.
+lockstep_cc_library(
+    name = "reproducible_kernel",
+    hdrs = [
+        "reproducible/chip.h",
+        "reproducible/digits.h",
+        "reproducible/direct.h",
+        "reproducible/exact.h",
+        "reproducible/fetch.h",
+        "reproducible/results.h",
+        "reproducible/slice.h",
+        "reproducible/staging.h",
+        "reproducible/stream.h",
+        "reproducible/tiled.h",
+        "reproducible/wide_tile.h",
+    ],
+    deps = [
+        ":kernel",
+        ":reproducible_config",
+        "//common/runtime:per_chip",
     ],
 )

@@ -190,7 +190,7 @@ GemmKind KindOf(const GemmArgs& args) {
 
 bool GathersRows(const GemmArgs& args) { return args.groups && args.groups->a_indices != nullptr; }
 
-bool UsesFmaChains(const GemmArgs& args) {
+bool IsSliced(const GemmArgs& args) {
   return args.numerics == Numerics::kReproducible && args.input_type != kI8;
 }
 

@@ -58,8 +58,9 @@ int TileColumns(ScaleOrder order);
 
 GemmKind KindOf(const GemmArgs& args);
 bool GathersRows(const GemmArgs& args);
-// Integer sums are exact, so they stay on the matrix units in reproducible mode too.
-bool UsesFmaChains(const GemmArgs& args);
+// Whether the inputs are cut into digits, as reproducible mode does with floats. Integers are exact
+// in the kernels of the default mode.
+bool IsSliced(const GemmArgs& args);
 // Scales and bias can then bring in a NaN, whose bits differ between chips.
 bool NeedsOneNanPass(const GemmArgs& args);
 // Along k; at least one.

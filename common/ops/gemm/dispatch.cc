@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -15,7 +17,8 @@
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/params.h"
 #include "common/ops/gemm/plan.h"
-#include "common/ops/gemm/reproducible_config.h"
+#include "common/ops/gemm/reproducible/config.h"
+#include "common/ops/gemm/reproducible/plan.h"
 #include "common/ops/gemm/validate.h"
 #include "common/runtime/arch.h"
 #include "common/runtime/device.h"
@@ -33,12 +36,6 @@ Launch LaunchOf(const GemmChoice& choice) {
           .lds_bytes = kernel.lds_bytes};
 }
 
-Launch LaunchOf(const reproducible::GemmTile& tile, const GemmArgs& args) {
-  return {.kernel = tile.kernel,
-          .workgroups = MostTileRows(args, tile.m) * CeilDiv(args.n, tile.n),
-          .threads = reproducible::kThreads};
-}
-
 Launch ReductionOf(const GemmArgs& args) {
   return {.kernel = GemmReduceKernel(args.input_type),
           .workgroups =
@@ -48,22 +45,13 @@ Launch ReductionOf(const GemmArgs& args) {
 
 // A thread for each element of C.
 Launch OneNanPassOf(const GemmArgs& args) {
-  return {.kernel = reproducible::kOneNanKernel,
+  return {.kernel = reproducible::gemm::kOneNanKernel,
           .workgroups = args.batch * args.m * CeilDiv(args.n, kGemmPassThreads),
           .threads = kGemmPassThreads};
 }
 
-absl::StatusOr<const reproducible::GemmTile*> SelectFmaTile(Arch arch, const GemmArgs& args) {
-  LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
-  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
-  const reproducible::GemmTile& best = *std::ranges::min_element(
-      reproducible::kGemmTiles, {}, [&](const reproducible::GemmTile& tile) {
-        const double tiles_per_unit =
-            CeilDiv(LaunchOf(tile, args).workgroups, device->compute_units);
-        return tiles_per_unit * tile.m * tile.n / tile.percent_of_peak;
-      });
-  LOCKSTEP_RETURN_IF_ERROR(CheckLaunch(*device, LaunchOf(best, args)));
-  return &best;
+int64_t GivenWorkspace(const GemmArgs& args) {
+  return args.workspace != nullptr ? args.workspace_bytes : 0;
 }
 
 struct Plan {
@@ -88,9 +76,9 @@ absl::StatusOr<Plan> MakePlan(Arch arch, GemmChoices& choices, std::span<const G
 }  // namespace
 
 absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
-  if (UsesFmaChains(args)) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::GemmTile* tile, SelectFmaTile(arch_, args));
-    return KernelPlan{.kernel = LaunchOf(*tile, args).workgroups == 0 ? "" : tile->kernel};
+  if (IsSliced(args)) {
+    LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::gemm::Plan plan, BestSlicedPlan(args, INT64_MAX));
+    return KernelPlan{.kernel = plan.product.kernel, .workspace_bytes = plan.workspace_bytes};
   }
   LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan, MakePlan(arch_, choices_, kernels_, args, INT64_MAX));
   if (plan.launch.workgroups == 0) return KernelPlan{};
@@ -100,18 +88,50 @@ absl::StatusOr<KernelPlan> GemmDispatcher::Query(const GemmArgs& args) const {
 }
 
 absl::Status GemmDispatcher::Run(const GemmArgs& args, hipStream_t stream) {
-  if (!UsesFmaChains(args)) return RunBestOf(kernels_, args, stream);
-  LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::GemmTile* tile, SelectFmaTile(arch_, args));
-  return RunFmaTile(*tile, args, stream);
+  if (!IsSliced(args)) return RunBestOf(kernels_, args, stream);
+  LOCKSTEP_ASSIGN_OR_RETURN(const reproducible::gemm::Plan plan,
+                            BestSlicedPlan(args, GivenWorkspace(args)));
+  return RunSliced(plan, args, stream);
 }
 
-absl::Status GemmDispatcher::RunFmaTile(const reproducible::GemmTile& tile, const GemmArgs& args,
-                                        hipStream_t stream) {
+absl::StatusOr<std::vector<reproducible::gemm::Plan>> GemmDispatcher::SlicedPlans(
+    const GemmArgs& args, std::optional<int> compute_units) const {
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemm(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
-  const Launch launch = LaunchOf(tile, args);
-  if (launch.workgroups == 0) return absl::OkStatus();
-  LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, 1));
-  return reproducible_.Run(*device, launch, MakeAnyGemmParams(args), stream);
+  std::vector<reproducible::gemm::Plan> plans =
+      RankPlans(reproducible_config_, args, compute_units.value_or(device->compute_units));
+  const auto check = [&](const reproducible::gemm::Plan& plan) {
+    return plan.product.workgroups == 0 ? absl::OkStatus() : CheckLaunch(*device, plan.product);
+  };
+  absl::Status of_best = check(plans.front());
+  std::erase_if(plans, [&](const auto& plan) { return !check(plan).ok(); });
+  if (plans.empty()) return of_best;
+  return plans;
+}
+
+absl::StatusOr<reproducible::gemm::Plan> GemmDispatcher::BestSlicedPlan(
+    const GemmArgs& args, int64_t workspace_bytes) const {
+  LOCKSTEP_ASSIGN_OR_RETURN(const std::vector<reproducible::gemm::Plan> plans, SlicedPlans(args));
+  const int64_t room = args.split_k == kAutoSplitK ? std::max<int64_t>(workspace_bytes, 0) : 0;
+  for (const reproducible::gemm::Plan& plan : plans) {
+    if (plan.workspace_bytes <= room) return plan;
+  }
+  return absl::InvalidArgumentError(
+      "GEMM: without a workspace, this reproducible product needs more workgroups than one launch "
+      "holds");
+}
+
+absl::Status GemmDispatcher::RunSliced(const reproducible::gemm::Plan& plan, const GemmArgs& args,
+                                       hipStream_t stream) {
+  if (plan.product.workgroups == 0) return absl::OkStatus();
+  LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch_));
+  LOCKSTEP_RETURN_IF_ERROR(ValidateGemmPointers(args, 1, plan.workspace_bytes));
+  const reproducible::gemm::Params params = MakeParams(args, plan);
+  if (plan.workspace_bytes > 0) {
+    LOCKSTEP_RETURN_IF_ERROR(reproducible_.Load(*device, plan.product.kernel));
+    LOCKSTEP_RETURN_IF_ERROR(reproducible_.Run(*device, plan.slicing, params, stream));
+  }
+  return reproducible_.Run(*device, plan.product, params, stream);
 }
 
 absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs& args,
@@ -122,8 +142,7 @@ absl::Status GemmDispatcher::RunKernel(const GemmKernel& kernel, const GemmArgs&
 absl::Status GemmDispatcher::RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
                                        hipStream_t stream) {
   LOCKSTEP_ASSIGN_OR_RETURN(const Plan plan,
-                            MakePlan(arch_, choices_, candidates, args,
-                                     args.workspace != nullptr ? args.workspace_bytes : 0));
+                            MakePlan(arch_, choices_, candidates, args, GivenWorkspace(args)));
   if (plan.launch.workgroups == 0) return absl::OkStatus();
   const int parts = plan.choice.parts;
   const int64_t scale_bytes = plan.choice.tiled_scale_bytes;

@@ -5,8 +5,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -15,7 +17,8 @@
 #include "common/ops/gemm/choices.h"
 #include "common/ops/gemm/config.h"
 #include "common/ops/gemm/plan.h"
-#include "common/ops/gemm/reproducible_config.h"
+#include "common/ops/gemm/reproducible/config.h"
+#include "common/ops/gemm/reproducible/plan.h"
 #include "common/runtime/arch.h"
 #include "common/runtime/module.h"
 
@@ -33,7 +36,8 @@ class GemmDispatcher {
   using CodeObjects = std::array<std::string_view, kGemmCodeObjects>;
 
   GemmDispatcher(Arch arch, std::span<const GemmKernel> kernels, const CodeObjects& code,
-                 std::string_view passes_code, std::string_view reproducible_code)
+                 std::string_view passes_code, std::string_view reproducible_code,
+                 const reproducible::gemm::ChipConfig& reproducible_config)
       : arch_(arch),
         kernels_(kernels),
         choices_(kernels),
@@ -41,7 +45,8 @@ class GemmDispatcher {
         modules_{Module(code[0]), Module(code[1]), Module(code[2]), Module(code[3]),
                  Module(code[4])},
         passes_(passes_code),
-        reproducible_(reproducible_code) {}
+        reproducible_(reproducible_code),
+        reproducible_config_(reproducible_config) {}
 
   std::span<const GemmKernel> kernels() const { return kernels_; }
   // Indexed by CodeObjectOf().
@@ -52,12 +57,17 @@ class GemmDispatcher {
   // Runs one of kernels(), so that tests reach a large tile with a small problem. Fails unless
   // the kernel serves the arguments.
   absl::Status RunKernel(const GemmKernel& kernel, const GemmArgs& args, hipStream_t stream);
-  // Likewise, for arguments that UsesFmaChains().
-  absl::Status RunFmaTile(const reproducible::GemmTile& tile, const GemmArgs& args,
-                          hipStream_t stream);
+  // Likewise, for arguments that are IsSliced(): every plan for so many compute units, or for the
+  // device's, with the best first, and a run of one.
+  absl::StatusOr<std::vector<reproducible::gemm::Plan>> SlicedPlans(
+      const GemmArgs& args, std::optional<int> compute_units = std::nullopt) const;
+  absl::Status RunSliced(const reproducible::gemm::Plan& plan, const GemmArgs& args,
+                         hipStream_t stream);
   absl::Status Run(const PreshuffleArgs& args, hipStream_t stream);
 
  private:
+  absl::StatusOr<reproducible::gemm::Plan> BestSlicedPlan(const GemmArgs& args,
+                                                          int64_t workspace_bytes) const;
   absl::Status RunBestOf(std::span<const GemmKernel> candidates, const GemmArgs& args,
                          hipStream_t stream);
 
@@ -68,6 +78,7 @@ class GemmDispatcher {
   std::array<Module, kGemmCodeObjects> modules_;
   Module passes_;
   Module reproducible_;
+  reproducible::gemm::ChipConfig reproducible_config_;
 };
 
 LOCKSTEP_CHIPS(LOCKSTEP_DECLARE_DISPATCHER, GemmDispatcher)

@@ -6,6 +6,7 @@
 #include LOCKSTEP_CHIP_FILE(gemm.h)
 #include LOCKSTEP_CHIP_KERNELS(gemm_config.h)
 #include LOCKSTEP_CHIP_KERNELS(gemm_costs.h)
+#include LOCKSTEP_CHIP_KERNELS(reproducible_gemm_config.h)
 #include LOCKSTEP_CHIP_FILE(gemm_16_bit_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_block_scaled_code.h)
 #include LOCKSTEP_CHIP_FILE(gemm_narrow_code.h)
@@ -28,7 +29,7 @@ GemmDispatcher& LOCKSTEP_CHIP::GetGemmDispatcher() {
       new GemmDispatcher(LOCKSTEP_CHIP_ARCH, kKernels,
                          {Gemm16BitCode(), GemmNarrowCode(), GemmBlockScaledCode(),
                           GemmStreamCode(), GemmWeightOnlyCode()},
-                         GemmPassesCode(), ReproducibleGemmCode());
+                         GemmPassesCode(), ReproducibleGemmCode(), kReproducibleGemm);
   return *dispatcher;
 }
 

@@ -45,7 +45,7 @@ class Demands {
       : args_(args), kind_(KindOf(args)), a_(GemmSide::A(args)), b_(GemmSide::B(args)) {}
 
   bool AreMetBy(const GemmConfig& config) const {
-    if (!ComputesSameProduct(config, kind_) || UsesFmaChains(args_) ||
+    if (!ComputesSameProduct(config, kind_) || IsSliced(args_) ||
         !UsesNamedInstruction(config, args_))
       return false;
     if (config.tile.loader == GemmLoader::kGeneral) return true;

@@ -91,15 +91,15 @@ absl::Status ValidateNumerics(const GemmArgs& args) {
   if (args.numerics > Numerics::kBatchInvariant) {
     return Invalid("numerics = ", static_cast<int>(args.numerics), " names no mode");
   }
-  if (!UsesFmaChains(args)) return absl::OkStatus();
+  if (!IsSliced(args)) return absl::OkStatus();
   const char* const field = args.instruction   ? "instruction"
                             : args.k_pack      ? "k_pack"
                             : args.split_k > 1 ? "split_k above 1"
                                                : nullptr;
   if (field == nullptr) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat("GEMM: reproducible numerics sum ",
-                                               DataTypeName(args.input_type),
-                                               " in one chain of FMAs, so they take no ", field));
+  return absl::UnimplementedError(absl::StrCat("GEMM: reproducible numerics fix the arithmetic of ",
+                                               DataTypeName(args.input_type), ", so they take no ",
+                                               field));
 }
 
 absl::Status ValidateScale(const char* name, const GemmScale& scale) {

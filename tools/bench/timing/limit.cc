@@ -110,20 +110,20 @@ const sim::Device& ProductOf(const Device& device) {
 
 Work WorkOf(const Problem& problem, Arch arch, Numerics numerics) {
   Work work = std::visit([arch](const auto& p) { return WorkOfOne(p, arch); }, problem);
-  const auto* const attention = std::get_if<AttentionProblem>(&problem);
-  if (numerics == Numerics::kReproducible && attention != nullptr) {
+  if (numerics != Numerics::kReproducible) return work;
+  const auto* const gemm = std::get_if<GemmProblem>(&problem);
+  if (const auto* const attention = std::get_if<AttentionProblem>(&problem)) {
     // Of three digits by three, the scores leave out one product.
     work.multiplications_per_cu_cycle = PeakRate(DataType::kI8, arch) *
                                         (attention->dim + attention->ValueDim()) /
                                         (8 * attention->dim + 9 * attention->ValueDim());
-    return work;
-  }
-  const auto* const gemm = std::get_if<GemmProblem>(&problem);
-  const bool is_integer = gemm != nullptr && gemm->input == DataType::kI8;
-  if (numerics == Numerics::kReproducible && !is_integer) {
+  } else if (gemm == nullptr) {
     const double lanes = arch == Arch::kGfx1250 ? 32 : 64;
     work.multiplications_per_cu_cycle =
         2 * lanes / sim::CoreTimingOf(arch).issue * sim::kSimdsPerCu;
+  } else if (gemm->input != DataType::kI8) {
+    constexpr int kDigitProducts = 6;
+    work.multiplications_per_cu_cycle = PeakRate(DataType::kI8, arch) / kDigitProducts;
   }
   return work;
 }

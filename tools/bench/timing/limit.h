@@ -14,8 +14,8 @@ struct Work {
   double multiplications_per_cu_cycle = 0;  // With the chip's fastest instruction for the type.
 };
 
-// Reproducible numerics on floats are held to the rate of packed FMAs, but attention to that of its
-// int8 products.
+// With reproducible numerics, float GEMM and attention are held to the rate of their int8 products,
+// and the gated delta net to that of packed FMAs.
 Work WorkOf(const Problem& problem, Arch arch, Numerics numerics = Numerics::kFast);
 
 // Launch cost + max(matrix time, compulsory bytes / bandwidth), with the model's launch cost and

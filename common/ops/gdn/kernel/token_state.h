@@ -10,8 +10,8 @@
 #include "common/device/layout.h"
 #include "common/device/number_formats.h"
 #include "common/device/reproducible/elements.h"
-#include "common/device/reproducible/square.h"
 #include "common/ops/gdn/kernel/slots.h"
+#include "common/ops/gdn/kernel/square.h"
 
 namespace lockstep::reproducible {
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "common/ops/gemm/call.h"
 #include "common/ops/gemm/dispatch.h"
 #include "common/runtime/device.h"
 #include "common/runtime/status_macros.h"
@@ -74,21 +76,35 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   job.check = [=](const CheckOptions& options) { return data->Check(c, rounding, options); };
   if (plan.workspace_bytes == 0) return job;
 
-  // A sample of workgroups leaves sums unfinished, so the same kernel and split run again in full
-  // on the first column of tiles.
+  // A sample of workgroups leaves sums or digits unfinished, so the same kernel and split run again
+  // in full on the first tiles.
   GemmDispatcher* const dispatcher = &package.gemm_dispatcher();
-  const GemmKernel* const kernel =
-      &*std::ranges::find(dispatcher->kernels(), plan.kernel, &GemmKernel::name);
   const Output strip = Output::Poisoned(job.operands, "strip", p.output, p.m, p.n);
   GemmArgs narrow = args;
   narrow.c = strip.data;
-  narrow.n = std::min<int64_t>(args.n, kernel->config.tile.n);
-  narrow.split_k = static_cast<int>(plan.workspace_bytes / (4 * args.m * args.n));
+  std::function<absl::Status()> run;
+  if (IsSliced(args)) {
+    constexpr int64_t kSide = 256;
+    narrow.n = std::min(args.n, kSide);
+    if (!args.groups) narrow.m = std::min(args.m, kSide);
+    LOCKSTEP_ASSIGN_OR_RETURN(const auto plans, dispatcher->SlicedPlans(narrow));
+    const auto tiled =
+        *std::ranges::max_element(plans, {}, &reproducible::gemm::Plan::workspace_bytes);
+    run = [=] { return dispatcher->RunSliced(tiled, narrow, nullptr); };
+  } else {
+    const GemmKernel* const kernel =
+        &*std::ranges::find(dispatcher->kernels(), plan.kernel, &GemmKernel::name);
+    narrow.n = std::min<int64_t>(args.n, kernel->config.tile.n);
+    narrow.split_k = static_cast<int>(plan.workspace_bytes / (4 * args.m * args.n));
+    run = [=] { return dispatcher->RunKernel(*kernel, narrow, nullptr); };
+  }
+  const GemmRounding of_strip = {.has_free_tiles = args.groups.has_value()};
   job.check = [=](const CheckOptions& options) -> absl::StatusOr<CheckReport> {
-    if (options.least_share == 1) return data->Check(c, {}, options);
-    LOCKSTEP_RETURN_IF_ERROR(dispatcher->RunKernel(*kernel, narrow, nullptr));
+    if (options.least_share == 1) return data->Check(c, of_strip, options);
+    LOCKSTEP_RETURN_IF_ERROR(run());
     LOCKSTEP_RETURN_IF_ERROR(HipStatus(hipDeviceSynchronize(), "running the kernel"));
-    return data->Check(strip, {}, {static_cast<double>(narrow.n) / args.n, options.budget});
+    const double share = static_cast<double>(narrow.m * narrow.n) / (args.m * args.n);
+    return data->Check(strip, of_strip, {share, options.budget});
   };
   return job;
 }

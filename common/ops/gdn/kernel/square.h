@@ -1,0 +1,66 @@
+// A workgroup as a square of threads, on any size of wave.
+#pragma once
+
+#include "common/device/builtins.h"
+#include "common/device/reproducible/config.h"
+#include "common/device/reproducible/elements.h"
+
+namespace lockstep::reproducible {
+
+// The threads of a row are adjacent lanes.
+LOCKSTEP_DEVICE int ThreadRow() { return ThreadId() / kSide; }
+LOCKSTEP_DEVICE int ThreadColumn() { return ThreadId() % kSide; }
+
+// Adds the values of a row of threads as a tree: those 8 apart, then 4, 2 and 1.
+template <int kDistance = kSide / 2>
+LOCKSTEP_DEVICE float SumAcrossRow(float value) {
+  if constexpr (kDistance == 0) {
+    return value;
+  } else {
+    constexpr int kRotateRow = 0x120 + kDistance;
+    const int other = __builtin_amdgcn_update_dpp(0, BitCast<int>(value), kRotateRow, 15, 15, true);
+    return SumAcrossRow<kDistance / 2>(value + BitCast<float>(other));
+  }
+}
+
+// A float that packed FMAs take for both their halves. gfx950 now and then drops a product if that
+// float is the high half of a pair of registers, so there it is moved to a register of its own.
+LOCKSTEP_DEVICE float ForBroadcast(float value) {
+#ifdef LOCKSTEP_BROADCAST_LOW_HALVES_ONLY
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Floats in LDS: for each token k, kCount for each of kSide threads. The threads are
+// interleaved four floats at a time, so that they read without bank conflicts.
+template <int kCount>
+struct Panel {
+  static constexpr int kWidth = kSide * kCount;
+  // The padding spreads the writes of threads that each have a k of their own.
+  static constexpr int kPitch = 4 * kWidth + 16;
+
+  // Where a thread's `i`th float lies among those of one k.
+  static constexpr int Position(int thread, int i) {
+    return i / 4 * 4 * kSide + thread * 4 + i % 4;
+  }
+
+  LOCKSTEP_DEVICE Floats<kCount> Read(int k, int thread) const {
+    Words<4 * kCount> words;
+    Unroll<kCount / 4>(
+        [&](int i) { SetPart(words, i, *LdsPointer<Words<16>>(At(k, Position(thread, 4 * i)))); });
+    return BitCast<Floats<kCount>>(words);
+  }
+  LOCKSTEP_DEVICE void Write(int k, int thread, Floats<kCount> values) const {
+    Unroll<kCount / 4>(
+        [&](int i) { WriteLds(At(k, Position(thread, 4 * i)), Part<16>(values, i)); });
+  }
+
+  LOCKSTEP_DEVICE LdsAddress At(int k, int position) const {
+    return first + k * kPitch + 4 * position;
+  }
+
+  LdsAddress first;
+};
+
+}  // namespace lockstep::reproducible
