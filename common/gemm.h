@@ -114,8 +114,8 @@ struct GemmArgs {
   void* c = nullptr;
   int64_t ldc = 0;
 
-  // With float inputs, kReproducible uses no matrix instruction and sums k in one chain, so it
-  // refuses `instruction`, `k_pack` and a `split_k` above 1.
+  // With float inputs, kReproducible fixes the arithmetic and the order of k, so it refuses
+  // `instruction`, `k_pack` and a `split_k` above 1.
   Numerics numerics = Numerics::kFast;
 
   // The matrix instruction to use. One that the chip's kernels lack is refused, never replaced.
@@ -144,7 +144,8 @@ struct GemmArgs {
   // values with a `b_type`). Their sums pass through the workspace and are added in order.
   // kAutoSplitK chooses by the shape, among the counts that fit the workspace; for floats it splits
   // only with Numerics::kFast.
-  // It may also copy row-major MX scales there, into a faster order.
+  // It may also copy row-major MX scales there, into a faster order, or with kReproducible the
+  // digits of A and B.
   int split_k = 1;
   // At least what the query asks for, aligned to 16 bytes. Its contents do not matter.
   void* workspace = nullptr;

@@ -53,13 +53,11 @@ lockstep_cc_library(
     hdrs = [
         "config.h",
         "params.h",
-        "reproducible_config.h",
         "table.h",
     ],
     deps = [
         "//common:data_type",
         "//common/device:layout",
-        "//common/device/reproducible:config",
     ],
 )
 
