@@ -1,4 +1,4 @@
-"""Continuous batching on a paged cache, for Llama-like models such as SmolLM2.
+"""Continuous batching on a paged cache, for Llama models such as SmolLM2.
 
 Usage: python examples/serve.py [--simulate gfx950] [--tokens 2] [PROMPT...]
 
@@ -86,6 +86,9 @@ def step(model: Any, cache: torch.Tensor, batch: list[tuple[Request, int]]) -> t
 
 def serve(model: Any, waiting: list[Request], stop: int | None) -> Iterator[Request]:
     """Gives each request when it is done. One starts as soon as there is room for it."""
+    # Others have the same layers' names, but further norms, windows or scales.
+    if model.config.model_type != "llama":
+        raise ValueError(f"the model is a {model.config.model_type}, but step() computes a llama")
     cache, free = empty_cache(model), list(range(PAGES))
     running: list[Request] = []
     while waiting or running:

@@ -51,8 +51,11 @@ def longest(name: str, bound: Any) -> Any:
     return int(bound) if not is_compiling() and "cpu" in str(bound.device) else None
 
 
-def window(window_size: Any) -> tuple[int, int]:
-    """The keys that a query sees to its left and right, or -1 for all."""
+def window(window_size: Any, max_kv_len: Any = None) -> tuple[int, int]:
+    """The keys that a query sees to its left and right, or -1 for all.
+
+    To flash-attn, a right side of `max_kv_len` or more is all, even for queries before every key.
+    """
     if window_size is None:
         return -1, -1
     if not isinstance(window_size, (tuple, list)) or len(window_size) not in (2, 3):
@@ -61,9 +64,16 @@ def window(window_size: Any) -> tuple[int, int]:
         raise NotImplementedError("window_size[2] is not supported: no keys escape a window")
     left, right = window_size[0], window_size[1]
     try:
+        if right is not None and right > 0 and max_kv_len is not None and right >= max_kv_len:
+            right = -1
         return -1 if left is None or left < 0 else left, -1 if right is None or right < 0 else right
     except TypeError:
         raise WrongTypeError(f"window_size = {window_size!r} is not (left, right)") from None
+
+
+def fp8_scale(tensor: Any, scale: Any) -> Any:
+    """The scale if the tensor is in fp8, and otherwise None."""
+    return scale if scale is not None and "float8" in str(getattr(tensor, "dtype", "")) else None
 
 
 def soft_cap(name: str, cap: Any) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 from . import ops
 from ._arrays import Array
+from ._conventions import shape
 from ._entry import entry
 from ._gemm import LINEAR
 from ._numerics import Numerics
@@ -78,6 +79,9 @@ def grouped_mm(
     """
     if offs is None:
         raise NotImplementedError("offs is None; lockstep.gemm takes batches")
+    # grouped_linear would take one more entry for the first expert's start.
+    if (count := shape("offs", offs, 1)[0]) != (experts := shape("mat_b", mat_b, 3)[0]):
+        raise ValueError(f"offs has {count} entries, but mat_b has {experts} experts")
     return _grouped_mm(
         mat_a, mat_b, bias, offsets=offs, out_dtype=out_dtype, weight_is_transposed=True,
         numerics=numerics, stream=stream,

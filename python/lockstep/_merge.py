@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 from ._abi import header, type_code
@@ -91,14 +93,31 @@ def _address(array: Array) -> int:
     return int(array.data_ptr()) if is_torch(array) else view("", array, None).address
 
 
-def _start(out: Array, prefix: Array, suffix: Array) -> None:
-    if _address(out) == _address(suffix) and 0 not in out.shape:
-        raise ValueError("out overlaps suffix, and may share only the memory of prefix")
+def _check_apart(extents: list[tuple[int, int, View]]) -> None:
+    """Takes each tensor's address, span and layout."""
+    for first, second in itertools.combinations(extents, 2):
+        if max(first[0], second[0]) >= min(first[0] + first[1], second[0] + second[1]):
+            continue
+        # The rows of two views of one buffer may still alternate.
+        runs = sorted(
+            (address + offset, size, layout.name)
+            for address, _, layout in (first, second)
+            for offset, size in layout.runs()
+        )
+        for (start, size, name), (following, _, other) in itertools.pairwise(runs):
+            if following < start + size and name != other:
+                raise ValueError(f"{first[2].name} overlaps {second[2].name}")
+
+
+def _start(
+    layouts: list[tuple[int, View]], out: Array, lse: Array, suffix: Array, prefix: Array,
+    prefix_lse: Array,
+) -> None:  # fmt: skip
+    """The library would find an overlap only after these copies."""
+    pairs = zip((out, lse, suffix), layouts, strict=True)
+    _check_apart([(_address(array), span, layout) for array, (span, layout) in pairs])
     out[...] = prefix
-
-
-def _assign(destination: Array, source: Array) -> None:
-    destination[...] = source
+    lse[...] = prefix_lse
 
 
 @dataclass
@@ -138,6 +157,10 @@ class MergePair:
         check("out", out, shape, *FLOATS)
         for each in (self.prefix_lse, self.suffix_lse, lse):
             check(each.name, each, lse_shape, "float32")
+        for each in (out, lse):
+            axes = zip(each.shape, each.strides, strict=True)
+            if each.span_bytes and any(size > 1 and step == 0 for size, step in axes):
+                raise ValueError(f"{each.name} has strides {each.strides}, so it overlaps itself")
         first, second = (
             plan.derive(each.name, lse_shape, "float32", _empty_as_minus_infinity, each)
             for each in (self.prefix_lse, self.suffix_lse)
@@ -148,8 +171,8 @@ class MergePair:
         fields = _fields(plan, suffix, part_lse.with_axis(0), out, merged_lse)
         # The kernel adds the suffix to the prefix in `out`, so the call must be sound before that.
         plan.probe("merge_attention", **fields | {"tokens": 0})
-        plan.do(_start, out, self.prefix, self.suffix)
-        plan.do(_assign, lse, first)
+        layouts = [(x.span_bytes, replace(x, capsule=None)) for x in (out, lse, suffix)]
+        plan.do(functools.partial(_start, layouts), out, lse, suffix, self.prefix, first)
         plan.launch("merge_attention", accumulate=True, **fields)
 
 

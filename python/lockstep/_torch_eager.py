@@ -51,9 +51,7 @@ def _key(
         _numerics.default if numerics is None else numerics,
         simulated.get(),
         *[
-            t
-            if t is None
-            else (type(t), t.shape, t.stride(), t.dtype, t.get_device(), t.data_ptr() & 15)
+            t if t is None else (type(t), t.shape, t.stride(), t.dtype, t.device, t.data_ptr() & 15)
             for t in tensors
         ],
     )

@@ -1,15 +1,19 @@
 """Attention and its masks, as transformers' interfaces call them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
+from transformers import PreTrainedModel
 from transformers.masking_utils import sdpa_mask
 
 from . import ops
 from ._checks import refuse
 
 _MHA_DIMS = (192, 128)
+# Models pass these for a bias, a paged cache, or a choice of keys that the mask then lacks.
+_UNSUPPORTED_KEYWORDS = ("position_bias", "head_mask", "cache", "indices", "block_indices")
 
 
 class _Band(NamedTuple):
@@ -39,14 +43,49 @@ def _find_band(mask: torch.Tensor, window: int | None) -> _Band | None:
     return None
 
 
-def make_mask(**arguments: Any) -> torch.Tensor | None:
-    """The mask of PyTorch's attention, with a note if it is a band.
+@functools.cache
+def _models(config_class: type) -> list[Any]:
+    classes: list[Any] = [PreTrainedModel]
+    for each in classes:
+        classes.extend(each.__subclasses__())
+    return [each for each in classes if each.config_class is config_class]
+
+
+def _calls_us(config_class: type) -> bool:
+    """transformers lets any model be loaded with our name, even one with attention of its own."""
+    models = _models(config_class)
+    return not models or any(each._can_set_attn_implementation() for each in models)
+
+
+def _knows_sdpa(config_class: type) -> bool:
+    """Whether the model expects a mask that may be boolean, or None for a causal one."""
+    return config_class is type(None) or any(each._supports_sdpa for each in _models(config_class))
+
+
+torch.compiler.assume_constant_result(_calls_us)
+torch.compiler.assume_constant_result(_knows_sdpa)
+
+
+def make_mask(config: Any = None, **arguments: Any) -> torch.Tensor | None:
+    """The mask of PyTorch's attention or else of eager, with a note if it is a band.
 
     A model that changes the mask makes a new tensor, and so drops the note.
     """
-    mask: Any = sdpa_mask(**arguments)
+    if config is not None and not _calls_us(type(config)):
+        raise NotImplementedError(
+            f'attn_implementation="lockstep" is not supported: {config.model_type} models do not '
+            "use transformers' AttentionInterface"
+        )
+    is_additive = not _knows_sdpa(type(config))
+    if is_additive:
+        arguments |= {"allow_is_causal_skip": False, "allow_is_bidirectional_skip": False}
+    is_seen = sdpa_mask(**arguments)
+    mask: Any = is_seen
+    if is_additive:
+        mask = torch.zeros_like(is_seen, dtype=arguments["dtype"])
+        mask.masked_fill_(~is_seen, torch.finfo(mask.dtype).min)
     if mask is not None and mask.numel() and not torch.compiler.is_compiling():
-        mask.lockstep_band = _find_band(mask[:, 0], arguments.get("local_size"))
+        mask.lockstep_band = _find_band(is_seen[:, 0], arguments.get("local_size"))
     return mask
 
 
@@ -75,8 +114,11 @@ def _as_bool(mask: torch.Tensor, shape: tuple[int, int, int]) -> torch.Tensor:
     refuse("all heads share a mask", **{"attention_mask by head": mask.shape[1] != 1})
     if mask.dtype != torch.bool:
         is_seen = mask == 0
-        has_bias = not torch.all(is_seen | (mask <= torch.finfo(mask.dtype).min / 2))
-        refuse("it may only hide keys", **{"attention_mask with a bias": has_bias})
+        only_hides = torch.all(is_seen | (mask <= torch.finfo(mask.dtype).min / 2))
+        if torch.compiler.is_compiling():
+            torch._assert_async(only_hides, "attention_mask with a bias is not supported")
+        else:
+            refuse("it may only hide keys", **{"attention_mask with a bias": not only_hides})
         mask = is_seen
     return mask[:, 0, :, : shape[2]].expand(shape)
 
@@ -99,7 +141,7 @@ def attention(
     refuse(
         'use attn_implementation="eager"',
         output_attentions=bool(kwargs.get("output_attentions")),
-        **{name: kwargs.get(name) is not None for name in ("position_bias", "head_mask", "cache")},
+        **{name: kwargs.get(name) is not None for name in _UNSUPPORTED_KEYWORDS},
     )
     if torch.is_autocast_enabled(query.device.type):
         dtype = torch.get_autocast_dtype(query.device.type)
@@ -113,7 +155,11 @@ def attention(
     band = getattr(attention_mask, "lockstep_band", None)
     is_general = attention_mask is not None and band is None
     is_packed = kwargs.get("cu_seq_lens_q") is not None and not is_general
-    is_causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+    if is_causal is None:
+        is_causal = getattr(module, "is_causal", None)
+    if is_causal is None:
+        # PyTorch's attention then takes the layer to be causal, and eager does not.
+        is_causal = _knows_sdpa(type(getattr(module, "config", None)))
     if attention_mask is None and is_causal and queries > 1 and not is_packed:
         # Without a mask, further keys are the empty part of a static cache.
         key, value = key[:, :, :queries], value[:, :, :queries]

@@ -8,7 +8,7 @@ from typing import Any
 from ._arrays import Array, empty
 from ._attention import ATTENTION
 from ._checks import refuse
-from ._conventions import longest, shape, soft_cap, window
+from ._conventions import fp8_scale, longest, shape, soft_cap, window
 from ._entry import entry
 from ._numerics import Numerics
 
@@ -154,14 +154,15 @@ def mha_batch_prefill_func(
         kv_indptr = kv_page_indices = kv_last_page_lens = None
     if (block_table is None) != (seqlen_k is None):
         raise ValueError("block_table and seqlen_k go together")
-    left, right = window(window_size)
+    max_kv_len = longest("max_seqlen_k", max_seqlen_k)
+    left, right = window(window_size, max_kv_len)
     o, lse = _batch_prefill(
         q, k, v, out=out, qo_indptr=cu_seqlens_q, kv_indptr=kv_indptr, kv_lens=seqlen_k,
         block_table=block_table, page_indices=kv_page_indices, last_page_len=kv_last_page_lens,
         q_descale=q_descale, k_descale=k_descale, v_descale=v_descale, sinks=sink_ptr,
         alibi_slopes=alibi_slopes, max_q_len=longest("max_seqlen_q", max_seqlen_q),
-        max_kv_len=longest("max_seqlen_k", max_seqlen_k), causal=causal, window_left=left,
-        window_right=right, sm_scale=softmax_scale,
+        max_kv_len=max_kv_len, causal=causal, window_left=left, window_right=right,
+        sm_scale=softmax_scale,
         logits_soft_cap=soft_cap("logits_soft_cap", logits_soft_cap), return_lse=return_lse,
         lse_heads_first=True, numerics=numerics, stream=stream,
     )  # fmt: skip
@@ -217,11 +218,12 @@ def flash_attn_varlen_func(
         cu_seqlens_q_padded=cu_seqlens_q_padded is not None,
         cu_seqlens_k_padded=cu_seqlens_k_padded is not None,
     )
-    left, right = window(window_size)
+    max_kv_len = longest("max_seqlen_k", max_seqlen_k)
+    left, right = window(window_size, max_kv_len)
     o, lse = _varlen(
         q, k, v, out=out, qo_indptr=cu_seqlens_q, kv_indptr=cu_seqlens_k, block_table=block_table,
         sinks=sink_ptr, alibi_slopes=alibi_slopes, max_q_len=longest("max_seqlen_q", max_seqlen_q),
-        max_kv_len=longest("max_seqlen_k", max_seqlen_k), causal=causal or right == 0,
+        max_kv_len=max_kv_len, causal=causal or right == 0,
         window_left=left, window_right=right, sm_scale=softmax_scale,
         logits_soft_cap=soft_cap("logits_soft_cap", logits_soft_cap), return_lse=return_lse,
         lse_heads_first=True, numerics=numerics, stream=stream,
@@ -268,6 +270,8 @@ def mla_decode_fwd(
     Gives o, and with `return_lse` the LSE, [tokens, heads]. The arguments from `num_kv_splits` to
     `reduce_partial_map`, and `intra_batch_mode`, tell AITER how to divide the work. Our kernel
     divides it by the lengths themselves, and needs none of them.
+
+    As in AITER, `q_scale` and `kv_scale` apply only to a tensor in fp8. SGLang relies on that.
     """
     if return_logits or g_kv_indptr is not None or cp_world_size != 1 or cp_rank or logit_cap:
         refuse(
@@ -284,6 +288,7 @@ def mla_decode_fwd(
             f"page_size = {page_size} and nhead_kv = {nhead_kv}, but kv_buffer has pages of "
             f"{slots} tokens and {kv_heads} heads"
         )
+    q_scale, kv_scale = fp8_scale(q, q_scale), fp8_scale(kv_buffer, kv_scale)
     results: tuple[Array, Array | None] = _mla(
         q, kv_buffer, None, out=o, qo_indptr=qo_indptr, kv_indptr=kv_indptr,
         page_indices=kv_indices, last_page_len=None if slots == 1 else kv_last_page_lens,

@@ -72,12 +72,13 @@ def flash_attn_varlen_func(
         )
     if dropout_p != 0:
         refuse("these kernels are for inference", dropout_p=True)
-    left, right = window(window_size)
+    max_kv_len = longest("max_seqlen_k", max_seqlen_k)
+    left, right = window(window_size, max_kv_len)
     o, lse = _attention(
         q, k, v, out=out, qo_indptr=cu_seqlens_q, kv_indptr=cu_seqlens_k, kv_lens=seqused_k,
         block_table=block_table, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale,
         sinks=s_aux, alibi_slopes=alibi_slopes, max_q_len=longest("max_seqlen_q", max_seqlen_q),
-        max_kv_len=longest("max_seqlen_k", max_seqlen_k), causal=causal or right == 0,
+        max_kv_len=max_kv_len, causal=causal or right == 0,
         window_left=left, window_right=right, sm_scale=softmax_scale,
         logits_soft_cap=soft_cap("softcap", softcap),
         return_lse=return_attn_probs or return_softmax_lse, lse_heads_first=True,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ._arrays import Array
-from ._checks import refuse
+from ._checks import FLOATS, INTEGERS, check, refuse
 from ._conventions import shape
 from ._entry import entry
 from ._gdn import GATED_DELTA_RULE, PACKED_DECODE
@@ -105,6 +105,11 @@ def chunk_gated_delta_rule(
         table = snapshot_table("track_chunk_idx", track_chunk_idx, track_state, k)
         if initial_state is None or initial_state_indices is None:
             raise ValueError("track_state needs initial_state and initial_state_indices")
+        # The pool changes before track_state is written, so a misfit must show now.
+        sequences = shape("initial_state_indices", initial_state_indices, 1)[0]
+        check("initial_state_indices", initial_state_indices, (sequences,), *INTEGERS)
+        slot_shape = shape("initial_state", initial_state, 4)[1:]
+        check("track_state", track_state, (sequences, *slot_shape), *FLOATS)
         # Before chunk 0 is the initial state. Checkpoints have the type of the pool.
         snapshots = initial_state[initial_state_indices.clamp(0, initial_state.shape[0] - 1)]
         snapshots.masked_fill_((initial_state_indices < 0)[:, None, None, None], 0)

@@ -94,6 +94,8 @@ def unified_attention(
         v_scale_cache=v_scale_cache is not None,
         chunk_lookback=chunk_lookback != -1,
     )
+    if type(causal) is not bool and getattr(causal, "shape", ()):
+        refuse("all requests share it", **{"causal by request": True})
     # vLLM reads only the left side, which without `causal` also bounds the right.
     if window_size is not None:
         window_size = (window_size[0], window_size[0])

@@ -31,6 +31,14 @@ def test_a_plan_serves_only_the_calls_that_it_suits(one_chip):
             linear(inputs[0], weight, out=out)
 
 
+def test_a_plan_for_the_cpu_does_not_serve_the_meta_device(one_chip):
+    x, weight = integers(4, 64), integers(8, 64)
+    linear(x, weight)
+    assert linear(x.to("meta"), weight.to("meta")).is_meta
+    with pytest.raises(ValueError, match="weight is on the meta device"):
+        linear(x, weight.to("meta"))
+
+
 def test_the_librarys_choice_of_gemm_follows_each_argument(one_chip):
     flat = torch.empty(4096 * 4096 + 1, dtype=torch.bfloat16)
     x, unaligned = flat[:-1].view(4096, 4096), flat[1:].view(4096, 4096)

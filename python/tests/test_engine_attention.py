@@ -156,9 +156,42 @@ def test_mla_decode(each_chip, is_fp8, page_size):
         sm_scale=0.05, q_scale=torch.tensor([0.5]), kv_scale=torch.tensor(2.0), return_lse=True,
         work_meta_data=torch.zeros(10),
     )  # fmt: skip
-    q, kv = q.double() / 2, kv.double() * 2
+    q, kv = (q.double() / 2, kv.double() * 2) if is_fp8 else (q, kv)
     expected = batch_attention(q, kv, kv[..., :512], q_lens, kv_lens, causal=True, scale=0.05)
     assert_attention(o, lse, expected)
+
+
+def test_mla_decode_as_sglang_gives_the_caches_scale_for_bf16_queries_too(one_chip):
+    q, kv = torch.randn(1, 16, 576).bfloat16(), torch.randn(9, 1, 576).to(FP8["gfx950"])
+    o, scale = torch.empty(1, 16, 512, dtype=torch.bfloat16), torch.tensor([0.25])
+    lockstep.mla_decode_fwd(
+        q, kv[:, None], o, int32(0, 1), int32(0, 9), torch.arange(9), None, 1, sm_scale=0.2,
+        q_scale=scale, kv_scale=scale,
+    )  # fmt: skip
+    kv = kv.double() / 4
+    assert_attention(o, None, batch_attention(q, kv, kv[..., :512], [1], [9], scale=0.2))
+
+
+@pytest.mark.parametrize(("right", "meant"), [(3, 3), (4, -1)])
+def test_a_right_window_of_the_most_keys_is_none(one_chip, right, meant):
+    tensors, starts = qkv(20, 4), (int32(0, 20), int32(0, 4))
+    expected = batch_attention(*tensors, [20], [4], right=meant)
+    for function, pages in [
+        (lockstep.flash_attn_varlen_func, ()),
+        (lockstep.aiter.flash_attn_varlen_func, ()),
+        (lockstep.mha_batch_prefill_func, (torch.arange(4),)),
+    ]:
+        o = function(*tensors, *starts, *pages, 20, 4, window_size=(-1, right))
+        assert_attention(o, None, expected)
+
+
+def test_vllms_causal_by_request_is_refused(one_chip):
+    q, k, v = qkv(2, 2)
+    with pytest.raises(NotImplementedError, match="causal by request"):
+        lockstep.vllm.unified_attention(
+            q, k[:, None], v[:, None], torch.empty_like(q), int32(0, 1, 2), 1, int32(1, 1), 1, None,
+            int32(1, 0), None, int32([0], [1]), 0, None, None, None,
+        )  # fmt: skip
 
 
 def two_parts():
@@ -210,3 +243,14 @@ def test_merge_refuses_and_writes_nothing(one_chip):
         with pytest.raises(error, match=message):
             lockstep.merge_attn_states(*arguments)
     assert (o == 1).all()
+
+
+def test_a_merge_within_one_buffer(one_chip):
+    buffer, prefix, lse = torch.ones(4, 4, 16), torch.full((3, 4, 8), 3.0), torch.zeros(4, 3)
+    with pytest.raises(ValueError, match="output overlaps suffix_output"):
+        lockstep.merge_attn_states(buffer[:3, :, :8], prefix, lse, buffer[1:, :, :8], lse)
+    with pytest.raises(ValueError, match="output_lse has strides"):
+        lockstep.merge_attn_states(buffer[:3, :, :8], prefix, lse, prefix, lse, lse[0].expand(4, 3))
+    assert (buffer == 1).all()
+    lockstep.merge_attn_states(buffer[:3, :, :8], prefix, lse, buffer[:3, :, 8:], lse)
+    assert (buffer[:3, :, :8] == 2).all() and (buffer[..., 8:] == 1).all()

@@ -121,6 +121,15 @@ def test_vllm_speculation(one_chip, decode, accepted):
     layer.assert_only_changed(4, 1, 6, 2, 7)
 
 
+def test_a_second_step_starts_from_the_last_accepted_token(one_chip):
+    first, second, table = Layer(3, 3), Layer(3, 2), int32([4, 1, 6], [2, 7, 3])
+    vllm_gating(first, table, num_accepted_tokens=int32(1, 1))
+    second.pool, second.before = first.pool, first.pool.clone()
+    o = vllm_gating(second, table, num_accepted_tokens=int32(2, 3))
+    second.check(o, 0, 1, second.pool[6])
+    second.check(o, 1, 3, second.pool[7])
+
+
 @pytest.mark.parametrize("keeps_steps", [False, True])
 def test_sglang_verification(one_chip, keeps_steps):
     layer, steps = Layer(3, 3), torch.zeros(4, 3, 2, 128, 128)
@@ -193,6 +202,18 @@ def test_refusals_leave_the_pool_alone(one_chip, decode, slots, options, error, 
     layer = Layer(2, 1)
     with pytest.raises(error, match=message):
         decode(layer, slots, **options)
+    layer.assert_only_changed()
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 128, 64), (3, 2, 128, 128)])
+def test_a_track_state_that_does_not_fit_leaves_the_pool_alone(one_chip, shape):
+    layer = Layer(5, 3)
+    with pytest.raises(ValueError, match="track_state has shape"):
+        sglang.chunk_gated_delta_rule(
+            **layer.vectors, g=layer.g, beta=layer.beta, initial_state=layer.pool,
+            initial_state_indices=int32(1, 2), cu_seqlens=layer.starts,
+            track_state=torch.zeros(shape), track_chunk_idx=int32(*[0] * shape[0]),
+        )  # fmt: skip
     layer.assert_only_changed()
 
 

@@ -31,7 +31,15 @@ def changed_source(file):
     return source.replace(old, new)
 
 
-@pytest.mark.parametrize("file", CHANGES)
+def test_sglangs_prefix_cache_asks_for_the_state_that_it_keeps():
+    tree = ast.parse(changed_source("sglang/srt/layers/attention/linear/gdn_backend.py"))
+    (choice,) = (x for x in tree.body if getattr(x, "name", "") == "use_track_state_snapshot")
+    scope = {"LinearAttnKernelBase": object, "is_batch_invariant_mode_enabled": lambda: False}
+    exec(ast.unparse(choice), scope)
+    assert scope[choice.name](types.SimpleNamespace(supports_track_state_snapshot=True))
+
+
+@pytest.mark.parametrize("file", [file for file in CHANGES if "lockstep" in CHANGES[file]])
 def test_every_call_fits_our_signature(file):
     nodes = list(ast.walk(ast.parse(changed_source(file))))
     ours = {

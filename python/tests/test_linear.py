@@ -121,6 +121,8 @@ def test_grouped_mm_is_pytorchs(one_chip, make):
     assert torch.equal(
         grouped_mm(a, b, offs=OFFSETS[1:]), torch._grouped_mm(a, b, offs=OFFSETS[1:])
     )
+    with pytest.raises(ValueError, match="offs has 4 entries, but mat_b has 3 experts"):
+        grouped_mm(a, b[:3], offs=OFFSETS[1:])
 
 
 def test_refusals_leave_out_alone(one_chip):

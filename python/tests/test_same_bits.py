@@ -49,7 +49,9 @@ def assert_same_and_right(model, tokens):
     with torch.inference_mode():
         eager = model(torch.tensor([tokens])).logits[0, -1].float()
         exact = model.float()(torch.tensor([tokens])).logits[0, -1]
-    ours, theirs = ((x - exact).square().mean().sqrt() for x in (logits[CHIPS[0], "decoded"], eager))
+    ours, theirs = (
+        (x - exact).square().mean().sqrt() for x in (logits[CHIPS[0], "decoded"], eager)
+    )
     print(digests, f"RMS error {ours:.3f}; PyTorch's in bf16 {theirs:.3f}")
     assert ours <= 1.5 * theirs
 

@@ -52,6 +52,16 @@ MODELS = {
         "deepseek_v3",
         DEEPSEEK | {"qk_nope_head_dim": 12, "qk_rope_head_dim": 8, "v_head_dim": 12},
     ),
+    "deepseek_v32": ("deepseek_v32", DEEPSEEK | {"index_topk": 3, "index_n_heads": 2}),
+    "deepseek_v4": (
+        "deepseek_v4",
+        {
+            "head_dim": 64, "num_key_value_heads": 1, "q_lora_rank": 32, "o_lora_rank": 32,
+            "o_groups": 2, "n_routed_experts": 2, "num_experts_per_tok": 2, "sliding_window": 4,
+            "moe_intermediate_size": 32, "index_n_heads": 2,
+            "layer_types": ["compressed_sparse_attention"] * 2,
+        },
+    ),
     "modernbert": ("modernbert", {"local_attention": 6, "cls_token_id": 1, "sep_token_id": 2}),
     "qwen3_next": (
         "qwen3_next",
@@ -140,6 +150,30 @@ def test_every_token_of_a_prefill(one_chip, name, side):
     assert_as_close(*(x(**inputs)[0][is_real] for x in tiny(name, transformers.AutoModel)))
 
 
+@pytest.mark.parametrize("name", ["deepseek_v4", "splinter"])
+def test_models_that_know_only_eagers_masks(one_chip, name):
+    """One appends to its mask, and the other's layers do not say that they see both ways."""
+    tokens = padded(None)["input_ids"]
+    assert_as_close(*(x(tokens)[0] for x in tiny(name, transformers.AutoModel)))
+
+
+def test_a_layer_that_knows_only_eager_is_not_causal_without_a_mask(one_chip):
+    q, k, v = torch.randn(3, 1, 2, 9, 64).half()
+    layer = SimpleNamespace(config=tiny("splinter", transformers.AutoModel)[2].config)
+    o, _ = _transformers_attention.attention(layer, q, k, v, None)
+    expected = torch.nn.functional.scaled_dot_product_attention(q.double(), k.double(), v.double())
+    torch.testing.assert_close(o.double(), expected.transpose(1, 2), atol=2e-3, rtol=0)
+
+
+def test_models_that_would_go_wrong_are_refused(one_chip):
+    with pytest.raises(NotImplementedError, match="indices"):
+        tiny("deepseek_v32")[2](**padded(None))
+    config = transformers.AutoConfig.for_model("bloom", **SIZES)
+    bloom = transformers.AutoModel.from_config(config, attn_implementation="lockstep")
+    with pytest.raises(NotImplementedError, match="bloom models"):
+        bloom(**padded(None))
+
+
 def test_packed_sequences_and_masks_of_the_caller(one_chip):
     models, tokens = tiny("gemma2"), torch.randint(3, 99, (1, 14))
     positions, starts = (
@@ -171,8 +205,9 @@ def test_a_static_caches_empty_slots_may_hold_anything(one_chip):
     torch.testing.assert_close(o, expected.transpose(1, 2), atol=2e-3, rtol=0)
 
 
-def test_a_compiled_model(one_chip):
-    model, inputs = tiny("gemma2")[2], padded("left")
+@pytest.mark.parametrize("name", ["gemma2", "gpt_oss"])
+def test_a_compiled_model(one_chip, name):
+    model, inputs = tiny(name)[2], padded("left")
     is_real = inputs["attention_mask"].bool()
     compiled = torch.compile(model, fullgraph=True, backend="eager")
     torch.testing.assert_close(
@@ -247,6 +282,8 @@ def test_the_serving_loop(one_chip):
         assert len(request.tokens) == request.most_tokens
         choices = model(torch.tensor([request.tokens])).logits[0].argmax(-1).tolist()
         assert request.tokens[len(prompt) :] == choices[len(prompt) - 1 : -1]
+    with pytest.raises(ValueError, match="the model is a qwen3"):
+        next(example.serve(tiny("qwen3")[1], requests, stop=None))
 
 
 @pytest.mark.heavy
