@@ -5,6 +5,7 @@
 
 namespace lockstep::LOCKSTEP_CHIP {
 
+// NOLINTNEXTLINE(readability-identifier-naming): symbols, which users see in plans and profiles.
 LOCKSTEP_TABLE(LOCKSTEP_DEFINE_GDN_KERNEL)
 
 }  // namespace lockstep::LOCKSTEP_CHIP

@@ -101,6 +101,104 @@ LOCKSTEP_DEVICE void StoreHalves(char* address, Floats<kCount> values) {
   WriteGlobal(address, halves);
 }
 
+// Brings tokens to LDS, one for each row of threads.
+template <typename Shape, typename Operator>
+class Stage {
+  static constexpr int kKeys = Shape::kKeys;
+  static constexpr int kValues = Shape::kValues;
+
+ public:
+  LOCKSTEP_DEVICE Stage(const Sources& from, LdsAddress lds, const Operator& op)
+      : from_(from),
+        op_(op),
+        keys_{lds},
+        probes_{lds + Shape::kPanelBytes},
+        others_{lds + 2 * Shape::kPanelBytes} {}
+
+  LOCKSTEP_DEVICE void Fetch(int first) {
+    const gdn::Sequence& sequence = from_.sequence;
+    const int token = first + ThreadRow();
+    Unroll<kKeys / 4>([&](int i) {
+      const int byte = 2 * KeyChannel(ThreadColumn(), 4 * i);
+      SetPart(k_, i,
+              ReadGlobal<Words<8>>(from_.VectorOf(from_.k, sequence.key_head, token) + byte));
+      SetPart(probe_, i,
+              ReadGlobal<Words<8>>(from_.VectorOf(from_.probe, from_.probe_head, token) + byte));
+    });
+    values_ = ReadRegisters<2 * kValues>(from_.VectorOf(from_.values, sequence.head, token) +
+                                         2 * (from_.first_column + kValues * ThreadColumn()));
+    scalars_ = op_.ReadScalars(from_.Inside(token));
+  }
+
+  LOCKSTEP_DEVICE void Commit() const {
+    Token<Shape> token = {WidenHalves<kKeys>(from_.type, k_),
+                          WidenHalves<kKeys>(from_.type, probe_),
+                          WidenHalves<kValues>(from_.type, values_)};
+    op_.Prepare(token, scalars_);
+    keys_.Write(ThreadRow(), ThreadColumn(), token.k);
+    probes_.Write(ThreadRow(), ThreadColumn(), token.probe);
+    others_.Write(ThreadRow(), ThreadColumn(), FloatsOf<Shape::kOthers>([&](int i) {
+                    return i < kValues ? token.values[i % kValues]
+                                       : token.scalars[(i - kValues) % 2];
+                  }));
+  }
+
+  // Both, in the waves that have a token.
+  LOCKSTEP_DEVICE void Load(int first) {
+    if (Uniform(ThreadRow()) >= Min(Shape::kStaged, from_.sequence.length - first)) return;
+    Fetch(first);
+    Commit();
+  }
+
+  LOCKSTEP_DEVICE Token<Shape> Read(int i) const {
+    const Floats<Shape::kOthers> other = others_.Read(i, ThreadRow());
+    return {keys_.Read(i, ThreadColumn()), probes_.Read(i, ThreadColumn()),
+            FloatsOf<kValues>([&](int j) { return other[j]; }),
+            Pair{other[kValues], other[kValues + 1]}};
+  }
+
+ private:
+  const Sources& from_;
+  const Operator& op_;
+  Panel<kKeys> keys_;
+  Panel<kKeys> probes_;
+  Shape::Others others_;
+  Words<2 * kKeys> k_;
+  Words<2 * kKeys> probe_;
+  Registers<2 * kValues> values_;
+  Operator::Scalars scalars_;
+};
+
+// Each thread of a row gets one token's output.
+template <typename Shape, typename Operator>
+LOCKSTEP_DEVICE auto RunStagedTokens(const Stage<Shape, Operator>& stage, Operator& op, int first,
+                                     int count) {
+  constexpr int kStaged = Shape::kStaged;
+  Floats<Shape::kValues> kept = 0;
+  const auto step = [&](int i, const Token<Shape>& token) __attribute__((flatten)) {
+    const auto output = op.Step(token);
+    kept = i == ThreadColumn() ? output : kept;
+  };
+  if (!Shape::kFetchesAhead || count < kStaged || op.EndsRunsAtEachToken()) {
+#pragma nounroll
+    for (int i = 0; i < count; ++i) {
+      step(i, stage.Read(i));
+      if (op.EndsRunsAtEachToken() || i + 1 == kStaged) op.End(first + i + 1);
+    }
+    return kept;
+  }
+  // A token's steps depend on each other, so two tokens fill each other's gaps.
+  Token<Shape> next[] = {stage.Read(0), stage.Read(1)};
+  Unroll<kStaged / 2>([&](int pair) __attribute__((flatten)) {
+    const Token<Shape> now[] = {next[0], next[1]};
+    if (2 * pair + 2 < kStaged) Unroll<2>([&](int i) { next[i] = stage.Read(2 * pair + 2 + i); });
+    SchedBarrier();
+    Unroll<2>([&](int i) __attribute__((flatten)) { step(2 * pair + i, now[i]); });
+  });
+  op.End(first + kStaged);
+  return kept;
+}
+
 // The operator gives:
 //   Scalars, ReadScalars(token)  what else a token has in memory
 //   Start()                      receives the state, whose loads are under way
@@ -110,94 +208,27 @@ LOCKSTEP_DEVICE void StoreHalves(char* address, Floats<kCount> values) {
 //   EndsRunsAtEachToken(), End(tokens)  what follows the staged tokens, or else each
 template <typename Shape, typename Operator>
 LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator& op) {
-  constexpr int kKeys = Shape::kKeys;
-  constexpr int kValues = Shape::kValues;
   constexpr int kStaged = Shape::kStaged;
-  const Panel<kKeys> keys = {lds};
-  const Panel<kKeys> probes = {lds + Shape::kPanelBytes};
-  const typename Shape::Others others = {lds + 2 * Shape::kPanelBytes};
   const gdn::Sequence& sequence = from.sequence;
-  const bool stages = kStaged == kSide || Uniform(ThreadRow()) < kStaged;
-
-  Words<2 * kKeys> k;
-  Words<2 * kKeys> probe;
-  Registers<2 * kValues> values;
-  typename Operator::Scalars scalars;
-  const auto fetch = [&](int first) {
-    const int token = first + ThreadRow();
-    Unroll<kKeys / 4>([&](int i) {
-      const int byte = 2 * KeyChannel(ThreadColumn(), 4 * i);
-      SetPart(k, i, ReadGlobal<Words<8>>(from.VectorOf(from.k, sequence.key_head, token) + byte));
-      SetPart(probe, i,
-              ReadGlobal<Words<8>>(from.VectorOf(from.probe, from.probe_head, token) + byte));
-    });
-    values = ReadRegisters<2 * kValues>(from.VectorOf(from.values, sequence.head, token) +
-                                        2 * (from.first_column + kValues * ThreadColumn()));
-    scalars = op.ReadScalars(from.Inside(token));
-  };
-  const auto stage = [&]() __attribute__((flatten)) {
-    Token<Shape> staged = {WidenHalves<kKeys>(from.type, k), WidenHalves<kKeys>(from.type, probe),
-                           WidenHalves<kValues>(from.type, values)};
-    op.Prepare(staged, scalars);
-    keys.Write(ThreadRow(), ThreadColumn(), staged.k);
-    probes.Write(ThreadRow(), ThreadColumn(), staged.probe);
-    others.Write(ThreadRow(), ThreadColumn(), FloatsOf<Shape::kOthers>([&](int i) {
-                   return i < kValues ? staged.values[i % kValues]
-                                      : staged.scalars[(i - kValues) % 2];
-                 }));
-  };
-  const auto fetch_and_stage = [&](int first) __attribute__((flatten)) {
-    if (!stages || first + Uniform(ThreadRow()) >= sequence.length) return;
-    fetch(first);
-    stage();
-  };
-  fetch_and_stage(0);
+  Stage<Shape, Operator> stage(from, lds, op);
+  stage.Load(0);
   op.Start();
 #pragma nounroll
   for (int first = 0; first < sequence.length; first += kStaged) {
     LOCKSTEP_CHIP::LdsBarrier();
-    if (Shape::kFetchesAhead) fetch(first + kStaged);
+    if (Shape::kFetchesAhead) stage.Fetch(first + kStaged);
     op.Begin(first);
-
-    // Each thread of a row keeps one token's output.
     const int count = Min(sequence.length - first, kStaged);
-    Floats<kValues> kept = 0;
-    const auto read = [&](int i) __attribute__((flatten)) -> Token<Shape> {
-      const Floats<Shape::kOthers> other = others.Read(i, ThreadRow());
-      return {keys.Read(i, ThreadColumn()), probes.Read(i, ThreadColumn()),
-              FloatsOf<kValues>([&](int j) { return other[j]; }),
-              Pair{other[kValues], other[kValues + 1]}};
-    };
-    const auto step = [&](int i, const Token<Shape>& token) __attribute__((flatten)) {
-      const auto output = op.Step(token);
-      kept = i == ThreadColumn() ? output : kept;
-    };
-    if (Shape::kFetchesAhead && count == kStaged && !op.EndsRunsAtEachToken()) {
-      // A token's steps depend on each other, so two tokens fill each other's gaps.
-      Token<Shape> next[] = {read(0), read(1)};
-      Unroll<kStaged / 2>([&](int pair) __attribute__((flatten)) {
-        const Token<Shape> now[] = {next[0], next[1]};
-        if (2 * pair + 2 < kStaged) Unroll<2>([&](int i) { next[i] = read(2 * pair + 2 + i); });
-        SchedBarrier();
-        Unroll<2>([&](int i) __attribute__((flatten)) { step(2 * pair + i, now[i]); });
-      });
-      op.End(first + kStaged);
-    } else {
-#pragma nounroll
-      for (int i = 0; i < count; ++i) {
-        step(i, read(i));
-        if (op.EndsRunsAtEachToken() || i + 1 == kStaged) op.End(first + i + 1);
-      }
-    }
+    const auto outputs = RunStagedTokens(stage, op, first, count);
     if (from.output.data != nullptr && ThreadColumn() < count) {
       char* const output = from.VectorOf(from.output, sequence.head, first + ThreadColumn()) +
-                           2 * (from.first_column + kValues * ThreadRow());
-      from.type == DataType::kF16 ? StoreHalves<DataType::kF16>(output, kept)
-                                  : StoreHalves<DataType::kBf16>(output, kept);
+                           2 * (from.first_column + Shape::kValues * ThreadRow());
+      from.type == DataType::kF16 ? StoreHalves<DataType::kF16>(output, outputs)
+                                  : StoreHalves<DataType::kBf16>(output, outputs);
     }
     if (first + kStaged >= sequence.length) break;
     LOCKSTEP_CHIP::LdsBarrier();
-    Shape::kFetchesAhead ? stage() : fetch_and_stage(first + kStaged);
+    Shape::kFetchesAhead ? stage.Commit() : stage.Load(first + kStaged);
   }
 }
 
@@ -353,13 +384,13 @@ LOCKSTEP_DEVICE void ScanWorkgroup(const gdn::ScanParams& params) {
   mover.Store(slots.Output(), op.state);
 }
 
-}  // namespace
-
 // Four decodes on a compute unit keep memory busy, and divide a batch that is a power of two
 // evenly.
 constexpr int WavesPerSimd(int key_dim, int slice) {
   return (slice == kGdnDecodeSlice && key_dim < 256 ? 4 : 1) * 64 / kWaveSize;
 }
+
+}  // namespace
 
 #define LOCKSTEP_DEFINE_TOKEN_KERNEL(name, key_dim, slice)                                    \
   LOCKSTEP_KERNEL(kThreads)                                                                   \
@@ -371,7 +402,9 @@ constexpr int WavesPerSimd(int key_dim, int slice) {
 #define LOCKSTEP_DEFINE_TOKEN_SCAN_KERNEL(name, key_dim, slice) \
   LOCKSTEP_KERNEL(kThreads) name(gdn::ScanParams params) { ScanWorkgroup<key_dim, slice>(params); }
 
+// NOLINTBEGIN(readability-identifier-naming): symbols, which users see in plans and profiles.
 LOCKSTEP_GDN_TOKEN_KERNELS(LOCKSTEP_DEFINE_TOKEN_KERNEL)
 LOCKSTEP_GDN_TOKEN_SCAN_KERNELS(LOCKSTEP_DEFINE_TOKEN_SCAN_KERNEL)
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace lockstep::reproducible

@@ -11,6 +11,7 @@ LOCKSTEP_KERNEL(kWaveSize) gdn_chunk_offsets(const gdn::OffsetsParams params) {
   gdn::WriteChunkOffsets<kWaveSize>(params);
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): symbols, which users see in plans and profiles.
 LOCKSTEP_GDN_SCAN_KERNELS(LOCKSTEP_DEFINE_GDN_SCAN_KERNEL)
 
 }  // namespace lockstep::LOCKSTEP_CHIP

@@ -89,56 +89,85 @@ absl::StatusOr<Owners> ValidateSlots(const GdnState& state, int64_t sequences, i
 
 // Only the entries that the call uses count: those of checkpoints that a sequence reaches, and the
 // one that it starts from.
+class CheckpointTable {
+ public:
+  CheckpointTable(const GdnArgs& args, Entries indices, Entries accepted,
+                  const Owners& state_owners)
+      : args_(args),
+        table_(args.checkpoints),
+        indices_(std::move(indices)),
+        accepted_(std::move(accepted)),
+        state_owners_(state_owners) {}
+
+  absl::Status ValidateRow(int64_t n, int64_t length) {
+    const int64_t start = Accepted(n);
+    LOCKSTEP_RETURN_IF_ERROR(
+        CheckGdnRange(absl::StrCat("checkpoints.accepted[", n, "]"), start, 0, table_.width));
+    if (indices_.empty()) return absl::OkStatus();
+    const bool is_prompt = table_.every == 1 && length > table_.width;
+    const int64_t stored = is_prompt ? 0 : std::min(table_.width, length / table_.every);
+    for (int64_t j = 0; j < stored; ++j) LOCKSTEP_RETURN_IF_ERROR(ValidateEntry(n, j));
+    return start > stored ? ValidateEntry(n, start - 1) : absl::OkStatus();
+  }
+
+ private:
+  int64_t Accepted(int64_t n) const { return accepted_.empty() ? 0 : accepted_[n]; }
+
+  // The sequence that has its own state in that slot of the checkpoints' pool, or -1.
+  int64_t StateOwner(int64_t slot) const {
+    const GdnState& state = args_.state;
+    const bool is_written = table_.states == state.output;
+    if (table_.states == nullptr || (!is_written && table_.states != state.input)) return -1;
+    if (state.indices == nullptr) {
+      // A sequence that starts from a checkpoint does not read its own slot.
+      return slot < args_.batch.sequences && (is_written || Accepted(slot) == 0) ? slot : -1;
+    }
+    const auto owner = state_owners_.find(slot);
+    return owner == state_owners_.end() ? -1 : owner->second;
+  }
+
+  absl::Status ValidateEntry(int64_t n, int64_t j) {
+    const int32_t index = indices_[table_.consecutive ? n : n * table_.width + j];
+    if (IsPadding(index, args_.zero_is_padding)) return absl::OkStatus();
+    const int64_t slot = table_.consecutive ? index * table_.width + j : index;
+    const auto entry = [&] {
+      return absl::StrCat("checkpoints.indices[", n,
+                          table_.consecutive ? "" : absl::StrCat(", ", j), "] = ", index);
+    };
+    if (slot < 0 || slot >= table_.pool_slots) return OutsidePool(entry(), table_.pool_slots);
+    if (const auto [owner, is_new] = owners_.emplace(slot, n); !is_new) {
+      return InvalidGdn(entry(), " repeats a checkpoint of sequence ", owner->second);
+    }
+    const int64_t owner = StateOwner(slot);
+    if (owner < 0 || (owner == n && table_.every == 1)) return absl::OkStatus();
+    return InvalidGdn(entry(), " is the slot of sequence ", owner, "'s state");
+  }
+
+  const GdnArgs& args_;
+  const GdnCheckpoints& table_;
+  Entries indices_;
+  Entries accepted_;
+  const Owners& state_owners_;
+  Owners owners_;
+};
+
 absl::Status ValidateCheckpoints(const GdnArgs& args, const std::vector<int64_t>& lengths,
                                  const Owners& state_owners, hipStream_t stream) {
   const GdnCheckpoints& table = args.checkpoints;
+  if (table.every == 0) return absl::OkStatus();
   const GdnIndexStrides strides = GdnIndexStridesOf(args);
   const int64_t sequences = args.batch.sequences;
-  LOCKSTEP_ASSIGN_OR_RETURN(const Entries accepted, Download("checkpoints.accepted", table.accepted,
-                                                             sequences, strides.accepted, stream));
+  LOCKSTEP_ASSIGN_OR_RETURN(Entries accepted, Download("checkpoints.accepted", table.accepted,
+                                                       sequences, strides.accepted, stream));
   LOCKSTEP_ASSIGN_OR_RETURN(
-      const Entries indices,
+      Entries indices,
       Download("checkpoints.indices", table.indices, sequences, strides.checkpoint_rows, stream,
                table.consecutive ? 1 : table.width, strides.checkpoint_entries));
-  const bool shares_pool = table.states != nullptr &&
-                           (table.states == args.state.input || table.states == args.state.output);
-  const auto state_owner = [&](int64_t slot) -> int64_t {
-    if (!shares_pool) return -1;
-    if (args.state.indices == nullptr) {
-      // Sequences that all start from checkpoints have no use for their own slots.
-      const bool is_read = slot < sequences && (accepted.empty() || accepted[slot] == 0);
-      return is_read || (slot < sequences && table.states == args.state.output) ? slot : -1;
-    }
-    const auto owner = state_owners.find(slot);
-    return owner == state_owners.end() ? -1 : owner->second;
-  };
-
-  std::vector<bool> has_slot(sequences);
-  for (const auto& [slot, n] : state_owners) has_slot[n] = true;
-  Owners owners;
-  for (int64_t n = 0; n < sequences && table.every != 0; ++n) {
-    if (args.state.indices != nullptr && !has_slot[n]) continue;
-    const int64_t start = accepted.empty() ? 0 : accepted[n];
-    LOCKSTEP_RETURN_IF_ERROR(
-        CheckGdnRange(absl::StrCat("checkpoints.accepted[", n, "]"), start, 0, table.width));
-    const bool is_prompt = table.every == 1 && lengths[n] > table.width;
-    const int64_t stored = is_prompt ? 0 : std::min(table.width, lengths[n] / table.every);
-    for (int64_t j = 0; j < std::max(stored, start) && !indices.empty(); ++j) {
-      const int32_t index = indices[table.consecutive ? n : n * table.width + j];
-      if ((j >= stored && j != start - 1) || IsPadding(index, args.zero_is_padding)) continue;
-      const int64_t slot = table.consecutive ? index * table.width + j : index;
-      const auto entry = [&] {
-        return absl::StrCat("checkpoints.indices[", n,
-                            table.consecutive ? "" : absl::StrCat(", ", j), "] = ", index);
-      };
-      if (slot < 0 || slot >= table.pool_slots) return OutsidePool(entry(), table.pool_slots);
-      if (const auto [owner, is_new] = owners.emplace(slot, n); !is_new) {
-        return InvalidGdn(entry(), " repeats a checkpoint of sequence ", owner->second);
-      }
-      if (const int64_t owner = state_owner(slot); owner >= 0 && (owner != n || table.every != 1)) {
-        return InvalidGdn(entry(), " is the slot of sequence ", owner, "'s state");
-      }
-    }
+  CheckpointTable rows(args, std::move(indices), std::move(accepted), state_owners);
+  std::vector<bool> pads(sequences, args.state.indices != nullptr);
+  for (const auto& [slot, n] : state_owners) pads[n] = false;
+  for (int64_t n = 0; n < sequences; ++n) {
+    if (!pads[n]) LOCKSTEP_RETURN_IF_ERROR(rows.ValidateRow(n, lengths[n]));
   }
   return absl::OkStatus();
 }

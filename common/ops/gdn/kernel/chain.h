@@ -36,7 +36,7 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
   const bool by_sequence = params.chains_by_sequence != 0;
   const CutSequence sequence = CutSequence::Find(
       params, by_sequence ? item.place : CutSequence::OwnerOf(params, item.place), item.head);
-  if (sequence.cuts < 2 || !(by_sequence || item.place == sequence.first_cut)) return;
+  if (sequence.cuts < 2 || (!by_sequence && item.place != sequence.first_cut)) return;
 
   const Place<Mma::kLayout> place = {.wave = Uniform(ThreadId() / kWaveSize)};
   const unsigned in_state =

@@ -144,9 +144,9 @@ class ChunkWave {
     const int first_refined = Uniform(BitCast<int>(of_chunk[kFirstRefined]));
     if (first_refined != kUnrefined) [[unlikely]] {
       RunRefined(now, first_refined);
-    } else {
-      RunPlain(now, fragments);
+      return;
     }
+    RunPlain(now, fragments);
   }
 
   // Whether an output may not have been finite.

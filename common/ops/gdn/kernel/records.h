@@ -110,7 +110,8 @@ class ChunkViews {
         q_(tokens.View(params.q, tokens.key_head, 0)),
         v_(Channels(tokens.View(params.v, tokens.head, 0), first_column, value_columns)),
         o_(Channels(tokens.View(params.o, tokens.head, 0), first_column, value_columns)),
-        factors_{FactorPlane(params, tokens, kT), FactorPlane(params, tokens, kP)},
+        t_(FactorPlane(params, tokens, kT)),
+        p_(FactorPlane(params, tokens, kP)),
         scales_(ScalePlane(params, tokens)) {}
 
   LOCKSTEP_DEVICE int Chunks() const { return tokens_.Chunks(); }
@@ -126,7 +127,7 @@ class ChunkViews {
   LOCKSTEP_DEVICE GlobalView O(int chunk) const { return AtChunk(o_, chunk); }
   // T or P.
   LOCKSTEP_DEVICE GlobalView Triangle(int chunk, Factor factor) const {
-    return FactorOf(factors_[factor], chunk);
+    return FactorOf(factor == kT ? t_ : p_, chunk);
   }
   // Any, without holding registers for it.
   LOCKSTEP_DEVICE GlobalView RareTriangle(int chunk, Factor factor) const {
@@ -141,7 +142,7 @@ class ChunkViews {
 
   Sequence tokens_;
   GlobalView k_, q_, v_, o_;
-  GlobalView factors_[2];
+  GlobalView t_, p_;
   GlobalView scales_;
 };
 
