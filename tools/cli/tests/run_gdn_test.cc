@@ -8,6 +8,7 @@
 namespace lockstep::cli {
 namespace {
 
+using conformance::ReadSafetensors;
 using enum DataType;
 
 constexpr int64_t kState = 64 * 128;
