@@ -199,7 +199,9 @@ TEST(Lockstep, GivesThreadsTheResultsOfCallsMadeAlone) {
     });
   }
   threads.clear();
-  EXPECT_EQ(LoadedModules(), kDevices * Calls::kOperators) << "each is loaded once on each device";
+  // The gated delta net has its passes in a second module.
+  EXPECT_EQ(LoadedModules(), kDevices * (Calls::kOperators + 1))
+      << "each is loaded once on each device";
 
   std::set<std::vector<uint8_t>> distinct;
   for (int i = 0; i < kThreads; ++i) {

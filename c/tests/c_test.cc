@@ -633,7 +633,7 @@ TEST_F(CInterface, GdnForServing) {
                  .v = InputHeads::TokenMajor(Tensor(), 134, 2, 64),
                  .o = OutputHeads::TokenMajor(Tensor(), 134, 2, 64),
                  .state = {DataType::kBf16, GdnStateLayout::kValueByKey, pool, pool, 0,
-                           Indices({0, 9, 9, 4}), 5},
+                           Indices({4, 9, 9, 0}), 5},
                  .l2norm_qk = true,
                  .workspace = Tensor(),
                  .workspace_bytes = kBytes,

@@ -154,8 +154,10 @@ class Segment {
       sums_.shrink = rule::kShrink;
       for (float& each : sums_.acc_o) each *= rule::kShrink;
     }
-    weight *= rule::kGain * sums_.shrink;
-    for (size_t d = 0; d < acc.size(); ++d) acc[d] = std::fma(weight, values.values[d], acc[d]);
+    if (sums_.shrink == 1) weight *= rule::kGain;
+    const float shrink = sums_.shrink == 1 ? 1 : rule::kGain * rule::kShrink;
+    for (size_t d = 0; d < acc.size(); ++d)
+      acc[d] = std::fma(weight, values.values[d] * shrink, acc[d]);
   }
 
   // Leaves the terms that are too small beside the largest.

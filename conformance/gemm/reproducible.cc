@@ -84,7 +84,8 @@ std::vector<Block> SliceAll(const ScaledRows& rows) {
 // NaN if the digits cannot vouch for the result.
 LOCKSTEP_WITH_FMA float SumOfDigits(std::span<const Block> a, std::span<const Block> b, int64_t k) {
   if (k == 0) return 0;
-  const int64_t threshold = 72 + (72 << 15) * std::min<int64_t>(k + 4, kBlock) / k;
+  const int64_t threshold =
+      72 + (72 << 15) * std::min<int64_t>(k + 4, kBlock) / std::min<int64_t>(k, 2048);
   float sum = 0;
   float margin = 0;
   for (size_t i = 0; i < a.size(); ++i) {

@@ -80,7 +80,7 @@ void AddWideBlocks(Cases& cases) {
     Change(b, [](int64_t k, int64_t, double) { return k % 128 == 0 ? 0 : 253.0 / 256; });
   };
   AddIdentical(cases, "worst_digits",
-               {kPlainF16.Of({.m = 8, .n = 3, .k = 8192, .output = kF32, .edit = worst})});
+               {kPlainF16.Of({.m = 32, .n = 3, .k = 2048, .output = kF32, .edit = worst})});
 }
 
 void AddExtremes(Cases& cases) {

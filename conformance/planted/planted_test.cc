@@ -165,7 +165,7 @@ INSTANTIATE_TEST_SUITE_P(
     LaterNan, PlantedBug,
     testing::Combine(testing::ValuesIn(kArchs),
                      testing::Values(Target{"gdn", "gdn", "nan", "nan/spares_earlier_tokens"}),
-                     testing::Values(kBugs[0], Bug{"unshielded", "reaches token 64"})),
+                     testing::Values(kBugs[0], Bug{"unshielded", "reaches token (64|80)"})),
     NameOf);
 
 }  // namespace

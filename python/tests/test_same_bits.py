@@ -1,6 +1,7 @@
-"""A whole model gives the same logits on every chip, in a batch or alone, prompted or decoded."""
+"""Reproducible mode gives a whole model the same logits everywhere, and keeps its accuracy."""
 
 import hashlib
+import math
 import runpy
 from types import SimpleNamespace
 
@@ -66,6 +67,22 @@ def test_a_tiny_model():
 
 def test_the_default_mode_would_fail():
     assert len(set(digests_of(logits_of(*tiny_llama(), "fast")).values())) > 1
+
+
+def test_a_huge_value_that_meets_a_zero_spares_its_neighbours(one_chip):
+    x, weight = torch.randn(8, 16384).half(), torch.randn(64, 16384).half()
+    x[:, 300], weight[:, 300] = 2.0 ** torch.arange(8, 16), 0
+    exact = x.double() @ weight.double().T
+    ours = lockstep.linear(x, weight, numerics="reproducible")
+    assert ((ours - exact).norm(dim=1) <= 1.25 * (exact.half() - exact).norm(dim=1)).all()
+
+
+@pytest.mark.parametrize("logit", [-80, -85, -86])
+def test_a_tiny_weight_on_a_huge_value_counts(each_chip, logit):
+    q, k, v = (torch.zeros(rows, 1, 64, dtype=torch.bfloat16) for rows in (1, 2, 2))
+    q[0, 0, 0], k[1, 0, 0], v[0], v[1] = 1, logit, 1, 2.0**127
+    o = lockstep.single_prefill_with_kv_cache(q, k, v, sm_scale=1.0, numerics="reproducible")
+    assert o[0, 0, 0].item() == pytest.approx(1 + math.exp(logit) * 2.0**127, rel=2**-8)
 
 
 @pytest.mark.heavy

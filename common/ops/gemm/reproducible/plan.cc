@@ -123,11 +123,14 @@ bool IsChunked(const GemmSide& side, bool is_gathered) {
 
 // What a block's sum of |a b| must be on average, in the units of the block. The digits lose less
 // than 67 such units in a full block, and a result may lose k 2^-22 of its sum of |a b|. The rest
-// pays for the roundings in f32.
+// pays for the roundings in f32. That bound is loose for a long k, where it would let one huge
+// value cost the other results of its block more than their rounding to 16 bits.
 float ThresholdOf(int64_t k) {
   constexpr int64_t kLost = 72;
+  constexpr int64_t kLongestK = 2048;
   const int64_t terms = std::min<int64_t>(k + 4, kBlock);
-  const int64_t threshold = kLost + (kLost << 22) / kBlock * terms / std::max<int64_t>(k, 1);
+  const int64_t threshold =
+      kLost + (kLost << 22) / kBlock * terms / std::clamp<int64_t>(k, 1, kLongestK);
   return static_cast<float>(threshold);
 }
 

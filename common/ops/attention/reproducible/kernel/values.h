@@ -304,7 +304,10 @@ class Accumulators {
       });
       values[i] = (upper + Bits(kSignedRounder)) << kDroppedBits;
     });
-    const Results factor = Chip::ForBroadcast(weight * (kGain * state.Shrink()));
+    // A tiny weight on a huge value may count, so it is the values that shrink.
+    const bool is_shrunk = state.Shrink() != 1;
+    const Results factor = Chip::ForBroadcast(is_shrunk ? weight : weight * kGain);
+    const Results shrink = Chip::ForBroadcast(is_shrunk ? kGain * kShrink : 1);
     // A weight of 0 would pass on a NaN.
     const uint32_t mask = Opaque(is_seen ? ~0U : 0U);
     uint32_t seen[kCount];
@@ -314,7 +317,7 @@ class Accumulators {
     Unroll<kTiles>([&](int tile) {
       const Results channels =
           FloatsOf<kResults>([&](int i) { return BitCast<float>(seen[tile * kResults + i]); });
-      chunks[0].of[tile] = Fma(factor, channels, chunks[0].of[tile]);
+      chunks[0].of[tile] = Fma(factor, channels * shrink, chunks[0].of[tile]);
     });
   }
 };
