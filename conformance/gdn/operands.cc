@@ -109,6 +109,10 @@ void Upload(const GdnInputs& inputs, Operands& operands) {
     if (!p.is_dense) return {1, p.Tokens(), heads, channels};
     return {p.Sequences(), p.lengths.empty() ? 0 : p.lengths[0], heads, channels};
   };
+  const auto gate = [&](bool is_raw, const char* raw_name, const HostTensor& raw, const char* name,
+                        const HostTensor& given) {
+    is_raw ? input(raw_name, raw, tokens(p.heads, 1)) : input(name, given, tokens(p.heads, 1));
+  };
   const int64_t state = ElementCount({p.heads, p.d_k, p.d_v});
 
   input("k", inputs.k, tokens(p.key_heads, p.d_k));
@@ -123,8 +127,8 @@ void Upload(const GdnInputs& inputs, Operands& operands) {
   } else {
     input("q", inputs.q, tokens(p.key_heads, p.d_k));
     input("v", inputs.v, tokens(p.heads, p.d_v));
-    input(p.gates.a ? "a" : "g", p.gates.a ? inputs.a : inputs.log_decay, tokens(p.heads, 1));
-    input(p.gates.b ? "b" : "beta", p.gates.b ? inputs.b : inputs.beta, tokens(p.heads, 1));
+    gate(p.gates.a.has_value(), "a", inputs.a, "g", inputs.log_decay);
+    gate(p.gates.b.has_value(), "b", inputs.b, "beta", inputs.beta);
     array("a_log", inputs.a_log);
     array("dt_bias", inputs.dt_bias);
     array("has_initial_state", {DataType::kU8,
