@@ -2,7 +2,7 @@
 # Usage: .ci/bare_machine.sh [COMMAND...]
 #
 # Clones Lockstep in a new chroot that has only bash, git, and Python with pip, and there runs the
-# README's first command, or COMMAND, as an ordinary user. Prints how long that took.
+# README's report, or COMMAND, as an ordinary user. Prints how long that took.
 # Making the chroot needs root and debootstrap. DEBOOTSTRAP_SUITE, _MIRROR and _COMPONENTS choose the
 # distribution: by default bookworm, the oldest Debian whose Python will do.
 set -euo pipefail
