@@ -51,7 +51,9 @@ def _key(
         _numerics.default if numerics is None else numerics,
         simulated.get(),
         *[
-            t if t is None else (type(t), t.shape, t.stride(), t.dtype, t.device, t.data_ptr() & 15)
+            t
+            if t is None
+            else (type(t), t.shape, t.stride(), t.dtype, t.device, t.data_ptr() & 15, t.is_neg())
             for t in tensors
         ],
     )
@@ -109,8 +111,10 @@ def run_directly(
         return None
     if plan is None:
         for (_, _, is_optional), tensor in zip(operator.tensors, tensors, strict=True):
-            is_absent = tensor is None and is_optional
-            if not is_absent and (type(tensor) not in _PLAIN_TYPES or tensor.is_meta):
+            if tensor is None and is_optional:
+                continue
+            # The dispatcher carries out a view's pending negation.
+            if type(tensor) not in _PLAIN_TYPES or tensor.is_meta or tensor.is_neg():
                 return None
         plan = _plan(operator, tensors, operator.checked_options(options), numerics)
     results = _run(operator, plan, tensors)

@@ -148,3 +148,10 @@ def test_refusals_leave_out_alone(one_chip):
         with pytest.raises(error, match=message):
             function(*args, **{"out": out} | options)
     assert (out == 1).all()
+
+
+def test_a_lazily_negated_view_is_not_read_as_its_base(one_chip):
+    x, weight = torch.randn(2, 8, 64).bfloat16()
+    plain = lockstep.linear(x, weight)
+    assert torch.equal(lockstep.linear(torch._neg_view(x), weight), lockstep.linear(-x, weight))
+    assert torch.equal(lockstep.linear(x, weight), plain)
