@@ -34,9 +34,9 @@ def rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tenso
     return x * cos + torch.cat([-second, first], -1) * sin
 
 
-def empty_cache(model: Any) -> torch.Tensor:
+def empty_cache(model: Any, pages: int = PAGES) -> torch.Tensor:
     config = model.config
-    shape = config.num_hidden_layers, 2, PAGES, PAGE_SIZE, config.num_key_value_heads
+    shape = config.num_hidden_layers, 2, pages, PAGE_SIZE, config.num_key_value_heads
     cache: torch.Tensor = model.lm_head.weight.new_empty(*shape, config.head_dim)
     return cache
 

@@ -5,7 +5,11 @@ load("//tools/build:script_test.bzl", "script_test")
 lockstep_cc_test(
     name = "c_test",
     srcs = [
+        "attention_test.cc",
+        "c_interface.h",
         "c_test.cc",
+        "gdn_test.cc",
+        "gemm_test.cc",
         "//c:liblockstep.so.1",
     ],
     linkopts = ["-rdynamic"],
@@ -14,6 +18,7 @@ lockstep_cc_test(
         "//:lockstep",
         "//c:header",
         "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
     ],
 )
 

@@ -144,6 +144,7 @@ void AddRepeatedKeys(List& list) {
   // The state forgets no error, and every chunk has the same. How large that is depends on how the
   // key's length rounds, so each problem draws another key.
   list.Add("keys/reflected_for_long", CallOnce, Problems(5, Repeating(640, 2, {}, 0)));
+  list.AddHeavy("keys/reflected_for_longer", CallOnce, Problems(6, Repeating(8192, 2, {}, 0)));
   list.Add("keys/repeated_weakly", CallOnce, {Repeating(320, 0.01, {}, 0), Repeating(128, 0.3)});
   list.Add("keys/repeated_then_read", CallOnce,
            {Repeating(160, 0.97, {.end = 64}), Repeating(90, 1.94, {.first = 20, .end = 50}),

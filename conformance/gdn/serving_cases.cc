@@ -193,7 +193,7 @@ void AddSplits(List& list) {
   list.Add("split/graph", With(ReplayGraph, 3),
            {Split(Small({.lengths = {140, 0, 70}, .d_k = 64}))});
   list.AddHeavy("split/repeated_for_long", CallOnce,
-                {Split(Repeating(2048, 2, {}, 0)), Split(Repeating(8192, 1.99, {}, 0)),
+                {Split(Repeating(8192, 2, {}, 0)), Split(Repeating(8192, 1.99, {}, 0)),
                  Split(Repeating(8192, 0.97, {}, 0), 256),
                  Split(Repeating(8192, 2, {.period = 64}, 0), 128)});
   list.AddHeavy("split/60000", CallOnce,

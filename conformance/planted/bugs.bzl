@@ -71,7 +71,11 @@ _ON_EVERY_CHIP = {
         )],
         "lost_tail": [("common/ops/gdn/kernel/memory.h", "(length + kChunk - 1) >>", "length >>")],
         # A refined chunk's updates reach the state in bf16 alone.
-        "lost_low_part": [(_GDN_WAVE, "sum = Product<Mma, kType>(k, low_updates[step.fragment][tile], sum);", "")],
+        "lost_low_part": [(
+            "common/ops/gdn/kernel/refined_chunk.h",
+            "sum = Product<Mma, kType>(k, low_updates[step.fragment][tile], sum);",
+            "",
+        )],
         # A NaN in v reaches the chunk's earlier tokens.
         "unshielded": [(_GDN_WAVE, "if (is_doubtful) ShieldEarlierTokens(now);", "")],
     },

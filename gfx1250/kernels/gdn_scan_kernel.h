@@ -60,15 +60,6 @@ struct GdnRing {
     return slot == first + (kSlots - 1) * kSlotBytes ? first : slot + kSlotBytes;
   }
 
-  // Starts the first chunks with fill(slot, chunk).
-  template <typename Fill>
-  LOCKSTEP_DEVICE void Start(const Fill& fill) const {
-#pragma nounroll
-    for (int chunk = 0; chunk < kSlots; ++chunk) {
-      fill(first + chunk * kSlotBytes, chunk);
-    }
-  }
-
   // Waits for this wave's share of all but the latest kPending chunks.
   template <int kPending>
   static LOCKSTEP_DEVICE void Wait() {
@@ -102,68 +93,85 @@ LOCKSTEP_DEVICE void StepBarrier() {
 template <int kSlice>
 LOCKSTEP_DEVICE void GdnScanWorkgroup(const gdn::ScanParams& params) {
   using Ring = GdnRing<kSlice>;
+  using Wave = gdn::ScanWave<GdnMma, kSlice, kXcds>;
   using gdn::LdsRows;
+  constexpr int kTiles = kSlice / gdn::kTile;
+  // Two SIMDs share a port to LDS, and a wave that fills its queue can do nothing else. So the
+  // state is read only so many tiles ahead of its use.
+  constexpr int kAhead = Min(kTiles, 2);
   constexpr int kK = 0;
   constexpr int kW = 1;
   constexpr int kKeyGatesInSlot = Ring::kGatesInSlot + kGdnGateTile.Bytes();
   const Ring ring;
-  gdn::ScanWave<GdnMma, kSlice, kXcds> wave(params, ring.Exchange());
+  Wave wave(params, ring.Exchange());
   const int role = wave.place().wave;
   const auto loader =
       role < 2 ? WideLoader(wave.K(0), kK, role % 2) : WideLoader(wave.W(0), kW, role % 2);
   const auto fill_narrow = [&](LdsAddress slot, int chunk) {
-    if (wave.HasKeyGates()) {
+    if (wave.HasKeyGates()) [[unlikely]] {
       NarrowCopy<kGdnKeyGateTile, 4>().Issue(wave.Gk(chunk), slot + kKeyGatesInSlot);
     }
     NarrowCopy<kGdnGateTile, 4>().Issue(wave.G(chunk), slot + Ring::kGatesInSlot);
     typename Ring::ValueCopy().Issue(wave.U(chunk), slot + Ring::kValuesInSlot);
   };
-
-  ring.Start([&](LdsAddress slot, int chunk) {
+  const auto fill = [&](LdsAddress slot, int chunk) __attribute__((always_inline, flatten)) {
     loader.Fill(slot, chunk);
     fill_narrow(slot, chunk);
-  });
+  };
+
+  // The state's loads would otherwise queue behind chunks that are not needed yet.
+  fill(ring.first, 0);
   wave.LoadInitialState();
+#pragma nounroll
+  for (int chunk = 1; chunk < Ring::kSlots; ++chunk)
+    fill(ring.first + chunk * Ring::kSlotBytes, chunk);
   Ring::template Wait<Ring::kSlots - 1>();
   Barrier();
   LdsAddress slot = ring.first;
   auto w = wave.ReadKeyRows(WideTile(slot, kW));
   auto gates = wave.ReadGates(LdsRows<kGdnGateTile>{slot + Ring::kGatesInSlot}, 0);
+  const auto read_key_columns = [&]() __attribute__((flatten)) {
+    return wave.ReadKeyColumns([&](int tile, int fragment) {
+      const int first = GdnMma::KeyOrderOf(gdn::kKeyDim).per_fragment * role;
+      return ReadKeyColumns<gdn::kKeyDim>(WideTile(slot, kK), wave.place(), first, tile, fragment);
+    });
+  };
   wave.PublishState();
   wave.StoreSnapshot(0);
 
   // On entry the chunk's state is published, its slot has landed, and w and g are in registers.
-  //   chain  | w S, publish updates    | S += k^T updates, publish S             |
-  //   beside | decay S, read this slot | read the next w and g, refill this slot |
+  //   chain  | by tiles: w S, publish updates | S += k^T updates, publish S                     |
+  //   beside | decay S, read u and later k    | store v_new, read next w and g, refill the slot |
   gdn::ForEachChunk<1>(wave.Chunks(), [&](int chunk, int) __attribute__((flatten)) {
     SignalStepBarrier();
     wave.ApplyGates(gates);
     WaitStepBarrier();
-    wave.CollectState();
+    Unroll<kAhead>([&](int tile) { wave.CollectState(tile); });
     const auto u = wave.ReadValues(typename Ring::ValueRows{slot + Ring::kValuesInSlot});
-    const auto k = wave.ReadKeyColumns([&](int tile, int fragment) {
-      const int first = GdnMma::KeyOrderOf(gdn::kKeyDim).per_fragment * role;
-      return ReadKeyColumns<gdn::kKeyDim>(WideTile(slot, kK), wave.place(), first, tile, fragment);
-    });
     SchedBarrier();
-    if (wave.HasKeyGates()) {
+    wave.MultiplyWS(w, 0);
+    typename Wave::KeyColumns k;
+    Unroll<kTiles>([&](int tile) __attribute__((flatten)) {
+      if (tile + kAhead < kTiles) wave.CollectState(tile + kAhead);
+      if (tile == kTiles - kAhead) k = read_key_columns();
+      SchedBarrier();
+      if (tile + 1 < kTiles) wave.MultiplyWS(w, tile + 1);
+      wave.PublishUpdates(u, tile);
+      SchedBarrier();
+    });
+    if (wave.HasKeyGates()) [[unlikely]] {
       wave.ApplyKeyGates(wave.ReadKeyGates(LdsRows<kGdnKeyGateTile>{slot + kKeyGatesInSlot}));
     }
-    SchedBarrier();
-    wave.MultiplyWS(w);
-    wave.PublishUpdates(u);
-    SchedBarrier();
-    wave.StoreNewValues(chunk);
     Ring::template Wait<Ring::kSlots - 2>();
     SignalStepBarrier();  // This slot has been read, and the next has landed.
 
+    wave.StoreNewValues(chunk);
     const LdsAddress next = ring.After(slot);
     WaitStepBarrier();
     wave.CollectUpdates();
     w = wave.ReadKeyRows(WideTile(next, kW));
     SchedBarrier();
-    loader.Fill(slot, chunk + Ring::kSlots);
-    fill_narrow(slot, chunk + Ring::kSlots);
+    fill(slot, chunk + Ring::kSlots);
     SchedBarrier();
     wave.UpdateState(k);
     wave.PublishState();

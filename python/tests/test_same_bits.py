@@ -25,11 +25,13 @@ def restore_numerics():
 def logits_of(model, tokens, numerics):
     """Of the token after these, on each chip: from a prompt in a batch, and from a lone decode."""
     serve = SimpleNamespace(**runpy.run_path(EXAMPLE))
+    pages = 2 * math.ceil(len(tokens) / serve.PAGE_SIZE)
     lockstep.set_numerics(numerics)
     found = {}
     for chip in CHIPS:
-        cache = serve.empty_cache(model).fill_(torch.nan)
-        prompted, decoded = (serve.Request(tokens, 0, pages=x) for x in ([0, 1, 2], [9, 4, 7]))
+        cache = serve.empty_cache(model, pages).fill_(torch.nan)
+        order = torch.randperm(pages).tolist()
+        prompted, decoded = (serve.Request(tokens, 0, pages=x) for x in (order[::2], order[1::2]))
         with lockstep.simulator(chip):
             batch = [(decoded, len(tokens) - 1), (prompted, len(tokens))]
             found[chip, "prompted"] = serve.step(model, cache, batch)[1]
@@ -50,19 +52,20 @@ def assert_same_and_right(model, tokens):
     with torch.inference_mode():
         eager = model(torch.tensor([tokens])).logits[0, -1].float()
         exact = model.float()(torch.tensor([tokens])).logits[0, -1]
-    ours, theirs = (
-        (x - exact).square().mean().sqrt() for x in (logits[CHIPS[0], "decoded"], eager)
-    )
+    rounded = logits[CHIPS[0], "decoded"].bfloat16()  # As PyTorch's are.
+    ours, theirs = ((x - exact).square().mean().sqrt() for x in (rounded, eager))
     print(digests, f"RMS error {ours:.3f}; PyTorch's in bf16 {theirs:.3f}")
     assert ours <= 1.5 * theirs
 
 
-def tiny_llama():
-    return tiny("llama")[1].bfloat16(), torch.randint(3, 99, (40,)).tolist()
+def tiny_llama(length=40):
+    return tiny("llama")[1].bfloat16(), torch.randint(3, 99, (length,)).tolist()
 
 
-def test_a_tiny_model():
-    assert_same_and_right(*tiny_llama())
+# Attention sums its keys in blocks of 128 and segments of 512.
+@pytest.mark.parametrize("length", [40, pytest.param(530, marks=pytest.mark.heavy)])
+def test_a_tiny_model(length):
+    assert_same_and_right(*tiny_llama(length))
 
 
 def test_the_default_mode_would_fail():

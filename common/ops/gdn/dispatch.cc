@@ -35,17 +35,19 @@ struct ScanChoice {
   Launch recurrence;
 };
 
+gdn::ScanKernel ScanKernelOf(const GdnTables& tables, const GdnScanArgs& args, int compute_units) {
+  if (args.numerics != Numerics::kReproducible)
+    return SelectGdnScanKernel(tables, args.batch, args.value_slice, compute_units);
+  const reproducible::GdnKernel& by_token = SelectGdnTokenKernel(
+      reproducible::kGdnScanKernels, args.batch, args.value_slice, compute_units);
+  return {by_token.name, by_token.slice, reproducible::kThreads};
+}
+
 absl::StatusOr<ScanChoice> ChooseScan(Arch arch, const GdnTables& tables, const GdnScanArgs& args) {
   LOCKSTEP_RETURN_IF_ERROR(ValidateGdn(args));
   LOCKSTEP_ASSIGN_OR_RETURN(const Device* device, RequireCurrentDevice(arch));
   const GdnBatch& batch = args.batch;
-  gdn::ScanKernel kernel =
-      SelectGdnScanKernel(tables, batch, args.value_slice, device->compute_units);
-  if (args.numerics == Numerics::kReproducible) {
-    const reproducible::GdnKernel& by_token = SelectGdnTokenKernel(
-        reproducible::kGdnScanKernels, batch, args.value_slice, device->compute_units);
-    kernel = {by_token.name, by_token.slice, reproducible::kThreads};
-  }
+  const gdn::ScanKernel kernel = ScanKernelOf(tables, args, device->compute_units);
   const ScanChoice choice = {
       device,
       {gdn::kOffsetsKernel, batch.cu_seqlens == nullptr ? 0 : 1, tables.chip.wave_size},

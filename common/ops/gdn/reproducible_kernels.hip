@@ -1,10 +1,6 @@
 // The gated delta net token by token: reproducible mode, and in every mode the decodes.
 // docs/internals/reproducible.md gives the order of operations.
-//
-// A workgroup takes one sequence, with some value channels of one head's state in registers. Tokens
-// pass through LDS a few at a time. A row of threads prepares each, once for all value channels.
 #include <cstdint>
-#include <type_traits>
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
@@ -14,10 +10,10 @@
 #include "common/device/reproducible/functions.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/memory.h"
-#include "common/ops/gdn/kernel/operands.h"
 #include "common/ops/gdn/kernel/slots.h"
 #include "common/ops/gdn/kernel/square.h"
 #include "common/ops/gdn/kernel/token_gates.h"
+#include "common/ops/gdn/kernel/token_loop.h"
 #include "common/ops/gdn/kernel/token_state.h"
 #include "common/ops/gdn/kernel/work.h"
 #include "common/ops/gdn/reproducible_config.h"
@@ -29,213 +25,14 @@
 namespace lockstep::reproducible {
 namespace {
 
-using LOCKSTEP_CHIP::kLdsBytes;
 using LOCKSTEP_CHIP::kWaveSize;
 using LOCKSTEP_CHIP::kXcds;
-
-using Pair = Floats<2>;
-
-// A workgroup's sizes and its LDS.
-template <int kKeyDim, int kSlice>
-struct Shape {
-  static constexpr int kKeys = kKeyDim / kSide;
-  static constexpr int kValues = kSlice / kSide;
-  // Decodes wait for memory, so they keep to the LDS and the registers with which many workgroups
-  // fit a compute unit.
-  static constexpr bool kFetchesAhead = kSlice != kGdnDecodeSlice;
-  static constexpr int kStaged = kFetchesAhead ? kSide : 4;
-  template <typename T>
-  using Kept = std::conditional_t<kFetchesAhead, T, const T&>;
-  using Mover =
-      StateMover<kKeys, kValues, (kLdsBytes > 64 * 1024 ? 4 : 2), LOCKSTEP_CHIP::LdsBarrier>;
-  // A thread's values, and then the token's two scalars.
-  static constexpr int kOthers = Max(2 * kValues, 4);
-  using Others = Panel<kOthers>;
-
-  static constexpr int kPanelBytes = kStaged * Panel<kKeys>::kPitch;
-  static constexpr int kTokenBytes = 2 * kPanelBytes + kStaged * Others::kPitch;
-  static constexpr int kBytes = kTokenBytes + Mover::kLdsBytes;
-};
-
-// What a step of the recurrence takes. `probe` is q or w.
-template <typename Shape>
-struct Token {
-  Floats<Shape::kKeys> k;
-  Floats<Shape::kKeys> probe;
-  Floats<Shape::kValues> values;
-  Pair scalars;
-};
-
-// The tensors that an operator's tokens come from. Copies, since every barrier would have the
-// kernel's argument read and the addresses computed again.
-struct Sources {
-  // Tokens past the sequence's end repeat its last, and are not used.
-  LOCKSTEP_DEVICE int Inside(int token) const { return Min(token, sequence.length - 1); }
-  LOCKSTEP_DEVICE char* VectorOf(const gdn::Tensor& tensor, int head, int token) const {
-    return const_cast<char*>(sequence.View(tensor, head, 0).origin) +
-           int64_t{Inside(token)} * tensor.token_stride;
-  }
-
-  const gdn::Sequence& sequence;
-  int first_column;
-  DataType type;
-  gdn::Tensor k;
-  gdn::Tensor probe;
-  int probe_head;
-  gdn::Tensor values;
-  gdn::Tensor output;
-};
-
-template <int kCount>
-LOCKSTEP_DEVICE Floats<kCount> WidenHalves(DataType type, Registers<2 * kCount> words) {
-  if (type == DataType::kBf16)
-    return FloatsOf<kCount>([&](int i) { return gdn::WidenBf16(words, i); });
-  return FloatsOf<kCount>(
-      [&](int i) { return gdn::WidenHalf<DataType::kF16>(words[i / 2], i % 2); });
-}
-
-template <DataType kType, int kCount>
-LOCKSTEP_DEVICE void StoreHalves(char* address, Floats<kCount> values) {
-  Vector<uint16_t, kCount> halves;
-  Unroll<kCount>([&](int i) { halves[i] = Narrow<kType>(values[i]); });
-  WriteGlobal(address, halves);
-}
-
-// Brings tokens to LDS, one for each row of threads.
-template <typename Shape, typename Operator>
-class Stage {
-  static constexpr int kKeys = Shape::kKeys;
-  static constexpr int kValues = Shape::kValues;
-
- public:
-  LOCKSTEP_DEVICE Stage(const Sources& from, LdsAddress lds, const Operator& op)
-      : from_(from),
-        op_(op),
-        keys_{lds},
-        probes_{lds + Shape::kPanelBytes},
-        others_{lds + 2 * Shape::kPanelBytes} {}
-
-  LOCKSTEP_DEVICE void Fetch(int first) {
-    const gdn::Sequence& sequence = from_.sequence;
-    const int token = first + ThreadRow();
-    Unroll<kKeys / 4>([&](int i) {
-      const int byte = 2 * KeyChannel(ThreadColumn(), 4 * i);
-      SetPart(k_, i,
-              ReadGlobal<Words<8>>(from_.VectorOf(from_.k, sequence.key_head, token) + byte));
-      SetPart(probe_, i,
-              ReadGlobal<Words<8>>(from_.VectorOf(from_.probe, from_.probe_head, token) + byte));
-    });
-    values_ = ReadRegisters<2 * kValues>(from_.VectorOf(from_.values, sequence.head, token) +
-                                         2 * (from_.first_column + kValues * ThreadColumn()));
-    scalars_ = op_.ReadScalars(from_.Inside(token));
-  }
-
-  LOCKSTEP_DEVICE void Commit() const {
-    Token<Shape> token = {WidenHalves<kKeys>(from_.type, k_),
-                          WidenHalves<kKeys>(from_.type, probe_),
-                          WidenHalves<kValues>(from_.type, values_)};
-    op_.Prepare(token, scalars_);
-    keys_.Write(ThreadRow(), ThreadColumn(), token.k);
-    probes_.Write(ThreadRow(), ThreadColumn(), token.probe);
-    others_.Write(ThreadRow(), ThreadColumn(), FloatsOf<Shape::kOthers>([&](int i) {
-                    return i < kValues ? token.values[i % kValues]
-                                       : token.scalars[(i - kValues) % 2];
-                  }));
-  }
-
-  // Both, in the waves that have a token.
-  LOCKSTEP_DEVICE void Load(int first) {
-    if (Uniform(ThreadRow()) >= Min(Shape::kStaged, from_.sequence.length - first)) return;
-    Fetch(first);
-    Commit();
-  }
-
-  LOCKSTEP_DEVICE Token<Shape> Read(int i) const {
-    const Floats<Shape::kOthers> other = others_.Read(i, ThreadRow());
-    return {keys_.Read(i, ThreadColumn()), probes_.Read(i, ThreadColumn()),
-            FloatsOf<kValues>([&](int j) { return other[j]; }),
-            Pair{other[kValues], other[kValues + 1]}};
-  }
-
- private:
-  const Sources& from_;
-  const Operator& op_;
-  Panel<kKeys> keys_;
-  Panel<kKeys> probes_;
-  Shape::Others others_;
-  Words<2 * kKeys> k_;
-  Words<2 * kKeys> probe_;
-  Registers<2 * kValues> values_;
-  Operator::Scalars scalars_;
-};
-
-// Each thread of a row gets one token's output.
-template <typename Shape, typename Operator>
-LOCKSTEP_DEVICE auto RunStagedTokens(const Stage<Shape, Operator>& stage, Operator& op, int first,
-                                     int count) {
-  constexpr int kStaged = Shape::kStaged;
-  Floats<Shape::kValues> kept = 0;
-  const auto step = [&](int i, const Token<Shape>& token) __attribute__((flatten)) {
-    const auto output = op.Step(token);
-    kept = i == ThreadColumn() ? output : kept;
-  };
-  if (!Shape::kFetchesAhead || count < kStaged || op.EndsRunsAtEachToken()) {
-#pragma nounroll
-    for (int i = 0; i < count; ++i) {
-      step(i, stage.Read(i));
-      if (op.EndsRunsAtEachToken() || i + 1 == kStaged) op.End(first + i + 1);
-    }
-    return kept;
-  }
-  // A token's steps depend on each other, so two tokens fill each other's gaps.
-  Token<Shape> next[] = {stage.Read(0), stage.Read(1)};
-  Unroll<kStaged / 2>([&](int pair) __attribute__((flatten)) {
-    const Token<Shape> now[] = {next[0], next[1]};
-    if (2 * pair + 2 < kStaged) Unroll<2>([&](int i) { next[i] = stage.Read(2 * pair + 2 + i); });
-    SchedBarrier();
-    Unroll<2>([&](int i) __attribute__((flatten)) { step(2 * pair + i, now[i]); });
-  });
-  op.End(first + kStaged);
-  return kept;
-}
-
-// The operator gives:
-//   Scalars, ReadScalars(token)  what else a token has in memory
-//   Start()                      receives the state, whose loads are under way
-//   Prepare(token, scalars)      what is done once for all value channels
-//   Begin(first)                 what precedes the tokens that are staged together
-//   Step(token)                  the output, after it has updated the state
-//   EndsRunsAtEachToken(), End(tokens)  what follows the staged tokens, or else each
-template <typename Shape, typename Operator>
-LOCKSTEP_DEVICE void RunRecurrence(const Sources& from, LdsAddress lds, Operator& op) {
-  constexpr int kStaged = Shape::kStaged;
-  const gdn::Sequence& sequence = from.sequence;
-  Stage<Shape, Operator> stage(from, lds, op);
-  stage.Load(0);
-  op.Start();
-#pragma nounroll
-  for (int first = 0; first < sequence.length; first += kStaged) {
-    LOCKSTEP_CHIP::LdsBarrier();
-    if (Shape::kFetchesAhead) stage.Fetch(first + kStaged);
-    op.Begin(first);
-    const int count = Min(sequence.length - first, kStaged);
-    const auto outputs = RunStagedTokens(stage, op, first, count);
-    if (from.output.data != nullptr && ThreadColumn() < count) {
-      char* const output = from.VectorOf(from.output, sequence.head, first + ThreadColumn()) +
-                           2 * (from.first_column + Shape::kValues * ThreadRow());
-      from.type == DataType::kF16 ? StoreHalves<DataType::kF16>(output, outputs)
-                                  : StoreHalves<DataType::kBf16>(output, outputs);
-    }
-    if (first + kStaged >= sequence.length) break;
-    LOCKSTEP_CHIP::LdsBarrier();
-    Shape::kFetchesAhead ? stage.Commit() : stage.Load(first + kStaged);
-  }
-}
 
 template <typename Shape>
 struct WholeOperator {
   static constexpr int kKeys = Shape::kKeys;
   using Scalars = gdn::TokenGates;
+  using Held = State<kKeys, Shape::kValues>;
 
   LOCKSTEP_DEVICE Scalars ReadScalars(int token) const { return {gates, sequence, token}; }
 
@@ -243,7 +40,7 @@ struct WholeOperator {
 
   LOCKSTEP_DEVICE void Prepare(Token<Shape>& token, const Scalars& stored) const {
     token.scalars = {Exp2(stored.G(gates) * gdn::kLog2E), stored.Beta(gates)};
-    if (params.normalises == 0) return;
+    if (normalises == 0) return;
     token.k = Normalised(token.k);
     token.probe = Normalised(token.probe);
   }
@@ -256,9 +53,32 @@ struct WholeOperator {
     return state.Times(token.probe) * scale;
   }
 
-  LOCKSTEP_DEVICE bool EndsRunsAtEachToken() const { return params.checkpoints.every.value == 1; }
+  // A token's steps depend on each other, so its output is found beside the next token's S k.
+  template <typename Stage, typename Give>
+  LOCKSTEP_DEVICE void StepThroughAll(const Stage& stage, const Give& give) {
+    Token<Shape> now = stage.Read(0);
+    Token<Shape> next = stage.Read(1);
+    state.Scale(ForBroadcast(now.scalars[0]));
+    Floats<Shape::kValues> recalled = state.Times(now.k);
+    Unroll<Shape::kStaged - 1>([&](int i) __attribute__((flatten)) {
+      state.Add((now.values - recalled) * now.scalars[1], now.k);
+      const auto updated = state;
+      const Floats<kKeys> q = now.probe;
+      now = next;
+      LOCKSTEP_CHIP::WaitLds();  // Once, or the compiler would wait before each part's first use.
+      if (i + 2 < Shape::kStaged) next = stage.Read(i + 2);
+      state.Scale(ForBroadcast(now.scalars[0]));
+      const auto both = Held::TimesBoth(state, now.k, updated, q);
+      recalled = both.first;
+      give(both.second * scale);
+    });
+    state.Add((now.values - recalled) * now.scalars[1], now.k);
+    give(state.Times(now.probe) * scale);
+  }
+
+  LOCKSTEP_DEVICE bool EndsRunsAtEachToken() const { return every == 1; }
   LOCKSTEP_DEVICE void End(int tokens) {
-    if (params.checkpoints.width == 0) return;
+    if (checkpoints == 0) return;
     mover.Store(gdn::CheckpointAfter(FreshKernelArgument<gdn::WholeParams>(), sequence, tokens),
                 state);
   }
@@ -277,9 +97,12 @@ struct WholeOperator {
   const Shape::Mover& mover;
   gdn::StateMatrix initial;
   float scale = params.scale;
+  Shape::template Kept<int> checkpoints = params.checkpoints.width;
+  Shape::template Kept<int> every = params.checkpoints.every.value;
+  Shape::template Kept<int> normalises = params.normalises;
   Shape::template Kept<gdn::Gates> gates = params.gates;
   Shape::Mover::Fetched fetched = mover.Fetch(initial);
-  State<kKeys, Shape::kValues> state = {};
+  Held state = {};
 };
 
 template <typename Shape>
@@ -287,6 +110,7 @@ struct ScanOperator {
   static constexpr int kKeys = Shape::kKeys;
   static constexpr int kValues = Shape::kValues;
   using Scalars = Pair;
+  using Held = State<kKeys, kValues>;
 
   // 0 if the tensor is absent.
   LOCKSTEP_DEVICE float ScalarOf(const gdn::Tensor& tensor, int token, int channel = 0) const {
@@ -331,10 +155,26 @@ struct ScanOperator {
     }));
   }
 
-  LOCKSTEP_DEVICE Floats<kValues> Step(const Token<Shape>& token) {
-    const Floats<kValues> v_new = token.values - snapshot.Times(token.probe);
+  LOCKSTEP_DEVICE Floats<kValues> Update(const Token<Shape>& token, Floats<kValues> recalled) {
+    const Floats<kValues> v_new = token.values - recalled;
     state.Add(v_new * token.scalars[0], token.k);
     return v_new;
+  }
+  LOCKSTEP_DEVICE Floats<kValues> Step(const Token<Shape>& token) {
+    return Update(token, snapshot.Times(token.probe));
+  }
+
+  template <typename Stage, typename Give>
+  LOCKSTEP_DEVICE void StepThroughAll(const Stage& stage, const Give& give) {
+    Token<Shape> next[] = {stage.Read(0), stage.Read(1)};
+    Unroll<Shape::kStaged / 2>([&](int pair) __attribute__((flatten)) {
+      const Token<Shape> now[] = {next[0], next[1]};
+      if (2 * pair + 2 < Shape::kStaged)
+        Unroll<2>([&](int i) { next[i] = stage.Read(2 * pair + 2 + i); });
+      const auto both = Held::TimesBoth(snapshot, now[0].probe, snapshot, now[1].probe);
+      give(Update(now[0], both.first));
+      give(Update(now[1], both.second));
+    });
   }
 
   static constexpr bool EndsRunsAtEachToken() { return false; }
@@ -344,8 +184,8 @@ struct ScanOperator {
   const Sources& from;
   const gdn::Slots& slots;
   const Shape::Mover& mover;
-  State<kKeys, kValues> state = {};
-  State<kKeys, kValues> snapshot = {};
+  Held state = {};
+  Held snapshot = {};
 };
 
 template <int kKeyDim, int kSlice>

@@ -12,6 +12,7 @@
 #include "common/ops/gdn/kernel/chunk_wave.h"
 #include "common/ops/gdn/kernel/memory.h"
 #include "common/ops/gdn/kernel/records.h"
+#include "common/ops/gdn/kernel/refined_chunk.h"
 #include "common/ops/gdn/kernel/repair.h"
 #include "common/ops/gdn/kernel/slots.h"
 #include "common/ops/gdn/kernel/work.h"

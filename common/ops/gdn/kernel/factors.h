@@ -72,7 +72,12 @@ class Factoriser {
     StoreScales(first_refined);
     InvertDiagonal();
     Saturate();
-    Unroll<kSide>([&](int row) { SolveAndStore(row, first_refined != kUnrefined); });
+    StoreP();
+    if (first_refined != kUnrefined) [[unlikely]] {
+      StoreRefined();
+    } else {
+      StoreT();
+    }
   }
 
  private:
@@ -294,8 +299,9 @@ class Factoriser {
     });
   }
 
-  // The substitution multiplies later tokens' rows by zeros, so those must be finite. A token's NaN
-  // still spreads onward, through its residual, its scores or its scales.
+  // P's substitution multiplies later tokens' rows by zeros, so those must be finite. A token's NaN
+  // still spreads onward, through its residual, its scores or its scales. T feeds no earlier
+  // output.
   LOCKSTEP_DEVICE void Saturate() {
     Unroll<kSide * kSide * kRun>([&](int n) {
       const int i = n / kRun / kSide;
@@ -307,53 +313,66 @@ class Factoriser {
   }
 
   // Takes row i of B's tiles, transposed, and leaves that of B (I + A)^-1.
+  template <auto kMultiply>
   LOCKSTEP_DEVICE void Substitute(int i, Accumulator (&tiles)[kSide]) const {
-    Unroll<kSide>([&](int back) {
+    Unroll<kSide>([&](int back) __attribute__((flatten)) {
       const int j = kSide - 1 - back;
       if (j > i) return;
-      tiles[j] = Mma::MultiplyF32(kkt_[j][j], tiles[j], {});
-      Unroll<kSide>([&](int left) {
-        if (left < j) tiles[left] = Mma::MultiplyF32(kkt_[j][left], tiles[j], tiles[left]);
+      tiles[j] = kMultiply(kkt_[j][j], tiles[j], {});
+      Unroll<kSide>([&](int left) __attribute__((flatten)) {
+        if (left < j) tiles[left] = kMultiply(kkt_[j][left], tiles[j], tiles[left]);
       });
     });
   }
 
-  LOCKSTEP_DEVICE void SolveAndStore(int i, bool is_refined) {
-    Accumulator t[kSide] = {};
-    Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
-    Substitute(i, t);
-    Substitute(i, scores_[i]);
-    Unroll<kSide>([&](int j) {
-      if (j > i) return;
-      scores_[i][j] *= OfColumn(kQueryNorm, i);
-      StoreTile(kT, i, j, t[j]);
-      StoreTile(kP, i, j, scores_[i][j]);
+  // Calls take(i, j, tile) for each tile of T.
+  template <auto kMultiply, typename Take>
+  LOCKSTEP_DEVICE void SolveForT(const Take& take) const {
+    Unroll<kSide>([&](int i) __attribute__((flatten)) {
+      Accumulator t[kSide] = {};
+      Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
+      Substitute<kMultiply>(i, t);
+      Unroll<kSide>([&](int j) __attribute__((flatten)) {
+        if (j <= i) take(i, j, t[j]);
+      });
     });
-    if (is_refined) [[unlikely]] {
-      StoreLowParts(i, t);
-    }
+  }
+
+  // Leaves P in place of the scores.
+  LOCKSTEP_DEVICE void StoreP() {
+    Unroll<kSide>([&](int i) __attribute__((flatten)) {
+      Substitute<Mma::MultiplyF32>(i, scores_[i]);
+      Unroll<kSide>([&](int j) {
+        if (j > i) return;
+        scores_[i][j] *= OfColumn(kQueryNorm, i);
+        StoreTile(kP, i, j, scores_[i][j]);
+      });
+    });
+  }
+
+  LOCKSTEP_DEVICE void StoreT() const {
+    SolveForT<Mma::MultiplyF32>([&](int i, int j, Accumulator t) { StoreTile(kT, i, j, t); });
+  }
+
+  // T keeps all of f32's bits: its errors are summed over the whole triangle and carried on in the
+  // state. Those of P are summed only over a row.
+  LOCKSTEP_DEVICE void StoreRefined() const {
+    Unroll<kSide * kSide>([&](int n) {
+      const int i = n / kSide;
+      const int j = n % kSide;
+      if (j <= i) StoreTile(kLowP, i, j, Dropped<Mma>(scores_[i][j]));
+    });
+    SchedBarrier();
+    SolveForT<MultiplyCompensated<Mma>>([&](int i, int j, Accumulator t) {
+      StoreTile(kLowT, i, j, StoreTile(kMiddleT, i, j, StoreTile(kT, i, j, t)));
+    });
   }
 
   // In bf16. Gives what that drops.
   LOCKSTEP_DEVICE Accumulator StoreTile(Factor factor, int i, int j, Accumulator tile) const {
     AsBuffer(FactorOf(FactorPlane(params_, sequence_, factor), chunk_))
         .template Store<2 * kRun>(FactorOffset(place_, i, j), HighPart<Mma>(tile));
-    return Dropped(tile);
-  }
-  static LOCKSTEP_DEVICE Accumulator Dropped(Accumulator tile) {
-    const auto high = HighPart<Mma>(tile);
-    Unroll<kRun>([&](int r) { tile[r] -= WidenBf16(high, r); });
-    return tile;
-  }
-
-  // T keeps all of f32's bits: its errors are summed over the whole triangle and carried on in the
-  // state. Those of P are summed only over a row.
-  LOCKSTEP_DEVICE void StoreLowParts(int i, const Accumulator (&t)[kSide]) const {
-    Unroll<kSide>([&](int j) {
-      if (j > i) return;
-      StoreTile(kLowT, i, j, StoreTile(kMiddleT, i, j, Dropped(t[j])));
-      StoreTile(kLowP, i, j, Dropped(scores_[i][j]));
-    });
+    return Dropped<Mma>(tile);
   }
 
   const WholeParams& params_;

@@ -60,6 +60,14 @@ LOCKSTEP_DEVICE auto HighPart(const typename Mma::Accumulator& acc) {
   return Narrowed<Mma, Mma::kLayout.run>([&](int row) { return acc[row]; });
 }
 
+// What that lacks of it.
+template <typename Mma>
+LOCKSTEP_DEVICE Mma::Accumulator Dropped(typename Mma::Accumulator acc) {
+  const auto high = HighPart<Mma>(acc);
+  Unroll<Mma::kLayout.run>([&](int row) { acc[row] -= WidenBf16(high, row); });
+  return acc;
+}
+
 // The high halves of value(0) to value(kCount - 1), which are those values cut to bf16.
 template <int kCount, typename Value>
 LOCKSTEP_DEVICE Words<2 * kCount> Truncated(const Value& value) {
@@ -82,6 +90,28 @@ LOCKSTEP_DEVICE Mma::Accumulator Product(typename Mma::Operand a, typename Mma::
                                          typename Mma::Accumulator c) {
   Unroll<Mma::kParts>([&](int part) { c = Mma::template MultiplyPart<kType>(part, a, b, c); });
   return c;
+}
+
+// As MultiplyF32, for sums that cancel. Each factor is cut into three bf16 pieces. The first
+// pieces' products have 16 bits, so those of like size sum without a rounding, and the others are
+// small.
+template <typename Mma>
+LOCKSTEP_DEVICE Mma::Accumulator MultiplyCompensated(typename Mma::Accumulator x,
+                                                     typename Mma::Accumulator y,
+                                                     typename Mma::Accumulator c) {
+  constexpr int kPieces = 3;
+  typename Mma::Operand xs[kPieces] = {};
+  typename Mma::Operand ys[kPieces] = {};
+  Unroll<kPieces>([&](int i) {
+    SetPart(xs[i], 0, HighPart<Mma>(x));
+    SetPart(ys[i], 0, HighPart<Mma>(y));
+    x = Dropped<Mma>(x);
+    y = Dropped<Mma>(y);
+  });
+  const auto add = [&](int i, int j, Mma::Accumulator sum) {
+    return Mma::template MultiplyPart<DataType::kBf16>(0, xs[i], ys[j], sum);
+  };
+  return c + add(0, 0, {}) + add(0, 1, add(1, 0, add(1, 1, add(0, 2, add(2, 0, {})))));
 }
 
 template <DataType kType>

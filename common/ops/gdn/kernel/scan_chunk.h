@@ -102,19 +102,22 @@ class ScanWave : public RecurrentWave<Mma, kSlice, kXcds> {
   }
 
   LOCKSTEP_DEVICE void MultiplyWS(const Base::KeyRows& w) {
-    Unroll<kTiles>(
-        [&](int tile) { v_new_[tile] = this->shared_state_.Multiply(w.fragments, tile); });
+    Unroll<kTiles>([&](int tile) { MultiplyWS(w, tile); });
+  }
+  LOCKSTEP_DEVICE void MultiplyWS(const Base::KeyRows& w, int tile) {
+    v_new_[tile] = this->shared_state_.Multiply(w.fragments, tile);
   }
 
   LOCKSTEP_DEVICE void PublishUpdates(const Base::Values& u) {
-    Unroll<kTiles>([&](int tile) {
-      Unroll<kRun>(
-          [&](int row) { v_new_[tile][row] = this->ValueOf(u, row, tile) - v_new_[tile][row]; });
-      const auto update = [&](int row) { return v_new_[tile][row] * token_decay_[row]; };
-      this->updates_.Publish(tile, Truncated<kRun>(update));
-      low_updates_.Publish(
-          tile, Truncated<kRun>([&](int row) { return CutOffByTruncation(update(row)); }));
-    });
+    Unroll<kTiles>([&](int tile) { PublishUpdates(u, tile); });
+  }
+  LOCKSTEP_DEVICE void PublishUpdates(const Base::Values& u, int tile) {
+    Unroll<kRun>(
+        [&](int row) { v_new_[tile][row] = this->ValueOf(u, row, tile) - v_new_[tile][row]; });
+    const auto update = [&](int row) { return v_new_[tile][row] * token_decay_[row]; };
+    this->updates_.Publish(tile, Truncated<kRun>(update));
+    low_updates_.Publish(tile,
+                         Truncated<kRun>([&](int row) { return CutOffByTruncation(update(row)); }));
   }
   LOCKSTEP_DEVICE void CollectUpdates() {
     this->updates_.Collect();

@@ -331,6 +331,7 @@ class RecurrentWave {
     Unroll<kTiles>([&](int tile) { shared_state_.Publish(tile, state_.AsOperand(tile)); });
   }
   LOCKSTEP_DEVICE void CollectState() { shared_state_.Collect(); }
+  LOCKSTEP_DEVICE void CollectState(int tile) { shared_state_.Collect(tile); }
 
  protected:
   using TokenExchange = Exchange<Mma, kTiles, 2 * kRun>;

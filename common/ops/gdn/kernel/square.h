@@ -11,16 +11,24 @@ namespace lockstep::reproducible {
 LOCKSTEP_DEVICE int ThreadRow() { return ThreadId() / kSide; }
 LOCKSTEP_DEVICE int ThreadColumn() { return ThreadId() % kSide; }
 
-// Adds the values of a row of threads as a tree: those 8 apart, then 4, 2 and 1.
-template <int kDistance = kSide / 2>
-LOCKSTEP_DEVICE float SumAcrossRow(float value) {
-  if constexpr (kDistance == 0) {
-    return value;
-  } else {
-    constexpr int kRotateRow = 0x120 + kDistance;
-    const int other = __builtin_amdgcn_update_dpp(0, BitCast<int>(value), kRotateRow, 15, 15, true);
-    return SumAcrossRow<kDistance / 2>(value + BitCast<float>(other));
-  }
+// Adds each of the values across a row of threads as a tree: those 8 apart, then 4, 2 and 1. The
+// trees advance together, since a step has to wait for the one before it.
+template <int kCount, int kDistance = kSide / 2>
+LOCKSTEP_DEVICE void SumAcrossRow(float (&values)[kCount]) {
+  constexpr int kRotateRow = 0x120 + kDistance;
+  Unroll<kCount>([&](int i) {
+    values[i] += BitCast<float>(
+        __builtin_amdgcn_update_dpp(0, BitCast<int>(values[i]), kRotateRow, 15, 15, true));
+  });
+  if (kCount > 1) SchedBarrier();
+  if constexpr (kDistance > 1) SumAcrossRow<kCount, kDistance / 2>(values);
+}
+
+// Each thread takes the value of the next in its row, and the last takes `entering`.
+LOCKSTEP_DEVICE float ShiftIntoRow(float value, float entering) {
+  constexpr int kShiftRowLeft = 0x101;
+  return BitCast<float>(__builtin_amdgcn_update_dpp(BitCast<int>(entering), BitCast<int>(value),
+                                                    kShiftRowLeft, 15, 15, false));
 }
 
 // A float that packed FMAs take for both their halves. gfx950 now and then drops a product if that

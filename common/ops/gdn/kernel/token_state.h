@@ -19,24 +19,47 @@ namespace lockstep::reproducible {
 // that a row of threads reads adjacent memory.
 constexpr int KeyChannel(int column, int i) { return Panel<4>::Position(column, i); }
 
-// A thread's keys form two chains, the even and the odd ones, so that packed FMAs serve both.
+// The dot products of a(n) and b(n), side by side. A thread's keys form two chains, the even and
+// the odd ones, so that packed FMAs serve both.
+template <int kCount, int kKeys, typename A, typename B>
+LOCKSTEP_DEVICE Floats<kCount> Dots(const A& a, const B& b) {
+  Floats<2> chains[kCount] = {};
+  Unroll<kKeys / 2>([&](int i) __attribute__((flatten)) {
+    Unroll<kCount>([&](int n) __attribute__((flatten)) {
+      chains[n] = __builtin_elementwise_fma(BitCast<Floats<2>>(Part<8>(a(n), i)),
+                                            BitCast<Floats<2>>(Part<8>(b(n), i)), chains[n]);
+    });
+    if (kCount > 1) SchedBarrier();
+  });
+  float sums[kCount];
+  Unroll<kCount>([&](int n) { sums[n] = chains[n][0] + chains[n][1]; });
+  SumAcrossRow(sums);
+  return FloatsOf<kCount>([&](int n) { return sums[n]; });
+}
+
 template <int kKeys>
 LOCKSTEP_DEVICE float Dot(Floats<kKeys> a, Floats<kKeys> b) {
-  Floats<2> sums = 0;
-  Unroll<kKeys / 2>([&](int i) {
-    sums = __builtin_elementwise_fma(BitCast<Floats<2>>(Part<8>(a, i)),
-                                     BitCast<Floats<2>>(Part<8>(b, i)), sums);
-  });
-  return SumAcrossRow(sums[0] + sums[1]);
+  return Dots<1, kKeys>([&](int) { return a; }, [&](int) { return b; })[0];
 }
 
 template <int kKeys, int kValues>
 struct State {
   using Keys = Floats<kKeys>;
   using Values = Floats<kValues>;
+  struct Products {
+    Values first, second;
+  };
 
   LOCKSTEP_DEVICE Values Times(Keys x) const {
     return FloatsOf<kValues>([&](int i) { return Dot<kKeys>(columns[i], x); });
+  }
+  // a x and b y, which fill each other's gaps.
+  static LOCKSTEP_DEVICE Products TimesBoth(const State& a, Keys x, const State& b, Keys y) {
+    const auto both = Dots<2 * kValues, kKeys>(
+        [&](int n) { return n < kValues ? a.columns[n % kValues] : b.columns[n % kValues]; },
+        [&](int n) { return n < kValues ? x : y; });
+    return {FloatsOf<kValues>([&](int i) { return both[i]; }),
+            FloatsOf<kValues>([&](int i) { return both[kValues + i]; })};
   }
   LOCKSTEP_DEVICE void Scale(Keys factors) {
     Unroll<kValues>([&](int i) { columns[i] *= factors; });
