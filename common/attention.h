@@ -50,7 +50,8 @@ struct KvSplit {
   // With Numerics::kFast a split changes the last bits. kBatchInvariant refuses a count above 1.
   // kReproducible keeps its bits, and makes at most so many parts, of multiples of 512 keys.
   int64_t parts = 0;
-  // Device memory, aligned to 16 bytes. Its contents do not matter.
+  // Device memory, aligned to 16 bytes. Its contents do not matter. With kReproducible, prompts
+  // keep the digits of k and v here, unless `parts` is set.
   void* workspace = nullptr;
   int64_t workspace_bytes = 0;
 };

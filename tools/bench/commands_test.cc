@@ -273,6 +273,12 @@ TEST(Bench, ReproducibleGemmKeepsNearItsLimit) {
   }
 }
 
+// Its second launch rewrites the NaN of tiles that a sampled first launch has left out.
+TEST(Bench, TimesReproducibleIntegerGemmWithAFloatOutput) {
+  EXPECT_EQ(Invoke(BenchCommand(), {"--numerics=reproducible", "--case=scaled i8 16x28672x4096"}),
+            "");
+}
+
 // A prompt's limit is the time of its int8 products, and a decode's that of its bytes.
 TEST(Bench, ReproducibleAttentionKeepsNearItsLimit) {
   if (TimeEvidence() != "modelled") GTEST_SKIP() << "The targets are set for the model.";

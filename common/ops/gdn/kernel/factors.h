@@ -75,9 +75,9 @@ class Factoriser {
     StoreP();
     if (first_refined != kUnrefined) [[unlikely]] {
       StoreRefined();
-    } else {
-      StoreT();
+      return;
     }
+    StoreT();
   }
 
  private:

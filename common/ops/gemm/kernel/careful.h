@@ -1,8 +1,8 @@
 // The careful path, which computes again the elements of C that did not come out finite.
 //
 // A partial sum can overflow in the order of a matrix instruction or of a split, and so can the
-// product of two block scales, although the result fits. This path adds in the order of k, as
-// reproducible mode does, and so is finite wherever that is.
+// product of two block scales, although the result fits. This path adds in f32 in the order of k,
+// and so is finite wherever such a sum is.
 #pragma once
 
 #include <cstdint>

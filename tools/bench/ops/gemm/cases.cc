@@ -68,7 +68,9 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
                             PlanOrRefusal(package.query_gemm(ArgsOf(p, job.operands.views()))));
   job.Zeros("workspace", plan.workspace_bytes);
   const GemmArgs args = ArgsOf(p, job.operands.views());
-  const Output c = Output::Of(job.operands.views()["c"], p.n);
+  Output c = Output::Of(job.operands.views()["c"], p.n);
+  if (args.numerics == Numerics::kReproducible && !IsSliced(args))
+    LOCKSTEP_RETURN_IF_ERROR(c.BlankWithoutNan());
   job.kernel = plan.kernel;
   job.launch = [&package, args] { return package.gemm(args, nullptr); };
   const GemmRounding rounding = {.has_free_tiles =
