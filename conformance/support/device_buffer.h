@@ -13,9 +13,9 @@ namespace lockstep::conformance {
 // Repeated, this byte is a NaN in every float format, and -1 as an integer.
 inline constexpr uint8_t kPoison = 0xFF;
 
-inline bool IsPoison(std::span<const uint8_t> bytes) {
-  return bytes.empty() || (bytes[0] == kPoison &&
-                           std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+inline bool IsPoison(std::span<const uint8_t> bytes, uint8_t poison = kPoison) {
+  return bytes.empty() ||
+         (bytes[0] == poison && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 // Owns memory on the device that was current when it was made. Copies are synchronous.

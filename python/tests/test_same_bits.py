@@ -25,13 +25,13 @@ def restore_numerics():
 def logits_of(model, tokens, numerics):
     """Of the token after these, on each chip: from a prompt in a batch, and from a lone decode."""
     serve = SimpleNamespace(**runpy.run_path(EXAMPLE))
-    pages = 2 * math.ceil(len(tokens) / serve.PAGE_SIZE)
+    pages = 3 * math.ceil(len(tokens) / serve.PAGE_SIZE)  # A third stay NaN.
     lockstep.set_numerics(numerics)
     found = {}
     for chip in CHIPS:
         cache = serve.empty_cache(model, pages).fill_(torch.nan)
         order = torch.randperm(pages).tolist()
-        prompted, decoded = (serve.Request(tokens, 0, pages=x) for x in (order[::2], order[1::2]))
+        prompted, decoded = (serve.Request(tokens, 0, pages=x) for x in (order[::3], order[1::3]))
         with lockstep.simulator(chip):
             batch = [(decoded, len(tokens) - 1), (prompted, len(tokens))]
             found[chip, "prompted"] = serve.step(model, cache, batch)[1]

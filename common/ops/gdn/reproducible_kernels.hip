@@ -47,9 +47,12 @@ struct WholeOperator {
 
   LOCKSTEP_DEVICE void Begin(int /*first*/) const {}
 
+  LOCKSTEP_DEVICE void Update(const Token<Shape>& token, Floats<Shape::kValues> recalled) {
+    state.Add((token.values - recalled) * token.scalars[1], token.k);
+  }
   LOCKSTEP_DEVICE Floats<Shape::kValues> Step(const Token<Shape>& token) {
     state.Scale(ForBroadcast(token.scalars[0]));
-    state.Add((token.values - state.Times(token.k)) * token.scalars[1], token.k);
+    Update(token, state.Times(token.k));
     return state.Times(token.probe) * scale;
   }
 
@@ -61,7 +64,7 @@ struct WholeOperator {
     state.Scale(ForBroadcast(now.scalars[0]));
     Floats<Shape::kValues> recalled = state.Times(now.k);
     Unroll<Shape::kStaged - 1>([&](int i) __attribute__((flatten)) {
-      state.Add((now.values - recalled) * now.scalars[1], now.k);
+      Update(now, recalled);
       const auto updated = state;
       const Floats<kKeys> q = now.probe;
       now = next;
@@ -72,7 +75,7 @@ struct WholeOperator {
       recalled = both.first;
       give(both.second * scale);
     });
-    state.Add((now.values - recalled) * now.scalars[1], now.k);
+    Update(now, recalled);
     give(state.Times(now.probe) * scale);
   }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <span>
 #include <utility>
 
@@ -14,6 +13,8 @@
 
 namespace lockstep::bench {
 namespace {
+
+using conformance::IsPoison;
 
 constexpr int64_t kBandRows = 16;
 constexpr int64_t kLargestFullRead = 32 << 20;
@@ -35,7 +36,7 @@ absl::StatusOr<std::vector<Place>> FindWritten(const Output& output, int64_t blo
     const int64_t height = std::min(kBandRows, output.rows - top);
     if (output.rows * width > kLargestFullRead) {
       LOCKSTEP_RETURN_IF_ERROR(output.Read(top, 0, std::span(band).first(width)));
-      if (output.IsBlank(std::span(band).first(width))) continue;
+      if (IsPoison(std::span(band).first(width), output.poison)) continue;
     }
     LOCKSTEP_RETURN_IF_ERROR(output.Read(top, 0, std::span(band).first(height * width)));
     for (int64_t r = 0; r < height; r += block_rows) {
@@ -44,8 +45,8 @@ absl::StatusOr<std::vector<Place>> FindWritten(const Output& output, int64_t blo
                              std::min(block_columns, output.columns - c)};
         bool written = false;
         for (int64_t i = r; i < r + place.rows && !written; ++i) {
-          written =
-              !output.IsBlank(std::span(band).subspan(i * width + c * size, place.columns * size));
+          written = !IsPoison(std::span(band).subspan(i * width + c * size, place.columns * size),
+                              output.poison);
         }
         if (written) places.push_back(place);
       }
@@ -76,14 +77,9 @@ Output Output::Poisoned(conformance::Operands& operands, const std::string& name
   return {static_cast<uint8_t*>(operands.Output(name, type, {rows, columns})), type, rows, columns};
 }
 
-absl::Status Output::BlankWithoutNan() {
-  blank = 0x7B;
-  return HipStatus(hipMemset(data, blank, rows * RowBytes()), "filling the output");
-}
-
-bool Output::IsBlank(std::span<const uint8_t> bytes) const {
-  return bytes.empty() ||
-         (bytes[0] == blank && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+absl::Status Output::PoisonWithoutNan() {
+  poison = 0x7B;
+  return HipStatus(hipMemset(data, poison, rows * RowBytes()), "filling the output");
 }
 
 absl::Status Output::Read(int64_t row, int64_t column, std::span<uint8_t> bytes) const {

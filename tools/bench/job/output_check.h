@@ -23,10 +23,9 @@ struct Output {
   static Output Poisoned(conformance::Operands& operands, const std::string& name, DataType type,
                          int64_t rows, int64_t columns);
 
-  // Fills it with huge finite numbers instead of poison, for a call that rewrites every NaN.
-  absl::Status BlankWithoutNan();
+  // Fills it with huge finite numbers instead of NaN, for a call that rewrites every NaN.
+  absl::Status PoisonWithoutNan();
 
-  bool IsBlank(std::span<const uint8_t> bytes) const;
   int64_t RowBytes() const { return columns * SizeOf(type); }
   // From that element on.
   absl::Status Read(int64_t row, int64_t column, std::span<uint8_t> bytes) const;
@@ -35,7 +34,7 @@ struct Output {
   DataType type = DataType::kBf16;
   int64_t rows = 0;
   int64_t columns = 0;
-  uint8_t blank = conformance::kPoison;  // Each byte of what was not written.
+  uint8_t poison = conformance::kPoison;  // Each byte of what was not written.
 };
 
 struct CheckOptions {

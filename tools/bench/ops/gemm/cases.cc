@@ -70,7 +70,7 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   const GemmArgs args = ArgsOf(p, job.operands.views());
   Output c = Output::Of(job.operands.views()["c"], p.n);
   if (args.numerics == Numerics::kReproducible && !IsSliced(args))
-    LOCKSTEP_RETURN_IF_ERROR(c.BlankWithoutNan());
+    LOCKSTEP_RETURN_IF_ERROR(c.PoisonWithoutNan());
   job.kernel = plan.kernel;
   job.launch = [&package, args] { return package.gemm(args, nullptr); };
   const GemmRounding rounding = {.has_free_tiles =
