@@ -70,6 +70,7 @@ lockstep_cc_library(
         "cases.cc",
         "checked_call.cc",
         "checked_call.h",
+        "overwrite_cases.cc",
         "plans.cc",
         "procedures.cc",
         "procedures.h",

@@ -87,5 +87,7 @@ inline GdnProblem Repeating(int64_t length, double beta, GdnRun run = {},
 
 // Decodes, gates in the kernel, checkpoints, splits, f16 and other sizes. Not for the scan.
 void AddServing(List& list);
+// Not for the scan either, whose updates are the caller's.
+void AddOverwrites(List& list);
 
 }  // namespace lockstep::conformance::gdn_cases

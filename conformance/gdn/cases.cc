@@ -414,7 +414,10 @@ std::vector<Case> CasesOf(bool is_scan) {
   for (const auto add : {AddShapes, AddStates, AddRepeatedKeys, AddValues, AddOverflows,
                          AddMemoryAndCalls, is_scan ? AddAiterShapes : AddFlaShapes})
     add(list);
-  if (!is_scan) AddServing(list);
+  if (!is_scan) {
+    AddServing(list);
+    AddOverwrites(list);
+  }
   AddReproducible(list);
   return std::move(list.cases);
 }

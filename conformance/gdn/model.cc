@@ -156,7 +156,8 @@ class Modeller {
       const int64_t at = (first_ + i) * in_.d_v + v;
       const double so_far = std::exp(gates_[i]);
       const double reach = so_far * key_norms_[i];
-      residuals[i] = Narrow(in_.v[at] - so_far * Dot(K(i), narrowed));
+      const double residual = in_.v[at] - so_far * Dot(K(i), narrowed);
+      residuals[i] = Narrow(residual);
       errors[i] = kBf16Roundoff * (std::abs(residuals[i]) + reach * state_errors_[v]) +
                   f32_error_ * reach * length;
 
@@ -169,7 +170,8 @@ class Modeller {
       out_.o.bounds[at] = o_error + kBf16Roundoff * (std::abs(o) + o_error) + kUnderflow +
                           UnitInLastPlace(type_, 0) / 2;
 
-      const auto [update, update_error] = Apply(t_, i, residuals, errors);
+      auto [update, update_error] = Apply(t_, i, residuals, errors);
+      update += residual - residuals[i];  // A token's own is not rounded.
       const double weight = Beta(i) * std::exp(gates_[count_ - 1] - gates_[i]);
       // A kernel divides the update by the key's length, and not the key.
       const double rounded = NarrowOperand(weight * update / KeyLength(i)) * KeyLength(i);

@@ -73,9 +73,11 @@ _ON_EVERY_CHIP = {
         # A refined chunk's updates reach the state in bf16 alone.
         "lost_low_part": [(
             "common/ops/gdn/kernel/refined_chunk.h",
-            "sum = Product<Mma, kType>(k, low_updates[step.fragment][tile], sum);",
-            "",
+            "lows.OrZero(lows.updates[step.fragment][turn.tile])",
+            "Operand{}",
         )],
+        # Only a chunk's own tokens have it refined.
+        "state_overlooked": [(_GDN_WAVE, "AnyLane(overwriting != 0) && !is_map_", "false")],
         # A NaN in v reaches the chunk's earlier tokens.
         "unshielded": [(_GDN_WAVE, "if (is_doubtful) ShieldEarlierTokens(now);", "")],
     },

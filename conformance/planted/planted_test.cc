@@ -162,6 +162,12 @@ INSTANTIATE_TEST_SUITE_P(
                      testing::Values(kBugs[0], Bug{"lost_low_part", "of the recurrence's RMS"})),
     NameOf);
 INSTANTIATE_TEST_SUITE_P(
+    Overwrite, PlantedBug,
+    testing::Combine(testing::ValuesIn(kArchs),
+                     testing::Values(Target{"gdn", "gdn", "overwrite", "overwrite/after_a_run"}),
+                     testing::Values(kBugs[0], Bug{"state_overlooked", "of the recurrence's RMS"})),
+    NameOf);
+INSTANTIATE_TEST_SUITE_P(
     LaterNan, PlantedBug,
     testing::Combine(testing::ValuesIn(kArchs),
                      testing::Values(Target{"gdn", "gdn", "nan", "nan/spares_earlier_tokens"}),

@@ -29,7 +29,7 @@ template <GdnConfig kConfig>
 class GdnFeed : public GdnReader<kConfig> {
  public:
   using GdnReader<kConfig>::kPanel;
-  static constexpr int kReadAhead = 8 / kConfig.tiles;
+  static constexpr int kReadAhead = kConfig.tiles == 1 ? 6 : 4;
   static constexpr bool kBringsValues = true;
 
   LOCKSTEP_DEVICE explicit GdnFeed(const gdn::Place<GdnMma::kLayout>& place)

@@ -32,8 +32,9 @@ class GdnFeed {
 
  public:
   static constexpr int kPanel = GdnPanel(kConfig);
-  static constexpr int kReadAhead = 3;
+  static constexpr int kReadAhead = 4;
   static constexpr bool kBringsValues = false;
+  static constexpr bool kHasSteps = true;
 
   LOCKSTEP_DEVICE explicit GdnFeed(const gdn::Place<GdnMma::kLayout>& place) : place_(place) {}
 
@@ -42,8 +43,7 @@ class GdnFeed {
     const auto fetch_queries = [&](Queued& into, int chunk, int panel) {
       if (kHasOutputs) into.q[panel].Fetch(views.Q(chunk, panel * kPanel, kPanel));
       if (panel > 0) return;
-      into.scale =
-          gdn::AsBuffer(views.Scales(chunk)).Load<4>(kScalePlan.Source(ThreadId(), 0).byte);
+      into.scales.Fetch(views.Scales(chunk));
     };
     const auto fetch_keys = [&](Queued& into, int chunk, int panel) {
       into.k[panel].Fetch(views.K(chunk, panel * kPanel, kPanel));
@@ -58,15 +58,21 @@ class GdnFeed {
     gdn::ForEachChunk<2>(views.Chunks(), [&](int chunk, int parity) __attribute__((flatten)) {
       Queued& now = queue[parity];
       Unroll<kPanels>([&](int panel) {
-        now.k[panel].CommitRows(RowsAt(panel));
-        if (kHasOutputs) now.q[panel].CommitRows(RowsAt(panel) + kRowPanel.Bytes());
-        if (panel == 0) WriteLds(ScalesAt(parity) + 4 * ThreadId(), now.scale);
+        now.k[panel].CommitRows(lds_ + RowsAt(panel));
+        if (kHasOutputs) now.q[panel].CommitRows(lds_ + RowsAt(panel) + kRowPanel.Bytes());
+        if (panel == 0) {
+          now.scales.Commit([&](int offset, Words<4> piece) {
+            WriteLds(ScalesAt(parity) + offset + 4 * ThreadId(), piece);
+          });
+        }
         LdsBarrier();
         fetch_queries(now, chunk + 2, panel);
       });
       Unroll<kPanels>([&](int panel) {
-        now.k[panel].CommitColumns(ColumnsAt(panel));
-        if (panel == 0) Unroll<kSides>([&](int side) { now.factors[side].Commit(FactorAt(side)); });
+        now.k[panel].CommitColumns(lds_ + ColumnsAt(panel));
+        if (panel == 0)
+          Unroll<kSides>(
+              [&](int side) { CommitTriangle(now.factors[side], lds_ + FactorAt(side)); });
         LdsBarrier();
         fetch_keys(now, chunk + 2, panel);
       });
@@ -75,29 +81,38 @@ class GdnFeed {
 
   LOCKSTEP_DEVICE void StartChunk(int chunk) {
     scales_ = ScalesAt(chunk & 1);
+    ForgetAddresses();
     StartStep();
   }
   static LOCKSTEP_DEVICE void StartStep() { LdsBarrier(); }
+  // Or each read's address would take a register throughout the loop.
+  LOCKSTEP_DEVICE void ForgetAddresses() { lds_ = Pinned(lds_); }
 
   LOCKSTEP_DEVICE Operand KeyRows(int panel, int token_tile, int fragment) const {
-    return gdn::ReadKeyFragment<GdnMma, kPanel>(Rows{RowsAt(panel)}, place_, token_tile, fragment);
+    return gdn::ReadKeyFragment<GdnMma, kPanel>(Rows{lds_, RowsAt(panel)}, place_, token_tile,
+                                                fragment);
   }
   LOCKSTEP_DEVICE Operand QueryRows(int panel, int token_tile, int fragment) const {
-    return gdn::ReadKeyFragment<GdnMma, kPanel>(Rows{RowsAt(panel) + kRowPanel.Bytes()}, place_,
-                                                token_tile, fragment);
+    return gdn::ReadKeyFragment<GdnMma, kPanel>(Rows{lds_, RowsAt(panel) + kRowPanel.Bytes()},
+                                                place_, token_tile, fragment);
   }
   LOCKSTEP_DEVICE Operand KeyColumns(int panel, int key_tile, int fragment) const {
+    const int like = key_tile & 2;  // The first tile with the same swizzle.
+    const LdsAddress first =
+        Opaque(lds_ + place_.group * kRunPlaneBytes + InRunPlane(like, place_.index));
     Operand operand;
     Unroll<2>([&](int half) {
-      SetPart(operand, half,
-              ReadLds<8>(ColumnsAt(panel) + (2 * fragment + half) * kGroups * kRunPlaneBytes +
-                         place_.group * kRunPlaneBytes + InRunPlane(key_tile, place_.index)));
+      SetPart(
+          operand, half,
+          ReadLds<8>(first + (ColumnsAt(panel) + (2 * fragment + half) * kGroups * kRunPlaneBytes +
+                              2 * kRun * gdn::kTile * (key_tile - like))));
     });
     return operand;
   }
   LOCKSTEP_DEVICE Words<8> FactorTile(gdn::Factor factor, int row, int column) const {
-    return ReadLds<8>(FactorAt(factor) + 8 * place_.lane +
-                      gdn::kFactorTileBytes * gdn::FactorPlan::TileNumber(row, column));
+    return ReadLds<8>(
+        Opaque(lds_ + 8 * place_.lane) +
+        (FactorAt(factor) + gdn::kFactorTileBytes * gdn::FactorPlan::TileNumber(row, column)));
   }
   LOCKSTEP_DEVICE LdsAddress Scales() const { return scales_; }
 
@@ -109,9 +124,8 @@ class GdnFeed {
   static constexpr int kRun = GdnMma::kLayout.run;
   static constexpr int kGroups = GdnMma::kLayout.Groups();
   static constexpr TileLayout kRowPanel = GdnRowPanel(kConfig);
-  static constexpr auto kScalePlan = gdn::ScalePlan::For(kThreads);
   static_assert(GdnLdsBytes(kConfig) <= kLdsBytes);
-  using Rows = gdn::LdsRows<kRowPanel>;
+  using Rows = gdn::SlotRows<kRowPanel>;
 
   // By columns, each run of tokens has a plane, with 8 bytes for each channel in the order of the
   // state's tiles. Alternate fragments swap pairs of channels, which spares the writes a conflict.
@@ -155,48 +169,56 @@ class GdnFeed {
     Words<2 * kChannels> rows_[kRun];
   };
 
-  // In LDS its tiles lie in the order of the lanes. The first wave has a second piece.
-  class Triangle {
-    static constexpr auto kPlan = gdn::FactorPlan::For(kThreads);
-
+  // A thread's share of a record. The first wave has a second piece.
+  template <auto kPlan>
+  class Record {
    public:
     LOCKSTEP_DEVICE void Fetch(const GlobalView& record) {
       Unroll<kPlan.Pieces()>([&](int piece) {
-        pieces_[piece] = gdn::AsBuffer(record).Load<kChunkBytes>(
+        pieces_[piece] = gdn::AsBuffer(record).Load<kPlan.lane_bytes>(
             kPlan.IsActive(ThreadId(), piece) ? kPlan.Source(ThreadId(), piece).byte
                                               : GlobalView::kOutOfRange);
       });
     }
-    LOCKSTEP_DEVICE void Commit(LdsAddress tiles) const {
-      const LdsAddress first =
-          tiles + ThreadId() / gdn::kTile * kChunkBytes * gdn::kTile + ThreadId() % gdn::kTile * 8;
+    // Calls write(offset, piece) for each that the wave has.
+    template <typename Write>
+    LOCKSTEP_DEVICE void Commit(const Write& write) const {
       Unroll<kPlan.Pieces()>([&](int piece) {
-        if (!kPlan.IsActive(Uniform(ThreadId()), piece)) return;
-        Unroll<2>([&](int half) {
-          WriteLds(first + piece * kThreads * kChunkBytes + half * 8 * gdn::kTile,
-                   Part<8>(pieces_[piece], half));
-        });
+        if (kPlan.IsActive(Uniform(ThreadId()), piece))
+          write(piece * kThreads * kPlan.lane_bytes, pieces_[piece]);
       });
     }
 
    private:
-    Words<kChunkBytes> pieces_[kPlan.Pieces()];
+    Words<kPlan.lane_bytes> pieces_[kPlan.Pieces()];
   };
+  using Triangle = Record<gdn::FactorPlan::For(kThreads)>;
+
+  // In LDS its tiles lie in the order of the lanes.
+  static LOCKSTEP_DEVICE void CommitTriangle(const Triangle& triangle, LdsAddress tiles) {
+    const LdsAddress first =
+        tiles + ThreadId() / gdn::kTile * kChunkBytes * gdn::kTile + ThreadId() % gdn::kTile * 8;
+    triangle.Commit([&](int offset, Words<kChunkBytes> piece) {
+      Unroll<2>([&](int half) {
+        WriteLds(first + offset + half * 8 * gdn::kTile, Part<8>(piece, half));
+      });
+    });
+  }
 
   struct Queued {
     Block k[kPanels];
     Block q[kPanels];
     Triangle factors[kSides];
-    Words<4> scale;
+    Record<gdn::ScalePlan::For(kThreads)> scales;
   };
 
-  LOCKSTEP_DEVICE LdsAddress RowsAt(int step) const {
-    return lds_ + step % 2 * GdnBufferBytes(kConfig, 0);
-  }
-  LOCKSTEP_DEVICE LdsAddress ColumnsAt(int panel) const { return RowsAt(kPanels + panel); }
-  LOCKSTEP_DEVICE LdsAddress FactorAt(int factor) const {
+  // These count from the start of LDS.
+  static constexpr int RowsAt(int step) { return step % 2 * GdnBufferBytes(kConfig, 0); }
+  static constexpr int ColumnsAt(int panel) { return RowsAt(kPanels + panel); }
+  static constexpr int FactorAt(int factor) {
     return ColumnsAt(0) + kRowPanel.Bytes() + factor * gdn::FactorPlan::kBytes;
   }
+
   LOCKSTEP_DEVICE LdsAddress ScalesAt(int parity) const {
     return lds_ + GdnLdsBytes(kConfig) - (2 - parity) * gdn::kScaleTileBytes;
   }

@@ -25,7 +25,7 @@ template <GdnConfig kConfig>
 class GdnFeed : public GdnReader<kConfig> {
  public:
   using GdnReader<kConfig>::kPanel;
-  static constexpr int kReadAhead = 4;
+  static constexpr int kReadAhead = kConfig.key_dim * kConfig.tiles < 256 ? 6 : 4;
   static constexpr bool kBringsValues = GdnBringsValues(kConfig);
 
   LOCKSTEP_DEVICE explicit GdnFeed(const gdn::Place<GdnMma::kLayout>& place)

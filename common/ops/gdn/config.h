@@ -26,8 +26,8 @@ inline constexpr int kTokenTiles = kChunk / kTile;
 // The waves of a workgroup that multiply.
 inline constexpr int kWaves = 4;
 
-// The workspace has a plane for each of these lower triangles. Only a refined chunk writes the last
-// three, which have what bf16 drops of T and P.
+// The workspace has a plane for each of these lower triangles. The last three have what bf16 drops
+// of T and P. Only a chunk with a first refined token in its scales has kLowT.
 enum Factor : uint8_t { kT, kP, kMiddleT, kLowT, kLowP, kFactors };
 inline constexpr int kFactorTiles = kTokenTiles * (kTokenTiles + 1) / 2;
 inline constexpr int kFactorTileBytes = 2 * kTile * kTile;
@@ -41,9 +41,9 @@ constexpr int FactorRowOffset(int token) {
 }
 static_assert(FactorRowOffset(kChunk) == kChunk * kFactorBytes);
 
-// A chunk's scales are three words for the chunk, and then three for each token.
+// A chunk's scales are a group of words for the chunk, and then one for each token.
 enum ChunkScale : uint8_t { kDecay, kFirstRefined, kUpdateUnit };
-enum TokenScale : uint8_t { kKeyScale, kQueryScale, kUpdateScale, kTokenScales };
+enum TokenScale : uint8_t { kKeyScale, kQueryScale, kUpdateScale, kRecallLimit, kTokenScales };
 inline constexpr int kScaleGroupBytes = 4 * kTokenScales;
 inline constexpr int kScaleBytes = 2 * kScaleGroupBytes;                 // For each token.
 inline constexpr int kScaleTileBytes = 4 * kChunk * (kTokenScales + 1);  // In LDS.
@@ -152,9 +152,13 @@ struct Cuts {
   int count = 0;  // The most that the batch can have.
 };
 
-// A first segment needs no map, and keeps a copy of the initial state there.
-constexpr int CutRecordBytes(int key_dim, int value_dim) {
+// A first segment needs no map, and keeps a copy of the initial state there. The record ends with a
+// cache line for what the chain finds of its own precision.
+constexpr int CutMatrixBytes(int key_dim, int value_dim) {
   return 4 * key_dim * (value_dim + Max(key_dim, value_dim));
+}
+constexpr int CutRecordBytes(int key_dim, int value_dim) {
+  return CutMatrixBytes(key_dim, value_dim) + 128;
 }
 
 // For every kernel of the whole operator.

@@ -109,7 +109,7 @@ LOCKSTEP_DEVICE void RunAlongChunks() {
   __builtin_amdgcn_s_setprio(1);
   typename Wave::State state;
   const auto corner = Wave::State::Corner::Of(place, work.first_column);
-  Wave wave(views, place, feed, state);
+  Wave wave(views, place, feed, state, kConfig.pass == Pass::kMaps && work.is_map);
   if constexpr (kConfig.HasOutputs()) {
     FindOutputs<RepairingWave<Mma, kConfig, Feed::kPanel>>(work, place.wave, wave, state, corner);
   } else {

@@ -9,6 +9,7 @@
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
+#include "common/device/lanes.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/memory.h"
@@ -16,6 +17,52 @@
 #include "common/ops/gdn/kernel/work.h"
 
 namespace lockstep::gdn {
+
+// A map's errors are relative to what it leaves of an ordinary vector. If the state shrinks much
+// more than that, tokens have overwritten large values, and the errors would stand out. This
+// follows the squared sizes, which each wave has a part of.
+template <typename Mma, int kKeys>
+class Shrinkage {
+  static constexpr float kMost = 6;
+  static constexpr int kWaveSize = Mma::kLayout.wave_size;
+  static constexpr int kParts = kKeys / kTile;
+
+ public:
+  static constexpr int kLdsBytes = 2 * 8 * kParts;
+
+  LOCKSTEP_DEVICE explicit Shrinkage(LdsAddress lds) : lds_(lds) {}
+
+  // Before the step's barrier: the state at a cut, and the map of the segment after it.
+  LOCKSTEP_DEVICE void Share(int step, int wave, Mma::Accumulator state,
+                             const Mma::Accumulator (&map)[kParts]) const {
+    typename Mma::Accumulator squares = {};
+    Unroll<kParts>([&](int i) { squares = __builtin_elementwise_fma(map[i], map[i], squares); });
+    WriteLds(At(step, wave), Vector<float, 2>{Sum(state * state), Sum(squares)});
+  }
+
+  // After the barrier, for that cut.
+  LOCKSTEP_DEVICE bool IsTooMuch(int step) {
+    const auto parts = BitCast<Vector<float, 2>>(ReadLds<8>(At(step, ThreadId() % kParts)));
+    const float state = OfLane(kParts - 1, SumsInRow(parts[0]));
+    const float map = OfLane(kParts - 1, SumsInRow(parts[1]));
+    if (Uniform(expected_ > kMost * state ? 1 : 0) != 0) return true;
+    expected_ = __builtin_fmaxf(expected_, state) * (map / kKeys);
+    return false;
+  }
+
+ private:
+  LOCKSTEP_DEVICE LdsAddress At(int step, int wave) const {
+    return lds_ + 8 * ((step & 1) * kParts + wave);
+  }
+  static LOCKSTEP_DEVICE float Sum(Mma::Accumulator tile) {
+    float sum = tile[0];
+    UnrollRange<1, Mma::kLayout.run>([&](int row) { sum += tile[row]; });
+    return SumOfWave<kWaveSize>(sum);
+  }
+
+  LdsAddress lds_;
+  float expected_ = 0;
+};
 
 template <typename Mma, int kKeys, int kXcds, typename LdsBarrier>
 LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& lds_barrier) {
@@ -42,7 +89,9 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
   const unsigned in_state =
       4 * ((kTile * item.slice + place.index) * kKeys + kTile * place.wave + place.FirstRow());
   const unsigned in_map = 4 * ((kTile * place.wave + place.index) * kKeys + place.FirstRow());
-  const LdsAddress lds = AllocateLds<2 * kStateBytes>() + kChunkBytes * place.lane;
+  const LdsAddress all = AllocateLds<2 * kStateBytes + Shrinkage<Mma, kKeys>::kLdsBytes>();
+  const LdsAddress lds = all + kChunkBytes * place.lane;
+  Shrinkage<Mma, kKeys> shrinkage(all + 2 * kStateBytes);
   const auto split = [](const Accumulator& tile) {
     Parts parts;
     Unroll<kRun / 2>([&](int i) {
@@ -70,9 +119,11 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
   // largest leaves no registers for that.
   constexpr bool kFetchesAhead = kKeys < 256;
   if (kFetchesAhead) fetch(1);
+  int segment = 1;
 #pragma nounroll
-  for (int segment = 1; segment < sequence.cuts; ++segment) {
+  for (; segment < sequence.cuts; ++segment) {
     if (!kFetchesAhead) fetch(segment);
+    shrinkage.Share(segment, place.wave, state, map);
     const LdsAddress shared = lds + (segment & 1) * kStateBytes;
     const Parts own = split(state);
     Unroll<kUnits>([&](int unit) {
@@ -97,7 +148,14 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
       });
     });
     WriteGlobal(sequence.StateAfter(params, segment) + in_state, state);
+    if (shrinkage.IsTooMuch(segment)) break;
   }
+  if (segment == sequence.cuts) {
+    shrinkage.Share(segment, place.wave, state, map);
+    lds_barrier();
+    if (!shrinkage.IsTooMuch(segment)) ++segment;
+  }
+  if (ThreadId() == 0) sequence.ImpreciseCuts(params)[item.slice] = sequence.cuts + 1 - segment;
 }
 
 }  // namespace lockstep::gdn

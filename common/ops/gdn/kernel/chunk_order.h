@@ -47,6 +47,9 @@ struct ChunkOrder {
     return {kUpdate, (n - kUpdates) / kPerPanel, i % (2 * kFragments), i / (2 * kFragments)};
   }
 
+  // The number of a product among those with its triangle.
+  static constexpr int InTriangle(Step step) { return step.tile + 2 * step.fragment; }
+
   static constexpr bool StartsStep(int n) {
     if (n <= kTriangles) return n > 0 && n % (kSides * kPerPanel) == 0;
     return n > kUpdates && (n - kUpdates) % kPerPanel == 0;

@@ -12,8 +12,9 @@
 // The first operands come from LDS, through the chip's Feed. Tokens past the end arrive as zeros.
 //   kPanel, kReadAhead       the key channels of a panel, and how many fragments to read early
 //   StartChunk(chunk)        waits for the chunk's first step
-//   StartStep()              waits for the next, if the chip has a step for each panel of rows and
-//                            of columns. The factors come with the first columns.
+//   kHasSteps, StartStep()   whether there is a step for each panel of rows and of columns, and the
+//                            wait for the next. The factors come with the first columns.
+//   ForgetAddresses()        has later reads compute theirs anew
 //   KeyRows(panel, token_tile, fragment), QueryRows(...), KeyColumns(panel, key_tile, fragment)
 //   FactorTile(factor, row, column), Scales()
 //   Values()                 the rows of v, if kBringsValues. Otherwise the wave fetches its own.
@@ -32,6 +33,7 @@
 #include "common/ops/gdn/kernel/columns.h"
 #include "common/ops/gdn/kernel/memory.h"
 #include "common/ops/gdn/kernel/operands.h"
+#include "common/ops/gdn/kernel/product_stream.h"
 #include "common/ops/gdn/kernel/records.h"
 
 namespace lockstep::gdn {
@@ -66,6 +68,7 @@ class ChunkWave {
   // The last fragment of the state is narrowed while the next chunk's first reads are under way.
   static constexpr int kEarlyStatePairs = kStatePairs - 2 * Pair::kPerRow;
 
+  using TokenScales = Accumulator[kTokenTiles];
   using TokenTiles = Accumulator[kTokenTiles][kTiles];
   using TokenOperands = Operand[kTokenFragments][kTiles];
   using TokenWords = Words<2 * kRun * kTiles>;
@@ -74,8 +77,8 @@ class ChunkWave {
   using State = Columns<Mma, kConfig, Feed::kPanel>;
 
   LOCKSTEP_DEVICE ChunkWave(const ChunkViews& views, const Place<Mma::kLayout>& place, Feed& feed,
-                            State& state)
-      : views_(views), place_(place), feed_(feed), state_(state) {
+                            State& state, bool is_map)
+      : views_(views), place_(place), feed_(feed), state_(state), is_map_(is_map) {
     if constexpr (!Feed::kBringsValues) Unroll<kChunkValues>([&](int n) { ReadValue(0, n); });
   }
 
@@ -87,39 +90,56 @@ class ChunkWave {
   LOCKSTEP_DEVICE void Run(int chunk) {
     feed_.StartChunk(chunk);
     const auto of_chunk = ReadLds<16>(feed_.Scales() + ScalePlan::At(kDecay));
-    Fragments fragments = {};
     Chunk now = {.number = chunk,
                  .decay = BitCast<float>(of_chunk[kDecay]),
                  .unit = BitCast<float>(of_chunk[kUpdateUnit])};
-    Unroll<kReadAhead>([&](int n) { fragments[n] = Read(Order::At(n)); });
-    SchedBarrier();
+    Stream stream;
+    stream.template Start<0>(Reader());
     UnrollRange<kEarlyStatePairs, kStatePairs>([&](int n) { NarrowState(n); });
     SchedBarrier();
+    const uint32_t overwriting = Recall(now, stream);
     const int first_refined = Uniform(BitCast<int>(of_chunk[kFirstRefined]));
-    if (first_refined != kUnrefined) [[unlikely]] {
-      RunRefined(now, first_refined);
+    // A map has no v to compare with. The chain judges it.
+    const bool overwrites = AnyLane(overwriting != 0) && !is_map_;
+    if (overwrites || first_refined != kUnrefined) [[unlikely]] {
+      Refined::Run(*this, now, first_refined, overwriting);
       return;
     }
-    RunPlain(now, fragments);
+    RunPlain(now, stream);
   }
 
   // Whether an output may not have been finite.
   LOCKSTEP_DEVICE bool IsDoubtful() const { return is_doubtful_; }
 
  private:
-  static constexpr int kReadAhead = Min(Feed::kReadAhead, Order::kPerPanel);
+  class Refined;
+
+  static constexpr int kReadAhead = Min(Feed::kReadAhead, Order::kPerTriangle);
   static constexpr int kChunkValues = kTokenTiles * kRun;
+  static constexpr int kScaleReads = kChunkValues / 4;
+  // A product is so many instructions.
+  static constexpr int kPer = kTiles * Mma::kParts;
+  // Refined outputs need the state as it was, of which the chunk's decay may leave nothing.
+  static constexpr bool kDecaysEarly = !kHasOutputs;
+
+  // Each tile of residuals follows its k S. Without q S, nothing hides the last one.
+  static constexpr int kRecallIdle = kHasOutputs ? 0 : Order::kFragments + 1;
+  static constexpr Window ResidualsWindow(int ops_per_pair) {
+    return {kPer * (Order::kLastKeys + Order::kFragments + 1),
+            kPer * (Order::kTriangles + kRecallIdle), ops_per_pair * kTokenPairs};
+  }
+  static constexpr Window kScalesWindow = {
+      kPer * Order::kLastKeys, kPer*(Order::kLastKeys + 3 * Order::kFragments), kScaleReads};
 
   // Apart from Chunk, because LLVM leaves an object with over 1,024 accesses in memory.
-  using Fragments = Operand[Order::kEnd];
+  using Stream = ProductStream<Mma, Order, kTiles, kReadAhead, /*kAwaitsPairs=*/true>;
 
   // What a chunk has on its way. Most of it lives only for a few products.
   struct Chunk {
     int number;
     float decay;
     float unit;
-    Accumulator key_scales[kTokenTiles] = {};
-    Accumulator update_scales[kTokenTiles] = {};
+    TokenScales update_scales = {};
     float query_scales[kTokenTiles] = {};
     TokenTiles recalled = {};  // k S, and then the residuals.
     TokenTiles answers = {};   // q S
@@ -130,56 +150,69 @@ class ChunkWave {
     TokenWords outputs[kTokenTiles] = {};
   };
 
-  LOCKSTEP_DEVICE void RunPlain(Chunk& now, Fragments& fragments) {
-    // Windows count products, each of which is so many instructions.
-    constexpr int kPer = kTiles * Mma::kParts;
-    constexpr int kFirstResiduals = Order::kLastKeys + Order::kFragments + 1;
-    constexpr int kSolve = Order::kTriangles;
-    constexpr int kUpdate = Order::kUpdates;
-    constexpr int kEnd = Order::kEnd;
-    constexpr int kHalfPanel = Order::kPerPanel / 2;
-    // Without outputs, the solve has to wait for fewer products, and the updates likewise.
-    constexpr int kResidualsDone = kSolve + (kHasOutputs ? 0 : 4);
-    constexpr int kFirstUpdatesDone = kUpdate - (kHasOutputs ? 2 : 0);
-    constexpr int kValuesFrom = Feed::kBringsValues ? Order::kLastKeys : kSolve + 4;
-    constexpr int kValuesTo = Feed::kBringsValues ? kValuesFrom + 3 * Order::kFragments : kEnd;
-    constexpr int kOutputOps = kHasOutputs ? kTokenPairs : 0;
-    constexpr int kScaleReads = kChunkValues / 4;
-
-    InterleaveExactly<kPer * kEnd>(
-        [&](int i) {
-          Multiply(now, Order::At(i / kPer), fragments[i / kPer], i % kPer / kTiles, i % kTiles);
-        },
-        Spread<0, kPer*(kEnd - kReadAhead), kEnd - kReadAhead>([&](int i) {
-          if (Order::StartsStep(i + kReadAhead)) feed_.StartStep();
-          fragments[i + kReadAhead] = Read(Order::At(i + kReadAhead));
+  // How every chunk starts, up to the residuals. Gives a bit for each of the lane's tokens, with
+  // the last lowest, that is set if its k S passes its recall limit.
+  LOCKSTEP_DEVICE uint32_t Recall(Chunk& now, Stream& stream) {
+    // The next step would give up the rows, which a refined chunk reads again.
+    constexpr int kReadsTo = Feed::kHasSteps ? Order::kTriangles : Order::kEnd;
+    TokenScales limits;
+    TokenScales key_scales;
+    uint32_t overwriting = 0;
+    stream.template Run<Stretch{0, Order::kTriangles, kReadsTo, 1, kRecallIdle}>(
+        Reader(), Multiplier(now),
+        Spread<kScalesWindow.from, kScalesWindow.to, Feed::kBringsValues ? kChunkValues : 0>(
+            [&](int n) { ReadValue(0, n); }),
+        Spread<kScalesWindow>([&](int n) {
+          ReadScales(kRecallLimit, n, limits);
+          ReadScales(kKeyScale, n, key_scales);
         }),
-        Spread<kPer * kValuesFrom, kPer * kValuesTo, kChunkValues>(
+        Spread<0, kPer*(Order::kLastKeys + 2 * Order::kFragments), kDecaysEarly ? kStatePairs : 0>(
+            [&](int n) { Scale(n, now.decay); }),
+        Spread<ResidualsWindow(3)>([&](int n) {
+          if (n % 3 == 0) MarkOverwriting(now, n / 3, limits, overwriting);
+          if (n % 3 == 1) FindResiduals(now, n / 3, key_scales);
+          if (n % 3 == 2) NarrowResiduals(now, n / 3);
+        }));
+    return kHasOutputs ? overwriting : overwriting >> 31;
+  }
+
+  LOCKSTEP_DEVICE void RunPlain(Chunk& now, Stream& stream) {
+    // Windows count from the solve.
+    constexpr int kUpdate = Order::kUpdates - Order::kTriangles;
+    constexpr int kEnd = Order::kEnd - Order::kTriangles;
+    // Without outputs, the updates have to wait for fewer products.
+    constexpr int kFirstUpdatesDone = kUpdate - (kHasOutputs ? 2 : 0);
+    // So many pairs of the state decay while the first reads are under way.
+    constexpr int kFirstDecayed = kDecaysEarly      ? kStatePairs
+                                  : Feed::kHasSteps ? kStatePairs / 2
+                                                    : 0;
+
+    if (Feed::kHasSteps) stream.template Start<Order::kTriangles>(Reader());
+    Unroll<kScaleReads / 2>([&](int n) { ReadScales(kUpdateScale, n, now.update_scales); });
+    SchedBarrier();
+    if (!kDecaysEarly) Unroll<kFirstDecayed>([&](int n) { Scale(n, now.decay); });
+    stream.template Run<Stretch{Order::kTriangles, Order::kEnd, Order::kEnd}>(
+        Reader(), Multiplier(now),
+        Spread<kPer * 4, kPer * kEnd, Feed::kBringsValues ? 0 : kChunkValues>(
             [&](int n) { ReadValue(now.number + 1, n); }),
-        Spread<kPer * Order::kLastKeys, kPer*(Order::kLastKeys + 3 * Order::kFragments),
-               kScaleReads>([&](int n) { ReadScales(kKeyScale, n, now.key_scales); }),
-        Spread<kPer*(kSolve - 3), kPer*(kSolve + 3), kScaleReads>(
-            [&](int n) { ReadScales(kUpdateScale, n, now.update_scales); }),
+        Spread<kPer, kPer * 3, kScaleReads / 2>(
+            [&](int n) { ReadScales(kUpdateScale, kScaleReads / 2 + n, now.update_scales); }),
         Spread<kPer*(kUpdate - 4), kPer*(kUpdate - 2), kHasOutputs ? kTokenTiles : 0>(
             [&](int i) { now.query_scales[i] = ReadQueryScale(i); }),
-        Spread<0, kPer*(kHasOutputs ? kSolve : kFirstResiduals + 2), kStatePairs>(
-            [&](int n) { Scale(n, now.decay); }),
-        Spread<kPer * kFirstResiduals, kPer * kResidualsDone, 2 * kTokenPairs>(
-            [&](int n) { n % 2 == 0 ? FindResiduals(now, n / 2) : NarrowResiduals(now, n / 2); }),
-        Spread<kPer*(kSolve + 2), kPer * kFirstUpdatesDone, kTokenPairs / 2>(
+        Spread<0, kPer * kUpdate, kStatePairs - kFirstDecayed>(
+            [&](int n) { Scale(kFirstDecayed + n, now.decay); }),
+        Spread<kPer * 2, kPer * kFirstUpdatesDone, kTokenPairs / 2>(
             [&](int n) { FindUpdates(now, n); }),
-        Spread<kPer*(kHasOutputs ? kFirstUpdatesDone : kUpdate), kPer*(kUpdate + kHalfPanel),
-               kTokenPairs / 2>([&](int n) { FindUpdates(now, kTokenPairs / 2 + n); }),
-        Spread<kPer*(kUpdate + 1), kPer*(kEnd - 2), kOutputOps>(
+        Spread<kPer * kFirstUpdatesDone, kPer*(kUpdate + Order::kPerPanel / 2), kTokenPairs / 2>(
+            [&](int n) { FindUpdates(now, kTokenPairs / 2 + n); }),
+        Spread<kPer*(kUpdate + 1), kPer*(kEnd - 2), kHasOutputs ? kTokenPairs : 0>(
             [&](int n) { FindOutputs(now, n); }),
-        Spread<kPer*(kEnd - kKeyTiles + 2), kPer * kEnd, kEarlyStatePairs>([&](int n) {
-          if (kIsF16) Scale(n, now.unit);
-          NarrowState(n);
-        }));
-    if (kIsF16) UnrollRange<kEarlyStatePairs, kStatePairs>([&](int n) { Scale(n, now.unit); });
+        Spread<kPer*(kEnd - kKeyTiles + 2), kPer * kEnd, kEarlyStatePairs>(
+            [&](int n) { FinishState(now, n); }));
+    FinishLateState(now);
 
     if constexpr (kHasOutputs) {
-      const bool is_doubtful = HasDoubtfulOutputs(now);
+      const bool is_doubtful = IsDoubtful(now.mixed);
       const GlobalView o = views_.O(now.number);
       if (!is_doubtful && o.rows >= kChunk) [[likely]] {
         Unroll<kTokenTiles>([&](int i) { StoreOutputs(o, i, now.outputs[i]); });
@@ -190,7 +223,12 @@ class ChunkWave {
     }
   }
 
-  LOCKSTEP_DEVICE Operand Read(Step step) const {
+  LOCKSTEP_DEVICE auto Reader() const {
+    return [this](int n) __attribute__((always_inline, flatten)) { return Read(n); };
+  }
+  LOCKSTEP_DEVICE Operand Read(int n) const {
+    if (Order::StartsStep(n)) feed_.StartStep();
+    const Step step = Order::At(n);
     if (step.kind == Order::kKeys) return feed_.KeyRows(step.panel, step.tile, step.fragment);
     if (step.kind == Order::kQueries) return feed_.QueryRows(step.panel, step.tile, step.fragment);
     if (step.kind == Order::kUpdate) return feed_.KeyColumns(step.panel, step.tile, step.fragment);
@@ -208,37 +246,48 @@ class ChunkWave {
     return operand;
   }
 
-  // From the workspace, for the rare paths. Pinned, or its offsets would take registers in the
-  // loop.
-  LOCKSTEP_DEVICE Operand FetchFactor(const Chunk& now, Factor factor, Step step) const {
-    const Buffer triangle = AsBuffer(views_.RareTriangle(now.number, factor));
-    const int row = PinnedPerLane(0) + FactorOffset(RarePlace(), step.tile, 0);
-    return TriangleFragment(step.tile, step.fragment, [&](int column) {
-      return triangle.Load<2 * kRun>(row + 2 * kTile * column);
+  // From the workspace, for the rare paths.
+  struct Triangle {
+    Operand fragments[Order::kPerTriangle];
+  };
+  LOCKSTEP_DEVICE Triangle FetchTriangle(const GlobalView& view) const {
+    const Buffer record = AsBuffer(view);
+    const Place<Mma::kLayout> place = place_.Fresh();
+    Triangle triangle;
+    ForTriangle([&](int i, Step step) __attribute__((flatten)) {
+      triangle.fragments[i] = TriangleFragment(step.tile, step.fragment, [&](int column) {
+        return record.Load<2 * kRun>(FactorOffset(place, step.tile, column));
+      });
     });
-  }
-  LOCKSTEP_DEVICE Place<Mma::kLayout> RarePlace() const {
-    return {.wave = place_.wave, .lane = PinnedPerLane(place_.lane)};
+    return triangle;
   }
 
-  LOCKSTEP_DEVICE void Multiply(Chunk& now, Step step, const Operand& read, int part, int tile) {
-    if (part > 0 && step.IsHalfEmpty()) return;
-    const auto add = [&]<DataType kAs>(Accumulator& sum, const Operand& a, const Operand& b) {
-      sum = Mma::template MultiplyPart<kAs>(part, a, b, sum);
-    };
+  template <DataType kAs>
+  static LOCKSTEP_DEVICE void Add(Accumulator& sum, const Operand& a, const Operand& b, Turn turn) {
+    sum = Mma::template MultiplyPart<kAs>(turn.part, a, b, sum);
+  }
+
+  LOCKSTEP_DEVICE auto Multiplier(Chunk& now) {
+    return [this, &now](Step step, const Operand& read, Turn turn)
+               __attribute__((always_inline, flatten)) { Multiply(now, step, read, turn); };
+  }
+  LOCKSTEP_DEVICE void Multiply(Chunk& now, Step step, const Operand& read, Turn turn) {
+    const int tile = turn.tile;
     const int of_keys = step.panel * Order::kFragments + step.fragment;
     if (step.kind == Order::kKeys) {
-      add.template operator()<kType>(now.recalled[step.tile][tile], read, narrowed_[of_keys][tile]);
+      Add<kType>(now.recalled[step.tile][tile], read, narrowed_[of_keys][tile], turn);
     } else if (step.kind == Order::kQueries) {
-      add.template operator()<kType>(now.answers[step.tile][tile], narrowed_[of_keys][tile], read);
+      Add<kType>(now.answers[step.tile][tile], narrowed_[of_keys][tile], read, turn);
     } else if (step.kind == Order::kSolve) {
-      add.template operator()<DataType::kBf16>(now.solved[step.tile][tile], read,
-                                               now.residuals[step.fragment][tile]);
+      // The workspace has T - I, so that a token's own residual is not rounded.
+      Accumulator& sum = now.solved[step.tile][tile];
+      if (step.fragment == 0 && turn.part == 0) sum = now.recalled[step.tile][tile];
+      Add<DataType::kBf16>(sum, read, now.residuals[step.fragment][tile], turn);
     } else if (step.kind == Order::kMix) {
-      add.template operator()<DataType::kBf16>(now.mixed[step.tile][tile],
-                                               now.residuals[step.fragment][tile], read);
+      Add<DataType::kBf16>(now.mixed[step.tile][tile], now.residuals[step.fragment][tile], read,
+                           turn);
     } else {
-      add.template operator()<kType>(StateTile(step, tile), read, now.updates[step.fragment][tile]);
+      Add<kType>(StateTile(step, tile), read, now.updates[step.fragment][tile], turn);
     }
   }
   LOCKSTEP_DEVICE Accumulator& StateTile(Step update, int tile) {
@@ -254,11 +303,13 @@ class ChunkWave {
     if constexpr (Feed::kBringsValues) {
       values_[n] = feed_.Values().template Read<4>(place, by)[0];
     } else {
-      // Pinned, or each token's offset would take a register.
+      // From the token before, or each token's offset would take a register.
       const GlobalRows rows = {views_.V(next_chunk)};
-      const int stride = Pinned(static_cast<int>(rows.view.stride));
-      values_[n] = rows.AsBuffer().Load<4>(static_cast<unsigned>(rows.view.BufferOffset(place)) +
-                                           by.row * stride)[0];
+      const int rows_on = n % kRun == 0 ? kTile - kRun + 1 : 1;
+      value_offset_ =
+          PinnedPerLane(n == 0 ? rows.view.BufferOffset(place)
+                               : value_offset_ + rows_on * static_cast<int>(rows.view.stride));
+      values_[n] = rows.AsBuffer().Load<4>(value_offset_)[0];
     }
   }
   LOCKSTEP_DEVICE float ValueOf(int token_tile, int row, int tile) const {
@@ -266,15 +317,16 @@ class ChunkWave {
     if (kTiles > 1) return WidenHalf<kType>(word, tile);
     // A selector of 0x0C gives a zero byte.
     const uint32_t bytes = place_.index % 2 == 0 ? 0x01000C0C : 0x03020C0C;
-    return WidenHalf<kType>(__builtin_amdgcn_perm(0, word, bytes), 1);
+    const uint32_t high = __builtin_amdgcn_perm(0, word, bytes);
+    return kIsF16 ? WidenHalf<kType>(high, 1) : BitCast<float>(high);
   }
 
   // Those of the nth four of the lane's tokens.
-  LOCKSTEP_DEVICE void ReadScales(TokenScale scale, int n, Accumulator (&into)[kTokenTiles]) const {
+  LOCKSTEP_DEVICE void ReadScales(TokenScale scale, int n, TokenScales& into) const {
     const int tile = 4 * n / kRun;
     const int row = 4 * n % kRun;
-    const auto four = BitCast<Vector<float, 4>>(
-        ReadLds<16>(feed_.Scales() + ScalePlan::At(scale, kTile * tile + row + place_.FirstRow())));
+    const auto four = BitCast<Vector<float, 4>>(ReadLds<16>(
+        Opaque(feed_.Scales() + 4 * place_.FirstRow()) + ScalePlan::At(scale, kTile * tile + row)));
     Unroll<4>([&](int i) { into[tile][row + i] = four[i]; });
   }
   LOCKSTEP_DEVICE float ReadQueryScale(int token_tile) const {
@@ -295,13 +347,39 @@ class ChunkWave {
         Here(NarrowOperand<Mma, kType>(tile[at.row], tile[at.row + 1]));
   }
 
-  LOCKSTEP_DEVICE void FindResiduals(Chunk& now, int n) const {
+  LOCKSTEP_DEVICE void FinishState(const Chunk& now, int n) {
+    if (kIsF16) Scale(n, now.unit);
+    NarrowState(n);
+  }
+  LOCKSTEP_DEVICE void FinishLateState(const Chunk& now) {
+    if (kIsF16) UnrollRange<kEarlyStatePairs, kStatePairs>([&](int n) { Scale(n, now.unit); });
+  }
+
+  // Once for all tiles of columns. Without outputs it does not matter which token it is.
+  static LOCKSTEP_DEVICE void MarkOverwriting(const Chunk& now, int n, const TokenScales& limits,
+                                              uint32_t& marks) {
+    const Pair at = Pair::Number(n);
+    if (at.tile > 0) return;
+    uint32_t signs[2] = {};
+    Unroll<2>([&](int i) {
+      float room = limits[at.of][at.row + i];
+      Unroll<kTiles>([&](int tile) {
+        const float recalled = now.recalled[at.of][tile][at.row + i];
+        room = __builtin_fmaf(-recalled, recalled, kHasOutputs ? limits[at.of][at.row + i] : room);
+        if (kHasOutputs || tile == kTiles - 1) signs[i] |= BitCast<uint32_t>(room);
+      });
+    });
+    marks = Here(kHasOutputs ? __builtin_amdgcn_alignbit(
+                                   __builtin_amdgcn_alignbit(marks, signs[0], 31), signs[1], 31)
+                             : marks | signs[0] | signs[1]);
+  }
+
+  LOCKSTEP_DEVICE void FindResiduals(Chunk& now, int n, const TokenScales& key_scales) const {
     const Pair at = Pair::Number(n);
     Accumulator& tile = now.recalled[at.of][at.tile];
     Unroll<2>([&](int i) {
       const int row = at.row + i;
-      tile[row] =
-          __builtin_fmaf(-now.key_scales[at.of][row], tile[row], ValueOf(at.of, row, at.tile));
+      tile[row] = __builtin_fmaf(-key_scales[at.of][row], tile[row], ValueOf(at.of, row, at.tile));
     });
   }
 
@@ -343,9 +421,9 @@ class ChunkWave {
     return word;
   }
 
-  LOCKSTEP_DEVICE bool HasDoubtfulOutputs(const Chunk& now) const {
+  static LOCKSTEP_DEVICE bool IsDoubtful(const TokenTiles& tiles) {
     FiniteProbe probe;
-    Unroll<kTokenTiles * kTiles>([&](int i) { probe.Add(now.mixed[i / kTiles][i % kTiles]); });
+    Unroll<kTokenTiles * kTiles>([&](int i) { probe.Add(tiles[i / kTiles][i % kTiles]); });
     return probe.FiredInAnyLane();
   }
 
@@ -368,17 +446,21 @@ class ChunkWave {
         [&](int i) __attribute__((flatten)) { visit(i, Order::At(Order::kTriangles + i)); });
   }
 
+  // For bf16. Gives a sign bit for each that it has set to 0.
+  static LOCKSTEP_DEVICE Operand ClearNonFinite(Operand& operand) {
+    // Only an exponent of all ones carries into the sign's place.
+    const Operand found = ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
+    operand &= ~(found | (found - (found >> 15)));
+    return found;
+  }
+
   // P's zeros do not keep a NaN or an infinity from earlier tokens. So this sets such residuals to
   // 0, and starts the sums of P residuals at NaN from each one's token on, and otherwise at 0.
   LOCKSTEP_DEVICE void SetAsideNonFinite(Chunk& now) const {
-    const Place<Mma::kLayout> place = RarePlace();
+    const Place<Mma::kLayout> place = place_.Fresh();
     TokenOperands signs;
     Unroll<kTokenFragments * kTiles>([&](int i) {
-      Operand& operand = now.residuals[i / kTiles][i % kTiles];
-      // Only an exponent of all ones carries into the sign's place.
-      const Operand found = ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
-      signs[i / kTiles][i % kTiles] = found;
-      operand &= ~(found | (found - (found >> 15)));
+      signs[i / kTiles][i % kTiles] = ClearNonFinite(now.residuals[i / kTiles][i % kTiles]);
     });
     const auto diagonal =
         Truncated<kRun>([&](int i) { return place.FirstRow() + i <= place.index ? 1.0F : 0.0F; });
@@ -401,42 +483,29 @@ class ChunkWave {
     });
   }
 
-  // As Multiply() has it, down to the instructions that it leaves out.
-  static LOCKSTEP_DEVICE void Mix(Accumulator& sum, const Operand& residuals, const Operand& p,
-                                  Step step) {
-    Unroll<Mma::kParts>([&](int part) {
-      if (part > 0 && step.IsHalfEmpty()) return;
-      sum = Mma::template MultiplyPart<DataType::kBf16>(part, residuals, p, sum);
-    });
-  }
-
   LOCKSTEP_DEVICE void ShieldEarlierTokens(Chunk& now) {
     is_doubtful_ = true;
     SetAsideNonFinite(now);
-    ForTriangle([&](int, Step step) {
-      const Operand p = FetchFactor(now, kP, step);
-      Unroll<kTiles>([&](int tile) {
-        Mix(now.mixed[step.tile][tile], now.residuals[step.fragment][tile], p, step);
+    const Triangle p = FetchTriangle(views_.Fresh().Triangle(now.number, kP));
+    ForTriangle([&](int i, Step step) {
+      // The instructions of RunPlain(), for the same bits.
+      step.kind = Order::kMix;
+      Unroll<kPer>([&](int n) {
+        if (n < kTiles || !step.IsHalfEmpty())
+          Multiply(now, step, p.fragments[i], {0, n / kTiles, n % kTiles});
       });
     });
     Unroll<kTokenPairs>([&](int n) { FindOutputs(now, n); });
   }
 
-  // These are in refined_chunk.h.
-  LOCKSTEP_DEVICE void RunRefined(Chunk& now, int first_refined);
-  template <typename RefineOutput>
-  LOCKSTEP_DEVICE void RefineRecall(Chunk& now, TokenOperands& low_residuals,
-                                    const RefineOutput& refine_output);
-  LOCKSTEP_DEVICE void SplitResiduals(Chunk& now, int token_tile,
-                                      const Accumulator (&low_recalled)[kTiles],
-                                      TokenOperands& low_residuals);
-
   const ChunkViews& views_;
   const Place<Mma::kLayout>& place_;
   Feed& feed_;
   State& state_;
+  bool is_map_;
   Operand narrowed_[kKeyTiles / 2][kTiles];  // The state.
   uint32_t values_[kChunkValues];
+  int value_offset_ = 0;
   bool is_doubtful_ = false;
 };
 

@@ -38,6 +38,10 @@ class Factoriser {
   // Added to a strength: the residuals of one key round alike, however weakly it is written.
   static constexpr float kLeastStrength = 0.125F;
   static constexpr float kLeastSquare = 1e-30F;
+  // A token that replaces more than this many times the RMS of its v would leave too much of the
+  // old value's rounding errors behind.
+  static constexpr float kMostReplaced = 4;
+  static constexpr float kPeakOverRms = 3;
   // So few tokens may end a run that began in an earlier chunk, and add little else to the state.
   static constexpr int kFewWriters = kChunk / 2;
 
@@ -45,7 +49,16 @@ class Factoriser {
   static constexpr int kColumnBytes = 4 * kTile + 16;
   static constexpr int kDiagonalBytes = kTile * kColumnBytes + 64;
   // Tables with a float for each token.
-  enum Table : uint8_t { kGate, kKeyNorm, kWeight, kQueryNorm, kCrowdWeight, kTables };
+  enum Table : uint8_t {
+    kGate,
+    kKeyNorm,
+    kWeight,
+    kQueryNorm,
+    kCrowdWeight,
+    kPeak,
+    kLimit,
+    kTables
+  };
 
  public:
   static constexpr int kLdsBytes =
@@ -61,7 +74,7 @@ class Factoriser {
     Tokens::ForEach([&](int reg, int token) {
       gates[reg] = TokenGates(params_.gates, sequence_, chunk_ * kChunk + Min(token, last));
     });
-    MultiplyKeys();
+    MultiplyVectors();
     const auto or_zero = [&](int token, float value) { return token <= last ? value : 0; };
     FillTables(
         Tokens::Of([&](int reg, int token) { return or_zero(token, gates[reg].G(params_.gates)); }),
@@ -74,7 +87,7 @@ class Factoriser {
     Saturate();
     StoreP();
     if (first_refined != kUnrefined) [[unlikely]] {
-      StoreRefined();
+      StoreRefinedT();
       return;
     }
     StoreT();
@@ -110,17 +123,20 @@ class Factoriser {
     });
   }
 
-  LOCKSTEP_DEVICE void MultiplyKeys() {
+  LOCKSTEP_DEVICE void MultiplyVectors() {
     // An iteration takes a cache line of each token. Both operands have k in the same order.
     constexpr int kLineBytes = 128;
     constexpr int kLineFragments = kLineBytes / (2 * kDepth);
     const int key_bytes = 2 * params_.batch.key_dim;
+    const int value_bytes = 2 * params_.batch.value_dim;
     const GlobalRows keys = RowsOf(params_.k, sequence_.key_head, key_bytes);
     const GlobalRows queries = RowsOf(params_.q, sequence_.key_head, key_bytes);
+    const GlobalRows values = RowsOf(params_.v, sequence_.head, value_bytes);
 #pragma nounroll
-    for (int byte = 0; byte < key_bytes; byte += kLineBytes) {
+    for (int byte = 0; byte < Max(key_bytes, value_bytes); byte += kLineBytes) {
       typename Mma::Operand k[kLineFragments][kSide];
       typename Mma::Operand q[kLineFragments][kSide];
+      typename Mma::Operand v[kLineFragments][kSide];
       Unroll<kSide * kLineFragments>([&](int i) {
         const int tile = i / kLineFragments;
         const int fragment = i % kLineFragments;
@@ -128,6 +144,7 @@ class Factoriser {
                           byte + 2 * kDepth * fragment + 4 * place_.FirstRow()};
         k[fragment][tile] = keys.Read<4 * kRun>(at);
         q[fragment][tile] = queries.Read<4 * kRun>(at);
+        v[fragment][tile] = values.Read<4 * kRun>(at);
       });
       SchedBarrier();
       Unroll<kSide * kSide * kLineFragments>([&](int n) {
@@ -137,9 +154,9 @@ class Factoriser {
         if (j > i) return;
         kkt_[i][j] = Product<Mma, kType>(k[fragment][i], k[fragment][j], kkt_[i][j]);
         scores_[i][j] = Product<Mma, kType>(k[fragment][j], q[fragment][i], scores_[i][j]);
-        if (i == j)
-          query_squares_[i] =
-              Product<Mma, kType>(q[fragment][i], q[fragment][i], query_squares_[i]);
+        if (j < i) return;
+        query_squares_[i] = Product<Mma, kType>(q[fragment][i], q[fragment][i], query_squares_[i]);
+        value_squares_[i] = Product<Mma, kType>(v[fragment][i], v[fragment][i], value_squares_[i]);
       });
     }
   }
@@ -171,6 +188,8 @@ class Factoriser {
     const auto last = BitCast<float>(ReadLds<4>(sums + 4 * sequence_.LastToken(chunk_)));
     key_squares_ = SquaredLengths([&](int i) { return kkt_[i][i]; });
     const Tokens query_squares = SquaredLengths([&](int i) { return query_squares_[i]; });
+    const Tokens value_squares = SquaredLengths([&](int i) { return value_squares_[i]; });
+    const float per_channel = __builtin_amdgcn_rcpf(static_cast<float>(params_.batch.value_dim));
     Tokens::ForEach([&](int reg, int token) {
       const auto set = [&](Table table, float value) { Share(TableAt(table) + 4 * token, value); };
       const float g = gate.values[reg];
@@ -185,7 +204,14 @@ class Factoriser {
       set(kKeyNorm, of_key);
       set(kWeight, weight);
       set(kQueryNorm, of_query);
+      const float mean_square = value_squares.values[reg] * per_channel;
+      const float size = IsFinite(mean_square) ? __builtin_amdgcn_sqrtf(mean_square) : 0;
+      const float limit = kMostReplaced * size * __builtin_amdgcn_rcpf(strength);
+      set(kPeak, kPeakOverRms * size);
+      set(kLimit, limit);
       const float decay = Mma::Exp2(g);
+      const float unscaled = limit * __builtin_amdgcn_rcpf(of_key * decay);
+      scales_[kRecallLimit].values[reg] = __builtin_fminf(unscaled * unscaled, __FLT_MAX__);
       scales_[kKeyScale].values[reg] = of_key * decay;
       scales_[kQueryScale].values[reg] = of_query * decay;
       scales_[kUpdateScale].values[reg] = weight * Mma::Exp2(last - g);
@@ -219,9 +245,9 @@ class Factoriser {
                                                 : BitCast<uint32_t>(lane == kDecay ? decay_ : unit);
     record.Store<4>(lane <= kUpdateUnit ? 4 * lane : GlobalView::kOutOfRange, Words<4>{of_chunk});
     Tokens::ForEach([&](int reg, int token) {
-      Unroll<kTokenScales>([&](int scale) {
-        record.Store<4>(ScaleOffset(token, scale), BitCast<Words<4>>(scales_[scale].values[reg]));
-      });
+      Words<kScaleGroupBytes> group;
+      Unroll<kTokenScales>([&](int i) { group[i] = BitCast<uint32_t>(scales_[i].values[reg]); });
+      record.Store<kScaleGroupBytes>(ScaleOffset(token, 0), group);
     });
   }
 
@@ -230,6 +256,7 @@ class Factoriser {
   // Leaves the terms of each token's crowding in its row of a diagonal tile in LDS.
   LOCKSTEP_DEVICE void ApplyDecays() {
     Accumulator crowding[kSide] = {};
+    Accumulator recalled[kSide] = {};  // The most that a token finds of one earlier token's v.
     Unroll<kSide * kSide>([&](int n) {
       const int i = n / kSide;
       const int j = n % kSide;
@@ -246,6 +273,9 @@ class Factoriser {
         const float score = scores_[i][j][r] * OfRows(kWeight, j)[r] *
                             Mma::Exp2(OfColumn(kGate, i) - OfRows(kGate, j)[r]);
         kkt_[i][j][r] = i > j || below > 0 ? entry : 0;
+        recalled[i][r] =
+            __builtin_fmaxf(recalled[i][r], __builtin_fabsf(kkt_[i][j][r] * OfColumn(kPeak, j)));
+        if (j == i && recalled[i][r] > OfRows(kLimit, i)[r]) crowding[i][r] = __builtin_inff();
         scores_[i][j][r] = i > j || below <= 0 ? score : 0;
       });
     });
@@ -325,54 +355,60 @@ class Factoriser {
     });
   }
 
-  // Calls take(i, j, tile) for each tile of T.
+  // Calls take(i, j, tile) for each tile of T - I.
   template <auto kMultiply, typename Take>
   LOCKSTEP_DEVICE void SolveForT(const Take& take) const {
     Unroll<kSide>([&](int i) __attribute__((flatten)) {
+      Accumulator identity;
+      Unroll<kRun>([&](int r) { identity[r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
       Accumulator t[kSide] = {};
-      Unroll<kRun>([&](int r) { t[i][r] = place_.FirstRow() + r == place_.index ? 1 : 0; });
+      t[i] = identity;
       Substitute<kMultiply>(i, t);
+      t[i] -= identity;
       Unroll<kSide>([&](int j) __attribute__((flatten)) {
         if (j <= i) take(i, j, t[j]);
       });
     });
   }
 
-  // Leaves P in place of the scores.
+  // The state may call for the low parts in any chunk.
   LOCKSTEP_DEVICE void StoreP() {
     Unroll<kSide>([&](int i) __attribute__((flatten)) {
       Substitute<Mma::MultiplyF32>(i, scores_[i]);
-      Unroll<kSide>([&](int j) {
-        if (j > i) return;
-        scores_[i][j] *= OfColumn(kQueryNorm, i);
-        StoreTile(kP, i, j, scores_[i][j]);
+      Unroll<kSide>([&](int j) __attribute__((flatten)) {
+        if (j <= i) StoreTwoParts(kP, kLowP, i, j, scores_[i][j] * OfColumn(kQueryNorm, i));
       });
     });
   }
 
   LOCKSTEP_DEVICE void StoreT() const {
-    SolveForT<Mma::MultiplyF32>([&](int i, int j, Accumulator t) { StoreTile(kT, i, j, t); });
+    SolveForT<Mma::MultiplyF32>(
+        [&](int i, int j, Accumulator t) { StoreTwoParts(kT, kMiddleT, i, j, t); });
   }
 
   // T keeps all of f32's bits: its errors are summed over the whole triangle and carried on in the
   // state. Those of P are summed only over a row.
-  LOCKSTEP_DEVICE void StoreRefined() const {
-    Unroll<kSide * kSide>([&](int n) {
-      const int i = n / kSide;
-      const int j = n % kSide;
-      if (j <= i) StoreTile(kLowP, i, j, Dropped<Mma>(scores_[i][j]));
-    });
+  LOCKSTEP_DEVICE void StoreRefinedT() const {
     SchedBarrier();
     SolveForT<MultiplyCompensated<Mma>>([&](int i, int j, Accumulator t) {
       StoreTile(kLowT, i, j, StoreTile(kMiddleT, i, j, StoreTile(kT, i, j, t)));
     });
   }
 
+  LOCKSTEP_DEVICE void StoreTwoParts(Factor high, Factor low, int i, int j,
+                                     Accumulator tile) const {
+    const Accumulator rest = StoreTile(high, i, j, tile);
+    Store(low, i, j, Truncated<kRun>([&](int r) { return rest[r]; }));
+  }
+
   // In bf16. Gives what that drops.
   LOCKSTEP_DEVICE Accumulator StoreTile(Factor factor, int i, int j, Accumulator tile) const {
-    AsBuffer(FactorOf(FactorPlane(params_, sequence_, factor), chunk_))
-        .template Store<2 * kRun>(FactorOffset(place_, i, j), HighPart<Mma>(tile));
+    Store(factor, i, j, HighPart<Mma>(tile));
     return Dropped<Mma>(tile);
+  }
+  LOCKSTEP_DEVICE void Store(Factor factor, int i, int j, Words<2 * kRun> tile) const {
+    AsBuffer(FactorOf(FactorPlane(params_, sequence_, factor), chunk_))
+        .template Store<2 * kRun>(FactorOffset(place_, i, j), tile);
   }
 
   const WholeParams& params_;
@@ -384,6 +420,7 @@ class Factoriser {
   Accumulator kkt_[kSide][kSide] = {};
   Accumulator scores_[kSide][kSide] = {};
   Accumulator query_squares_[kSide] = {};
+  Accumulator value_squares_[kSide] = {};
   Tokens key_squares_;
   Tokens strengths_;
   Tokens scales_[kTokenScales];

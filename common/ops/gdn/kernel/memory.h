@@ -28,6 +28,18 @@ struct GlobalRows {
   GlobalView view;
 };
 
+// The same, for reads that stay within their rows. Those that differ only in the byte then share an
+// address.
+struct WholeRows {
+  template <int kBytes>
+  LOCKSTEP_DEVICE Registers<kBytes> Read(Coord place, Coord by) const {
+    const unsigned row = (place.row + by.row) * static_cast<int>(view.stride) + place.byte;
+    return GlobalRows{view}.AsBuffer().Load<kBytes>(row + by.byte);
+  }
+
+  GlobalView view;
+};
+
 template <TileLayout kLayout>
 struct LdsRows {
   LOCKSTEP_DEVICE LdsAddress Address(Coord place, Coord by) const {
@@ -39,6 +51,23 @@ struct LdsRows {
   }
 
   LdsAddress tile;
+};
+
+// The same, from byte `first` of a slot that the compiler cannot foresee. Opaque, so that a lane
+// has one address for each swizzle and the rest is the reads' offsets.
+template <TileLayout kLayout>
+struct SlotRows {
+  LOCKSTEP_DEVICE LdsAddress Address(Coord place, Coord by) const {
+    return Opaque(slot + (kLayout.Offset(place) ^ kLayout.XorOf(by))) +
+           (first + kLayout.AddendOf(by));
+  }
+  template <int kBytes>
+  LOCKSTEP_DEVICE Words<kBytes> Read(Coord place, Coord by) const {
+    return ReadLds<kBytes>(Address(place, by));
+  }
+
+  LdsAddress slot;
+  int first;
 };
 
 // Copies a chunk of u or v so that the tokens which a wave reads at once, one from each run, lie
@@ -191,6 +220,13 @@ struct Place {
   // In the scan, its token in a first operand, and the first of its tokens in an accumulator.
   LOCKSTEP_DEVICE int OperandToken() const { return kTile * wave + index; }
   LOCKSTEP_DEVICE int FirstToken() const { return kTile * wave + FirstRow(); }
+
+  // For rare paths. What they derive from this takes no register anywhere else.
+  LOCKSTEP_DEVICE Place Fresh() const {
+    const unsigned low = __builtin_amdgcn_mbcnt_lo(Pinned(~0U), 0);
+    const unsigned all = kLayout.wave_size == 32 ? low : __builtin_amdgcn_mbcnt_hi(~0U, low);
+    return {.wave = wave, .lane = static_cast<int>(all % kLayout.wave_size)};
+  }
 
   int wave = Uniform(ThreadId() / kLayout.wave_size % kWaves);
   int lane = ThreadId() % kLayout.wave_size;

@@ -111,7 +111,7 @@ class ChunkViews {
         v_(Channels(tokens.View(params.v, tokens.head, 0), first_column, value_columns)),
         o_(Channels(tokens.View(params.o, tokens.head, 0), first_column, value_columns)),
         t_(FactorPlane(params, tokens, kT)),
-        p_(FactorPlane(params, tokens, kP)),
+        plane_bytes_(params.factor_plane_bytes),
         scales_(ScalePlane(params, tokens)) {}
 
   LOCKSTEP_DEVICE int Chunks() const { return tokens_.Chunks(); }
@@ -125,15 +125,17 @@ class ChunkViews {
   }
   LOCKSTEP_DEVICE GlobalView V(int chunk) const { return AtChunk(v_, chunk); }
   LOCKSTEP_DEVICE GlobalView O(int chunk) const { return AtChunk(o_, chunk); }
-  // T or P.
   LOCKSTEP_DEVICE GlobalView Triangle(int chunk, Factor factor) const {
-    return FactorOf(factor == kT ? t_ : p_, chunk);
-  }
-  // Any, without holding registers for it.
-  LOCKSTEP_DEVICE GlobalView RareTriangle(int chunk, Factor factor) const {
-    return FactorOf(FactorPlane(FreshKernelArgument<WholeParams>(), tokens_, factor), chunk);
+    GlobalView record = FactorOf(t_, chunk);
+    record.origin += factor * plane_bytes_;
+    return record;
   }
   LOCKSTEP_DEVICE GlobalView Scales(int chunk) const { return ScalesOf(scales_, chunk); }
+
+  // For the rare paths, without holding registers.
+  LOCKSTEP_DEVICE ChunkViews Fresh() const {
+    return {FreshKernelArgument<WholeParams>(), tokens_, 0, 0};
+  }
 
  private:
   static LOCKSTEP_DEVICE GlobalView Channels(const GlobalView& view, int first, int channels) {
@@ -142,7 +144,8 @@ class ChunkViews {
 
   Sequence tokens_;
   GlobalView k_, q_, v_, o_;
-  GlobalView t_, p_;
+  GlobalView t_;
+  int64_t plane_bytes_;
   GlobalView scales_;
 };
 

@@ -15,11 +15,12 @@ template <typename Mma, SlotLayout kSlot, TileLayout kKeyPanel, TileLayout kValu
 class SlotReader {
  public:
   static constexpr int kPanel = kKeyPanel.row_bytes / 2;
+  static constexpr bool kHasSteps = false;
 
   LOCKSTEP_DEVICE explicit SlotReader(const Place<Mma::kLayout>& place) : place_(place) {}
 
-  // A chunk is one step.
   static LOCKSTEP_DEVICE void StartStep() {}
+  LOCKSTEP_DEVICE void ForgetAddresses() { slot_ = Pinned(slot_); }
 
   LOCKSTEP_DEVICE Mma::Operand KeyRows(int panel, int token_tile, int fragment) const {
     return ReadKeyFragment<Mma, kPanel>(Panel(0, panel), place_, token_tile, fragment);
@@ -32,26 +33,10 @@ class SlotReader {
                             column);
   }
   LOCKSTEP_DEVICE LdsAddress Scales() const { return slot_ + kSlot.scales; }
-  LOCKSTEP_DEVICE auto Values() const { return Rows<kValueTile>{slot_, kSlot.values}; }
+  LOCKSTEP_DEVICE auto Values() const { return SlotRows<kValueTile>{slot_, kSlot.values}; }
 
  protected:
-  // Opaque, so that a lane has one address for each swizzle and the rest is the reads' offsets.
-  template <TileLayout kLayout>
-  struct Rows {
-    LOCKSTEP_DEVICE LdsAddress Address(Coord place, Coord by) const {
-      return Opaque(slot + (kLayout.Offset(place) ^ kLayout.XorOf(by))) +
-             (first + kLayout.AddendOf(by));
-    }
-    template <int kBytes>
-    LOCKSTEP_DEVICE Words<kBytes> Read(Coord place, Coord by) const {
-      return ReadLds<kBytes>(Address(place, by));
-    }
-
-    LdsAddress slot;
-    int first;
-  };
-
-  LOCKSTEP_DEVICE Rows<kKeyPanel> Panel(int first, int panel) const {
+  LOCKSTEP_DEVICE SlotRows<kKeyPanel> Panel(int first, int panel) const {
     return {slot_, first + panel * kKeyPanel.Bytes()};
   }
 

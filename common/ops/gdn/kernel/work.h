@@ -94,6 +94,24 @@ struct CutSequence {
   }
   // In the pool, the last segment may replace it before the first has read it.
   LOCKSTEP_DEVICE char* InitialCopy(const WholeParams& params) const { return MapOf(params, 0); }
+  // For each tile of columns, how many of the last cuts the chain found too imprecise.
+  LOCKSTEP_DEVICE int32_t* ImpreciseCuts(const WholeParams& params) const {
+    const int matrices = CutMatrixBytes(params.batch.key_dim, params.batch.value_dim);
+    return reinterpret_cast<int32_t*>(StateAfter(params, 0) + matrices);
+  }
+
+  // The segment before them then takes the rest of the sequence.
+  LOCKSTEP_DEVICE void DropImpreciseCuts(const WholeParams& params) {
+    if (cuts < 2) return;
+    constexpr int kAtOnce = 4;
+    int most = 0;
+#pragma nounroll
+    for (int first = 0; first < params.batch.value_dim / kTile; first += kAtOnce) {
+      Unroll<kAtOnce>(
+          [&](int i) { most = Max(most, ReadConstant(ImpreciseCuts(params), first + i)); });
+    }
+    cuts = Max(cuts - most, 1);
+  }
 
   Sequence whole;
   int first_cut;
@@ -112,6 +130,7 @@ struct SegmentWork {
     const int number = is_at_cut ? CutSequence::OwnerOf(params, item.place)
                                  : Min(item.place - params.cuts.count, batch.sequences - 1);
     SegmentWork work = {.sequence = CutSequence::Find(params, number, item.head)};
+    if (kPass == Pass::kOutputs) work.sequence.DropImpreciseCuts(params);
     const int cut = item.place - work.sequence.first_cut;
     work.exists = item.place < params.grid.places &&
                   (is_at_cut ? cut >= 0 && cut < work.sequence.cuts
@@ -120,7 +139,8 @@ struct SegmentWork {
     work.first_token = work.segment * params.cuts.tokens.value;
     work.tokens = work.sequence.whole;
     work.tokens.start += work.first_token;
-    work.tokens.length = Min(work.tokens.length - work.first_token, params.cuts.tokens.value);
+    work.tokens.length =
+        work.IsLast() ? work.tokens.length - work.first_token : params.cuts.tokens.value;
 
     work.first_column = item.slice * params.slice;
     int columns = batch.value_dim;
