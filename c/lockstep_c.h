@@ -538,7 +538,7 @@ typedef struct lockstep_gdn_args {
   int64_t l2norm_qk;            /* Divides each vector x of q and k by sqrt(x . x + 1e-6). */
   void* workspace;              /* See the query. Decodes need none. */
   int64_t workspace_bytes;
-  int64_t value_slice; /* A workgroup's most value channels: 16 to 128, or 0 to choose. */
+  int64_t value_slice; /* A workgroup's value channels: 16, 32, 64, or 0 to choose. */
   lockstep_numerics numerics;
   lockstep_type type;                          /* Of q, k, v and o: bf16 or f16. */
   const lockstep_gdn_gates* gates;             /* Optional. */

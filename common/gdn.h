@@ -156,9 +156,9 @@ struct GdnArgs {
   void* workspace = nullptr;
   int64_t workspace_bytes = 0;
 
-  // The most value channels that one workgroup owns: 16, 32, 64 or 128, or 0 to let the library
-  // choose. Any but 0 gives the bits of kBatchInvariant, and so runs decodes as prompts.
-  // Reproducible numerics take only 32.
+  // The value channels that one workgroup owns: 16, 32 or 64, or 0 to let the library choose. Any
+  // but 0 gives the bits of kBatchInvariant, and so runs decodes as prompts. Reproducible numerics
+  // take only 32.
   int64_t value_slice = 0;
   Numerics numerics = Numerics::kFast;
 
@@ -212,7 +212,7 @@ struct GdnScanArgs {
   int32_t* chunk_offsets = nullptr;
   GdnState state;
 
-  int64_t value_slice = 0;  // As in GdnArgs, up to 64. It changes no bit of the results.
+  int64_t value_slice = 0;  // As in GdnArgs. It changes no bit of the results.
   Numerics numerics = Numerics::kFast;
 };
 

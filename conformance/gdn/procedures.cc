@@ -66,9 +66,7 @@ absl::Status CallEverySlice(const GdnProblem& problem, Trial& trial) {
   if (problem.numerics == Numerics::kReproducible) return CallAgain(problem, trial, {32});
   GdnProblem narrowest = problem;
   narrowest.value_slice = 16;
-  std::vector<int64_t> others = {32, 64};
-  if (!problem.is_scan && problem.d_v >= 128) others.push_back(128);
-  return CallAgain(narrowest, trial, others);
+  return CallAgain(narrowest, trial, {32, 64});
 }
 
 absl::Status CallRepeatedly(const GdnProblem& problem, Trial& trial, int calls) {

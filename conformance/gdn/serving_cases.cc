@@ -164,10 +164,7 @@ void AddCheckpoints(List& list) {
              .key_length = 1e20,
              .l2norm_qk = true,
              .checkpoints = {.every = 64, .width = 2, .indices = {1, 0}, .own_slots = 2}});
-  list.Add("checkpoints/after_overflow", CallOnce, {Split(overflowing)});
-  GdnProblem wide = overflowing;
-  wide.d_v = wide.value_slice = 128;
-  list.Add("checkpoints/wide_after_overflow", CallOnce, {wide});
+  list.Add("checkpoints/after_overflow", CallOnce, {overflowing, Split(overflowing)});
 }
 
 void AddSplits(List& list) {
@@ -269,7 +266,7 @@ GdnProblem RandomStep(Random& random) {
                   .checkpoints = {.every = OneOf(random, Lengths{0, 1, 64})},
                   .zero_is_padding = coin(),
                   .has_int64_indices = coin()};
-  if (p.checkpoints.every != 1 && coin()) p.value_slice = 128;
+  if (p.checkpoints.every != 1 && coin()) p.value_slice = 64;
   if (p.numerics == Numerics::kFast) p.segment_tokens = kGdnChunkTokens * random.Integer(0, 2);
   GdnCheckpointTable& table = p.checkpoints;
   if (table.every > 0) table.width = random.Integer(1, 3);

@@ -66,18 +66,18 @@ _ON_EVERY_CHIP = {
         # Of the output alone.
         "truncating_conversion": [(
             _GDN_WAVE,
-            "NarrowOutput<Mma, kType>(first, output(2 * word + 1))",
-            "Truncated<2>([&](int i) { return i == 0 ? first : output(2 * word + 1); })[0]",
+            "NarrowOutput<Mma, kType>(tile[at.row], tile[at.row + 1])",
+            "Truncated<2>([&](int i) { return tile[at.row + i]; })[0]",
         )],
         "lost_tail": [("common/ops/gdn/kernel/memory.h", "(length + kChunk - 1) >>", "length >>")],
         # A refined chunk's updates reach the state in bf16 alone.
         "lost_low_part": [(
             "common/ops/gdn/kernel/refined_chunk.h",
-            "lows.OrZero(lows.updates[step.fragment][turn.tile])",
-            "Operand{}",
+            "k, lows.updates[step.fragment][turn.tile]",
+            "k, Operand{}",
         )],
         # Only a chunk's own tokens have it refined.
-        "state_overlooked": [(_GDN_WAVE, "AnyLane(overwriting != 0) && !is_map_", "false")],
+        "state_overlooked": [(_GDN_WAVE, "AnyLane(marks != 0)", "false")],
         # A NaN in v reaches the chunk's earlier tokens.
         "unshielded": [(_GDN_WAVE, "if (is_doubtful) ShieldEarlierTokens(now);", "")],
     },

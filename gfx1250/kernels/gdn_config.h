@@ -75,7 +75,7 @@ inline constexpr gdn::Chip kGdnChip = {.wave_size = kWaveSize,
                                        .xcds = kXcds,
                                        .launch_ns = 1200,
                                        .workgroup_ns = 2500,
-                                       .chain_step_ns = 800,
+                                       .chain_step_ns = 950,
                                        .scan_contention = 0.7};
 
 }  // namespace lockstep::gfx1250
@@ -85,19 +85,18 @@ inline constexpr gdn::Chip kGdnChip = {.wave_size = kWaveSize,
   X(gdn_scan_v32, 32, 760)           \
   X(gdn_scan_v16, 16, 620)
 
-#define LOCKSTEP_GDN_BF16_KERNELS(X)                                                    \
-  X(gdn_chunks_bf16_64, gdn::Pass::kOutputs, DataType::kBf16, 64, 1, 520, 540)          \
-  X(gdn_chunks_bf16_128, gdn::Pass::kOutputs, DataType::kBf16, 128, 1, 860, 900)        \
-  X(gdn_chunks_bf16_128_wide, gdn::Pass::kOutputs, DataType::kBf16, 128, 2, 1300, 1400) \
-  X(gdn_chunks_bf16_256, gdn::Pass::kOutputs, DataType::kBf16, 256, 1, 1550, 1620)      \
-  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 480, 510)               \
-  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 800, 850)             \
-  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 960, 1020)
+#define LOCKSTEP_GDN_BF16_KERNELS(X)                                               \
+  X(gdn_chunks_bf16_64, gdn::Pass::kOutputs, DataType::kBf16, 64, 1, 520, 540)     \
+  X(gdn_chunks_bf16_128, gdn::Pass::kOutputs, DataType::kBf16, 128, 1, 860, 900)   \
+  X(gdn_chunks_bf16_256, gdn::Pass::kOutputs, DataType::kBf16, 256, 1, 1550, 1620) \
+  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 600, 630)          \
+  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 1000, 1050)      \
+  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 1200, 1260)
 
 #define LOCKSTEP_GDN_F16_KERNELS(X)                                              \
   X(gdn_chunks_f16_64, gdn::Pass::kOutputs, DataType::kF16, 64, 1, 520, 540)     \
   X(gdn_chunks_f16_128, gdn::Pass::kOutputs, DataType::kF16, 128, 1, 860, 900)   \
   X(gdn_chunks_f16_256, gdn::Pass::kOutputs, DataType::kF16, 256, 1, 1550, 1620) \
-  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 480, 510)          \
-  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 800, 850)        \
-  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 960, 1020)
+  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 600, 630)          \
+  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 1000, 1050)      \
+  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 1200, 1260)

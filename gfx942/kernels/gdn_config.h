@@ -58,17 +58,17 @@ inline constexpr gdn::Chip kGdnChip = {.wave_size = kWaveSize,
   X(gdn_scan_v16, 16, 1550)
 
 #define LOCKSTEP_GDN_BF16_KERNELS(X)                                               \
-  X(gdn_chunks_bf16_64, gdn::Pass::kOutputs, DataType::kBf16, 64, 1, 1080, 1770)   \
-  X(gdn_chunks_bf16_128, gdn::Pass::kOutputs, DataType::kBf16, 128, 1, 1800, 2950) \
-  X(gdn_chunks_bf16_256, gdn::Pass::kOutputs, DataType::kBf16, 256, 1, 3240, 5310) \
-  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 1140, 1800)        \
-  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 1900, 3000)      \
-  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 2280, 3600)
+  X(gdn_chunks_bf16_64, gdn::Pass::kOutputs, DataType::kBf16, 64, 1, 1080, 1860)   \
+  X(gdn_chunks_bf16_128, gdn::Pass::kOutputs, DataType::kBf16, 128, 1, 1800, 3100) \
+  X(gdn_chunks_bf16_256, gdn::Pass::kOutputs, DataType::kBf16, 256, 1, 3240, 5580) \
+  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 1230, 1950)        \
+  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 2050, 3250)      \
+  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 2460, 3900)
 
 #define LOCKSTEP_GDN_F16_KERNELS(X)                                              \
-  X(gdn_chunks_f16_64, gdn::Pass::kOutputs, DataType::kF16, 64, 1, 1080, 1770)   \
-  X(gdn_chunks_f16_128, gdn::Pass::kOutputs, DataType::kF16, 128, 1, 1800, 2950) \
-  X(gdn_chunks_f16_256, gdn::Pass::kOutputs, DataType::kF16, 256, 1, 3240, 5310) \
-  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 1140, 1800)        \
-  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 1900, 3000)      \
-  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 2280, 3600)
+  X(gdn_chunks_f16_64, gdn::Pass::kOutputs, DataType::kF16, 64, 1, 1080, 1860)   \
+  X(gdn_chunks_f16_128, gdn::Pass::kOutputs, DataType::kF16, 128, 1, 1800, 3100) \
+  X(gdn_chunks_f16_256, gdn::Pass::kOutputs, DataType::kF16, 256, 1, 3240, 5580) \
+  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 1230, 1950)        \
+  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 2050, 3250)      \
+  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 2460, 3900)

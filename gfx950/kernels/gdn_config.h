@@ -80,14 +80,14 @@ inline constexpr gdn::Chip kGdnChip = {.wave_size = kWaveSize,
   X(gdn_chunks_bf16_64, gdn::Pass::kOutputs, DataType::kBf16, 64, 1, 660, 900)     \
   X(gdn_chunks_bf16_128, gdn::Pass::kOutputs, DataType::kBf16, 128, 1, 1100, 1500) \
   X(gdn_chunks_bf16_256, gdn::Pass::kOutputs, DataType::kBf16, 256, 1, 1980, 2700) \
-  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 690, 1020)         \
-  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 1150, 1700)      \
-  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 1380, 2040)
+  X(gdn_maps_bf16_64, gdn::Pass::kMaps, DataType::kBf16, 64, 2, 780, 1170)         \
+  X(gdn_maps_bf16_128, gdn::Pass::kMaps, DataType::kBf16, 128, 2, 1300, 1950)      \
+  X(gdn_maps_bf16_256, gdn::Pass::kMaps, DataType::kBf16, 256, 1, 1560, 2340)
 
 #define LOCKSTEP_GDN_F16_KERNELS(X)                                              \
   X(gdn_chunks_f16_64, gdn::Pass::kOutputs, DataType::kF16, 64, 1, 660, 900)     \
   X(gdn_chunks_f16_128, gdn::Pass::kOutputs, DataType::kF16, 128, 1, 1100, 1500) \
   X(gdn_chunks_f16_256, gdn::Pass::kOutputs, DataType::kF16, 256, 1, 1980, 2700) \
-  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 690, 1020)         \
-  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 1150, 1700)      \
-  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 1380, 2040)
+  X(gdn_maps_f16_64, gdn::Pass::kMaps, DataType::kF16, 64, 2, 780, 1170)         \
+  X(gdn_maps_f16_128, gdn::Pass::kMaps, DataType::kF16, 128, 2, 1300, 1950)      \
+  X(gdn_maps_f16_256, gdn::Pass::kMaps, DataType::kF16, 256, 1, 1560, 2340)

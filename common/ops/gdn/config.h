@@ -41,8 +41,9 @@ constexpr int FactorRowOffset(int token) {
 }
 static_assert(FactorRowOffset(kChunk) == kChunk * kFactorBytes);
 
-// A chunk's scales are a group of words for the chunk, and then one for each token.
-enum ChunkScale : uint8_t { kDecay, kFirstRefined, kUpdateUnit };
+// A chunk's scales are a group of words for the chunk, and then one for each token. The limits are
+// on squares: of a token's k S, and of the entries of a state that a map of the chunk multiplies.
+enum ChunkScale : uint8_t { kDecay, kFirstRefined, kUpdateUnit, kInverseStateLimit };
 enum TokenScale : uint8_t { kKeyScale, kQueryScale, kUpdateScale, kRecallLimit, kTokenScales };
 inline constexpr int kScaleGroupBytes = 4 * kTokenScales;
 inline constexpr int kScaleBytes = 2 * kScaleGroupBytes;                 // For each token.
@@ -152,13 +153,16 @@ struct Cuts {
   int count = 0;  // The most that the batch can have.
 };
 
-// A first segment needs no map, and keeps a copy of the initial state there. The record ends with a
-// cache line for what the chain finds of its own precision.
-constexpr int CutMatrixBytes(int key_dim, int value_dim) {
-  return 4 * key_dim * (value_dim + Max(key_dim, value_dim));
-}
+// A record's last cache line.
+struct CutPrecision {
+  float inverse_state_limit;  // The most of the segment's chunks.
+  // A byte for each tile of columns, which is 0 unless the maps have lost too much up to here.
+  uint32_t imprecise[31];
+};
+
+// A first segment needs no map, and keeps a copy of the initial state there.
 constexpr int CutRecordBytes(int key_dim, int value_dim) {
-  return CutMatrixBytes(key_dim, value_dim) + 128;
+  return 4 * key_dim * (value_dim + Max(key_dim, value_dim)) + int{sizeof(CutPrecision)};
 }
 
 // For every kernel of the whole operator.
@@ -206,7 +210,7 @@ struct Config {
   Pass pass = Pass::kOutputs;
   DataType type = DataType::kBf16;
   int key_dim = 0;
-  int tiles = 0;  // Of the state's columns, for each wave.
+  int tiles = 0;  // Of the state's columns, for each wave. 1 if it has outputs.
   // A chunk's time, roughly and modelled, on an idle chip and on a full one. They only rank plans.
   int idle_ns = 0;
   int busy_ns = 0;

@@ -69,11 +69,6 @@ class Planner {
   }
 
  private:
-  struct Choice {
-    const gdn::ChunkKernel* outputs = nullptr;
-    int64_t segment_chunks = 0;  // 0 for whole sequences.
-  };
-
   int LongestDecode() const {
     const bool speculates = args_.checkpoints.every == 1;
     const int64_t with_checkpoints = speculates ? args_.checkpoints.width : -1;
@@ -105,14 +100,12 @@ class Planner {
   }
 
   void AddChunks() {
-    const Choice choice = Choose();
+    const int64_t segment_chunks = ChooseSegmentChunks();
     if (batch_.total_tokens > 0) AddFactors();
-    if (choice.segment_chunks > 0 && choice.segment_chunks < ChunksOf(LengthBound(batch_))) {
-      AddSplit(choice.segment_chunks);
-    }
-    const int slice = SliceOf(*choice.outputs);
-    Add(Stage::kOutputs, LaunchOf(*choice.outputs), plan_.cuts + batch_.sequences,
-        batch_.value_dim / slice, slice);
+    if (segment_chunks > 0 && segment_chunks < ChunksOf(LengthBound(batch_)))
+      AddSplit(segment_chunks);
+    Add(Stage::kOutputs, LaunchOf(Outputs()), plan_.cuts + batch_.sequences,
+        batch_.value_dim / OutputSlice(), OutputSlice());
   }
 
   void AddFactors() {
@@ -194,61 +187,48 @@ class Planner {
     return {kernel.name, 0, 2 * gdn::kWaves * tables_.chip.wave_size, kernel.lds_bytes};
   }
 
-  bool Serves(const gdn::ChunkKernel& kernel, gdn::Pass pass) const {
-    const gdn::Config& config = kernel.config;
-    return config.pass == pass && config.type == args_.type && config.key_dim == batch_.key_dim;
-  }
-  const gdn::ChunkKernel& Maps() const {
+  const gdn::ChunkKernel& KernelOf(gdn::Pass pass) const {
     return *std::ranges::find_if(tables_.chunks, [&](const gdn::ChunkKernel& each) {
-      return Serves(each, gdn::Pass::kMaps);
+      const gdn::Config& config = each.config;
+      return config.pass == pass && config.type == args_.type && config.key_dim == batch_.key_dim;
     });
   }
+  const gdn::ChunkKernel& Maps() const { return KernelOf(gdn::Pass::kMaps); }
+  const gdn::ChunkKernel& Outputs() const { return KernelOf(gdn::Pass::kOutputs); }
   int64_t MapSlices() const {
     return CeilDiv(batch_.value_dim, Maps().config.Slice()) +
            CeilDiv(batch_.key_dim, Maps().config.Slice());
   }
   // Some waves of a workgroup sit out a narrower slice.
-  int SliceOf(const gdn::ChunkKernel& kernel) const {
-    const int widest = kernel.config.Slice();
-    return args_.value_slice != 0 ? std::min(static_cast<int>(args_.value_slice), widest) : widest;
+  int OutputSlice() const {
+    return args_.value_slice != 0 ? static_cast<int>(args_.value_slice) : Outputs().config.Slice();
   }
 
-  Choice Choose() const {
+  // 0 for whole sequences.
+  int64_t ChooseSegmentChunks() const {
+    if (!may_split_) return args_.segment_tokens / gdn::kChunk;
     // More would only lengthen the chain, or give workgroups more to set up than to do.
     constexpr int kMostSegments = 128;
     constexpr int kFewestChunks = 2;
-    Choice best;
+    const int64_t longest = ChunksOf(LengthBound(batch_));
+    int64_t best = 0;
     double least = kNoTime;
-    const auto consider = [&](const Choice& choice) {
+    for (int segments = 1; segments <= std::min<int64_t>(kMostSegments, longest / kFewestChunks);
+         ++segments) {
       // Without a bound, one sequence may have nearly all the tokens.
       constexpr double kChanceOfSkew = 0.1;
-      const double time = Nanoseconds(choice, LikelyLongest(batch_)) +
-                          kChanceOfSkew * Nanoseconds(choice, LengthBound(batch_));
-      if (time >= least) return;
+      const int64_t chunks = segments == 1 ? 0 : CeilDiv(longest, segments);
+      const double time = Nanoseconds(chunks, LikelyLongest(batch_)) +
+                          kChanceOfSkew * Nanoseconds(chunks, LengthBound(batch_));
+      if (time >= least) continue;
       least = time;
-      best = choice;
-    };
-    for (const gdn::ChunkKernel& kernel : tables_.chunks) {
-      const int slice = kernel.config.Slice();
-      const int64_t most =
-          args_.value_slice == 0 ? batch_.value_dim : std::min(batch_.value_dim, args_.value_slice);
-      if (!Serves(kernel, gdn::Pass::kOutputs) ||
-          slice > std::max<int64_t>(most, gdn::kWaves * gdn::kTile))
-        continue;
-      if (args_.value_slice != 0) least = kNoTime;  // The wider kernel comes later in the table.
-      consider({&kernel, args_.segment_tokens / gdn::kChunk});
-      const int64_t longest = ChunksOf(LengthBound(batch_));
-      for (int segments = 2;
-           may_split_ && segments <= std::min<int64_t>(kMostSegments, longest / kFewestChunks);
-           ++segments) {
-        consider({&kernel, CeilDiv(longest, segments)});
-      }
+      best = chunks;
     }
     return best;
   }
 
   // Supposes that as many sequences as can have that length, and that the others are short.
-  double Nanoseconds(const Choice& choice, int64_t longest) const {
+  double Nanoseconds(int64_t segment_chunks, int64_t longest) const {
     const gdn::Chip& chip = tables_.chip;
     const int64_t chunks = ChunksOf(longest);
     const int64_t long_ones =
@@ -256,8 +236,7 @@ class Planner {
     const int64_t others = batch_.sequences - long_ones;
     const int64_t other_chunks =
         (batch_.total_tokens - long_ones * longest) / gdn::kChunk + others / 2;
-    const int64_t length =
-        choice.segment_chunks == 0 ? chunks : std::min(chunks, choice.segment_chunks);
+    const int64_t length = segment_chunks == 0 ? chunks : std::min(chunks, segment_chunks);
     const int64_t segments = Parts(chunks, length);
 
     // So many places of that length, beside shorter ones.
@@ -276,10 +255,9 @@ class Planner {
              std::max(rounds * (static_cast<double>(length) * chunk_ns + chip.workgroup_ns),
                       load * chunk_ns + share * static_cast<double>(places * chip.workgroup_ns));
     };
-    const double outputs =
-        pass(*choice.outputs, batch_.value_dim / SliceOf(*choice.outputs), long_ones * segments,
-             long_ones * segments + others, long_ones * chunks + other_chunks);
-    if (choice.segment_chunks == 0) return outputs;
+    const double outputs = pass(Outputs(), batch_.value_dim / OutputSlice(), long_ones * segments,
+                                long_ones * segments + others, long_ones * chunks + other_chunks);
+    if (segment_chunks == 0) return outputs;
     const int64_t cuts = long_ones * (segments - 1);
     const double chains =
         static_cast<double>(long_ones * batch_.heads * batch_.value_dim) / gdn::kTile;

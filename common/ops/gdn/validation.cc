@@ -368,9 +368,8 @@ absl::Status ValidateCommon(const Args& args) {
   constexpr bool kIsScan = std::is_same_v<Args, GdnScanArgs>;
   LOCKSTEP_RETURN_IF_ERROR(ValidateBatch(args.batch, kIsScan));
   LOCKSTEP_RETURN_IF_ERROR(ValidateState(args.state));
-  if (std::ranges::count(std::array{0, 16, 32, 64, kIsScan ? 64 : 128}, args.value_slice) == 0) {
-    return InvalidGdn("value_slice = ", args.value_slice, " is not 0, 16, 32",
-                      kIsScan ? " or 64" : ", 64 or 128");
+  if (std::ranges::count(std::array{0, 16, 32, 64}, args.value_slice) == 0) {
+    return InvalidGdn("value_slice = ", args.value_slice, " is not 0, 16, 32 or 64");
   }
   LOCKSTEP_RETURN_IF_ERROR(CheckEnum("numerics", args.numerics, Numerics::kBatchInvariant));
   if (args.numerics == Numerics::kReproducible && args.value_slice != 0 &&

@@ -11,9 +11,11 @@
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/chunk_wave.h"
 #include "common/ops/gdn/kernel/memory.h"
+#include "common/ops/gdn/kernel/overwriting.h"
 #include "common/ops/gdn/kernel/records.h"
 #include "common/ops/gdn/kernel/refined_chunk.h"
 #include "common/ops/gdn/kernel/repair.h"
+#include "common/ops/gdn/kernel/shield.h"
 #include "common/ops/gdn/kernel/slots.h"
 #include "common/ops/gdn/kernel/work.h"
 
@@ -45,10 +47,13 @@ LOCKSTEP_DEVICE void FindMap(const SegmentWork& work, Wave& wave, typename Wave:
   state.Store(work.is_map ? StateMatrix{sequence.MapOf(fresh, work.segment)}
                           : InWorkspace(sequence.StateAfter(fresh, work.segment)),
               fresh.batch.key_dim, corner);
+  if (work.is_map && corner.key == 0 && corner.column == 0)
+    WriteGlobal(&sequence.PrecisionAfter(fresh, work.segment)->inverse_state_limit,
+                wave.InverseStateLimit());
 }
 
-template <typename Repairer, typename Wave, typename Corner>
-LOCKSTEP_DEVICE void FindOutputs(const SegmentWork& work, int number, Wave& wave,
+template <typename Repairer, typename Place, typename Wave, typename Corner>
+LOCKSTEP_DEVICE void FindOutputs(const SegmentWork& work, const Place& place, Wave& wave,
                                  typename Wave::State& state, Corner corner) {
   const auto& params = KernelArgument<WholeParams>();
   const CutSequence& sequence = work.sequence;
@@ -76,12 +81,12 @@ LOCKSTEP_DEVICE void FindOutputs(const SegmentWork& work, int number, Wave& wave
 
   const auto store_final = [&] {
     const auto& fresh = FreshKernelArgument<WholeParams>();
-    if (work.IsLast())
+    if (work.is_last)
       state.Store(SlotsOf(fresh, sequence.whole).Output(), fresh.batch.value_dim, corner);
   };
   // Whatever was not finite in the state has stayed so.
   if (wave.IsDoubtful() || state.IsDoubtful()) [[unlikely]] {
-    Repairer repairer(work, number);
+    Repairer repairer(work, place);
     store_final();
     repairer.Run();
     return;
@@ -111,7 +116,7 @@ LOCKSTEP_DEVICE void RunAlongChunks() {
   const auto corner = Wave::State::Corner::Of(place, work.first_column);
   Wave wave(views, place, feed, state, kConfig.pass == Pass::kMaps && work.is_map);
   if constexpr (kConfig.HasOutputs()) {
-    FindOutputs<RepairingWave<Mma, kConfig, Feed::kPanel>>(work, place.wave, wave, state, corner);
+    FindOutputs<RepairingWave<Mma, kConfig, Feed::kPanel>>(work, place, wave, state, corner);
   } else {
     FindMap(work, wave, state, corner);
   }

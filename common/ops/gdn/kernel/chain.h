@@ -9,65 +9,20 @@
 
 #include "common/data_type.h"
 #include "common/device/builtins.h"
-#include "common/device/lanes.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
+#include "common/ops/gdn/kernel/map_error.h"
 #include "common/ops/gdn/kernel/memory.h"
 #include "common/ops/gdn/kernel/operands.h"
 #include "common/ops/gdn/kernel/work.h"
 
 namespace lockstep::gdn {
 
-// A map's errors are relative to what it leaves of an ordinary vector. If the state shrinks much
-// more than that, tokens have overwritten large values, and the errors would stand out. This
-// follows the squared sizes, which each wave has a part of.
-template <typename Mma, int kKeys>
-class Shrinkage {
-  static constexpr float kMost = 6;
-  static constexpr int kWaveSize = Mma::kLayout.wave_size;
-  static constexpr int kParts = kKeys / kTile;
-
- public:
-  static constexpr int kLdsBytes = 2 * 8 * kParts;
-
-  LOCKSTEP_DEVICE explicit Shrinkage(LdsAddress lds) : lds_(lds) {}
-
-  // Before the step's barrier: the state at a cut, and the map of the segment after it.
-  LOCKSTEP_DEVICE void Share(int step, int wave, Mma::Accumulator state,
-                             const Mma::Accumulator (&map)[kParts]) const {
-    typename Mma::Accumulator squares = {};
-    Unroll<kParts>([&](int i) { squares = __builtin_elementwise_fma(map[i], map[i], squares); });
-    WriteLds(At(step, wave), Vector<float, 2>{Sum(state * state), Sum(squares)});
-  }
-
-  // After the barrier, for that cut.
-  LOCKSTEP_DEVICE bool IsTooMuch(int step) {
-    const auto parts = BitCast<Vector<float, 2>>(ReadLds<8>(At(step, ThreadId() % kParts)));
-    const float state = OfLane(kParts - 1, SumsInRow(parts[0]));
-    const float map = OfLane(kParts - 1, SumsInRow(parts[1]));
-    if (Uniform(expected_ > kMost * state ? 1 : 0) != 0) return true;
-    expected_ = __builtin_fmaxf(expected_, state) * (map / kKeys);
-    return false;
-  }
-
- private:
-  LOCKSTEP_DEVICE LdsAddress At(int step, int wave) const {
-    return lds_ + 8 * ((step & 1) * kParts + wave);
-  }
-  static LOCKSTEP_DEVICE float Sum(Mma::Accumulator tile) {
-    float sum = tile[0];
-    UnrollRange<1, Mma::kLayout.run>([&](int row) { sum += tile[row]; });
-    return SumOfWave<kWaveSize>(sum);
-  }
-
-  LdsAddress lds_;
-  float expected_ = 0;
-};
-
 template <typename Mma, int kKeys, int kXcds, typename LdsBarrier>
 LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& lds_barrier) {
   using Accumulator = Mma::Accumulator;
   using Operand = Mma::Operand;
+  using Error = MapError<Mma::kLayout.wave_size, kKeys>;
   constexpr int kRun = Mma::kLayout.run;
   constexpr int kWaveSize = Mma::kLayout.wave_size;
   constexpr int kKeyTiles = kKeys / kTile;
@@ -89,9 +44,9 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
   const unsigned in_state =
       4 * ((kTile * item.slice + place.index) * kKeys + kTile * place.wave + place.FirstRow());
   const unsigned in_map = 4 * ((kTile * place.wave + place.index) * kKeys + place.FirstRow());
-  const LdsAddress all = AllocateLds<2 * kStateBytes + Shrinkage<Mma, kKeys>::kLdsBytes>();
+  const LdsAddress all = AllocateLds<2 * kStateBytes + Error::kLdsBytes>();
   const LdsAddress lds = all + kChunkBytes * place.lane;
-  Shrinkage<Mma, kKeys> shrinkage(all + 2 * kStateBytes);
+  Error error(all + 2 * kStateBytes);
   const auto split = [](const Accumulator& tile) {
     Parts parts;
     Unroll<kRun / 2>([&](int i) {
@@ -109,8 +64,11 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
 
   Accumulator map[kKeyTiles];
   Accumulator added;
+  float next_inverse_limit;
   const auto fetch = [&](int segment) {
     added = ReadGlobal<Accumulator>(sequence.StateAfter(params, segment) + in_state);
+    next_inverse_limit =
+        GlobalPointer<CutPrecision>(sequence.PrecisionAfter(params, segment))->inverse_state_limit;
     const char* const rows = sequence.MapOf(params, segment) + in_map;
     Unroll<kKeyTiles>([&](int i) { map[i] = ReadGlobal<Accumulator>(rows + 4 * kTile * i); });
   };
@@ -119,11 +77,9 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
   // largest leaves no registers for that.
   constexpr bool kFetchesAhead = kKeys < 256;
   if (kFetchesAhead) fetch(1);
-  int segment = 1;
 #pragma nounroll
-  for (; segment < sequence.cuts; ++segment) {
+  for (int segment = 1; segment < sequence.cuts; ++segment) {
     if (!kFetchesAhead) fetch(segment);
-    shrinkage.Share(segment, place.wave, state, map);
     const LdsAddress shared = lds + (segment & 1) * kStateBytes;
     const Parts own = split(state);
     Unroll<kUnits>([&](int unit) {
@@ -131,8 +87,13 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
     });
     Parts rows[kKeyTiles];
     Unroll<kKeyTiles>([&](int i) { rows[i] = split(map[i]); });
+    const typename Error::Squares squares = {Opaque(SumOfSquares(map)),
+                                             Opaque(SumOfSquares({state}))};
+    const float inverse_limit = next_inverse_limit;
     state = added;
     if (kFetchesAhead && segment + 1 < sequence.cuts) fetch(segment + 1);
+    SchedBarrier();
+    error.Share(segment, place.wave, squares);
     lds_barrier();
     Unroll<kKeyTiles / 2>([&](int fragment) {
       if (!kFetchesAhead) SchedBarrier();
@@ -148,14 +109,13 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
       });
     });
     WriteGlobal(sequence.StateAfter(params, segment) + in_state, state);
-    if (shrinkage.IsTooMuch(segment)) break;
+    if (place.wave > 0) continue;
+    error.Advance(segment, inverse_limit);
+    char* const verdicts =
+        reinterpret_cast<char*>(sequence.PrecisionAfter(params, segment)->imprecise);
+    if (place.lane == 0)
+      WriteGlobal(verdicts + item.slice, static_cast<uint8_t>(error.IsTooLarge()));
   }
-  if (segment == sequence.cuts) {
-    shrinkage.Share(segment, place.wave, state, map);
-    lds_barrier();
-    if (!shrinkage.IsTooMuch(segment)) ++segment;
-  }
-  if (ThreadId() == 0) sequence.ImpreciseCuts(params)[item.slice] = sequence.cuts + 1 - segment;
 }
 
 }  // namespace lockstep::gdn

@@ -71,7 +71,9 @@ class ChunkWave {
   using TokenScales = Accumulator[kTokenTiles];
   using TokenTiles = Accumulator[kTokenTiles][kTiles];
   using TokenOperands = Operand[kTokenFragments][kTiles];
-  using TokenWords = Words<2 * kRun * kTiles>;
+  using TokenWords = Words<2 * kRun>;
+  using OutputTiles = Accumulator[kTokenTiles];
+  static_assert(!kHasOutputs || kTiles == 1);
 
  public:
   using State = Columns<Mma, kConfig, Feed::kPanel>;
@@ -97,12 +99,18 @@ class ChunkWave {
     stream.template Start<0>(Reader());
     UnrollRange<kEarlyStatePairs, kStatePairs>([&](int n) { NarrowState(n); });
     SchedBarrier();
-    const uint32_t overwriting = Recall(now, stream);
     const int first_refined = Uniform(BitCast<int>(of_chunk[kFirstRefined]));
-    // A map has no v to compare with. The chain judges it.
-    const bool overwrites = AnyLane(overwriting != 0) && !is_map_;
-    if (overwrites || first_refined != kUnrefined) [[unlikely]] {
-      Refined::Run(*this, now, first_refined, overwriting);
+    // A map has no v to compare with, and only outputs depend on which token is the first.
+    const bool ignores_marks = !kHasOutputs && (is_map_ || first_refined != kUnrefined);
+    const uint32_t heeded = kHasOutputs ? ~0U : Pinned(ignores_marks ? 0 : ~0U);
+    inverse_state_limit_ = Max(inverse_state_limit_, BitCast<int>(of_chunk[kInverseStateLimit]));
+    const uint32_t marks = Recall(now, stream) & heeded;
+    int first = first_refined;
+    if (AnyLane(marks != 0)) [[unlikely]]
+      first = FirstOverwriting(now, marks, first_refined);
+    // Pinned, or the compiler would merge the branches, and keep both paths' values in registers.
+    if (Pinned(first) != kUnrefined) [[unlikely]] {
+      Refined::Run(*this, now, first, /*has_low_t=*/first_refined != kUnrefined);
       return;
     }
     RunPlain(now, stream);
@@ -110,6 +118,8 @@ class ChunkWave {
 
   // Whether an output may not have been finite.
   LOCKSTEP_DEVICE bool IsDoubtful() const { return is_doubtful_; }
+  // The most of the chunks so far.
+  LOCKSTEP_DEVICE float InverseStateLimit() const { return BitCast<float>(inverse_state_limit_); }
 
  private:
   class Refined;
@@ -129,7 +139,13 @@ class ChunkWave {
             kPer * (Order::kTriangles + kRecallIdle), ops_per_pair * kTokenPairs};
   }
   static constexpr Window kScalesWindow = {
-      kPer * Order::kLastKeys, kPer*(Order::kLastKeys + 3 * Order::kFragments), kScaleReads};
+      kPer * Order::kLastKeys, kPer*(Order::kLastKeys + (kHasOutputs ? 5 : 3) * Order::kFragments),
+      kScaleReads};
+
+  // Each tile of the state is narrowed two products after its last update.
+  static constexpr Window StateWindow(int end, int per_product) {
+    return {end - per_product * (kKeyTiles - 2), end, kEarlyStatePairs};
+  }
 
   // Apart from Chunk, because LLVM leaves an object with over 1,024 accesses in memory.
   using Stream = ProductStream<Mma, Order, kTiles, kReadAhead, /*kAwaitsPairs=*/true>;
@@ -142,9 +158,9 @@ class ChunkWave {
     TokenScales update_scales = {};
     float query_scales[kTokenTiles] = {};
     TokenTiles recalled = {};  // k S, and then the residuals.
-    TokenTiles answers = {};   // q S
+    OutputTiles answers = {};  // q S
     TokenTiles solved = {};    // T residuals, and then the updates.
-    TokenTiles mixed = {};     // P residuals, and then the outputs.
+    OutputTiles mixed = {};    // P residuals, and then the outputs.
     TokenOperands residuals = {};
     TokenOperands updates = {};
     TokenWords outputs[kTokenTiles] = {};
@@ -157,7 +173,7 @@ class ChunkWave {
     constexpr int kReadsTo = Feed::kHasSteps ? Order::kTriangles : Order::kEnd;
     TokenScales limits;
     TokenScales key_scales;
-    uint32_t overwriting = 0;
+    uint32_t marks = 0;
     stream.template Run<Stretch{0, Order::kTriangles, kReadsTo, 1, kRecallIdle}>(
         Reader(), Multiplier(now),
         Spread<kScalesWindow.from, kScalesWindow.to, Feed::kBringsValues ? kChunkValues : 0>(
@@ -169,11 +185,11 @@ class ChunkWave {
         Spread<0, kPer*(Order::kLastKeys + 2 * Order::kFragments), kDecaysEarly ? kStatePairs : 0>(
             [&](int n) { Scale(n, now.decay); }),
         Spread<ResidualsWindow(3)>([&](int n) {
-          if (n % 3 == 0) MarkOverwriting(now, n / 3, limits, overwriting);
+          if (n % 3 == 0) Mark(now, n / 3, limits, marks);
           if (n % 3 == 1) FindResiduals(now, n / 3, key_scales);
           if (n % 3 == 2) NarrowResiduals(now, n / 3);
         }));
-    return kHasOutputs ? overwriting : overwriting >> 31;
+    return marks;
   }
 
   LOCKSTEP_DEVICE void RunPlain(Chunk& now, Stream& stream) {
@@ -207,8 +223,7 @@ class ChunkWave {
             [&](int n) { FindUpdates(now, kTokenPairs / 2 + n); }),
         Spread<kPer*(kUpdate + 1), kPer*(kEnd - 2), kHasOutputs ? kTokenPairs : 0>(
             [&](int n) { FindOutputs(now, n); }),
-        Spread<kPer*(kEnd - kKeyTiles + 2), kPer * kEnd, kEarlyStatePairs>(
-            [&](int n) { FinishState(now, n); }));
+        Spread<StateWindow(kPer * kEnd, kPer)>([&](int n) { FinishState(now, n); }));
     FinishLateState(now);
 
     if constexpr (kHasOutputs) {
@@ -277,15 +292,14 @@ class ChunkWave {
     if (step.kind == Order::kKeys) {
       Add<kType>(now.recalled[step.tile][tile], read, narrowed_[of_keys][tile], turn);
     } else if (step.kind == Order::kQueries) {
-      Add<kType>(now.answers[step.tile][tile], narrowed_[of_keys][tile], read, turn);
+      Add<kType>(now.answers[step.tile], narrowed_[of_keys][tile], read, turn);
     } else if (step.kind == Order::kSolve) {
       // The workspace has T - I, so that a token's own residual is not rounded.
       Accumulator& sum = now.solved[step.tile][tile];
       if (step.fragment == 0 && turn.part == 0) sum = now.recalled[step.tile][tile];
       Add<DataType::kBf16>(sum, read, now.residuals[step.fragment][tile], turn);
     } else if (step.kind == Order::kMix) {
-      Add<DataType::kBf16>(now.mixed[step.tile][tile], now.residuals[step.fragment][tile], read,
-                           turn);
+      Add<DataType::kBf16>(now.mixed[step.tile], now.residuals[step.fragment][tile], read, turn);
     } else {
       Add<kType>(StateTile(step, tile), read, now.updates[step.fragment][tile], turn);
     }
@@ -355,24 +369,10 @@ class ChunkWave {
     if (kIsF16) UnrollRange<kEarlyStatePairs, kStatePairs>([&](int n) { Scale(n, now.unit); });
   }
 
-  // Once for all tiles of columns. Without outputs it does not matter which token it is.
-  static LOCKSTEP_DEVICE void MarkOverwriting(const Chunk& now, int n, const TokenScales& limits,
-                                              uint32_t& marks) {
-    const Pair at = Pair::Number(n);
-    if (at.tile > 0) return;
-    uint32_t signs[2] = {};
-    Unroll<2>([&](int i) {
-      float room = limits[at.of][at.row + i];
-      Unroll<kTiles>([&](int tile) {
-        const float recalled = now.recalled[at.of][tile][at.row + i];
-        room = __builtin_fmaf(-recalled, recalled, kHasOutputs ? limits[at.of][at.row + i] : room);
-        if (kHasOutputs || tile == kTiles - 1) signs[i] |= BitCast<uint32_t>(room);
-      });
-    });
-    marks = Here(kHasOutputs ? __builtin_amdgcn_alignbit(
-                                   __builtin_amdgcn_alignbit(marks, signs[0], 31), signs[1], 31)
-                             : marks | signs[0] | signs[1]);
-  }
+  // These two are in overwriting.h.
+  static LOCKSTEP_DEVICE void Mark(const Chunk& now, int n, const TokenScales& limits,
+                                   uint32_t& marks);
+  LOCKSTEP_DEVICE int FirstOverwriting(const Chunk& now, uint32_t marks, int first_refined);
 
   LOCKSTEP_DEVICE void FindResiduals(Chunk& now, int n, const TokenScales& key_scales) const {
     const Pair at = Pair::Number(n);
@@ -402,17 +402,13 @@ class ChunkWave {
 
   // Here a pair is two adjacent channels.
   static LOCKSTEP_DEVICE void FindOutputs(Chunk& now, int n) {
-    const int of = n / Pair::kPerRow;
-    const int word = n % Pair::kPerRow;
-    const auto output = [&](int channel) {
-      Accumulator& tile = now.mixed[of][channel % kTiles];
-      const int row = channel / kTiles;
-      tile[row] =
-          __builtin_fmaf(now.answers[of][channel % kTiles][row], now.query_scales[of], tile[row]);
-      return tile[row];
-    };
-    const float first = output(2 * word);
-    now.outputs[of][word] = Here(NarrowOutput<Mma, kType>(first, output(2 * word + 1)));
+    const Pair at = Pair::Number(n);
+    Accumulator& tile = now.mixed[at.of];
+    Unroll<2>([&](int i) {
+      tile[at.row + i] =
+          __builtin_fmaf(now.answers[at.of][at.row + i], now.query_scales[at.of], tile[at.row + i]);
+    });
+    now.outputs[at.of][at.row / 2] = Here(NarrowOutput<Mma, kType>(tile[at.row], tile[at.row + 1]));
   }
 
   // The compiler would move what is used only after a branch to there.
@@ -421,15 +417,15 @@ class ChunkWave {
     return word;
   }
 
-  static LOCKSTEP_DEVICE bool IsDoubtful(const TokenTiles& tiles) {
+  static LOCKSTEP_DEVICE bool IsDoubtful(const OutputTiles& tiles) {
     FiniteProbe probe;
-    Unroll<kTokenTiles * kTiles>([&](int i) { probe.Add(tiles[i / kTiles][i % kTiles]); });
+    Unroll<kTokenTiles>([&](int i) { probe.Add(tiles[i]); });
     return probe.FiredInAnyLane();
   }
 
   LOCKSTEP_DEVICE void StoreOutputs(const GlobalView& o, int token_tile, TokenWords words) const {
-    const unsigned in_tile = place_.index * static_cast<int>(o.stride) +
-                             2 * kTiles * (kTile * place_.wave + place_.FirstRow());
+    const unsigned in_tile =
+        place_.index * static_cast<int>(o.stride) + 2 * (kTile * place_.wave + place_.FirstRow());
     WriteGlobal(const_cast<char*>(o.From({kTile * token_tile, 0}).origin) + in_tile, words);
   }
   LOCKSTEP_DEVICE void StoreOutputsOfSome(const Chunk& now) const {
@@ -446,57 +442,10 @@ class ChunkWave {
         [&](int i) __attribute__((flatten)) { visit(i, Order::At(Order::kTriangles + i)); });
   }
 
-  // For bf16. Gives a sign bit for each that it has set to 0.
-  static LOCKSTEP_DEVICE Operand ClearNonFinite(Operand& operand) {
-    // Only an exponent of all ones carries into the sign's place.
-    const Operand found = ((operand & 0x7F807F80U) + 0x00800080U) & 0x80008000U;
-    operand &= ~(found | (found - (found >> 15)));
-    return found;
-  }
-
-  // P's zeros do not keep a NaN or an infinity from earlier tokens. So this sets such residuals to
-  // 0, and starts the sums of P residuals at NaN from each one's token on, and otherwise at 0.
-  LOCKSTEP_DEVICE void SetAsideNonFinite(Chunk& now) const {
-    const Place<Mma::kLayout> place = place_.Fresh();
-    TokenOperands signs;
-    Unroll<kTokenFragments * kTiles>([&](int i) {
-      signs[i / kTiles][i % kTiles] = ClearNonFinite(now.residuals[i / kTiles][i % kTiles]);
-    });
-    const auto diagonal =
-        Truncated<kRun>([&](int i) { return place.FirstRow() + i <= place.index ? 1.0F : 0.0F; });
-    const auto below = Truncated<kRun>([](int) { return 1.0F; });
-    TokenTiles spoiled = {};
-    ForTriangle([&](int, Step step) {
-      const Operand sees = TriangleFragment(step.tile, step.fragment, [&](int column) {
-        return column == step.tile ? diagonal : below;
-      });
-      Unroll<kTiles>([&](int tile) {
-        Accumulator& sum = spoiled[step.tile][tile];
-        sum = Product<Mma>(signs[step.fragment][tile] >> 1, sees, sum);
-      });
-    });
-    Unroll<kTokenTiles * kTiles>([&](int i) {
-      Unroll<kRun>([&](int row) {
-        now.mixed[i / kTiles][i % kTiles][row] =
-            spoiled[i / kTiles][i % kTiles][row] > 0 ? __builtin_nanf("") : 0;
-      });
-    });
-  }
-
-  LOCKSTEP_DEVICE void ShieldEarlierTokens(Chunk& now) {
-    is_doubtful_ = true;
-    SetAsideNonFinite(now);
-    const Triangle p = FetchTriangle(views_.Fresh().Triangle(now.number, kP));
-    ForTriangle([&](int i, Step step) {
-      // The instructions of RunPlain(), for the same bits.
-      step.kind = Order::kMix;
-      Unroll<kPer>([&](int n) {
-        if (n < kTiles || !step.IsHalfEmpty())
-          Multiply(now, step, p.fragments[i], {0, n / kTiles, n % kTiles});
-      });
-    });
-    Unroll<kTokenPairs>([&](int n) { FindOutputs(now, n); });
-  }
+  // These are in shield.h.
+  static LOCKSTEP_DEVICE Operand ClearNonFinite(Operand& operand);
+  LOCKSTEP_DEVICE void SetAsideNonFinite(Chunk& now) const;
+  LOCKSTEP_DEVICE void ShieldEarlierTokens(Chunk& now);
 
   const ChunkViews& views_;
   const Place<Mma::kLayout>& place_;
@@ -506,6 +455,7 @@ class ChunkWave {
   Operand narrowed_[kKeyTiles / 2][kTiles];  // The state.
   uint32_t values_[kChunkValues];
   int value_offset_ = 0;
+  int inverse_state_limit_ = 0;  // As bits, which are in the same order.
   bool is_doubtful_ = false;
 };
 

@@ -38,10 +38,12 @@ class Factoriser {
   // Added to a strength: the residuals of one key round alike, however weakly it is written.
   static constexpr float kLeastStrength = 0.125F;
   static constexpr float kLeastSquare = 1e-30F;
-  // A token that replaces more than this many times the RMS of its v would leave too much of the
-  // old value's rounding errors behind.
-  static constexpr float kMostReplaced = 4;
-  static constexpr float kPeakOverRms = 3;
+  // A token's recall limit is this many times the RMS of its v, over its strength.
+  static constexpr float kMostReplaced = 1.6F;
+  // At the state limit, an ordinary key recalls this multiple of the chunk's least recall limit. A
+  // refined chunk's map has further bits.
+  static constexpr float kStateLimit = 0.6F;
+  static constexpr float kRefinedStateLimit = 128;
   // So few tokens may end a run that began in an earlier chunk, and add little else to the state.
   static constexpr int kFewWriters = kChunk / 2;
 
@@ -55,8 +57,9 @@ class Factoriser {
     kWeight,
     kQueryNorm,
     kCrowdWeight,
-    kPeak,
-    kLimit,
+    kWritten,  // The RMS of what the token adds to the state, for each unit of its k.
+    kInverseLength,
+    kSensitivity,  // What its k S counts for against its recall limit.
     kTables
   };
 
@@ -80,8 +83,7 @@ class Factoriser {
         Tokens::Of([&](int reg, int token) { return or_zero(token, gates[reg].G(params_.gates)); }),
         Tokens::Of(
             [&](int reg, int token) { return or_zero(token, gates[reg].Beta(params_.gates)); }));
-    ApplyDecays();
-    const int first_refined = FirstRefined();
+    const int first_refined = FirstRefined(ApplyDecays());
     StoreScales(first_refined);
     InvertDiagonal();
     Saturate();
@@ -206,12 +208,20 @@ class Factoriser {
       set(kQueryNorm, of_query);
       const float mean_square = value_squares.values[reg] * per_channel;
       const float size = IsFinite(mean_square) ? __builtin_amdgcn_sqrtf(mean_square) : 0;
-      const float limit = kMostReplaced * size * __builtin_amdgcn_rcpf(strength);
-      set(kPeak, kPeakOverRms * size);
-      set(kLimit, limit);
+      // No limit applies to a token that does not write.
+      const float sensitivity =
+          strength == 0
+              ? 0
+              : __builtin_fminf(strength * of_key * __builtin_amdgcn_rcpf(kMostReplaced * size),
+                                __FLT_MAX__);
+      set(kWritten, __builtin_fabsf(weight) * size);
+      set(kInverseLength, inverse_length);
+      set(kSensitivity, sensitivity);
+      inverse_state_limit_ = __builtin_fmaxf(inverse_state_limit_,
+                                             sensitivity * sensitivity * key_squares_.values[reg]);
       const float decay = Mma::Exp2(g);
-      const float unscaled = limit * __builtin_amdgcn_rcpf(of_key * decay);
-      scales_[kRecallLimit].values[reg] = __builtin_fminf(unscaled * unscaled, __FLT_MAX__);
+      const float limit = __builtin_amdgcn_rcpf(sensitivity * decay);
+      scales_[kRecallLimit].values[reg] = __builtin_fminf(limit * limit, __FLT_MAX__);
       scales_[kKeyScale].values[reg] = of_key * decay;
       scales_[kQueryScale].values[reg] = of_query * decay;
       scales_[kUpdateScale].values[reg] = weight * Mma::Exp2(last - g);
@@ -240,10 +250,16 @@ class Factoriser {
   LOCKSTEP_DEVICE void StoreScales(int first_refined) {
     const float unit = kType == DataType::kF16 ? TakeOutUpdateUnit() : 1;
     const Buffer record = AsBuffer(ScalesOf(ScalePlane(params_, sequence_), chunk_));
-    const int lane = ThreadId();
-    const auto of_chunk = lane == kFirstRefined ? static_cast<uint32_t>(first_refined)
-                                                : BitCast<uint32_t>(lane == kDecay ? decay_ : unit);
-    record.Store<4>(lane <= kUpdateUnit ? 4 * lane : GlobalView::kOutOfRange, Words<4>{of_chunk});
+    const float most = AcrossWave<kWaveSize>(
+        inverse_state_limit_, [](float a, float b) { return __builtin_fmaxf(a, b); });
+    const float multiple = first_refined == kUnrefined ? kStateLimit : kRefinedStateLimit;
+    Words<kScaleGroupBytes> of_chunk;
+    of_chunk[kDecay] = BitCast<uint32_t>(decay_);
+    of_chunk[kFirstRefined] = first_refined;
+    of_chunk[kUpdateUnit] = BitCast<uint32_t>(unit);
+    of_chunk[kInverseStateLimit] = BitCast<uint32_t>(
+        __builtin_fminf(most * __builtin_amdgcn_rcpf(multiple * multiple), __FLT_MAX__));
+    record.Store<kScaleGroupBytes>(ThreadId() == 0 ? 0 : GlobalView::kOutOfRange, of_chunk);
     Tokens::ForEach([&](int reg, int token) {
       Words<kScaleGroupBytes> group;
       Unroll<kTokenScales>([&](int i) { group[i] = BitCast<uint32_t>(scales_[i].values[reg]); });
@@ -251,50 +267,75 @@ class Factoriser {
     });
   }
 
+  // Terms that the lanes of a row have yet to sum for its token.
+  struct Overlaps {
+    Accumulator crowding[kSide] = {};
+    // What the token recalls of the chunk's earlier writes, over its limit. Writes to its own key
+    // may add up, and those to other keys count by their squares.
+    Accumulator recalled[kSide] = {};
+  };
+
   // Turns k k^T into -A, and k q^T into the transpose of P's right-hand side. Above the diagonal an
   // exponential may overflow, so those entries are selected away, not multiplied by 0.
-  // Leaves the terms of each token's crowding in its row of a diagonal tile in LDS.
-  LOCKSTEP_DEVICE void ApplyDecays() {
-    Accumulator crowding[kSide] = {};
-    Accumulator recalled[kSide] = {};  // The most that a token finds of one earlier token's v.
-    Unroll<kSide * kSide>([&](int n) {
-      const int i = n / kSide;
-      const int j = n % kSide;
-      if (j > i) return;
-      if (j == 0 && kRun > 4)
-        SchedBarrier();  // Or all rows' tables would be read at once, and spill.
-      Unroll<kRun>([&](int r) {
+  LOCKSTEP_DEVICE Overlaps ApplyDecays() {
+    Overlaps overlaps;
+    Unroll<kSide>([&](int i) __attribute__((flatten)) {
+      if (kRun > 4) SchedBarrier();  // Or all rows' tables would be read at once, and spill.
+      Accumulator aligned = {};
+      Accumulator squares = {};
+      Unroll<kSide * kRun>([&](int n) {
+        const int j = n / kRun;
+        const int r = n % kRun;
+        if (j > i) return;
         const int below = kTile * (i - j) + place_.FirstRow() + r - place_.index;
         const float decayed = kkt_[i][j][r] * Mma::Exp2(OfRows(kGate, i)[r] - OfColumn(kGate, j));
         const float entry = decayed * OfRows(kKeyNorm, i)[r] * -OfColumn(kWeight, j);
-        const float crowded =
-            __builtin_fmaf(decayed * OfColumn(kCrowdWeight, j), decayed, crowding[i][r]);
-        crowding[i][r] = i > j || below > 0 ? crowded : crowding[i][r];
         const float score = scores_[i][j][r] * OfRows(kWeight, j)[r] *
                             Mma::Exp2(OfColumn(kGate, i) - OfRows(kGate, j)[r]);
         kkt_[i][j][r] = i > j || below > 0 ? entry : 0;
-        recalled[i][r] =
-            __builtin_fmaxf(recalled[i][r], __builtin_fabsf(kkt_[i][j][r] * OfColumn(kPeak, j)));
-        if (j == i && recalled[i][r] > OfRows(kLimit, i)[r]) crowding[i][r] = __builtin_inff();
         scores_[i][j][r] = i > j || below <= 0 ? score : 0;
+
+        const auto add = [&](Accumulator& sums, float weight) {
+          const float sum = __builtin_fmaf(decayed * decayed, weight, sums[r]);
+          sums[r] = i > j || below > 0 ? sum : sums[r];
+        };
+        const float written = OfColumn(kWritten, j);
+        add(overlaps.crowding[i], OfColumn(kCrowdWeight, j));
+        add(aligned, written * OfColumn(kInverseLength, j));
+        add(squares, written * written);
       });
+      const Accumulator sensitivity = OfRows(kSensitivity, i);
+      overlaps.recalled[i] =
+          (aligned * OfRows(kInverseLength, i) + squares * sensitivity) * sensitivity;
     });
-    Unroll<kSide>([&](int i) { ShareDiagonal(i, crowding[i]); });
+    return overlaps;
   }
 
-  // The first token that is too crowded or too strong for bf16. How many tokens write depends on
-  // the later ones, so it may decide for the state but for no output.
-  LOCKSTEP_DEVICE int FirstRefined() const {
+  LOCKSTEP_DEVICE Tokens SumRows(const Accumulator (&terms)[kSide]) const {
+    Unroll<kSide>([&](int i) { ShareDiagonal(i, terms[i]); });
+    return Tokens::Of([&](int, int token) {
+      float sum = 0;
+      Unroll<kTile>([&](int column) {
+        sum += BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, column, token % kTile)));
+      });
+      return sum;
+    });
+  }
+
+  // The first token that is too crowded or too strong for bf16, or that overwrites too large a
+  // value of this chunk. How many tokens write depends on the later ones, so it may decide for the
+  // state but for no output.
+  LOCKSTEP_DEVICE int FirstRefined(const Overlaps& overlaps) const {
+    const Tokens crowding = SumRows(overlaps.crowding);
+    const Tokens recalled = SumRows(overlaps.recalled);
     uint64_t tokens = 0;
     int writers = 0;
-    Tokens::ForEach([&](int reg, int token) {
-      float crowding = 0;
-      Unroll<kTile>([&](int column) {
-        crowding += BitCast<float>(ReadLds<4>(DiagonalAt(token / kTile, column, token % kTile)));
-      });
-      const bool is_crowded = crowding > kMostCrowding * key_squares_.values[reg];
+    Tokens::ForEach([&](int reg, int) {
+      const bool is_crowded = crowding.values[reg] > kMostCrowding * key_squares_.values[reg];
       const bool is_strong = strengths_.values[reg] > kMostStrength;
-      tokens |= __builtin_amdgcn_ballot_w64(is_crowded || is_strong) << (reg * kWaveSize);
+      const bool overwrites = recalled.values[reg] > 1;
+      tokens |= __builtin_amdgcn_ballot_w64(is_crowded || is_strong || overwrites)
+                << (reg * kWaveSize);
       writers += __builtin_popcountll(__builtin_amdgcn_ballot_w64(strengths_.values[reg] > 0));
     });
     if (tokens != 0) return __builtin_ctzll(tokens);
@@ -376,14 +417,15 @@ class Factoriser {
     Unroll<kSide>([&](int i) __attribute__((flatten)) {
       Substitute<Mma::MultiplyF32>(i, scores_[i]);
       Unroll<kSide>([&](int j) __attribute__((flatten)) {
-        if (j <= i) StoreTwoParts(kP, kLowP, i, j, scores_[i][j] * OfColumn(kQueryNorm, i));
+        if (j <= i)
+          StoreTile(kLowP, i, j, StoreTile(kP, i, j, scores_[i][j] * OfColumn(kQueryNorm, i)));
       });
     });
   }
 
   LOCKSTEP_DEVICE void StoreT() const {
     SolveForT<Mma::MultiplyF32>(
-        [&](int i, int j, Accumulator t) { StoreTwoParts(kT, kMiddleT, i, j, t); });
+        [&](int i, int j, Accumulator t) { StoreTile(kMiddleT, i, j, StoreTile(kT, i, j, t)); });
   }
 
   // T keeps all of f32's bits: its errors are summed over the whole triangle and carried on in the
@@ -395,20 +437,11 @@ class Factoriser {
     });
   }
 
-  LOCKSTEP_DEVICE void StoreTwoParts(Factor high, Factor low, int i, int j,
-                                     Accumulator tile) const {
-    const Accumulator rest = StoreTile(high, i, j, tile);
-    Store(low, i, j, Truncated<kRun>([&](int r) { return rest[r]; }));
-  }
-
   // In bf16. Gives what that drops.
   LOCKSTEP_DEVICE Accumulator StoreTile(Factor factor, int i, int j, Accumulator tile) const {
-    Store(factor, i, j, HighPart<Mma>(tile));
-    return Dropped<Mma>(tile);
-  }
-  LOCKSTEP_DEVICE void Store(Factor factor, int i, int j, Words<2 * kRun> tile) const {
     AsBuffer(FactorOf(FactorPlane(params_, sequence_, factor), chunk_))
-        .template Store<2 * kRun>(FactorOffset(place_, i, j), tile);
+        .template Store<2 * kRun>(FactorOffset(place_, i, j), HighPart<Mma>(tile));
+    return Dropped<Mma>(tile);
   }
 
   const WholeParams& params_;
@@ -425,6 +458,7 @@ class Factoriser {
   Tokens strengths_;
   Tokens scales_[kTokenScales];
   float decay_;
+  float inverse_state_limit_ = 0;
 };
 
 template <typename Mma, DataType kType, int kXcds>

@@ -1,7 +1,8 @@
-// Running sums over a chunk's worth of items, by a workgroup of one wave.
+// Running sums and extremes over a chunk's worth of items, by one wave.
 #pragma once
 
 #include "common/device/builtins.h"
+#include "common/device/lanes.h"
 #include "common/ops/gdn/config.h"
 
 namespace lockstep::gdn {
@@ -12,6 +13,15 @@ LOCKSTEP_DEVICE void Share(LdsAddress address, T value) {
   CompilerFence();
   WriteLds(address, value);
   CompilerFence();
+}
+
+// Gives every lane the same, if the order of combine() does not matter.
+template <int kWaveSize, typename T, typename Combine>
+LOCKSTEP_DEVICE T AcrossWave(T value, const Combine& combine) {
+  Unroll<__builtin_ctz(kWaveSize)>([&](int level) {
+    value = combine(value, FromLane(LaneId<kWaveSize>() ^ (1 << level), value));
+  });
+  return value;
 }
 
 // A value for each of kChunk items, dealt out to the lanes.

@@ -19,9 +19,9 @@ struct Stretch {
 
 // One matrix instruction of a product.
 struct Turn {
-  int term;
-  int part;
-  int tile;  // Of columns.
+  int term = 0;
+  int part = 0;
+  int tile = 0;  // Of columns.
 };
 
 // read(n) gives product n's fragment.

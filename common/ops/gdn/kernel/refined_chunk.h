@@ -8,7 +8,6 @@
 #include "common/data_type.h"
 #include "common/device/builtins.h"
 #include "common/device/interleave.h"
-#include "common/device/lanes.h"
 #include "common/device/layout.h"
 #include "common/ops/gdn/config.h"
 #include "common/ops/gdn/kernel/chunk_wave.h"
@@ -20,26 +19,17 @@
 
 namespace lockstep::gdn {
 
-// Takes over after Recall(). What it does not refine keeps the bits of RunPlain(), so that no
-// result depends on later tokens, or on how many columns a wave has.
+// Takes over after Recall(). Outputs before the first refined token keep the bits of RunPlain(),
+// which must not depend on the tokens that follow.
 template <typename Mma, Config kConfig, typename Feed>
 class ChunkWave<Mma, kConfig, Feed>::Refined {
  public:
-  // `first_refined` is what the chunk's own tokens call for, and `overwriting` is from Recall().
-  static LOCKSTEP_DEVICE void Run(ChunkWave& wave, Chunk& now, int first_refined,
-                                  uint32_t overwriting) {
+  static LOCKSTEP_DEVICE void Run(ChunkWave& wave, Chunk& now, int first_refined, bool has_low_t) {
     // The compiler would move what both paths compute to before the branch, where nothing hides it.
     now.decay = Opaque(now.decay);
     wave.feed_.ForgetAddresses();
-    const Place<Mma::kLayout> place = wave.place_.Fresh();
-    int first = first_refined;
-    if (kHasOutputs && AnyLane(overwriting != 0))
-      first = Min(first, FirstMarked(place, overwriting));
-
-    Lows lows = {
-        .has_state = !kHasTwoGroups || first != kUnrefined,
-        .first_output = (kHasTwoGroups ? FromLane(place.FirstRow(), first) : first) - place.index};
-    RefineRecall(wave, now, lows, first_refined != kUnrefined);
+    Lows lows = {.first_output = first_refined - wave.place_.Fresh().index};
+    RefineRecall(wave, now, lows, has_low_t);
     Stream stream;
     Solve(wave, now, lows, stream);
     if constexpr (kHasOutputs) Mix(wave, now, lows, stream);
@@ -51,24 +41,17 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
   }
 
  private:
-  // Each group of kTile adjacent columns decides for itself.
-  static constexpr bool kHasTwoGroups = kHasOutputs && kTiles > 1;
   using Stream = ProductStream<Mma, Order, kTiles, Min(kReadAhead, 3)>;
   static constexpr int kMix = Order::kTriangles + Order::kPerTriangle;
   // A large state leaves no registers to fetch the triangles early.
   static constexpr bool kFetchesEarly = kConfig.key_dim * kTiles <= 128;
 
   struct Lows {
-    // For an operand of a product that only refines the state.
-    LOCKSTEP_DEVICE Operand OrZero(Operand operand) const {
-      return has_state ? operand : Operand{};
-    }
     // For a sum of outputs.
     LOCKSTEP_DEVICE void Refine(int token_tile, Accumulator& sum, Accumulator low) const {
       sum = kTile * token_tile >= first_output ? sum + low : sum;
     }
 
-    bool has_state;    // Whether the lane's columns of it are refined.
     int first_output;  // Counted from the lane's first token.
     Triangle middle_t = {};
     Triangle t = {};
@@ -76,18 +59,6 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
     TokenOperands residuals = {};
     TokenOperands updates = {};
   };
-
-  // The first token that is marked in the group of the lane's columns.
-  static LOCKSTEP_DEVICE int FirstMarked(const Place<Mma::kLayout>& place, uint32_t marks) {
-    const int n = marks == 0 ? 2 * kChunkValues : __builtin_clz(marks) - (32 - kChunkValues);
-    int first = n / kRun * kTile + n % kRun + place.FirstRow();
-    Unroll<__builtin_ctz(Mma::kLayout.wave_size)>([&](int level) {
-      const int distance = 1 << level;
-      if (distance >= kTile || distance < kTile / kTiles)
-        first = Min(first, FromLane(place.lane ^ distance, first));
-    });
-    return first;
-  }
 
   // Puts the state's low part in place of its high part.
   static LOCKSTEP_DEVICE void NarrowLowState(ChunkWave& wave, float decay) {
@@ -123,7 +94,7 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
     NarrowLowState(wave, now.decay);
 
     TokenTiles low_recalled = {};
-    TokenTiles low_answers = {};
+    OutputTiles low_answers = {};
     TokenScales key_scales;
     constexpr int kEnd = kPer * (Order::kTriangles + kRecallIdle);
     stream.template Run<Stretch{0, Order::kTriangles, Order::kTriangles, 1, kRecallIdle}>(
@@ -132,18 +103,17 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
           const Operand& low =
               wave.narrowed_[step.panel * Order::kFragments + step.fragment][turn.tile];
           if (step.kind == Order::kKeys) {
-            Add<kType>(low_recalled[step.tile][turn.tile], row, lows.OrZero(low), turn);
+            Add<kType>(low_recalled[step.tile][turn.tile], row, low, turn);
           } else {
-            Add<kType>(low_answers[step.tile][turn.tile], low, row, turn);
-            if (step.panel == Order::kPanels - 1 && step.tile > 0 && step.fragment == 1 &&
-                turn.part == 0)
-              lows.Refine(step.tile - 1, now.answers[step.tile - 1][turn.tile],
-                          low_answers[step.tile - 1][turn.tile]);
+            Add<kType>(low_answers[step.tile], low, row, turn);
           }
         },
+        Spread<kEnd - kPer*(Order::kPerPanel - Order::kFragments), kEnd,
+               kHasOutputs ? kTokenTiles - 1 : 0>(
+            [&](int i) { lows.Refine(i, now.answers[i], low_answers[i]); }),
         Spread<kFetchesEarly ? kEnd / 4 : kEnd - 1, kEnd, 2>([&](int i) __attribute__((flatten)) {
           if (i == 0) lows.middle_t = wave.FetchTriangle(views.Triangle(now.number, kMiddleT));
-          if (i == 1)
+          if (i == 1)  // A chunk past the last gives zeros.
             lows.t =
                 wave.FetchTriangle(views.Triangle(has_low_t ? now.number : views.Chunks(), kLowT));
         }),
@@ -161,8 +131,7 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
               tile[at.row], tile[at.row + 1], now.residuals[at.of / 2][at.tile][at.Word()]));
         }));
     constexpr int kLast = kTokenTiles - 1;
-    Unroll<kHasOutputs ? kTiles : 0>(
-        [&](int tile) { lows.Refine(kLast, now.answers[kLast][tile], low_answers[kLast][tile]); });
+    if (kHasOutputs) lows.Refine(kLast, now.answers[kLast], low_answers[kLast]);
   }
 
   static LOCKSTEP_DEVICE void Solve(ChunkWave& wave, Chunk& now, Lows& lows, Stream& stream) {
@@ -177,8 +146,7 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
           if (turn.part > 0 && step.IsHalfEmpty()) return;
           Add<DataType::kBf16>(
               small[step.tile][turn.tile], (term < 2 ? lows.middle_t : lows.t).fragments[i],
-              lows.OrZero((term == 0 ? lows.residuals : now.residuals)[step.fragment][turn.tile]),
-              turn);
+              (term == 0 ? lows.residuals : now.residuals)[step.fragment][turn.tile], turn);
         });
       });
     });
@@ -194,7 +162,7 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
         [&](Step step, const Operand& t, Turn turn) __attribute__((flatten)) {
           if (turn.term == 0) return wave.Multiply(now, step, t, turn);
           Add<DataType::kBf16>(now.solved[step.tile][turn.tile], t,
-                               lows.OrZero(lows.residuals[step.fragment][turn.tile]), turn);
+                               lows.residuals[step.fragment][turn.tile], turn);
         },
         Spread<kGaps / 2, kGaps, kScaleReads>(
             [&](int n) { wave.ReadScales(kUpdateScale, n, now.update_scales); }));
@@ -210,20 +178,21 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
 
   static LOCKSTEP_DEVICE void Mix(ChunkWave& wave, Chunk& now, Lows& lows, Stream& stream) {
     // Each residual that is not finite has reached its own update.
-    if (IsDoubtful(now.solved)) [[unlikely]] {
+    OutputTiles updates;
+    Unroll<kTokenTiles>([&](int i) { updates[i] = now.solved[i][0]; });
+    if (IsDoubtful(updates)) [[unlikely]] {
       wave.SetAsideNonFinite(now);
-      Unroll<kTokenFragments * kTiles>(
-          [&](int i) { ClearNonFinite(lows.residuals[i / kTiles][i % kTiles]); });
+      Unroll<kTokenFragments>([&](int i) { ClearNonFinite(lows.residuals[i][0]); });
     }
     constexpr int kTerms = 3;
     constexpr int kGaps = kPer * kTerms * Order::kPerTriangle;
-    TokenTiles low_mixed = {};
+    OutputTiles low_mixed = {};
     stream.template Run<Stretch{kMix, Order::kUpdates, Order::kEnd, kTerms}>(
         wave.Reader(),
         [&](Step step, const Operand& p, Turn turn) __attribute__((flatten)) {
           if (turn.term == 0) return wave.Multiply(now, step, p, turn);
           Add<DataType::kBf16>(
-              low_mixed[step.tile][turn.tile],
+              low_mixed[step.tile],
               (turn.term == 1 ? lows.residuals : now.residuals)[step.fragment][turn.tile],
               turn.term == 1 ? p : lows.p.fragments[Order::InTriangle(step)], turn);
         },
@@ -231,9 +200,7 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
                                           __attribute__((flatten)) { SplitUpdates(now, lows, n); }),
         Spread<kGaps / 2, kGaps, kTokenTiles>(
             [&](int i) { now.query_scales[i] = wave.ReadQueryScale(i); }));
-    Unroll<kTokenTiles * kTiles>([&](int i) {
-      lows.Refine(i / kTiles, now.mixed[i / kTiles][i % kTiles], low_mixed[i / kTiles][i % kTiles]);
-    });
+    Unroll<kTokenTiles>([&](int i) { lows.Refine(i, now.mixed[i], low_mixed[i]); });
   }
 
   static LOCKSTEP_DEVICE void Update(ChunkWave& wave, Chunk& now, Lows& lows, Stream& stream) {
@@ -247,16 +214,15 @@ class ChunkWave<Mma, kConfig, Feed>::Refined {
         wave.Reader(),
         [&](Step step, const Operand& k, Turn turn) __attribute__((flatten)) {
           if (turn.term == 1) return wave.Multiply(now, step, k, turn);
-          Add<kType>(wave.StateTile(step, turn.tile), k,
-                     lows.OrZero(lows.updates[step.fragment][turn.tile]), turn);
+          Add<kType>(wave.StateTile(step, turn.tile), k, lows.updates[step.fragment][turn.tile],
+                     turn);
         },
         Spread<0, kEach * Order::kPerPanel / 2, kHalf>(
             [&](int n) __attribute__((flatten)) { SplitUpdates(now, lows, kHalf + n); }),
         Spread<0, kGaps / 2, kHasOutputs ? kTokenPairs : 0>([&](int n) { FindOutputs(now, n); }),
         Spread<kGaps / 2, kGaps, Feed::kBringsValues ? 0 : kChunkValues>(
             [&](int n) { wave.ReadValue(now.number + 1, n); }),
-        Spread<kGaps - kEach*(kKeyTiles - 2), kGaps, kEarlyStatePairs>(
-            [&](int n) { wave.FinishState(now, n); }));
+        Spread<StateWindow(kGaps, kEach)>([&](int n) { wave.FinishState(now, n); }));
     wave.FinishLateState(now);
   }
 };

@@ -3,7 +3,7 @@
 // The chunked form multiplies q and k before it normalises them, and sums in the matrix unit's
 // order, so it can overflow although the recurrence does not. This path runs the recurrence token
 // by token on the vector units. Finite results keep their bits, which therefore still depend on no
-// later token and no other value channel.
+// later token.
 #pragma once
 
 #include <cstdint>
@@ -29,18 +29,14 @@ class RepairingWave {
   using State = Columns<Mma, kConfig, kPanel>;
   using Accumulator = Mma::Accumulator;
   static constexpr int kRun = State::kRun;
-  static constexpr int kTiles = State::kTiles;
   static constexpr int kWaveSize = Mma::kLayout.wave_size;
   static constexpr DataType kType = kConfig.type;
-  using Sums = Vector<float, 2>;  // For each tile of columns.
 
  public:
   // Starts at the sequence's first token, since an earlier segment may have spoiled this one's
   // start. It must be made before the final state is stored, which may replace the initial one.
-  LOCKSTEP_DEVICE RepairingWave(const SegmentWork& work, int wave)
-      : work_(work),
-        place_{.wave = wave, .lane = PinnedPerLane(LaneId<kWaveSize>())},
-        corner_(State::Corner::Of(place_, work.first_column)) {
+  LOCKSTEP_DEVICE RepairingWave(const SegmentWork& work, const Place<Mma::kLayout>& place)
+      : work_(work), place_(place.Fresh()), corner_(State::Corner::Of(place_, work.first_column)) {
     const auto& params = FreshKernelArgument<WholeParams>();
     const StateMatrix initial =
         work.sequence.cuts > 0
@@ -60,11 +56,11 @@ class RepairingWave {
       const TokenGates gates(params.gates, sequence, token);
       const Key k = KeyOf(params.k, token);
       const float decay = Mma::Exp2(gates.G(params.gates) * kLog2E);
-      const Sums recalled = Recall(k, decay);
-      const Sums updates = (ValuesOf(token) - recalled) * gates.Beta(params.gates);
+      const float recalled = Recall(k, decay);
+      const float update = (ValueOf(token) - recalled) * gates.Beta(params.gates);
       // A column of the state never recovers, so NaN inputs end the path early.
-      if (!AnyLane(IsFinite(updates[0]) || IsFinite(updates[kTiles - 1]))) return;
-      Update(k, updates);
+      if (!AnyLane(IsFinite(update))) return;
+      Update(k, update);
       if (token < work_.first_token) continue;
       RepairOutput(token, Recall(KeyOf(params.q, token), 1) * params.scale);
 #pragma nounroll
@@ -103,15 +99,10 @@ class RepairingWave {
   LOCKSTEP_DEVICE void ForKeyTiles(const Visit& visit) {
 #pragma nounroll
     for (int key_tile = 0; key_tile < State::kKeyTiles; ++key_tile) {
-      Accumulator first[kTiles];
-      Unroll<kTiles>([&](int tile) { first[tile] = state_.tiles[0][tile]; });
+      Accumulator first = state_.tiles[0][0];
       visit(key_tile, first);
-      Unroll<State::kKeyTiles * kTiles>([&](int i) {
-        const int next = i / kTiles + 1;
-        state_.tiles[i / kTiles][i % kTiles] =
-            next < State::kKeyTiles ? state_.tiles[next % State::kKeyTiles][i % kTiles]
-                                    : first[i % kTiles];
-      });
+      Unroll<State::kKeyTiles - 1>([&](int i) { state_.tiles[i][0] = state_.tiles[i + 1][0]; });
+      state_.tiles[State::kKeyTiles - 1][0] = first;
     }
   }
 
@@ -122,11 +113,11 @@ class RepairingWave {
     const int width = FreshKernelArgument<WholeParams>().batch.value_dim;
     const int per_key = matrix.is_value_major ? bytes : bytes * width;
     const int per_column = matrix.is_value_major ? bytes * kConfig.key_dim : bytes;
-    ForKeyTiles([&](int key_tile, Accumulator(&tiles)[kTiles]) {
-      Unroll<kTiles * kRun>([&](int i) {
-        const unsigned offset = (corner_.key + State::KeyOffset(key_tile) + i % kRun) * per_key +
-                                (corner_.column + i / kRun) * per_column;
-        tiles[i / kRun][i % kRun] = visit(matrix.data + offset, tiles[i / kRun][i % kRun]);
+    ForKeyTiles([&](int key_tile, Accumulator& tile) {
+      Unroll<kRun>([&](int i) {
+        const unsigned offset =
+            (corner_.key + State::KeyOffset(key_tile) + i) * per_key + corner_.column * per_column;
+        tile[i] = visit(matrix.data + offset, tile[i]);
       });
     });
   }
@@ -160,48 +151,38 @@ class RepairingWave {
             Mma::InverseRoot(fits ? square + kNormEpsilon : shrunk_square)};
   }
 
-  LOCKSTEP_DEVICE Sums ValuesOf(int token) const {
-    const Tensor& v = FreshKernelArgument<WholeParams>().v;
-    const uint32_t word =
-        ReadRegisters<2 * kTiles>(VectorOf(v, work_.tokens.head, token) + 2 * corner_.column)[0];
-    return {WidenHalf<kType>(word, 0), WidenHalf<kType>(word, kTiles - 1)};
+  LOCKSTEP_DEVICE float ValueOf(int token) const {
+    const char* const v = VectorOf(FreshKernelArgument<WholeParams>().v, work_.tokens.head, token);
+    return WidenHalf<kType>(ReadGlobal<uint16_t>(v + 2 * corner_.column), 0);
   }
 
   // Decays the state, and multiplies it with the key. That has room to spare, so that no order of
   // the sum overflows where another would not.
-  LOCKSTEP_DEVICE Sums Recall(const Key& key, float decay) {
+  LOCKSTEP_DEVICE float Recall(const Key& key, float decay) {
     constexpr float kRoom = 4 * kConfig.key_dim;
-    Sums sums = 0;
-    ForKeyTiles([&](int key_tile, Accumulator(&tiles)[kTiles]) {
+    float sum = 0;
+    ForKeyTiles([&](int key_tile, Accumulator& tile) {
       const Accumulator keys = key.Tile(key_tile) * (1 / kRoom);
-      Unroll<kTiles * kRun>([&](int i) {
-        tiles[i / kRun][i % kRun] *= decay;
-        sums[i / kRun] = __builtin_fmaf(tiles[i / kRun][i % kRun], keys[i % kRun], sums[i / kRun]);
-      });
+      tile *= decay;
+      Unroll<kRun>([&](int i) { sum = __builtin_fmaf(tile[i], keys[i], sum); });
     });
-    Unroll<kTiles>([&](int tile) { sums[tile] = SumOverKeys(sums[tile]) * kRoom; });
-    return sums;
+    return SumOverKeys(sum) * kRoom;
   }
 
-  LOCKSTEP_DEVICE void Update(const Key& key, Sums updates) {
-    ForKeyTiles([&](int key_tile, Accumulator(&tiles)[kTiles]) {
-      const Accumulator keys = key.Tile(key_tile);
-      Unroll<kTiles * kRun>([&](int i) {
-        tiles[i / kRun][i % kRun] =
-            __builtin_fmaf(keys[i % kRun], updates[i / kRun], tiles[i / kRun][i % kRun]);
-      });
+  LOCKSTEP_DEVICE void Update(const Key& key, float update) {
+    ForKeyTiles([&](int key_tile, Accumulator& tile) {
+      tile = __builtin_elementwise_fma(key.Tile(key_tile), Accumulator(update), tile);
     });
   }
 
-  // Outputs are stored transposed: a lane has one token, and kRun columns of each tile.
-  LOCKSTEP_DEVICE void RepairOutput(int token, Sums outputs) const {
-    const int first = work_.first_column + kTiles * (kTile * place_.wave + place_.FirstRow());
+  // Outputs are stored transposed: a lane has one token, and kRun columns.
+  LOCKSTEP_DEVICE void RepairOutput(int token, float of_column) const {
+    const int first = work_.first_column + kTile * place_.wave + place_.FirstRow();
     char* const run =
         VectorOf(FreshKernelArgument<WholeParams>().o, work_.tokens.head, token) + 2 * first;
 #pragma nounroll
-    for (int i = 0; i < kRun * kTiles; ++i) {
-      const float output =
-          FromLane(place_.FirstRow() + i / kTiles, i % kTiles == 0 ? outputs[0] : outputs[1]);
+    for (int i = 0; i < kRun; ++i) {
+      const float output = FromLane(place_.FirstRow() + i, of_column);
       if (place_.index != token % kTile || !IsFinite(output) ||
           IsFinite(WidenHalf<kType>(ReadGlobal<uint16_t>(run + 2 * i), 0))) {
         continue;

@@ -94,23 +94,19 @@ struct CutSequence {
   }
   // In the pool, the last segment may replace it before the first has read it.
   LOCKSTEP_DEVICE char* InitialCopy(const WholeParams& params) const { return MapOf(params, 0); }
-  // For each tile of columns, how many of the last cuts the chain found too imprecise.
-  LOCKSTEP_DEVICE int32_t* ImpreciseCuts(const WholeParams& params) const {
-    const int matrices = CutMatrixBytes(params.batch.key_dim, params.batch.value_dim);
-    return reinterpret_cast<int32_t*>(StateAfter(params, 0) + matrices);
+  LOCKSTEP_DEVICE CutPrecision* PrecisionAfter(const WholeParams& params, int segment) const {
+    const int bytes = CutRecordBytes(params.batch.key_dim, params.batch.value_dim);
+    return reinterpret_cast<CutPrecision*>(StateAfter(params, segment) + bytes) - 1;
   }
 
-  // The segment before them then takes the rest of the sequence.
-  LOCKSTEP_DEVICE void DropImpreciseCuts(const WholeParams& params) {
-    if (cuts < 2) return;
-    constexpr int kAtOnce = 4;
-    int most = 0;
-#pragma nounroll
-    for (int first = 0; first < params.batch.value_dim / kTile; first += kAtOnce) {
-      Unroll<kAtOnce>(
-          [&](int i) { most = Max(most, ReadConstant(ImpreciseCuts(params), first + i)); });
-    }
-    cuts = Max(cuts - most, 1);
+  // Whether the chain could not find the state after that segment. The first needs no map.
+  LOCKSTEP_DEVICE bool IsImpreciseAfter(const WholeParams& params, int segment) const {
+    if (segment < 1 || segment >= cuts) return false;
+    const uint32_t* const words = PrecisionAfter(params, segment)->imprecise;
+    const int last = params.batch.value_dim / (4 * kTile) - 1;
+    uint32_t any = 0;
+    Unroll<4>([&](int i) { any |= ReadConstant(words, Min(i, last)); });
+    return any != 0;
   }
 
   Sequence whole;
@@ -130,7 +126,6 @@ struct SegmentWork {
     const int number = is_at_cut ? CutSequence::OwnerOf(params, item.place)
                                  : Min(item.place - params.cuts.count, batch.sequences - 1);
     SegmentWork work = {.sequence = CutSequence::Find(params, number, item.head)};
-    if (kPass == Pass::kOutputs) work.sequence.DropImpreciseCuts(params);
     const int cut = item.place - work.sequence.first_cut;
     work.exists = item.place < params.grid.places &&
                   (is_at_cut ? cut >= 0 && cut < work.sequence.cuts
@@ -139,8 +134,17 @@ struct SegmentWork {
     work.first_token = work.segment * params.cuts.tokens.value;
     work.tokens = work.sequence.whole;
     work.tokens.start += work.first_token;
+    // For the outputs, a segment runs on past imprecise cuts.
+    int last = work.segment;
+    if (kPass == Pass::kOutputs && work.exists) {
+      work.exists = !work.sequence.IsImpreciseAfter(params, work.segment - 1);
+#pragma nounroll
+      while (work.exists && work.sequence.IsImpreciseAfter(params, last)) ++last;
+    }
+    work.is_last = last == work.sequence.cuts;
     work.tokens.length =
-        work.IsLast() ? work.tokens.length - work.first_token : params.cuts.tokens.value;
+        (work.is_last ? work.tokens.length : (last + 1) * params.cuts.tokens.value) -
+        work.first_token;
 
     work.first_column = item.slice * params.slice;
     int columns = batch.value_dim;
@@ -154,12 +158,11 @@ struct SegmentWork {
     return work;
   }
 
-  LOCKSTEP_DEVICE bool IsLast() const { return segment == sequence.cuts; }
-
   CutSequence sequence;
   Sequence tokens = {};  // The segment's.
   int segment = 0;
   int first_token = 0;  // In the sequence.
+  bool is_last = false;
   int first_column = 0;
   int columns = 0;
   // The columns of a map are states that start as the identity's, and whose values are 0.
