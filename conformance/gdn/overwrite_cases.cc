@@ -97,10 +97,20 @@ void AddSplitSequences(List& list) {
             Overwriting(in_64s, {{{10}, 70, 100, 1, 51, 52}}),
             Overwriting({.lengths = {192}, .d_k = 64, .segment_tokens = 64}, {{{10}, 70}}),
             Overwriting({.lengths = {192}, .d_k = 256, .segment_tokens = 64}, {{{10}, 70}})});
-  // The state stays large all the same.
-  list.Add("overwrite/beside_other_values", CallOnce,
-           {Overwriting(in_64s, {{{10}, 70}, {{20}, 300}}),
-            Overwriting(in_64s, {{{120}, 135, 32}}, 0.9)});
+  // The state stays large all the same. The two keys share no channel, or what each leaves at the
+  // other would hide the error.
+  GdnProblem two = Overwriting(in_64s, {{{10}, 70}, {{20}, 300}});
+  two.edit = [edit = two.edit](GdnInputs& in) {
+    const int64_t d_k = in.problem.d_k;
+    for (int64_t c = 0; c < d_k; ++c) in.k.Set((c % 2 == 0 ? 70 : 300) * d_k + c, 0);
+    edit(in);
+  };
+  // How large a map's error is depends on how the key's length rounds, so each problem draws
+  // another.
+  list.Add("overwrite/beside_another_value", CallOnce, Problems(4, two));
+  list.Add(
+      "overwrite/in_a_full_state", CallOnce,
+      Problems(4, Overwriting({.lengths = {256}, .segment_tokens = 64}, {{{126}, 129, 40}}, 0.9)));
   GdnProblem with_checkpoints = Overwriting(in_64s, {{{10}, 140}});
   with_checkpoints.checkpoints = {.every = 128, .width = 2, .indices = {1, 0}, .own_slots = 2};
   // Its later cuts are precise again.

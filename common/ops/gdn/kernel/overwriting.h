@@ -32,7 +32,7 @@ LOCKSTEP_DEVICE void ChunkWave<Mma, kConfig, Feed>::Mark(const Chunk& now, int n
     });
     marks = __builtin_amdgcn_alignbit(marks, BitCast<uint32_t>(room), 31);
   });
-  Here(marks);
+  marks = Here(marks);
 }
 
 // The first such token, if it comes before `first_refined`.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <variant>
@@ -65,11 +66,14 @@ absl::StatusOr<Job> Prepare(const conformance::Package& package, const Problem& 
   const conformance::EitherGdnArgs args = ArgsOf(p, job.operands.views());
   job.kernel = plan.kernel;
   job.launch = [&package, args] { return args.Run(package, nullptr); };
-  if (plan.workspace_bytes > 0) job.steering_launches = 1;  // It marks the chunks to refine.
-  if (job.stand_in) {
-    LOCKSTEP_ASSIGN_OR_RETURN(const GdnPlan steps, package.gdn_dispatcher().Plan(args.whole));
-    FollowPlan(steps, std::get<GdnProblem>(*job.stand_in));
-  }
+  if (!job.stand_in) return job;
+  LOCKSTEP_ASSIGN_OR_RETURN(const GdnPlan steps, package.gdn_dispatcher().Plan(args.whole));
+  FollowPlan(steps, std::get<GdnProblem>(*job.stand_in));
+  // They mark the chunks to refine and the cuts to drop.
+  job.steering_launches =
+      static_cast<int>(std::ranges::count_if(steps.steps, [](const GdnPlan::Step& step) {
+        return step.stage < GdnPlan::Stage::kOutputs;
+      }));
   return job;
 }
 
