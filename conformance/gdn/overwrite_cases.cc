@@ -111,6 +111,21 @@ void AddSplitSequences(List& list) {
   list.Add(
       "overwrite/in_a_full_state", CallOnce,
       Problems(4, Overwriting({.lengths = {256}, .segment_tokens = 64}, {{{126}, 129, 40}}, 0.9)));
+  // Keys that share no channel take turns, and each round replaces all of the one before. So the
+  // second segment's map is almost 0, and its errors are not.
+  GdnProblem rounds = Overwriting({.lengths = {192}, .d_k = 64, .segment_tokens = 64}, {{{0}, 64}});
+  rounds.edit = [](GdnInputs& in) {
+    for (int64_t i = 0; i < int64_t{128} * 64; ++i) {
+      in.k.Set(i, i / 64 % 64 == i % 64 ? in.k.Get(i) : 0);
+      in.v.Set(i, in.v.Get(i) * (i / 64 < 64 ? 100 : 1));
+      in.beta.Set(i / 64, 1);
+    }
+  };
+  list.Add("overwrite/every_key", CallOnce, {rounds});
+  // The new value fades as fast as the error, and nothing takes its place.
+  GdnProblem faded = Overwriting({.lengths = {192}, .segment_tokens = 64}, {{{63}, 64}}, 1e-5);
+  faded.log_decay = {-0.05, -0.05};
+  list.Add("overwrite/then_faded", CallOnce, Problems(3, faded));
   GdnProblem with_checkpoints = Overwriting(in_64s, {{{10}, 140}});
   with_checkpoints.checkpoints = {.every = 128, .width = 2, .indices = {1, 0}, .own_slots = 2};
   // Its later cuts are precise again.

@@ -153,11 +153,17 @@ struct Cuts {
   int count = 0;  // The most that the batch can have.
 };
 
+// What the errors of a segment's map depend on.
+struct MapLimits {
+  float inverse_state_limit = 0;  // The most of its chunks.
+  float decay = 1;
+};
+
 // A record's last cache line.
 struct CutPrecision {
-  float inverse_state_limit;  // The most of the segment's chunks.
+  MapLimits map;
   // A byte for each tile of columns, which is 0 unless the maps have lost too much up to here.
-  uint32_t imprecise[31];
+  uint32_t imprecise[30];
 };
 
 // A first segment needs no map, and keeps a copy of the initial state there.

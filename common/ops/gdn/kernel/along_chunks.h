@@ -48,8 +48,8 @@ LOCKSTEP_DEVICE void FindMap(const SegmentWork& work, Wave& wave, typename Wave:
                           : InWorkspace(sequence.StateAfter(fresh, work.segment)),
               fresh.batch.key_dim, corner);
   if (work.is_map && corner.key == 0 && corner.column == 0)
-    WriteGlobal(&sequence.PrecisionAfter(fresh, work.segment)->inverse_state_limit,
-                wave.InverseStateLimit());
+    WriteGlobal(&sequence.PrecisionAfter(fresh, work.segment)->map,
+                BitCast<Words<8>>(wave.Limits()));
 }
 
 template <typename Repairer, typename Place, typename Wave, typename Corner>

@@ -22,7 +22,7 @@ template <typename Mma, int kKeys, int kXcds, typename LdsBarrier>
 LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& lds_barrier) {
   using Accumulator = Mma::Accumulator;
   using Operand = Mma::Operand;
-  using Error = MapError<Mma::kLayout.wave_size, kKeys>;
+  using Error = MapError<Mma, kKeys>;
   constexpr int kRun = Mma::kLayout.run;
   constexpr int kWaveSize = Mma::kLayout.wave_size;
   constexpr int kKeyTiles = kKeys / kTile;
@@ -64,13 +64,21 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
 
   Accumulator map[kKeyTiles];
   Accumulator added;
-  float next_inverse_limit;
+  Words<sizeof(MapLimits)> next_limits;
   const auto fetch = [&](int segment) {
     added = ReadGlobal<Accumulator>(sequence.StateAfter(params, segment) + in_state);
-    next_inverse_limit =
-        GlobalPointer<CutPrecision>(sequence.PrecisionAfter(params, segment))->inverse_state_limit;
+    next_limits = ReadGlobal<Words<sizeof(MapLimits)>>(
+        reinterpret_cast<char*>(&sequence.PrecisionAfter(params, segment)->map));
     const char* const rows = sequence.MapOf(params, segment) + in_map;
     Unroll<kKeyTiles>([&](int i) { map[i] = ReadGlobal<Accumulator>(rows + 4 * kTile * i); });
+  };
+  // One wave judges each cut, once its size has passed a barrier.
+  const auto judge = [&](int cut) {
+    const float size = error.Size(cut);
+    char* const verdicts = reinterpret_cast<char*>(sequence.PrecisionAfter(params, cut)->imprecise);
+    if (place.lane == 0)
+      WriteGlobal(verdicts + item.slice, static_cast<uint8_t>(error.IsTooLarge(size)));
+    return size;
   };
   auto state = ReadGlobal<Accumulator>(sequence.StateAfter(params, 0) + in_state);
   // A step takes as long as its map needs to reach the compute unit, so one ahead is enough. The
@@ -87,13 +95,12 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
     });
     Parts rows[kKeyTiles];
     Unroll<kKeyTiles>([&](int i) { rows[i] = split(map[i]); });
-    const typename Error::Squares squares = {Opaque(SumOfSquares(map)),
-                                             Opaque(SumOfSquares({state}))};
-    const float inverse_limit = next_inverse_limit;
+    const Accumulator before = state;
+    const auto limits = BitCast<MapLimits>(next_limits);
     state = added;
     if (kFetchesAhead && segment + 1 < sequence.cuts) fetch(segment + 1);
     SchedBarrier();
-    error.Share(segment, place.wave, squares);
+    error.Share(segment - 1, place.wave, before);
     lds_barrier();
     Unroll<kKeyTiles / 2>([&](int fragment) {
       if (!kFetchesAhead) SchedBarrier();
@@ -109,13 +116,11 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
       });
     });
     WriteGlobal(sequence.StateAfter(params, segment) + in_state, state);
-    if (place.wave > 0) continue;
-    error.Advance(segment, inverse_limit);
-    char* const verdicts =
-        reinterpret_cast<char*>(sequence.PrecisionAfter(params, segment)->imprecise);
-    if (place.lane == 0)
-      WriteGlobal(verdicts + item.slice, static_cast<uint8_t>(error.IsTooLarge()));
+    if (place.wave == 0) error.Add(judge(segment - 1), limits);
   }
+  error.Share(sequence.cuts - 1, place.wave, state);
+  lds_barrier();
+  if (place.wave == 0) judge(sequence.cuts - 1);
 }
 
 }  // namespace lockstep::gdn

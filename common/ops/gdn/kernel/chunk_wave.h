@@ -103,7 +103,9 @@ class ChunkWave {
     // A map has no v to compare with, and only outputs depend on which token is the first.
     const bool ignores_marks = !kHasOutputs && (is_map_ || first_refined != kUnrefined);
     const uint32_t heeded = kHasOutputs ? ~0U : Pinned(ignores_marks ? 0 : ~0U);
-    inverse_state_limit_ = Max(inverse_state_limit_, BitCast<int>(of_chunk[kInverseStateLimit]));
+    limits_ = {
+        __builtin_fmaxf(limits_.inverse_state_limit, BitCast<float>(of_chunk[kInverseStateLimit])),
+        limits_.decay * (kIsF16 ? now.decay * now.unit : now.decay)};
     const uint32_t marks = Recall(now, stream) & heeded;
     int first = first_refined;
     if (AnyLane(marks != 0)) [[unlikely]]
@@ -118,8 +120,8 @@ class ChunkWave {
 
   // Whether an output may not have been finite.
   LOCKSTEP_DEVICE bool IsDoubtful() const { return is_doubtful_; }
-  // The most of the chunks so far.
-  LOCKSTEP_DEVICE float InverseStateLimit() const { return BitCast<float>(inverse_state_limit_); }
+  // Of the chunks so far.
+  LOCKSTEP_DEVICE MapLimits Limits() const { return limits_; }
 
  private:
   class Refined;
@@ -455,7 +457,7 @@ class ChunkWave {
   Operand narrowed_[kKeyTiles / 2][kTiles];  // The state.
   uint32_t values_[kChunkValues];
   int value_offset_ = 0;
-  int inverse_state_limit_ = 0;  // As bits, which are in the same order.
+  MapLimits limits_;
   bool is_doubtful_ = false;
 };
 
