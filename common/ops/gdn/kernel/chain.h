@@ -93,14 +93,12 @@ LOCKSTEP_DEVICE void ChainSegments(const WholeParams& params, const LdsBarrier& 
     Unroll<kUnits>([&](int unit) {
       WriteLds(shared + (place.wave * kUnits + unit) * kUnitBytes, Part<kChunkBytes>(own, unit));
     });
+    error.Share(segment - 1, place.wave, state);
     Parts rows[kKeyTiles];
     Unroll<kKeyTiles>([&](int i) { rows[i] = split(map[i]); });
-    const Accumulator before = state;
     const auto limits = BitCast<MapLimits>(next_limits);
     state = added;
     if (kFetchesAhead && segment + 1 < sequence.cuts) fetch(segment + 1);
-    SchedBarrier();
-    error.Share(segment - 1, place.wave, before);
     lds_barrier();
     Unroll<kKeyTiles / 2>([&](int fragment) {
       if (!kFetchesAhead) SchedBarrier();

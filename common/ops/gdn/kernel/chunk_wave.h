@@ -140,6 +140,7 @@ class ChunkWave {
     return {kPer * (Order::kLastKeys + Order::kFragments + 1),
             kPer * (Order::kTriangles + kRecallIdle), ops_per_pair * kTokenPairs};
   }
+  // Each tile's scales and values are read just before its residuals.
   static constexpr Window kScalesWindow = {
       kPer * Order::kLastKeys, kPer*(Order::kLastKeys + (kHasOutputs ? 5 : 3) * Order::kFragments),
       kScaleReads};

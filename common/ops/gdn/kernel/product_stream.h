@@ -24,7 +24,8 @@ struct Turn {
   int tile = 0;  // Of columns.
 };
 
-// read(n) gives product n's fragment.
+// read(n) gives product n's fragment. Waiting for pairs of fragments saves instructions, but on
+// gfx1250 it confines them to the first 256 registers.
 template <typename Mma, typename Order, int kTiles, int kAhead, bool kAwaitsPairs = false>
 class ProductStream {
  public:
