@@ -114,7 +114,7 @@ LOCKSTEP_DEVICE void RunAlongChunks() {
   __builtin_amdgcn_s_setprio(1);
   typename Wave::State state;
   const auto corner = Wave::State::Corner::Of(place, work.first_column);
-  Wave wave(views, place, feed, state, kConfig.pass == Pass::kMaps && work.is_map);
+  Wave wave(views, place, feed, state, work.is_map);
   if constexpr (kConfig.HasOutputs()) {
     FindOutputs<RepairingWave<Mma, kConfig, Feed::kPanel>>(work, place, wave, state, corner);
   } else {

@@ -1,6 +1,6 @@
 // A chunk with further bits: S, the residuals and the updates each count as a high and a low part,
-// as does P, and T as three. Products with a low part have sums of their own, or the large terms
-// would round them away.
+// as does P, and T as three. The smallest products have sums of their own, or the large terms would
+// round them away.
 #pragma once
 
 #include <cstdint>
